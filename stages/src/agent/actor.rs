@@ -1,0 +1,80 @@
+//! A Gaussian policy squashed by tanh, on standardised states and actions in `[-1, 1]`.
+
+use crate::nn::{self, Dense, Init};
+use burn::module::Module;
+use burn::tensor::Tensor;
+use std::f32::consts::{LN_2, TAU};
+
+#[derive(Module, Debug)]
+pub struct Actor {
+    pub layers: Vec<Dense>,
+    pub mean: Dense,
+    pub log_std: Dense,
+}
+
+/// The actor's distribution before squashing. Both are `[rows, actions]`.
+pub struct Squashed {
+    mean: Tensor<2>,
+    log_std: Tensor<2>,
+}
+
+impl Actor {
+    pub fn new(obs_dim: usize, hidden: &[usize], action_dim: usize, init: &mut Init) -> Self {
+        let width = *hidden.last().unwrap_or(&obs_dim);
+        Self {
+            layers: Dense::stack(obs_dim, hidden, init),
+            mean: Dense::new(width, action_dim, 0.1, init),
+            log_std: Dense::new(width, action_dim, 0.1, init),
+        }
+    }
+
+    pub fn action_dim(&self) -> usize {
+        self.mean.bias.dims()[1]
+    }
+
+    pub fn forward(&self, states: Tensor<2>) -> Squashed {
+        let features = self.layers.iter().fold(states, |x, layer| layer.forward_relu(x));
+        Squashed { mean: self.mean.forward(features.clone()), log_std: self.log_std.forward(features).clamp(-20.0, 2.0) }
+    }
+}
+
+impl Squashed {
+    /// The action with no noise, which is the one that gets deployed.
+    pub fn mean_action(&self) -> Tensor<2> {
+        nn::tanh(self.mean.clone())
+    }
+
+    /// The action for standard normal `noise`.
+    pub fn sample(&self, noise: Tensor<2>) -> Tensor<2> {
+        nn::tanh(self.unsquashed(noise))
+    }
+
+    /// The same action, and its log-density `[rows, 1]`.
+    pub fn sample_with_density(&self, noise: Tensor<2>) -> (Tensor<2>, Tensor<2>) {
+        let u = self.unsquashed(noise.clone());
+        // ln(1 − tanh² u) = 2 (ln 2 − u − softplus(−2u)), which stays finite where tanh saturates.
+        let squash = (u.clone() + nn::softplus(u.clone() * -2.0)) * 2.0;
+        let fixed = noise.square() * -0.5 - (0.5 * TAU.ln() + 2.0 * LN_2);
+        (nn::tanh(u), (squash - self.log_std.clone() + fixed).sum_dim(1))
+    }
+
+    fn unsquashed(&self, noise: Tensor<2>) -> Tensor<2> {
+        self.mean.clone() + nn::exp(self.log_std.clone()) * noise
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use burn::tensor::Device;
+
+    #[test]
+    fn the_density_integrates_to_one_over_actions() {
+        let column = |f: &dyn Fn(f32) -> f32| nn::column((0..2000).map(|i| f(i as f32)), &Device::flex());
+        let policy = Squashed { mean: column(&|_| 0.4), log_std: column(&|_| -0.6) };
+        let (actions, log_density) = policy.sample_with_density(column(&|i| i / 200.0 - 5.0));
+        let (actions, density) = (nn::values(actions), nn::values(log_density.exp()));
+        let trapezoids = actions.windows(2).zip(density.windows(2)).map(|(a, p)| (a[1] - a[0]) * (p[0] + p[1]) / 2.0);
+        assert!((trapezoids.sum::<f32>() - 1.0).abs() < 1e-3);
+    }
+}

@@ -1,0 +1,81 @@
+//! A row-major table of `f32`.
+
+use super::Buffer;
+
+/// Rows of equal length, owned or mapped from a file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Matrix {
+    values: Buffer<f32>,
+    cols: usize,
+}
+
+impl Matrix {
+    pub fn new(values: impl Into<Buffer<f32>>, cols: usize) -> Self {
+        let values = values.into();
+        assert!(cols > 0 && values.len() % cols == 0, "{} values do not fill rows of {cols}", values.len());
+        Self { values, cols }
+    }
+
+    pub fn empty(cols: usize) -> Self {
+        Self::new(Vec::new(), cols)
+    }
+
+    pub fn from_rows(cols: usize, rows: impl IntoIterator<Item = impl AsRef<[f32]>>) -> Self {
+        let mut matrix = Self::empty(cols);
+        rows.into_iter().for_each(|row| matrix.push(row.as_ref()));
+        matrix
+    }
+
+    pub fn rows(&self) -> usize {
+        self.values.len() / self.cols
+    }
+
+    pub fn cols(&self) -> usize {
+        self.cols
+    }
+
+    pub fn values(&self) -> &[f32] {
+        &self.values
+    }
+
+    pub fn values_mut(&mut self) -> &mut [f32] {
+        self.values.to_mut()
+    }
+
+    pub fn row(&self, row: usize) -> &[f32] {
+        &self.values[row * self.cols..][..self.cols]
+    }
+
+    pub fn row_mut(&mut self, row: usize) -> &mut [f32] {
+        &mut self.values.to_mut()[row * self.cols..][..self.cols]
+    }
+
+    pub fn iter(&self) -> std::slice::ChunksExact<'_, f32> {
+        self.values.chunks_exact(self.cols)
+    }
+
+    /// Appends one or more whole rows.
+    pub fn push(&mut self, rows: &[f32]) {
+        assert_eq!(rows.len() % self.cols, 0);
+        self.values.to_mut().extend_from_slice(rows);
+    }
+
+    pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self {
+        Self::from_rows(self.cols, rows.into_iter().map(|row| self.row(row)))
+    }
+
+    /// Replaces each value by `f(column, value)`.
+    pub fn map(mut self, f: impl Fn(usize, f32) -> f32) -> Self {
+        for row in self.values.to_mut().chunks_exact_mut(self.cols) {
+            for (col, value) in row.iter_mut().enumerate() {
+                *value = f(col, *value);
+            }
+        }
+        self
+    }
+
+    pub fn transposed(&self) -> Self {
+        let values: Vec<f32> = (0..self.cols).flat_map(|col| self.iter().map(move |row| row[col])).collect();
+        Self::new(values, self.rows())
+    }
+}

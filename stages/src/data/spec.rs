@@ -1,0 +1,81 @@
+//! What is known of a task before any work starts.
+
+use super::Bounds;
+use serde::{Deserialize, Serialize};
+
+/// The shapes of a task's observations and actions.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spec {
+    pub observations: Observations,
+    pub actions: Actions,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Observations {
+    Vector(usize),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Actions {
+    /// Real numbers, with their bounds where those are known.
+    Box { dim: usize, bounds: Option<Bounds> },
+    /// One of several choices, with their count where that is known.
+    Discrete(Option<usize>),
+}
+
+impl Spec {
+    pub fn continuous(obs_dim: usize, action_dim: usize, bounds: Option<Bounds>) -> Self {
+        Self { observations: Observations::Vector(obs_dim), actions: Actions::Box { dim: action_dim, bounds } }
+    }
+
+    pub fn obs_dim(&self) -> usize {
+        let Observations::Vector(dim) = self.observations;
+        dim
+    }
+
+    /// The columns that an action takes in a log.
+    pub fn action_dim(&self) -> usize {
+        match self.actions {
+            Actions::Box { dim, .. } => dim,
+            Actions::Discrete(_) => 1,
+        }
+    }
+
+    pub fn bounds(&self) -> Option<&Bounds> {
+        match &self.actions {
+            Actions::Box { bounds, .. } => bounds.as_ref(),
+            Actions::Discrete(_) => None,
+        }
+    }
+
+    pub fn is_discrete(&self) -> bool {
+        matches!(self.actions, Actions::Discrete(_))
+    }
+
+    pub fn fits(&self, other: &Self) -> bool {
+        (self.obs_dim(), self.action_dim(), self.is_discrete()) == (other.obs_dim(), other.action_dim(), other.is_discrete())
+    }
+}
+
+impl std::fmt::Display for Spec {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "observations of size {} and ", self.obs_dim())?;
+        match self.actions {
+            Actions::Box { dim, .. } => write!(f, "actions of size {dim}"),
+            Actions::Discrete(_) => write!(f, "discrete actions"),
+        }
+    }
+}
+
+/// A termination rule: an episode goes on while each listed column of the observation lies
+/// strictly between its two limits. With none listed it never ends.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Healthy(pub Vec<(usize, f32, f32)>);
+
+impl Healthy {
+    pub fn holds(&self, observation: &[f32]) -> bool {
+        self.0.iter().all(|&(col, low, high)| low < observation[col] && observation[col] < high)
+    }
+}

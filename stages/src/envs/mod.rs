@@ -1,0 +1,125 @@
+//! Simulators: the built-in tasks, and Gymnasium through a Python worker.
+
+pub mod detour;
+mod gym;
+mod locomotion;
+pub mod python;
+mod worker;
+
+pub use locomotion::Locomotion;
+
+use crate::arrays::Matrix;
+use crate::data::{Bounds, Ending, Healthy, Spec};
+use crate::nn::Monitor;
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+/// What follows one action.
+#[derive(Debug)]
+pub struct Step {
+    pub observation: Vec<f32>,
+    pub reward: f32,
+    pub ending: Ending,
+}
+
+/// Copies of one environment, called lanes, each running its own episode.
+pub trait Simulator {
+    fn spec(&self) -> &Spec;
+
+    /// The steps after which an episode is cut short, if the environment has such a limit.
+    fn step_limit(&self) -> Option<usize>;
+
+    /// Starts an episode that depends on `seed` alone, and returns its first observation.
+    fn reset(&mut self, lane: usize, seed: u32) -> Result<Vec<f32>>;
+
+    /// Takes one row of `actions` in each of `lanes`.
+    fn step(&mut self, lanes: &[usize], actions: &Matrix) -> Result<Vec<Step>>;
+
+    /// The observation after one action from each of some MuJoCo states.
+    fn replay(&mut self, _qpos: &[Vec<f64>], _qvel: &[Vec<f64>], _actions: &Matrix) -> Result<Matrix> {
+        anyhow::bail!("this environment cannot be put into a logged state")
+    }
+}
+
+/// Which environment a pipeline names.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum EnvId {
+    Detour,
+    Locomotion(Locomotion),
+    Gym(String),
+}
+
+impl EnvId {
+    pub const BUILT_IN: [&str; 4] = ["detour", "hopper", "walker2d", "halfcheetah"];
+
+    pub fn parse(name: &str) -> Option<Self> {
+        match name.strip_prefix("gym:") {
+            Some(id) => (!id.is_empty()).then(|| Self::Gym(id.to_owned())),
+            None if name == "detour" => Some(Self::Detour),
+            None => serde_json::from_value(name.into()).ok().map(Self::Locomotion),
+        }
+    }
+
+    /// The shapes and the step limit, where they are known without starting Python.
+    pub fn known(&self) -> Option<(Spec, usize)> {
+        let ((obs_dim, action_dim), limit) = match self {
+            Self::Detour => ((2, 2), detour::STEP_LIMIT),
+            Self::Locomotion(task) => (task.dims(), Locomotion::STEP_LIMIT),
+            Self::Gym(_) => return None,
+        };
+        Some((Spec::continuous(obs_dim, action_dim, Some(Bounds::unit(action_dim))), limit))
+    }
+
+    /// The rule that imagined steps end by. `detour` keeps its pit a secret: that is its point.
+    pub fn rule(&self) -> Option<Healthy> {
+        match self {
+            Self::Locomotion(task) => Some(task.rule()),
+            Self::Detour | Self::Gym(_) => None,
+        }
+    }
+
+    pub fn needs_python(&self) -> bool {
+        *self != Self::Detour
+    }
+}
+
+impl std::fmt::Display for EnvId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Detour => f.write_str("detour"),
+            Self::Locomotion(task) => task.fmt(f),
+            Self::Gym(id) => write!(f, "gym:{id}"),
+        }
+    }
+}
+
+/// An environment, with the pipeline's settings for it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Env {
+    pub id: EnvId,
+    /// The returns that score 0 and 100.
+    pub reference: Option<[f64; 2]>,
+    pub version: u64,
+    /// How long a worker may take to answer.
+    pub timeout: Duration,
+}
+
+impl Env {
+    pub fn new(id: EnvId) -> Self {
+        let reference = if let EnvId::Locomotion(task) = &id { Some(task.reference()) } else { None };
+        Self { id, reference, version: 0, timeout: Duration::from_secs(120) }
+    }
+
+    pub fn normalised_score(&self, mean_return: f64) -> Option<f64> {
+        self.reference.map(|[min, max]| 100.0 * ((mean_return - min) / (max - min)))
+    }
+
+    /// Starts a simulator of `lanes` lanes.
+    pub fn open(&self, lanes: usize, monitor: &dyn Monitor) -> Result<Box<dyn Simulator>> {
+        Ok(match self.id {
+            EnvId::Detour => Box::new(detour::Detour::new(lanes)),
+            _ => Box::new(gym::Gym::start(self, lanes, monitor)?),
+        })
+    }
+}

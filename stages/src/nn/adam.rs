@@ -1,0 +1,94 @@
+//! Adam (Kingma and Ba, 2015), with optional clipping of the gradient's norm.
+
+use super::kernels::{self, AdamStep};
+use super::params;
+use crate::arrays::{Arrays, ArraysWriter};
+use anyhow::Result;
+use burn::module::Module;
+use burn::tensor::{Gradients, Tensor};
+
+/// The learning rate at `step` of `steps`, falling from `rate` to zero along half a cosine.
+pub fn cosine_decay(rate: f64, step: usize, steps: usize) -> f64 {
+    rate * 0.5 * (1.0 + (std::f64::consts::PI * step as f64 / steps as f64).cos())
+}
+
+/// The optimiser's state for one module.
+pub struct Adam {
+    moments: Vec<[Tensor<2>; 2]>,
+    steps: u32,
+    max_norm: Option<f32>,
+}
+
+impl Adam {
+    pub fn new(module: &impl Module) -> Self {
+        let zeros = |param: Tensor<2>| [(); 2].map(|()| param.clone().inner().zeros_like());
+        Self { moments: params::list(module).into_iter().map(zeros).collect(), steps: 0, max_norm: None }
+    }
+
+    pub fn clipped(self, max_norm: f32) -> Self {
+        Self { max_norm: Some(max_norm), ..self }
+    }
+
+    /// Moves `module` one step down the gradient of `loss`.
+    pub fn descend(&mut self, module: &mut impl Module, loss: &Tensor<1>, rate: f64) {
+        self.apply(module, &mut loss.backward(), rate);
+    }
+
+    /// Like [`Self::descend`], for one of several modules that share a backward pass.
+    pub fn apply(&mut self, module: &mut impl Module, gradients: &mut Gradients, rate: f64) {
+        let weights = params::list(module);
+        let gradient = |w: &Tensor<2>| w.grad_remove(gradients).unwrap_or_else(|| w.clone().inner().zeros_like());
+        let mut grads: Vec<_> = weights.iter().map(gradient).collect();
+        if let Some(max_norm) = self.max_norm {
+            grads = kernels::clip_norm(grads, max_norm);
+        }
+        self.steps += 1;
+        let step = AdamStep::new(rate, self.steps);
+        let state = weights.into_iter().zip(grads).zip(std::mem::take(&mut self.moments));
+        let (weights, moments) = state.map(|((weight, grad), moments)| step.apply(weight.inner(), grad, moments)).unzip();
+        self.moments = moments;
+        params::replace(module, weights);
+    }
+
+    pub fn save(&self, prefix: &str, out: &mut ArraysWriter) {
+        out.copy(&format!("{prefix}.steps"), &[1], &[self.steps]);
+        for (i, moment) in self.moments.as_flattened().iter().enumerate() {
+            params::save_tensor(&format!("{prefix}.{i}"), moment, out);
+        }
+    }
+
+    pub fn load(&mut self, prefix: &str, arrays: &Arrays) -> Result<()> {
+        self.steps = arrays.buffer(&format!("{prefix}.steps"))?[0];
+        for (i, moment) in self.moments.as_flattened_mut().iter_mut().enumerate() {
+            *moment = params::load_tensor(&format!("{prefix}.{i}"), moment, arrays)?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::nn::{Init, Mlp, tensor, values};
+    use crate::sampling::Seed;
+    use burn::optim::{AdamConfig, GradientsParams};
+    use burn::tensor::Device;
+
+    #[test]
+    fn agrees_with_burns_adam() {
+        let device = Device::flex().autodiff();
+        let network = || Mlp::new(3, &[9], 2, &mut Init::new(Seed::new(0), &device));
+        let x = tensor(&Seed::new(1).stream("x", 0).normals(16, 3), &device);
+        let (mut ours, mut theirs) = (network(), network());
+        let (mut adam, mut peer) = (Adam::new(&ours), AdamConfig::new().with_epsilon(1e-8).init());
+        for _ in 0..20 {
+            let loss = ours.forward(x.clone()).square().mean();
+            adam.descend(&mut ours, &loss, 0.01);
+            let grads = GradientsParams::from_grads(theirs.forward(x.clone()).square().mean().backward(), &theirs);
+            theirs = peer.step(0.01, theirs, grads);
+        }
+        for (a, b) in params::list(&ours).into_iter().zip(params::list(&theirs)) {
+            assert!(values(a - b).iter().all(|gap| gap.abs() < 1e-4));
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! The one training loop: progress, curves, checks for non-finite losses, checkpoints and stopping.
+
+use super::values;
+use crate::arrays::{Arrays, ArraysWriter, stats};
+use anyhow::{Context, Result, bail};
+use burn::tensor::Tensor;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+/// Steps between readings of the losses, each of which waits for the device.
+const LOG_EVERY: usize = 100;
+
+/// Named series of `(step, value)`.
+pub type Curves = BTreeMap<String, Vec<(usize, f64)>>;
+
+/// An algorithm in training. It holds all its state, so that `load` undoes a kill.
+pub trait Learner {
+    /// Makes one update, and returns named quantities of one element, to be logged.
+    fn step(&mut self, step: usize) -> Result<Vec<(&'static str, Tensor<1>)>>;
+    fn save<'a>(&'a self, out: &mut ArraysWriter<'a>);
+    fn load(&mut self, arrays: &Arrays) -> Result<()>;
+
+    /// Whether it has reached a goal of its own, and needs no more steps.
+    fn finished(&self) -> bool {
+        false
+    }
+}
+
+/// The error of work that stopped because it was asked to.
+#[derive(Debug)]
+pub struct Interrupted;
+
+impl std::fmt::Display for Interrupted {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("interrupted")
+    }
+}
+
+impl std::error::Error for Interrupted {}
+
+/// What long work reports to. The defaults ignore everything.
+pub trait Monitor: Sync {
+    /// Starts a phase of `total` units, of which `done` were done earlier.
+    fn begin(&self, _phase: &str, _done: usize, _total: usize) {}
+    fn advance(&self, _units: usize) {}
+    /// Says what is happening now.
+    fn info(&self, _message: &str) {}
+    /// Says something about the result, which is kept with it and shown whenever it is used.
+    fn note(&self, _message: &str) {}
+    fn record(&self, _curves: &Curves) {}
+    fn stopping(&self) -> bool {
+        false
+    }
+    fn checkpoint_due(&self) -> bool {
+        false
+    }
+    fn save_checkpoint(&self, _name: &str, _bytes: &[u8]) -> Result<()> {
+        Ok(())
+    }
+    fn load_checkpoint(&self, _name: &str) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// Advances, and fails with [`Interrupted`] when asked to stop.
+    fn tick(&self, units: usize) -> Result<()> {
+        self.advance(units);
+        if self.stopping() { Err(Interrupted.into()) } else { Ok(()) }
+    }
+}
+
+/// A monitor for work that nobody watches.
+pub struct Silent;
+
+impl Monitor for Silent {}
+
+/// How far training has come. A checkpoint stores it beside the learner's state.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Training {
+    pub steps: usize,
+    pub seconds: f64,
+    pub curves: Curves,
+}
+
+impl Training {
+    pub fn rate(&self) -> f64 {
+        self.steps as f64 / self.seconds
+    }
+
+    /// Reads back the quantities gathered since the last call, and logs the mean of each.
+    fn log(&mut self, pending: &mut Pending) -> Result<()> {
+        let mut broken = Vec::new();
+        for (name, (steps, tensors)) in std::mem::take(pending) {
+            let values = values(Tensor::cat(tensors, 0));
+            broken.extend(values.iter().position(|x| !x.is_finite()).map(|i| (steps[i], name)));
+            self.curves.entry(name.to_owned()).or_default().push((self.steps, stats::mean(values)));
+        }
+        match broken.iter().min() {
+            Some((step, name)) => bail!("`{name}` is not finite at step {step}\nhint: lower `learning_rate`"),
+            None => Ok(()),
+        }
+    }
+}
+
+type Pending = BTreeMap<&'static str, (Vec<usize>, Vec<Tensor<1>>)>;
+
+/// Trains for `steps` steps, from the checkpoint called `name` if there is one.
+pub fn fit(name: &str, learner: &mut dyn Learner, steps: usize, monitor: &dyn Monitor) -> Result<Training> {
+    let mut training = Training::default();
+    if let Some(bytes) = monitor.load_checkpoint(name) {
+        let arrays = Arrays::from_bytes(bytes)?;
+        training = arrays.description()?;
+        learner.load(&arrays).context("cannot resume from the checkpoint")?;
+        monitor.info(&format!("resuming from step {} of {steps}", training.steps));
+    }
+    monitor.begin(name, training.steps, steps);
+    let mut pending = Pending::new();
+    while training.steps < steps && !learner.finished() {
+        let start = Instant::now();
+        let logged = learner.step(training.steps)?;
+        training.steps += 1;
+        for (name, value) in logged {
+            let (steps, tensors) = pending.entry(name).or_default();
+            steps.push(training.steps);
+            tensors.push(value.inner());
+        }
+        training.seconds += start.elapsed().as_secs_f64();
+        monitor.advance(1);
+
+        let stopping = monitor.stopping();
+        if stopping || training.steps % LOG_EVERY == 0 {
+            training.log(&mut pending)?;
+            if stopping || monitor.checkpoint_due() {
+                let mut out = ArraysWriter::default();
+                learner.save(out.describe(&training));
+                monitor.save_checkpoint(name, &out.into_bytes()?)?;
+            }
+        }
+        if stopping {
+            monitor.info(&format!("saved a checkpoint at step {} of {steps}", training.steps));
+            return Err(Interrupted.into());
+        }
+    }
+    training.log(&mut pending)?;
+    monitor.record(&training.curves);
+    Ok(training)
+}

@@ -1,0 +1,83 @@
+//! Changes to weights, outside the autodiff graph.
+
+use super::fuse::{on_cpu, unwrap, wrap};
+use super::simd::{sum_by, vectorised};
+use burn::tensor::Tensor;
+
+const BETA: [f32; 2] = [0.9, 0.999];
+const EPSILON: f32 = 1e-8;
+
+/// One step of Adam, with the corrections for its moments' bias worked out.
+#[derive(Clone, Copy)]
+pub struct AdamStep {
+    rate: f32,
+    second_correction: f32,
+}
+
+type Updated = (Tensor<2>, [Tensor<2>; 2]);
+
+impl AdamStep {
+    /// `count` is 1 on the first step.
+    pub fn new(rate: f64, count: u32) -> Self {
+        let [first, second] = BETA.map(|beta| 1.0 - f64::from(beta).powf(count.into()));
+        Self { rate: (rate / first) as f32, second_correction: second.recip() as f32 }
+    }
+
+    /// The new weight and moments.
+    pub fn apply(self, weight: Tensor<2>, grad: Tensor<2>, moments: [Tensor<2>; 2]) -> Updated {
+        if !on_cpu(&weight) {
+            return self.plain(weight, grad, moments);
+        }
+        let (mut weight, grad, [mut m, mut v]) = (unwrap(weight), unwrap(grad), moments.map(unwrap));
+        let state = m.storage_mut::<f32>().iter_mut().zip(v.storage_mut::<f32>());
+        let all = weight.storage_mut::<f32>().iter_mut().zip(grad.storage::<f32>()).zip(state);
+        vectorised(
+            #[inline(always)]
+            || {
+                for ((w, &g), (m, v)) in all {
+                    *m = BETA[0] * *m + (1.0 - BETA[0]) * g;
+                    *v = BETA[1] * *v + (1.0 - BETA[1]) * g * g;
+                    *w -= self.rate * *m / ((*v * self.second_correction).sqrt() + EPSILON);
+                }
+            },
+        );
+        (wrap(weight), [wrap(m), wrap(v)])
+    }
+
+    pub(super) fn plain(self, weight: Tensor<2>, grad: Tensor<2>, [m, v]: [Tensor<2>; 2]) -> Updated {
+        let m = m * BETA[0] + grad.clone() * (1.0 - BETA[0]);
+        let v = v * BETA[1] + grad.square() * (1.0 - BETA[1]);
+        (weight - m.clone() * self.rate / ((v.clone() * self.second_correction).sqrt() + EPSILON), [m, v])
+    }
+}
+
+/// `(1 − τ) old + τ new`
+pub fn blend(old: Tensor<2>, new: Tensor<2>, tau: f32) -> Tensor<2> {
+    if !on_cpu(&old) {
+        return old * (1.0 - tau) + new * tau;
+    }
+    let (mut old, new) = (unwrap(old), unwrap(new));
+    for (old, new) in old.storage_mut::<f32>().iter_mut().zip(new.storage::<f32>()) {
+        *old += tau * (new - *old);
+    }
+    wrap(old)
+}
+
+/// Scales gradients down, all alike, so that their joint norm is at most `max_norm`.
+pub fn clip_norm(grads: Vec<Tensor<2>>, max_norm: f32) -> Vec<Tensor<2>> {
+    if !grads.iter().all(on_cpu) {
+        return plain_clip_norm(grads, max_norm);
+    }
+    let squares = |grad: &Tensor<2>| {
+        let grad = unwrap(grad.clone());
+        sum_by(grad.storage(), grad.storage(), |a, b| a * b)
+    };
+    let norm = grads.iter().map(squares).sum::<f32>().sqrt();
+    if norm <= max_norm { grads } else { grads.into_iter().map(|grad| grad * (max_norm / norm)).collect() }
+}
+
+pub(super) fn plain_clip_norm(grads: Vec<Tensor<2>>, max_norm: f32) -> Vec<Tensor<2>> {
+    let squares = grads.iter().map(|grad| grad.clone().square().sum()).collect();
+    let excess = (Tensor::cat(squares, 0).sum().sqrt() / max_norm).clamp_min(1.0).reshape([1, 1]);
+    grads.into_iter().map(|grad| grad / excess.clone()).collect()
+}

@@ -1,0 +1,142 @@
+//! The networks that every algorithm is built from.
+
+use super::{kernels, tensor};
+use crate::arrays::Matrix;
+use crate::sampling::{Seed, Stream};
+use burn::module::{Module, Param};
+use burn::tensor::{Device, Tensor};
+
+/// Draws initial weights from a stage's own stream, since burn's seed is shared by the process.
+pub struct Init {
+    stream: Stream,
+    device: Device,
+}
+
+impl Init {
+    pub fn new(seed: Seed, device: &Device) -> Self {
+        Self { stream: seed.stream("weights", 0), device: device.clone() }
+    }
+
+    pub fn param(&self, values: &Matrix) -> Param<Tensor<2>> {
+        Param::from_tensor(tensor(values, &self.device))
+    }
+
+    pub fn constant(&self, cols: usize, value: f32) -> Param<Tensor<2>> {
+        self.param(&Matrix::new(vec![value; cols], cols))
+    }
+
+    fn uniform(&mut self, rows: usize, cols: usize, bound: f32) -> Param<Tensor<2>> {
+        let values: Vec<f32> = (0..rows * cols).map(|_| self.stream.uniform(bound)).collect();
+        self.param(&Matrix::new(values, cols))
+    }
+}
+
+/// An affine map, `x · weight + bias`.
+#[derive(Module, Debug)]
+pub struct Dense {
+    /// `[inputs, outputs]`
+    pub weight: Param<Tensor<2>>,
+    /// `[1, outputs]`
+    pub bias: Param<Tensor<2>>,
+}
+
+impl Dense {
+    /// Weights are uniform within `gain / √inputs`.
+    pub fn new(inputs: usize, outputs: usize, gain: f32, init: &mut Init) -> Self {
+        let bound = gain / (inputs as f32).sqrt();
+        Self { weight: init.uniform(inputs, outputs, bound), bias: init.uniform(1, outputs, bound) }
+    }
+
+    /// One layer for each of `widths`, each feeding the next.
+    pub fn stack(inputs: usize, widths: &[usize], init: &mut Init) -> Vec<Self> {
+        let fan_in = std::iter::once(&inputs).chain(widths);
+        fan_in.zip(widths).map(|(&inputs, &outputs)| Self::new(inputs, outputs, 1.0, init)).collect()
+    }
+
+    pub fn forward(&self, x: Tensor<2>) -> Tensor<2> {
+        kernels::dense(x, self.weight.val(), self.bias.val(), false)
+    }
+
+    pub fn forward_relu(&self, x: Tensor<2>) -> Tensor<2> {
+        kernels::dense(x, self.weight.val(), self.bias.val(), true)
+    }
+}
+
+#[derive(Module, Debug)]
+struct LayerNorm {
+    gain: Param<Tensor<2>>,
+    bias: Param<Tensor<2>>,
+}
+
+/// ReLU layers, each with LayerNorm or none, and then an affine one.
+#[derive(Module, Debug)]
+pub struct Mlp {
+    layers: Vec<Dense>,
+    norms: Vec<LayerNorm>,
+    output: Dense,
+}
+
+impl Mlp {
+    pub fn new(inputs: usize, hidden: &[usize], outputs: usize, init: &mut Init) -> Self {
+        Self::with_gain(inputs, hidden, outputs, 1.0, init)
+    }
+
+    fn with_gain(inputs: usize, hidden: &[usize], outputs: usize, gain: f32, init: &mut Init) -> Self {
+        let layers = Dense::stack(inputs, hidden, init);
+        let output = Dense::new(*hidden.last().unwrap_or(&inputs), outputs, gain, init);
+        Self { layers, norms: Vec::new(), output }
+    }
+
+    pub fn normalised(inputs: usize, hidden: &[usize], outputs: usize, init: &mut Init) -> Self {
+        let norm = |&width| LayerNorm { gain: init.constant(width, 1.0), bias: init.constant(width, 0.0) };
+        let norms = hidden.iter().map(norm).collect();
+        Self { norms, ..Self::new(inputs, hidden, outputs, init) }
+    }
+
+    pub fn forward(&self, mut x: Tensor<2>) -> Tensor<2> {
+        for (i, layer) in self.layers.iter().enumerate() {
+            x = match self.norms.get(i) {
+                Some(norm) => kernels::norm_relu(layer.forward(x), norm.gain.val(), norm.bias.val()),
+                None => layer.forward_relu(x),
+            };
+        }
+        self.output.forward(x)
+    }
+}
+
+/// A linear map plus an MLP whose last layer starts small: smooth dynamics are mostly linear.
+#[derive(Module, Debug)]
+pub struct SkipMlp {
+    linear: Dense,
+    mlp: Mlp,
+}
+
+impl SkipMlp {
+    const SMALL: f32 = 0.1;
+
+    pub fn new(inputs: usize, hidden: &[usize], outputs: usize, init: &mut Init) -> Self {
+        Self {
+            linear: Dense::new(inputs, outputs, 1.0, init),
+            mlp: Mlp::with_gain(inputs, hidden, outputs, Self::SMALL, init),
+        }
+    }
+
+    /// Starts as the zero function.
+    pub fn zero(inputs: usize, hidden: &[usize], outputs: usize, init: &mut Init) -> Self {
+        Self { linear: Dense::new(inputs, outputs, 0.0, init), mlp: Mlp::with_gain(inputs, hidden, outputs, 0.0, init) }
+    }
+
+    /// Its linear map starts by copying the first `copied` inputs to the first outputs.
+    pub fn identity(inputs: usize, hidden: &[usize], outputs: usize, copied: usize, init: &mut Init) -> Self {
+        let mut weight = Matrix::new(vec![0.0; inputs * outputs], outputs);
+        (0..copied).for_each(|i| weight.row_mut(i)[i] = 1.0);
+        Self {
+            linear: Dense { weight: init.param(&weight), bias: init.constant(outputs, 0.0) },
+            mlp: Mlp::with_gain(inputs, hidden, outputs, Self::SMALL, init),
+        }
+    }
+
+    pub fn forward(&self, x: Tensor<2>) -> Tensor<2> {
+        self.linear.forward(x.clone()) + self.mlp.forward(x)
+    }
+}

@@ -1,0 +1,17 @@
+//! Layers, the optimiser and the training loop. Algorithms use these and burn's tensor operations,
+//! so kernels and devices can change beneath them.
+
+mod adam;
+mod device;
+mod fit;
+mod host;
+pub mod kernels;
+mod layers;
+pub mod params;
+
+pub use adam::{Adam, cosine_decay};
+pub use device::{DeviceKind, flush_denormals};
+pub use fit::{Curves, Interrupted, Learner, Monitor, Silent, Training, fit};
+pub use host::{column, map_rows, matrix, scalar, tensor, values};
+pub use kernels::{exp, softplus, tanh};
+pub use layers::{Dense, Init, Mlp, SkipMlp};

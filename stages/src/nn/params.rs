@@ -1,0 +1,90 @@
+//! Walking over a module's parameters, all of which are matrices.
+
+use super::{kernels, tensor, values};
+use crate::arrays::{Arrays, ArraysWriter};
+use anyhow::{Result, ensure};
+use burn::module::{Module, ModuleMapper, ModuleVisitor, Param};
+use burn::tensor::Tensor;
+
+/// Changes only the rank that the type claims, for visitors that are generic over it.
+fn retype<const A: usize, const B: usize>(tensor: Tensor<A>) -> Tensor<B> {
+    assert_eq!(A, B, "every parameter is a matrix");
+    Tensor::from_dispatch(tensor.into_dispatch())
+}
+
+/// The parameters, in a fixed order.
+pub fn list(module: &impl Module) -> Vec<Tensor<2>> {
+    struct List(Vec<Tensor<2>>);
+    impl ModuleVisitor for List {
+        fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<D>>) {
+            self.0.push(retype(param.val()));
+        }
+    }
+    let mut list = List(Vec::new());
+    module.visit(&mut list);
+    list.0
+}
+
+/// Each parameter's path, such as `encoder.linear.weight`, in the order of [`list`].
+fn names(module: &impl Module, prefix: &str) -> Vec<String> {
+    struct Names {
+        path: Vec<String>,
+        names: Vec<String>,
+    }
+    impl ModuleVisitor for Names {
+        fn enter_module(&mut self, name: &str, _: &str) {
+            self.path.push(name.to_owned());
+        }
+        fn exit_module(&mut self, _: &str, _: &str) {
+            self.path.pop();
+        }
+        fn visit_float<const D: usize>(&mut self, _: &Param<Tensor<D>>) {
+            self.names.push(self.path.join("."));
+        }
+    }
+    let mut names = Names { path: vec![prefix.to_owned()], names: Vec::new() };
+    module.visit(&mut names);
+    names.names
+}
+
+/// Gives the parameters new values, in the order of [`list`]. Those that took gradients still do.
+pub fn replace<M: Module>(module: &mut M, values: Vec<Tensor<2>>) {
+    struct Replace(std::vec::IntoIter<Tensor<2>>);
+    impl ModuleMapper for Replace {
+        fn map_float<const D: usize>(&mut self, param: Param<Tensor<D>>) -> Param<Tensor<D>> {
+            let new: Tensor<D> = retype(self.0.next().expect("one value for each parameter"));
+            param.map(|old| if old.is_autodiff() { new.autodiff().require_grad() } else { new })
+        }
+    }
+    *module = module.clone().map(&mut Replace(values.into_iter()));
+}
+
+/// Polyak averaging: `target ← (1 − τ) target + τ source`.
+pub fn track<M: Module>(target: &mut M, source: &M, tau: f32) {
+    let pairs = list(target).into_iter().zip(list(source));
+    replace(target, pairs.map(|(old, new)| kernels::blend(old, new.inner(), tau)).collect());
+}
+
+pub fn save_tensor(name: &str, tensor: &Tensor<2>, out: &mut ArraysWriter) {
+    out.copy(name, &tensor.dims(), &values(tensor.clone()));
+}
+
+/// Reads the array `name`, which must have the shape of `like`, onto the device of `like`.
+pub fn load_tensor(name: &str, like: &Tensor<2>, arrays: &Arrays) -> Result<Tensor<2>> {
+    let stored = arrays.matrix(name)?;
+    let shape = [stored.rows(), stored.cols()];
+    ensure!(shape == like.dims(), "`{name}` has shape {shape:?}, not {:?}", like.dims());
+    Ok(tensor(&stored, &like.device().inner()))
+}
+
+pub fn save(module: &impl Module, prefix: &str, out: &mut ArraysWriter) {
+    for (name, tensor) in names(module, prefix).iter().zip(list(module)) {
+        save_tensor(name, &tensor, out);
+    }
+}
+
+pub fn load(module: &mut impl Module, prefix: &str, arrays: &Arrays) -> Result<()> {
+    let named = names(module, prefix).into_iter().zip(list(module));
+    replace(module, named.map(|(name, like)| load_tensor(&name, &like, arrays)).collect::<Result<_>>()?);
+    Ok(())
+}

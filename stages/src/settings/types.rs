@@ -1,0 +1,72 @@
+//! The types that a setting can have.
+
+use anyhow::Result;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+use std::path::Path;
+
+/// Gives the hash of a file's contents.
+pub type Fingerprinter<'a> = &'a dyn Fn(&Path) -> Result<String>;
+
+/// A type that a setting can have.
+pub trait Setting: Serialize + DeserializeOwned {
+    const CHOICES: &[&str] = &[];
+
+    /// What it accepts, as in "a whole number".
+    fn expected() -> String;
+
+    /// The same for several, as in "whole numbers".
+    fn plural() -> String {
+        format!("{}s", Self::expected().trim_start_matches("a "))
+    }
+
+    /// Makes its paths, which were written in `folder`, independent of the working directory.
+    fn anchor(&mut self, _folder: &Path) {}
+
+    /// What stands for it in a key. Paths give way to the hashes of what they name.
+    fn fingerprint(&self, _hash: Fingerprinter) -> Result<Value> {
+        Ok(serde_json::to_value(self)?)
+    }
+}
+
+macro_rules! plain {
+    ($($ty:ty => $expected:literal),*) => {$(
+        impl Setting for $ty {
+            fn expected() -> String {
+                $expected.to_owned()
+            }
+        }
+    )*};
+}
+
+plain!(usize => "a whole number", u64 => "a whole number", f64 => "a number", bool => "`true` or `false`", String => "a string");
+
+impl<T: Setting> Setting for Vec<T> {
+    fn expected() -> String {
+        format!("a list of {}", T::plural())
+    }
+
+    fn anchor(&mut self, folder: &Path) {
+        self.iter_mut().for_each(|item| item.anchor(folder));
+    }
+
+    fn fingerprint(&self, hash: Fingerprinter) -> Result<Value> {
+        self.iter().map(|item| item.fingerprint(hash)).collect()
+    }
+}
+
+impl<T: Setting> Setting for Option<T> {
+    const CHOICES: &[&str] = T::CHOICES;
+
+    fn expected() -> String {
+        T::expected()
+    }
+
+    fn anchor(&mut self, folder: &Path) {
+        self.iter_mut().for_each(|item| item.anchor(folder));
+    }
+
+    fn fingerprint(&self, hash: Fingerprinter) -> Result<Value> {
+        self.as_ref().map_or(Ok(Value::Null), |item| item.fingerprint(hash))
+    }
+}
