@@ -7,6 +7,8 @@ pub mod agent;
 pub mod arrays;
 pub mod data;
 pub mod envs;
+pub mod geometry;
+pub mod model;
 pub mod nn;
 pub mod sampling;
 pub mod settings;

@@ -1,13 +1,21 @@
+//! Policies, and the algorithms that train and run them.
+
 mod actor;
 mod episodes;
+mod imitation;
+mod offline;
 mod online;
 mod policy;
 mod replay;
+mod rollout;
 mod sac;
 
 pub use actor::Actor;
 pub use episodes::{Behaviour, Budget, DEFAULT_STEP_LIMIT, LANES, run_episodes};
+pub use imitation::{Cloning, best_rows, explained_share};
+pub use offline::{Imitation, Offline, OfflineConfig};
 pub use online::{Online, OnlineConfig};
 pub use policy::Policy;
 pub use replay::{Batch, Replay, Transition};
+pub use rollout::{Tally, Termination, World, value_floor};
 pub use sac::{Critics, Sac, SacConfig};

@@ -52,9 +52,9 @@ pub(super) struct Detour {
 }
 
 impl Detour {
-    pub fn new(lanes: usize) -> Self {
+    pub fn new() -> Self {
         let (spec, _) = EnvId::Detour.known().expect("a built-in task");
-        Self { spec, lanes: vec![Lane::new(0); lanes] }
+        Self { spec, lanes: Vec::new() }
     }
 }
 
@@ -68,6 +68,7 @@ impl Simulator for Detour {
     }
 
     fn reset(&mut self, lane: usize, seed: u32) -> Result<Vec<f32>> {
+        self.lanes.resize(self.lanes.len().max(lane + 1), Lane::new(seed));
         self.lanes[lane] = Lane::new(seed);
         Ok(self.lanes[lane].position.to_vec())
     }

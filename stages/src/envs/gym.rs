@@ -14,14 +14,14 @@ pub struct Gym {
 }
 
 impl Gym {
-    pub fn start(env: &Env, lanes: usize, monitor: &dyn Monitor) -> Result<Self> {
+    pub fn start(env: &Env, workers: usize, monitor: &dyn Monitor) -> Result<Self> {
         let python = python::interpreter(monitor)?;
         let start = |_| {
             let mut worker = Worker::start(&python, env.timeout)?;
             worker.send(&json!({"op": "open", "env": env.id.to_string()}))?;
             Ok(worker)
         };
-        let mut workers = (0..lanes.min(rayon::current_num_threads())).map(start).collect::<Result<Vec<_>>>()?;
+        let mut workers = (0..workers.min(rayon::current_num_threads())).map(start).collect::<Result<Vec<_>>>()?;
         let answers = workers.iter_mut().map(Worker::receive).collect::<Result<Vec<_>>>();
         let (spec, step_limit) = answers.with_context(|| format!("cannot open `{}`", env.id))?.remove(0);
         Ok(Self { workers, spec, step_limit })

@@ -115,11 +115,11 @@ impl Env {
         self.reference.map(|[min, max]| 100.0 * ((mean_return - min) / (max - min)))
     }
 
-    /// Starts a simulator of `lanes` lanes.
-    pub fn open(&self, lanes: usize, monitor: &dyn Monitor) -> Result<Box<dyn Simulator>> {
+    /// Starts a simulator, with at most `workers` processes and no more than there are threads.
+    pub fn open(&self, workers: usize, monitor: &dyn Monitor) -> Result<Box<dyn Simulator>> {
         Ok(match self.id {
-            EnvId::Detour => Box::new(detour::Detour::new(lanes)),
-            _ => Box::new(gym::Gym::start(self, lanes, monitor)?),
+            EnvId::Detour => Box::new(detour::Detour::new()),
+            _ => Box::new(gym::Gym::start(self, workers, monitor)?),
         })
     }
 }

@@ -12,6 +12,20 @@ pub fn cosine_decay(rate: f64, step: usize, steps: usize) -> f64 {
     rate * 0.5 * (1.0 + (std::f64::consts::PI * step as f64 / steps as f64).cos())
 }
 
+/// How long to train, on what batches, and from what learning rate.
+#[derive(Clone, Copy, Debug)]
+pub struct Schedule {
+    pub steps: usize,
+    pub batch_size: usize,
+    pub learning_rate: f64,
+}
+
+impl Schedule {
+    pub fn rate(&self, step: usize) -> f64 {
+        cosine_decay(self.learning_rate, step, self.steps)
+    }
+}
+
 /// The optimiser's state for one module.
 pub struct Adam {
     moments: Vec<[Tensor<2>; 2]>,

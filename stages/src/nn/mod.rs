@@ -9,7 +9,7 @@ pub mod kernels;
 mod layers;
 pub mod params;
 
-pub use adam::{Adam, cosine_decay};
+pub use adam::{Adam, Schedule, cosine_decay};
 pub use device::{DeviceKind, flush_denormals};
 pub use fit::{Curves, Interrupted, Learner, Monitor, Silent, Training, fit};
 pub use host::{column, map_rows, matrix, scalar, tensor, values};

@@ -1,0 +1,113 @@
+//! SAC on logged steps mixed with penalised rollouts (Algorithm 3).
+
+use super::{Actor, Batch, Replay, Sac, SacConfig, Transition, World};
+use crate::arrays::{Arrays, ArraysWriter, stats};
+use crate::data::Dataset;
+use crate::nn::{self, Learner};
+use crate::sampling::Seed;
+use anyhow::Result;
+use burn::module::Module;
+use burn::tensor::{Device, Tensor};
+
+#[derive(Clone, Debug)]
+pub struct OfflineConfig {
+    pub sac: SacConfig,
+    pub batch_size: usize,
+    pub discount: f32,
+    /// The share of a batch that is logged steps.
+    pub real_ratio: f64,
+    pub horizon: usize,
+    pub rollouts: usize,
+    pub rollout_every: usize,
+    pub buffer_size: usize,
+}
+
+/// The logged rows whose actions the actor is drawn towards, and how strongly.
+pub struct Imitation {
+    pub rows: Vec<bool>,
+    pub weight: f32,
+}
+
+pub struct Offline<'a> {
+    sac: Sac,
+    imagined: Replay,
+    data: &'a Dataset,
+    rows: Vec<u32>,
+    world: World<'a>,
+    imitation: Option<Imitation>,
+    config: OfflineConfig,
+    seed: Seed,
+    device: Device,
+}
+
+impl<'a> Offline<'a> {
+    pub fn new(data: &'a Dataset, world: World<'a>, imitation: Option<Imitation>, config: OfflineConfig, seed: Seed, device: &Device) -> Self {
+        Self {
+            sac: Sac::new(data.obs_dim(), data.action_dim(), config.sac.clone(), seed, device),
+            imagined: Replay::new(data.obs_dim(), data.action_dim(), config.buffer_size),
+            rows: data.rows(|row| data.logs.usable(row)),
+            device: device.clone(),
+            data,
+            world,
+            imitation,
+            config,
+            seed,
+        }
+    }
+
+    pub fn actor(&self) -> Actor {
+        self.sac.actor.valid()
+    }
+
+    /// Adds rollouts from logged states to the buffer, and says what they met.
+    fn imagine(&mut self, step: usize) -> [(&'static str, f64); 2] {
+        let seed = self.seed.child("rollouts", step);
+        let states = self.data.states(&seed.stream("starts", 0).choose(&self.rows, self.config.rollouts));
+        let tally = self.world.rollout(&self.actor(), states, self.config.horizon, Some(seed), &mut |step| self.imagined.push(step));
+        let penalty = if tally.penalties.is_empty() { 0.0 } else { stats::mean(tally.penalties) };
+        [("penalty", penalty), ("breakdowns", tally.breakdowns as f64 / tally.steps as f64)]
+    }
+
+    /// A weight for each row of a batch that begins with these logged rows.
+    fn imitation_weights(&self, logged: &[usize]) -> Option<Tensor<2>> {
+        let Imitation { rows, weight } = self.imitation.as_ref()?;
+        let each = weight / logged.iter().filter(|&&row| rows[row]).count().max(1) as f32;
+        let weights = logged.iter().map(|&row| if rows[row] { each } else { 0.0 }).chain(std::iter::repeat(0.0));
+        Some(nn::column(weights.take(self.config.batch_size), &self.device))
+    }
+}
+
+impl Learner for Offline<'_> {
+    fn step(&mut self, step: usize) -> Result<Vec<(&'static str, Tensor<1>)>> {
+        let count = (self.config.real_ratio * self.config.batch_size as f64).round() as usize;
+        let mut logged = Vec::new();
+        if count < self.config.batch_size && step.is_multiple_of(self.config.rollout_every) {
+            logged.extend(self.imagine(step).map(|(name, value)| (name, nn::column([value as f32], &self.device).reshape([1]))));
+        }
+
+        let (data, stream) = (self.data, &mut self.seed.stream("batch", step));
+        let rows = stream.choose(&self.rows, count);
+        let (states, actions, next_states) = (data.states(&rows), data.actions(&rows), data.next_states(&rows));
+        let real = rows.iter().enumerate().map(|(i, &row)| Transition {
+            state: states.row(i),
+            action: actions.row(i),
+            reward: data.reward(row),
+            next_state: next_states.row(i),
+            discount: if data.logs.is_terminal(row) { 0.0 } else { self.config.discount },
+        });
+        let mixed: Vec<_> = real.chain(self.imagined.sample(self.config.batch_size - count, stream)).collect();
+        let (batch, weights) = (Batch::new(&mixed, &self.device), self.imitation_weights(&rows));
+        logged.extend(self.sac.update(step, &batch, weights));
+        Ok(logged)
+    }
+
+    fn save<'a>(&'a self, out: &mut ArraysWriter<'a>) {
+        self.sac.save(out);
+        self.imagined.save(out);
+    }
+
+    fn load(&mut self, arrays: &Arrays) -> Result<()> {
+        self.sac.load(arrays)?;
+        self.imagined.load(arrays)
+    }
+}

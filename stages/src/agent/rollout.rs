@@ -1,0 +1,132 @@
+//! Imagined, penalised experience: short rollouts of a policy in a learned model.
+
+use super::{Actor, Transition};
+use crate::arrays::Matrix;
+use crate::data::{Bounds, Dataset, Healthy, Standardiser};
+use crate::geometry::Penalty;
+use crate::model::{Dynamics, Imagined};
+use crate::nn;
+use crate::sampling::Seed;
+use burn::tensor::Device;
+
+/// A predicted state this many standard deviations outside the logged range is a broken model.
+const BREAKDOWN: f32 = 20.0;
+
+/// Says which imagined steps end their episodes.
+pub trait Termination: Sync {
+    fn ends(&self, step: &Imagined) -> Vec<bool>;
+}
+
+/// The environment's own rule, on the predicted observation.
+struct ByRule(Healthy, Standardiser);
+
+impl Termination for ByRule {
+    fn ends(&self, step: &Imagined) -> Vec<bool> {
+        self.1.undo(nn::matrix(step.state.clone())).iter().map(|observation| !self.0.holds(observation)).collect()
+    }
+}
+
+/// The model's termination head. Without one, nothing ends.
+struct ByModel;
+
+impl Termination for ByModel {
+    fn ends(&self, step: &Imagined) -> Vec<bool> {
+        match &step.ending {
+            Some(log_odds) => nn::values(log_odds.clone()).into_iter().map(|x| x > 0.0).collect(),
+            None => vec![false; step.state.dims()[0]],
+        }
+    }
+}
+
+/// The least value that the logged rewards allow, scaled like them. A step on which the model
+/// breaks down is worth this much, so breaking it is never a way out of negative rewards.
+pub fn value_floor(data: &Dataset, discount: f32) -> f32 {
+    (0..data.logs.steps()).map(|row| data.reward(row)).fold(0.0, f32::min) / (1.0 - discount)
+}
+
+/// What a rollout met.
+#[derive(Debug, Default)]
+pub struct Tally {
+    pub steps: usize,
+    pub breakdowns: usize,
+    /// One for each step that did not break down.
+    pub penalties: Vec<f32>,
+}
+
+/// A model, made safe to learn from.
+pub struct World<'a> {
+    dynamics: &'a dyn Dynamics,
+    /// The penalty, and its weight λ.
+    penalty: Option<(&'a dyn Penalty, f32)>,
+    termination: Box<dyn Termination>,
+    rewards: Bounds,
+    plausible: Bounds,
+    discount: f32,
+    floor: f32,
+    device: Device,
+}
+
+impl<'a> World<'a> {
+    pub fn new(data: &Dataset, dynamics: &'a dyn Dynamics, penalty: Option<(&'a dyn Penalty, f32)>, discount: f32, device: &Device) -> Self {
+        let standardiser = &data.about.standardiser;
+        let Bounds { low, high } = Bounds::of(&data.logs.observations);
+        let widen = |edge: Vec<f32>, by: f32| standardiser.apply(Matrix::new(edge, data.obs_dim())).map(|_, x| x + by).values().to_vec();
+        Self {
+            termination: match &data.about.rule {
+                Some(rule) => Box::new(ByRule(rule.clone(), standardiser.clone())),
+                None => Box::new(ByModel),
+            },
+            rewards: Bounds::of(&Matrix::new(data.logs.rewards.clone(), 1).map(|_, x| x / data.about.reward_scale)),
+            plausible: Bounds { low: widen(low, -BREAKDOWN), high: widen(high, BREAKDOWN) },
+            floor: value_floor(data, discount),
+            device: device.clone(),
+            dynamics,
+            penalty,
+            discount,
+        }
+    }
+
+    /// Follows the actor from standardised `states` for up to `horizon` steps, handing each step to
+    /// `keep`. Actions are sampled if there is a seed for their `noise`.
+    pub fn rollout(&self, actor: &Actor, mut states: Matrix, horizon: usize, noise: Option<Seed>, keep: &mut dyn FnMut(Transition)) -> Tally {
+        let mut tally = Tally::default();
+        let mut latent = self.dynamics.start(nn::tensor(&states, &self.device));
+        for t in 0..horizon {
+            let policy = actor.forward(nn::tensor(&states, &self.device));
+            let actions = match noise {
+                Some(seed) => policy.sample(nn::tensor(&seed.stream("actions", t).normals(states.rows(), actor.action_dim()), &self.device)),
+                None => policy.mean_action(),
+            };
+            let step = self.dynamics.step(latent, actions.clone());
+            let (penalties, lambda) = match self.penalty {
+                Some((penalty, lambda)) => (penalty.penalty(&step), lambda),
+                None => (vec![0.0; states.rows()], 0.0),
+            };
+            let ends = self.termination.ends(&step);
+            let (actions, rewards, next_states) = (nn::matrix(actions), nn::values(step.reward), nn::matrix(step.state));
+
+            let mut alive = Vec::new();
+            for (i, (state, action)) in states.iter().zip(actions.iter()).enumerate() {
+                let next_state = next_states.row(i);
+                tally.steps += 1;
+                if !(self.plausible.contains(next_state) && rewards[i].is_finite() && penalties[i].is_finite()) {
+                    tally.breakdowns += 1;
+                    keep(Transition { state, action, reward: self.floor, next_state: state, discount: 0.0 });
+                    continue;
+                }
+                let reward = rewards[i].clamp(self.rewards.low[0], self.rewards.high[0]) - lambda * penalties[i];
+                keep(Transition { state, action, reward, next_state, discount: if ends[i] { 0.0 } else { self.discount } });
+                tally.penalties.push(penalties[i]);
+                if !ends[i] {
+                    alive.push(i);
+                }
+            }
+            if alive.is_empty() {
+                break;
+            }
+            latent = nn::tensor(&nn::matrix(step.latent).select(alive.iter().copied()), &self.device);
+            states = next_states.select(alive);
+        }
+        tally
+    }
+}

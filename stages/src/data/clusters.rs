@@ -1,0 +1,151 @@
+//! Exhaustive search for near points, and k-means on top of it.
+
+use crate::arrays::Matrix;
+use crate::nn::kernels::vectorised;
+use crate::sampling::Seed;
+use rayon::prelude::*;
+
+/// The points that are measured at once. A block holds their first coordinates, then their second,
+/// and so on, so that one pass of vector instructions gives all its distances.
+pub const BLOCK: usize = 32;
+
+/// The row number of the places that fill up a last block.
+const PADDING: u32 = u32::MAX;
+
+const ITERATIONS: usize = 10;
+const SAMPLE_PER_CENTRE: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Neighbour {
+    /// The squared Euclidean distance.
+    pub distance: f32,
+    pub row: u32,
+}
+
+/// The `k` nearest points seen so far, nearest first. Ties go to the lower row, so the result does
+/// not depend on the order of the search.
+pub struct Nearest {
+    pub found: Vec<Neighbour>,
+    k: usize,
+    limit: f32,
+}
+
+impl Nearest {
+    pub fn new(k: usize) -> Self {
+        Self { found: Vec::with_capacity(k + 1), k, limit: f32::INFINITY }
+    }
+
+    /// Considers every point of some whole blocks.
+    pub fn scan(&mut self, query: &[f32], blocks: &[f32], rows: &[u32]) {
+        vectorised(
+            #[inline(always)]
+            || {
+                for (block, rows) in blocks.chunks_exact(query.len() * BLOCK).zip(rows.as_chunks::<BLOCK>().0) {
+                    let mut distances = [0.0; BLOCK];
+                    for (coordinates, q) in block.as_chunks::<BLOCK>().0.iter().zip(query) {
+                        for i in 0..BLOCK {
+                            distances[i] += (coordinates[i] - q) * (coordinates[i] - q);
+                        }
+                    }
+                    // Hidden from the optimiser, which would otherwise narrow the vectors above.
+                    let distances = std::hint::black_box(distances);
+                    if distances.iter().fold(false, |any, &distance| any | (distance <= self.limit)) {
+                        self.offer(&distances, rows);
+                    }
+                }
+            },
+        );
+    }
+
+    #[inline(never)]
+    fn offer(&mut self, distances: &[f32], rows: &[u32]) {
+        for (&distance, &row) in distances.iter().zip(rows) {
+            if distance <= self.limit && row != PADDING {
+                let place = self.found.partition_point(|other| (other.distance, other.row) < (distance, row));
+                self.found.insert(place, Neighbour { distance, row });
+                self.found.truncate(self.k);
+                if self.found.len() == self.k {
+                    self.limit = self.found[self.k - 1].distance;
+                }
+            }
+        }
+    }
+}
+
+/// Points laid out in blocks.
+#[derive(Default)]
+pub struct Points {
+    pub blocks: Vec<f32>,
+    pub rows: Vec<u32>,
+}
+
+impl Points {
+    pub fn new(points: &Matrix) -> Self {
+        let mut all = Self::default();
+        all.append(points, &(0..points.rows() as u32).collect::<Vec<_>>());
+        all
+    }
+
+    /// Adds some rows of `points`, in blocks of their own.
+    pub fn append(&mut self, points: &Matrix, rows: &[u32]) {
+        for rows in rows.chunks(BLOCK) {
+            let start = self.blocks.len();
+            self.blocks.resize(start + points.cols() * BLOCK, 0.0);
+            for (place, &row) in rows.iter().enumerate() {
+                for (col, &x) in points.row(row as usize).iter().enumerate() {
+                    self.blocks[start + col * BLOCK + place] = x;
+                }
+            }
+            self.rows.extend(rows.iter().chain([&PADDING; BLOCK]).take(BLOCK));
+        }
+    }
+
+    /// The `k` nearest points. A query that is not a number has none.
+    pub fn nearest(&self, query: &[f32], k: usize) -> Vec<Neighbour> {
+        let mut nearest = Nearest::new(k);
+        nearest.scan(query, &self.blocks, &self.rows);
+        nearest.found
+    }
+
+    pub fn nearest_to_each(&self, queries: &Matrix) -> Vec<Neighbour> {
+        let nowhere = Neighbour { distance: f32::INFINITY, row: 0 };
+        (0..queries.rows()).into_par_iter().map(|i| self.nearest(queries.row(i), 1).pop().unwrap_or(nowhere)).collect()
+    }
+}
+
+/// `count` centres by Lloyd's algorithm on a sample. There must be at least that many points.
+pub fn k_means(points: &Matrix, count: usize, seed: Seed) -> Matrix {
+    let mut stream = seed.stream("k-means", 0);
+    let sample = points.select(stream.subset(points.rows(), count * SAMPLE_PER_CENTRE));
+    let mut centres = sample.select(stream.subset(sample.rows(), count));
+    for _ in 0..ITERATIONS {
+        let mut sums = vec![(0usize, vec![0.0; points.cols()]); count];
+        for (point, nearest) in sample.iter().zip(Points::new(&centres).nearest_to_each(&sample)) {
+            let (members, sum) = &mut sums[nearest.row as usize];
+            *members += 1;
+            sum.iter_mut().zip(point).for_each(|(sum, &x)| *sum += f64::from(x));
+        }
+        for (i, (members, sum)) in sums.iter().enumerate() {
+            if *members == 0 {
+                centres.row_mut(i).copy_from_slice(sample.row(stream.below(sample.rows())));
+            } else {
+                centres.row_mut(i).iter_mut().zip(sum).for_each(|(x, sum)| *x = (sum / *members as f64) as f32);
+            }
+        }
+    }
+    centres
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn k_means_finds_two_distant_clouds() {
+        let mut stream = Seed::new(0).stream("clouds", 0);
+        let points = Matrix::from_rows(2, (0..400).map(|i| [if i % 2 == 0 { -5.0 } else { 5.0 } + stream.uniform(0.5), 1.0]));
+        let centres = k_means(&points, 2, Seed::new(1));
+        assert!(centres.row(0)[0] * centres.row(1)[0] < 0.0);
+        assert!(centres.iter().all(|centre| (centre[0].abs() - 5.0).abs() < 0.15 && centre[1] == 1.0));
+    }
+}

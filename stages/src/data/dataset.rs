@@ -1,0 +1,129 @@
+//! Logs, with everything that learning from them needs: scalers, a held-out part, and the rule
+//! that ends an episode.
+
+use super::{Bounds, Healthy, Logs, Standardiser, reward_scale};
+use crate::arrays::{Arrays, ArraysWriter, Buffer, Matrix};
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use std::ops::Range;
+
+/// One part in this many is held out.
+const HOLD_OUT: usize = 20;
+
+/// How a dataset's actions are fed to networks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ActionCoding {
+    /// Scaled from these bounds to `[-1, 1]`.
+    Box(Bounds),
+    /// One column for each of this many choices.
+    OneHot(usize),
+}
+
+/// What a dataset holds beside its arrays.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Description {
+    pub standardiser: Standardiser,
+    pub actions: ActionCoding,
+    pub reward_scale: f32,
+    /// The termination rule, where the environment's is known.
+    pub rule: Option<Healthy>,
+}
+
+pub struct Dataset {
+    pub logs: Logs,
+    pub about: Description,
+    held_out: Buffer<u8>,
+}
+
+impl Dataset {
+    pub fn new(logs: Logs, actions: ActionCoding, rule: Option<Healthy>) -> Result<Self> {
+        let mut held_out = vec![0; logs.steps()];
+        for part in parts(&logs).into_iter().skip(HOLD_OUT / 2).step_by(HOLD_OUT) {
+            held_out[part].fill(1);
+        }
+        let about = Description {
+            standardiser: Standardiser::fit(&logs.observations),
+            reward_scale: reward_scale(&logs.rewards),
+            actions,
+            rule,
+        };
+        let dataset = Self { logs, about, held_out: held_out.into() };
+        let learnable = |row| !dataset.is_held_out(row) && dataset.logs.successor(row).is_some();
+        ensure!((0..dataset.logs.steps()).any(learnable), "no step of the data has a successor, so there are no dynamics to learn");
+        Ok(dataset)
+    }
+
+    pub fn obs_dim(&self) -> usize {
+        self.logs.observations.cols()
+    }
+
+    /// The columns of an action as networks see it.
+    pub fn action_dim(&self) -> usize {
+        match &self.about.actions {
+            ActionCoding::Box(bounds) => bounds.cols(),
+            ActionCoding::OneHot(count) => *count,
+        }
+    }
+
+    pub fn is_held_out(&self, row: usize) -> bool {
+        self.held_out[row] != 0
+    }
+
+    /// The numbers of the rows that pass a test.
+    pub fn rows(&self, keep: impl Fn(usize) -> bool) -> Vec<u32> {
+        (0..self.logs.steps()).filter(|&row| keep(row)).map(|row| row as u32).collect()
+    }
+
+    /// The episodes, or equal blocks of rows where there are too few episodes to choose among.
+    pub fn parts(&self) -> Vec<Range<usize>> {
+        parts(&self.logs)
+    }
+
+    /// Standardised observations.
+    pub fn states(&self, rows: &[usize]) -> Matrix {
+        self.about.standardiser.apply(self.logs.observations.select(rows.iter().copied()))
+    }
+
+    /// Standardised successors. A step that has none gets its own state, and must be masked.
+    pub fn next_states(&self, rows: &[usize]) -> Matrix {
+        let next = |&row: &usize| self.logs.successor(row).unwrap_or_else(|| self.logs.observations.row(row));
+        self.about.standardiser.apply(Matrix::from_rows(self.obs_dim(), rows.iter().map(next)))
+    }
+
+    pub fn actions(&self, rows: &[usize]) -> Matrix {
+        let raw = self.logs.actions.select(rows.iter().copied());
+        match &self.about.actions {
+            ActionCoding::Box(bounds) => bounds.to_unit(raw),
+            ActionCoding::OneHot(count) => {
+                let hot = |choice: f32| (0..*count).map(move |i| f32::from(i as f32 == choice));
+                Matrix::new(raw.values().iter().copied().flat_map(hot).collect::<Vec<_>>(), *count)
+            }
+        }
+    }
+
+    /// The scaled reward.
+    pub fn reward(&self, row: usize) -> f32 {
+        self.logs.rewards[row] / self.about.reward_scale
+    }
+
+    pub fn arrays(&self) -> ArraysWriter<'_> {
+        let mut out = ArraysWriter::default();
+        self.logs.save(out.describe(&self.about).slice("held_out", &self.held_out));
+        out
+    }
+
+    pub fn read(arrays: &Arrays) -> Result<Self> {
+        Ok(Self { logs: Logs::load(arrays)?, about: arrays.description()?, held_out: arrays.buffer("held_out")? })
+    }
+}
+
+fn parts(logs: &Logs) -> Vec<Range<usize>> {
+    let (episodes, steps) = (logs.episodes(), logs.steps());
+    if episodes.len() >= HOLD_OUT {
+        return episodes;
+    }
+    // Blocks of about a hundred rows, but never fewer than twenty nor more than two hundred.
+    let count = (steps / 100 / HOLD_OUT).clamp(1, 10) * HOLD_OUT;
+    (0..count).map(|i| i * steps / count..(i + 1) * steps / count).filter(|block| !block.is_empty()).collect()
+}

@@ -1,0 +1,37 @@
+//! How well a model predicts episodes that it never saw.
+
+use super::Dynamics;
+use crate::arrays::stats;
+use crate::data::{Dataset, column_means};
+use crate::nn;
+use crate::sampling::Seed;
+use burn::tensor::Device;
+
+const SAMPLE: usize = 10_000;
+
+/// Each column's root mean square error after following the logged actions for `horizon` steps, in
+/// standard deviations of that column. `None` where no held-out stretch is that long.
+pub fn held_out_error(dynamics: &dyn Dynamics, data: &Dataset, horizon: usize, device: &Device) -> Option<Vec<f64>> {
+    let starts = data.rows(|row| {
+        let last = row + horizon - 1;
+        (row..last).all(|row| data.logs.continues(row))
+            && (row..=last).all(|row| data.is_held_out(row))
+            && data.logs.successor(last).is_some()
+    });
+    let chosen = Seed::new(0).stream("accuracy", 0).subset(starts.len(), SAMPLE);
+    let errors = nn::map_rows(chosen.len(), data.obs_dim(), |shard| {
+        let rows = |t| chosen[shard.clone()].iter().map(|&i| starts[i] as usize + t).collect::<Vec<_>>();
+        let mut state = nn::tensor(&data.states(&rows(0)), device);
+        let mut latent = dynamics.start(state.clone());
+        for t in 0..horizon {
+            let step = dynamics.step(latent, nn::tensor(&data.actions(&rows(t)), device));
+            (latent, state) = (step.latent, step.state);
+        }
+        (state - nn::tensor(&data.next_states(&rows(horizon - 1)), device)).square()
+    });
+    (!chosen.is_empty()).then(|| column_means(&errors).into_iter().map(f64::sqrt).collect())
+}
+
+pub fn root_mean_square(values: &[f64]) -> f64 {
+    stats::mean(values.iter().map(|x| x * x)).sqrt()
+}

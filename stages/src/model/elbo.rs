@@ -1,0 +1,153 @@
+//! Phase 1: training the latent model on its evidence lower bound.
+
+use super::latent::Encoder;
+use super::{Architecture, Gaussian, LatentModel};
+use crate::arrays::{Arrays, ArraysWriter};
+use crate::data::Dataset;
+use crate::nn::{self, Adam, Init, Learner, params};
+use crate::sampling::Seed;
+use anyhow::Result;
+use burn::module::Module;
+use burn::tensor::{Device, Tensor};
+
+const MAX_GRADIENT_NORM: f32 = 100.0;
+
+#[derive(Clone, Debug)]
+pub struct ModelConfig {
+    pub schedule: nn::Schedule,
+    pub prior_weight: f32,
+    /// How fast the momentum encoder follows the encoder.
+    pub tau: f32,
+}
+
+/// The negative log-likelihood of a Gaussian whose variance, in each column, is the one that fits
+/// the batch best (Rybkin et al., 2021). `weights` is `[rows, 1]`, and sums to 1.
+fn calibrated(prediction: Tensor<2>, truth: Tensor<2>, weights: Tensor<2>) -> Tensor<1> {
+    (((prediction - truth).square() * weights).sum_dim(0) + 1e-6).log().sum() * 0.5
+}
+
+/// `KL(p ‖ q)`, averaged over rows by `weights`.
+fn divergence(p: Gaussian, q: Gaussian, weights: Tensor<2>) -> Tensor<1> {
+    let (ratio, gap) = (p.std / q.std.clone(), (p.mean - q.mean) / q.std);
+    (((ratio.clone().square() + gap.square() - 1.0) * 0.5 - ratio.log()).sum_dim(1) * weights).sum()
+}
+
+/// `KL(p ‖ N(0, I))`, averaged over rows.
+fn divergence_from_prior(p: Gaussian) -> Tensor<1> {
+    ((p.std.clone().square() + p.mean.square() - 1.0) * 0.5 - p.std.log()).sum_dim(1).mean()
+}
+
+pub struct ModelLearner<'a> {
+    model: LatentModel,
+    momentum: Encoder,
+    adam: Adam,
+    data: &'a Dataset,
+    rows: Vec<u32>,
+    config: ModelConfig,
+    seed: Seed,
+    device: Device,
+}
+
+impl<'a> ModelLearner<'a> {
+    pub fn new(data: &'a Dataset, architecture: Architecture, config: ModelConfig, seed: Seed, device: &Device) -> Self {
+        let model = LatentModel::new(architecture, &mut Init::new(seed, &device.clone().autodiff()));
+        Self {
+            momentum: model.encoder.valid(),
+            adam: Adam::new(&model).clipped(MAX_GRADIENT_NORM),
+            rows: data.rows(|row| data.logs.usable(row) && !data.is_held_out(row)),
+            device: device.clone(),
+            model,
+            data,
+            config,
+            seed,
+        }
+    }
+
+    pub fn model(&self) -> LatentModel {
+        self.model.valid()
+    }
+
+    /// The terms of the negative ELBO (Equation 7), and two of our own: `prediction` and `ending`.
+    fn negative_elbo(&self, rows: &[usize], noise: Tensor<2>) -> Vec<(&'static str, Tensor<1>)> {
+        let (model, data, device) = (&self.model, self.data, &self.device);
+        let per_row = |f: &dyn Fn(usize) -> f32| nn::column(rows.iter().map(|&row| f(row)), device);
+        let [states, actions, next_states] =
+            [data.states(rows), data.actions(rows), data.next_states(rows)].map(|part| nn::tensor(&part, device));
+        // A terminal step with no logged successor teaches the reward, and nothing of the dynamics.
+        let followed = |row| f32::from(data.logs.successor(row).is_some());
+        let count = rows.iter().map(|&row| followed(row)).sum::<f32>().max(1.0);
+        let (all, with_successor) = (per_row(&|_| 1.0 / rows.len() as f32), per_row(&|row| followed(row) / count));
+
+        let posterior = model.encoder.forward(states.clone());
+        let z = posterior.mean.clone() + posterior.std.clone() * noise;
+        let e = model.embed(z.clone(), actions);
+        let x = model.predict(e.clone());
+        let mut terms = vec![
+            ("reconstruction", calibrated(model.decode(z), states, all.clone())),
+            ("reward", calibrated(model.reward(e.clone()), per_row(&|row| data.reward(row)), all)),
+            ("prediction", calibrated(model.decode(x.mean.clone()), next_states.clone(), with_successor.clone())),
+            ("dynamics", divergence(self.momentum.forward(next_states), x, with_successor)),
+            ("prior", divergence_from_prior(posterior) * self.config.prior_weight),
+        ];
+        // The head only reads the code, so that rare terminals do not bend the geometry.
+        if let Some(log_odds) = model.ending(e.inner()) {
+            let sign = per_row(&|row| if data.logs.is_terminal(row) { -1.0 } else { 1.0 });
+            terms.push(("ending", nn::softplus(log_odds * sign).mean()));
+        }
+        terms
+    }
+}
+
+impl Learner for ModelLearner<'_> {
+    fn step(&mut self, step: usize) -> Result<Vec<(&'static str, Tensor<1>)>> {
+        let mut stream = self.seed.stream("batch", step);
+        let rows = stream.choose(&self.rows, self.config.schedule.batch_size);
+        let noise = nn::tensor(&stream.normals(rows.len(), self.model.architecture.latent_dim), &self.device);
+        let terms = self.negative_elbo(&rows, noise);
+        let loss = terms.iter().map(|(_, term)| term.clone()).reduce(|a, b| a + b).expect("there are terms");
+        self.adam.descend(&mut self.model, &loss, self.config.schedule.rate(step));
+        params::track(&mut self.momentum, &self.model.encoder, self.config.tau);
+        Ok(terms)
+    }
+
+    fn save<'a>(&'a self, out: &mut ArraysWriter<'a>) {
+        params::save(&self.model, "model", out);
+        params::save(&self.momentum, "momentum", out);
+        self.adam.save("adam", out);
+    }
+
+    fn load(&mut self, arrays: &Arrays) -> Result<()> {
+        params::load(&mut self.model, "model", arrays)?;
+        params::load(&mut self.momentum, "momentum", arrays)?;
+        self.adam.load("adam", arrays)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn column(values: &[f32]) -> Tensor<2> {
+        nn::column(values.iter().copied(), &Device::flex())
+    }
+
+    #[test]
+    fn divergences_match_numerical_integration() {
+        let log_density = |x: f64, (mean, std): (f64, f64)| -0.5 * ((x - mean) / std).powi(2) - (std * std::f64::consts::TAU.sqrt()).ln();
+        let integral = |p, q| {
+            let grid = (-8000..8000).map(|i| f64::from(i) / 1000.0);
+            grid.map(|x| log_density(x, p).exp() * (log_density(x, p) - log_density(x, q)) / 1000.0).sum::<f64>() as f32
+        };
+        let gaussian = |mean, std| Gaussian { mean: column(&[mean]), std: column(&[std]) };
+        let between = nn::scalar(divergence(gaussian(0.3, 0.5), gaussian(-1.0, 2.0), column(&[1.0])));
+        assert!((between - integral((0.3, 0.5), (-1.0, 2.0))).abs() < 1e-5);
+        let from_prior = nn::scalar(divergence_from_prior(gaussian(0.3, 0.5)));
+        assert!((from_prior - integral((0.3, 0.5), (0.0, 1.0))).abs() < 1e-5);
+    }
+
+    #[test]
+    fn the_calibrated_loss_is_the_log_of_the_error_and_ignores_masked_rows() {
+        let loss = calibrated(column(&[3.0, -4.0, 1e6]), column(&[0.0; 3]), column(&[0.5, 0.5, 0.0]));
+        assert!((nn::scalar(loss) - 12.5f32.sqrt().ln()).abs() < 1e-5);
+    }
+}

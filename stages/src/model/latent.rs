@@ -1,0 +1,159 @@
+//! The networks of the latent model: `s → z`, `(z, a) → e`, `e → x`, `x → s′` and `e → r`.
+
+use super::{Dynamics, Imagined};
+use crate::arrays::{Arrays, ArraysWriter};
+use crate::nn::{self, Init, Mlp, SkipMlp, params};
+use crate::sampling::Seed;
+use anyhow::Result;
+use burn::module::Module;
+use burn::tensor::{Device, Tensor};
+use serde::{Deserialize, Serialize};
+
+/// A Gaussian with a diagonal covariance for each row.
+#[derive(Clone)]
+pub struct Gaussian {
+    pub mean: Tensor<2>,
+    pub std: Tensor<2>,
+}
+
+impl Gaussian {
+    /// Reads a network's output as means followed by raw standard deviations.
+    fn from_output(output: Tensor<2>) -> Self {
+        let [mean, raw] = halves(output);
+        Self { mean, std: nn::softplus(raw - 2.0) + 0.01 }
+    }
+}
+
+fn halves(x: Tensor<2>) -> [Tensor<2>; 2] {
+    let half = x.dims()[1] / 2;
+    [x.clone().narrow(1, 0, half), x.narrow(1, half, half)]
+}
+
+/// The sizes that fix a model's parameters.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Architecture {
+    pub obs_dim: usize,
+    pub action_dim: usize,
+    pub latent_dim: usize,
+    pub hidden: Vec<usize>,
+    pub forward_hidden: Vec<usize>,
+    /// Whether there is a termination head.
+    pub learns_endings: bool,
+}
+
+#[derive(Module, Debug)]
+pub struct Encoder {
+    network: SkipMlp,
+}
+
+impl Encoder {
+    pub fn forward(&self, states: Tensor<2>) -> Gaussian {
+        Gaussian::from_output(self.network.forward(states))
+    }
+}
+
+/// An affine coupling layer: it scales and shifts one part by functions of the other, so it can be
+/// inverted, and no two pairs `(z, a)` share a code.
+#[derive(Module, Debug)]
+struct Coupling {
+    network: SkipMlp,
+}
+
+impl Coupling {
+    fn new(moved: usize, fixed: usize, hidden: &[usize], init: &mut Init) -> Self {
+        Self { network: SkipMlp::zero(fixed, hidden, 2 * moved, init) }
+    }
+
+    fn forward(&self, moved: Tensor<2>, fixed: Tensor<2>) -> Tensor<2> {
+        let [log_scale, shift] = halves(self.network.forward(fixed));
+        moved * nn::exp(nn::tanh(log_scale)) + shift
+    }
+}
+
+#[derive(Module, Debug)]
+pub struct LatentModel {
+    pub encoder: Encoder,
+    state_coupling: Coupling,
+    action_coupling: Coupling,
+    forward: SkipMlp,
+    decoder: SkipMlp,
+    reward: SkipMlp,
+    ending: Option<Mlp>,
+    #[module(skip)]
+    pub architecture: Architecture,
+}
+
+impl LatentModel {
+    pub fn new(architecture: Architecture, init: &mut Init) -> Self {
+        let Architecture { obs_dim, action_dim, latent_dim, ref hidden, .. } = architecture;
+        let code_dim = latent_dim + action_dim;
+        Self {
+            encoder: Encoder { network: SkipMlp::new(obs_dim, hidden, 2 * latent_dim, init) },
+            state_coupling: Coupling::new(latent_dim, action_dim, hidden, init),
+            action_coupling: Coupling::new(action_dim, latent_dim, hidden, init),
+            forward: SkipMlp::identity(code_dim, &architecture.forward_hidden, 2 * latent_dim, latent_dim, init),
+            decoder: SkipMlp::new(latent_dim, hidden, obs_dim, init),
+            reward: SkipMlp::new(code_dim, hidden, 1, init),
+            ending: architecture.learns_endings.then(|| Mlp::new(code_dim, hidden, 1, init)),
+            architecture,
+        }
+    }
+
+    pub fn code_dim(&self) -> usize {
+        self.architecture.latent_dim + self.architecture.action_dim
+    }
+
+    /// `e = E(z, a)`
+    pub fn embed(&self, latent: Tensor<2>, actions: Tensor<2>) -> Tensor<2> {
+        let latent = self.state_coupling.forward(latent, actions.clone());
+        let actions = self.action_coupling.forward(actions, latent.clone());
+        Tensor::cat(vec![latent, actions], 1)
+    }
+
+    /// `N(μ_F(e), σ_F(e))`
+    pub fn predict(&self, codes: Tensor<2>) -> Gaussian {
+        Gaussian::from_output(self.forward.forward(codes))
+    }
+
+    /// `μ_F(e)`
+    pub fn predict_mean(&self, codes: Tensor<2>) -> Tensor<2> {
+        self.forward.forward(codes).narrow(1, 0, self.architecture.latent_dim)
+    }
+
+    /// `μ_D(x)`
+    pub fn decode(&self, latent: Tensor<2>) -> Tensor<2> {
+        self.decoder.forward(latent)
+    }
+
+    pub fn reward(&self, codes: Tensor<2>) -> Tensor<2> {
+        self.reward.forward(codes)
+    }
+
+    pub fn ending(&self, codes: Tensor<2>) -> Option<Tensor<2>> {
+        self.ending.as_ref().map(|head| head.forward(codes))
+    }
+
+    pub fn arrays(&self) -> ArraysWriter<'_> {
+        let mut out = ArraysWriter::default();
+        params::save(self, "model", out.describe(&self.architecture));
+        out
+    }
+
+    pub fn read(arrays: &Arrays, device: &Device) -> Result<Self> {
+        let mut model = Self::new(arrays.description()?, &mut Init::new(Seed::new(0), device));
+        params::load(&mut model, "model", arrays)?;
+        Ok(model)
+    }
+}
+
+impl Dynamics for LatentModel {
+    fn start(&self, states: Tensor<2>) -> Tensor<2> {
+        self.encoder.network.forward(states).narrow(1, 0, self.architecture.latent_dim)
+    }
+
+    fn step(&self, latent: Tensor<2>, actions: Tensor<2>) -> Imagined {
+        let code = self.embed(latent, actions);
+        let latent = self.predict_mean(code.clone());
+        Imagined { state: self.decode(latent.clone()), reward: self.reward(code.clone()), ending: self.ending(code.clone()), latent, code }
+    }
+}

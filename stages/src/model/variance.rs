@@ -1,0 +1,169 @@
+//! Phase 2: the decoder's standard deviation σ_D, fitted to the frozen model's errors.
+
+use super::rbf::Rbf;
+use super::{Dynamics, LatentModel};
+use crate::arrays::{Arrays, ArraysWriter, Matrix};
+use crate::data::Dataset;
+use crate::nn::{self, Adam, Init, Learner, Mlp, params};
+use crate::sampling::Seed;
+use anyhow::Result;
+use burn::module::Module;
+use burn::tensor::{Device, Tensor};
+use serde::{Deserialize, Serialize};
+
+/// Predicted latent states `x = μ_F(e)`, and the errors `s′ − μ_D(x)` made there.
+pub struct Residuals {
+    pub latents: Matrix,
+    pub errors: Matrix,
+}
+
+impl Residuals {
+    pub fn of(model: &LatentModel, data: &Dataset, rows: &[usize], device: &Device) -> Self {
+        let latents = nn::map_rows(rows.len(), model.architecture.latent_dim, |shard| {
+            let [states, actions] = [data.states(&rows[shard.clone()]), data.actions(&rows[shard])].map(|x| nn::tensor(&x, device));
+            model.predict_mean(model.embed(model.start(states), actions))
+        });
+        let errors = nn::map_rows(rows.len(), data.obs_dim(), |shard| {
+            nn::tensor(&data.next_states(&rows[shard.clone()]), device) - model.decode(nn::tensor(&latents.select(shard), device))
+        });
+        Self { latents, errors }
+    }
+}
+
+/// Which network gives σ_D, and its size.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum VarianceShape {
+    Mlp { hidden: Vec<usize> },
+    Rbf { centres: usize },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Description {
+    shape: VarianceShape,
+    latent_dim: usize,
+    obs_dim: usize,
+    floor: f32,
+}
+
+#[derive(Module, Debug)]
+enum Network {
+    Mlp(Mlp),
+    Rbf(Rbf),
+}
+
+#[derive(Module, Debug)]
+pub struct Variance {
+    network: Network,
+    #[module(skip)]
+    about: Description,
+}
+
+impl Variance {
+    fn blank(about: Description, init: &mut Init) -> Self {
+        let network = match &about.shape {
+            VarianceShape::Mlp { hidden } => Network::Mlp(Mlp::new(about.latent_dim, hidden, about.obs_dim, init)),
+            VarianceShape::Rbf { centres } => Network::Rbf(Rbf::blank(about.latent_dim, *centres, about.obs_dim, init)),
+        };
+        Self { network, about }
+    }
+
+    /// `σ_D(x)`
+    pub fn std(&self, latents: Tensor<2>) -> Tensor<2> {
+        let above_floor = match &self.network {
+            Network::Mlp(mlp) => nn::softplus(mlp.forward(latents) - 2.0),
+            Network::Rbf(rbf) => rbf.forward(latents),
+        };
+        above_floor + self.about.floor
+    }
+
+    /// The mean of `ln σ + ½ (error / σ)²`: a Gaussian's negative log-likelihood, less its constant.
+    pub fn loss(&self, latents: &Matrix, errors: &Matrix, device: &Device) -> Tensor<1> {
+        let std = self.std(nn::tensor(latents, device));
+        ((nn::tensor(errors, device) / std.clone()).square() * 0.5 + std.log()).mean()
+    }
+
+    pub fn arrays(&self) -> ArraysWriter<'_> {
+        let mut out = ArraysWriter::default();
+        params::save(self, "variance", out.describe(&self.about));
+        out
+    }
+
+    pub fn read(arrays: &Arrays, device: &Device) -> Result<Self> {
+        let mut variance = Self::blank(arrays.description()?, &mut Init::new(Seed::new(0), device));
+        params::load(&mut variance, "variance", arrays)?;
+        Ok(variance)
+    }
+}
+
+pub struct VarianceLearner<'a> {
+    variance: Variance,
+    adam: Adam,
+    residuals: &'a Residuals,
+    schedule: nn::Schedule,
+    seed: Seed,
+    device: Device,
+}
+
+impl<'a> VarianceLearner<'a> {
+    pub fn new(residuals: &'a Residuals, shape: VarianceShape, floor: f32, schedule: nn::Schedule, seed: Seed, device: &Device) -> Self {
+        let Residuals { latents, errors } = residuals;
+        let init = &mut Init::new(seed, &device.clone().autodiff());
+        let mut variance = Variance::blank(Description { shape, latent_dim: latents.cols(), obs_dim: errors.cols(), floor }, init);
+        if let VarianceShape::Rbf { centres } = variance.about.shape {
+            variance.network = Network::Rbf(Rbf::place(latents, errors, centres, seed, init));
+        }
+        Self { adam: Adam::new(&variance), device: device.clone(), variance, residuals, schedule, seed }
+    }
+
+    pub fn variance(&self) -> Variance {
+        self.variance.valid()
+    }
+}
+
+impl Learner for VarianceLearner<'_> {
+    fn step(&mut self, step: usize) -> Result<Vec<(&'static str, Tensor<1>)>> {
+        let Residuals { latents, errors } = self.residuals;
+        let mut stream = self.seed.stream("batch", step);
+        let rows: Vec<usize> = (0..self.schedule.batch_size).map(|_| stream.below(latents.rows())).collect();
+        let loss = self.variance.loss(&latents.select(rows.clone()), &errors.select(rows), &self.device);
+        self.adam.descend(&mut self.variance, &loss, self.schedule.rate(step));
+        Ok(vec![("loss", loss)])
+    }
+
+    fn save<'a>(&'a self, out: &mut ArraysWriter<'a>) {
+        params::save(&self.variance, "variance", out);
+        self.adam.save("adam", out);
+    }
+
+    fn load(&mut self, arrays: &Arrays) -> Result<()> {
+        params::load(&mut self.variance, "variance", arrays)?;
+        self.adam.load("adam", arrays)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Trains on errors whose true spread is 0.05 for x < 0 and 0.5 for x > 0.
+    fn fitted(shape: VarianceShape, learning_rate: f64) -> Vec<f32> {
+        let (device, mut stream) = (Device::flex(), Seed::new(0).stream("data", 0));
+        let x: Vec<f32> = (0..4000).map(|_| stream.uniform(2.0)).collect();
+        let errors: Vec<f32> = x.iter().map(|&x| stream.normal() * if x < 0.0 { 0.05 } else { 0.5 }).collect();
+        let residuals = Residuals { latents: Matrix::new(x, 1), errors: Matrix::new(errors, 1) };
+        let schedule = nn::Schedule { steps: 1000, batch_size: 128, learning_rate };
+        let mut learner = VarianceLearner::new(&residuals, shape, 0.001, schedule, Seed::new(0), &device);
+        nn::fit("variance", &mut learner, schedule.steps, &nn::Silent).unwrap();
+        nn::values(learner.variance().std(nn::column([-1.0, 1.0, 50.0], &device)))
+    }
+
+    #[test]
+    fn both_networks_recover_a_known_spread_and_the_rbf_grows_far_away() {
+        let (mlp, rbf) = (fitted(VarianceShape::Mlp { hidden: vec![32] }, 0.01), fitted(VarianceShape::Rbf { centres: 12 }, 0.03));
+        for std in [&mlp, &rbf] {
+            assert!((std[0] / 0.05 - 1.0).abs() < 0.2 && (std[1] / 0.5 - 1.0).abs() < 0.2, "{std:?}");
+        }
+        assert!((rbf[2] - 10.0).abs() < 0.01);
+    }
+}
