@@ -8,10 +8,14 @@ pub mod arrays;
 pub mod data;
 pub mod envs;
 pub mod geometry;
+pub mod kinds;
 pub mod model;
 pub mod nn;
 pub mod sampling;
 pub mod settings;
+
+/// A hash of this crate's source.
+pub const SOURCE: &str = env!("GELATO_SOURCE");
 
 #[cfg(test)]
 mod testing;

@@ -34,7 +34,10 @@ impl Actor {
 
     pub fn forward(&self, states: Tensor<2>) -> Squashed {
         let features = self.layers.iter().fold(states, |x, layer| layer.forward_relu(x));
-        Squashed { mean: self.mean.forward(features.clone()), log_std: self.log_std.forward(features).clamp(-20.0, 2.0) }
+        Squashed {
+            mean: self.mean.forward(features.clone()),
+            log_std: self.log_std.forward(features).clamp(-20.0, 2.0),
+        }
     }
 }
 
@@ -74,7 +77,8 @@ mod tests {
         let policy = Squashed { mean: column(&|_| 0.4), log_std: column(&|_| -0.6) };
         let (actions, log_density) = policy.sample_with_density(column(&|i| i / 200.0 - 5.0));
         let (actions, density) = (nn::values(actions), nn::values(log_density.exp()));
-        let trapezoids = actions.windows(2).zip(density.windows(2)).map(|(a, p)| (a[1] - a[0]) * (p[0] + p[1]) / 2.0);
+        let trapezoids =
+            actions.windows(2).zip(density.windows(2)).map(|(a, p)| (a[1] - a[0]) * (p[0] + p[1]) / 2.0);
         assert!((trapezoids.sum::<f32>() - 1.0).abs() < 1e-3);
     }
 }

@@ -40,16 +40,25 @@ impl Behaviour {
 
     fn act(&self, spec: &Spec, lanes: &mut [Lane]) -> Matrix {
         let dim = spec.action_dim();
-        let observations = Matrix::from_rows(spec.obs_dim(), lanes.iter().map(|lane| lane.observations.row(lane.rewards.len())));
+        let observations = Matrix::from_rows(
+            spec.obs_dim(),
+            lanes.iter().map(|lane| lane.observations.row(lane.rewards.len())),
+        );
         let mut draw = |f: &dyn Fn(&mut Stream) -> f32| {
-            Matrix::from_rows(dim, lanes.iter_mut().map(|lane| (0..dim).map(|_| f(&mut lane.noise)).collect::<Vec<_>>()))
+            Matrix::from_rows(
+                dim,
+                lanes.iter_mut().map(|lane| (0..dim).map(|_| f(&mut lane.noise)).collect::<Vec<_>>()),
+            )
         };
         match (self, &spec.actions) {
             (Self::Random, Actions::Discrete(Some(count))) => draw(&|noise| noise.below(*count) as f32),
             (Self::Random, _) => spec.bounds().expect("checked").to_raw(draw(&|noise| noise.uniform(1.0))),
             (Self::DetourWalker, _) => {
                 let noise = draw(&Stream::normal);
-                Matrix::from_rows(dim, observations.iter().zip(noise.iter()).map(|(at, noise)| detour::walker(at, noise)))
+                Matrix::from_rows(
+                    dim,
+                    observations.iter().zip(noise.iter()).map(|(at, noise)| detour::walker(at, noise)),
+                )
             }
             (Self::Sampled(policy), _) => policy.act(&observations, Some(&draw(&Stream::normal))),
             (Self::Mean(policy), _) => policy.act(&observations, None),
@@ -101,7 +110,8 @@ pub fn run_episodes(
         {
             let mut noise = seed.stream("episode", begun);
             let first = simulator.reset(lane, noise.below(1 << 31) as u32)?;
-            let (observations, actions) = (Matrix::new(first, spec.obs_dim()), Matrix::empty(spec.action_dim()));
+            let (observations, actions) =
+                (Matrix::new(first, spec.obs_dim()), Matrix::empty(spec.action_dim()));
             running.push(Lane { lane, number: begun, noise, observations, actions, rewards: Vec::new() });
             begun += 1;
         }
@@ -111,8 +121,13 @@ pub fn run_episodes(
         let actions = behaviour.act(&spec, &mut running);
         let results = simulator.step(&running.iter().map(|lane| lane.lane).collect::<Vec<_>>(), &actions)?;
         let ended_before = finished.len();
-        for ((mut lane, step), action) in std::mem::take(&mut running).into_iter().zip(results).zip(actions.iter()) {
-            ensure!(step.observation.len() == spec.obs_dim(), "the environment's observations changed in size");
+        for ((mut lane, step), action) in
+            std::mem::take(&mut running).into_iter().zip(results).zip(actions.iter())
+        {
+            ensure!(
+                step.observation.len() == spec.obs_dim(),
+                "the environment's observations changed in size"
+            );
             lane.observations.push(&step.observation);
             lane.actions.push(action);
             lane.rewards.push(step.reward);
@@ -121,7 +136,10 @@ pub fn run_episodes(
             } else {
                 idle.push(lane.lane);
                 let terminal = step.ending == Ending::Terminal;
-                finished.push((lane.number, Logs::episode(&lane.observations, lane.actions, lane.rewards, terminal)));
+                finished.push((
+                    lane.number,
+                    Logs::episode(&lane.observations, lane.actions, lane.rewards, terminal),
+                ));
             }
         }
         tick(match budget {

@@ -13,7 +13,9 @@ use burn::tensor::{Device, Tensor};
 pub fn best_rows(data: &Dataset, share: f64) -> Vec<bool> {
     let parts = data.parts();
     let whole_episodes = parts == data.logs.episodes();
-    let merit = |rows: &std::ops::Range<usize>| data.logs.total_reward(rows.clone()) / if whole_episodes { 1.0 } else { rows.len() as f64 };
+    let merit = |rows: &std::ops::Range<usize>| {
+        data.logs.total_reward(rows.clone()) / if whole_episodes { 1.0 } else { rows.len() as f64 }
+    };
     let mut ranked: Vec<_> = parts.into_iter().map(|rows| (merit(&rows), rows)).collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
     ranked.truncate((share * ranked.len() as f64).ceil() as usize);
@@ -24,23 +26,39 @@ pub fn best_rows(data: &Dataset, share: f64) -> Vec<bool> {
 
 /// The share of the variance of the `best` rows' actions that their states explain, on held-out
 /// rows. It is near 0 for random actions, which are harmful to imitate.
-pub fn explained_share(data: &Dataset, best: &[bool], seed: Seed, device: &Device, monitor: &dyn Monitor) -> Result<f32> {
+pub fn explained_share(
+    data: &Dataset,
+    best: &[bool],
+    seed: Seed,
+    device: &Device,
+    monitor: &dyn Monitor,
+) -> Result<f32> {
     // Every tenth stretch of the best rows is kept back, since the dataset's own held-out episodes
     // need not be among them.
     let chosen = data.rows(|row| best[row]);
     let stretch = (chosen.len() / 100).max(1);
-    let split = |kept_back: bool| chosen.chunks(stretch).enumerate().filter(move |(i, _)| (i % 10 == 9) == kept_back).flat_map(|(_, rows)| rows);
-    let test: Vec<usize> = split(true).step_by(chosen.len().div_ceil(100_000)).map(|&row| row as usize).collect();
+    let split = |kept_back: bool| {
+        chosen
+            .chunks(stretch)
+            .enumerate()
+            .filter(move |(i, _)| (i % 10 == 9) == kept_back)
+            .flat_map(|(_, rows)| rows)
+    };
+    let test: Vec<usize> =
+        split(true).step_by(chosen.len().div_ceil(100_000)).map(|&row| row as usize).collect();
     if test.len() < 2 {
         return Ok(0.0);
     }
-    let schedule = Schedule { steps: (chosen.len() / 4).clamp(200, 3000), batch_size: 256, learning_rate: 3e-3 };
+    let schedule =
+        Schedule { steps: (chosen.len() / 4).clamp(200, 3000), batch_size: 256, learning_rate: 3e-3 };
     let mut cloning = Cloning::new(data, split(false).copied().collect(), &[64, 64], schedule, seed, device);
     nn::fit("imitation", &mut cloning, schedule.steps, monitor)?;
 
     let (actions, error) = (data.actions(&test), nn::scalar(cloning.error(&test)));
     let means = column_means(&actions);
-    let variance = crate::arrays::stats::mean(actions.map(|col, x| (x - means[col] as f32).powi(2)).values().iter().copied()) as f32;
+    let variance = crate::arrays::stats::mean(
+        actions.map(|col, x| (x - means[col] as f32).powi(2)).values().iter().copied(),
+    ) as f32;
     Ok(if variance > 1e-12 { (1.0 - error / variance).clamp(0.0, 1.0) } else { 1.0 })
 }
 
@@ -56,8 +74,20 @@ pub struct Cloning<'a> {
 }
 
 impl<'a> Cloning<'a> {
-    pub fn new(data: &'a Dataset, rows: Vec<u32>, hidden: &[usize], schedule: Schedule, seed: Seed, device: &Device) -> Self {
-        let actor = Actor::new(data.obs_dim(), hidden, data.action_dim(), &mut Init::new(seed, &device.clone().autodiff()));
+    pub fn new(
+        data: &'a Dataset,
+        rows: Vec<u32>,
+        hidden: &[usize],
+        schedule: Schedule,
+        seed: Seed,
+        device: &Device,
+    ) -> Self {
+        let actor = Actor::new(
+            data.obs_dim(),
+            hidden,
+            data.action_dim(),
+            &mut Init::new(seed, &device.clone().autodiff()),
+        );
         Self { adam: Adam::new(&actor), device: device.clone(), actor, data, rows, schedule, seed }
     }
 
@@ -86,5 +116,44 @@ impl Learner for Cloning<'_> {
     fn load(&mut self, arrays: &Arrays) -> Result<()> {
         params::load(&mut self.actor, "actor", arrays)?;
         self.adam.load("adam", arrays)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::arrays::Matrix;
+    use crate::data::{ActionCoding, Bounds, Ending, Logs};
+
+    /// Forty episodes, the later ones paid more, whose actions are `0.3 (signal × s + noise × ε)`.
+    fn data(signal: f32, noise: f32) -> Dataset {
+        let mut stream = Seed::new(0).stream("data", 0);
+        let states: Vec<f32> = (0..8000).map(|_| stream.uniform(1.0)).collect();
+        let actions: Vec<f32> =
+            states.iter().map(|s| 0.3 * (signal * s + noise * stream.uniform(1.0))).collect();
+        let (rewards, endings) =
+            (0..8000).map(|row| ((row / 200) as f32, Ending::new(false, row % 200 == 199))).unzip();
+        let logs = Logs::new(Matrix::new(states, 1), Matrix::new(actions, 1), rewards, endings);
+        Dataset::new(logs, ActionCoding::Box(Bounds::unit(1)), None).unwrap()
+    }
+
+    #[test]
+    fn the_best_episodes_are_those_of_highest_return() {
+        assert_eq!(best_rows(&data(1.0, 0.0), 0.4), (0..8000).map(|row| row >= 4800).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn the_explained_share_is_the_signals_share_of_the_variance() {
+        for (signal, noise, share) in [(1.0, 0.0, 1.0), (1.0, 1.0, 0.5), (0.0, 1.0, 0.0)] {
+            let found = explained_share(
+                &data(signal, noise),
+                &[true; 8000],
+                Seed::new(0),
+                &Device::flex(),
+                &nn::Silent,
+            )
+            .unwrap();
+            assert!((found - share).abs() < 0.06, "{found} is not {share}");
+        }
     }
 }

@@ -41,7 +41,14 @@ pub struct Offline<'a> {
 }
 
 impl<'a> Offline<'a> {
-    pub fn new(data: &'a Dataset, world: World<'a>, imitation: Option<Imitation>, config: OfflineConfig, seed: Seed, device: &Device) -> Self {
+    pub fn new(
+        data: &'a Dataset,
+        world: World<'a>,
+        imitation: Option<Imitation>,
+        config: OfflineConfig,
+        seed: Seed,
+        device: &Device,
+    ) -> Self {
         Self {
             sac: Sac::new(data.obs_dim(), data.action_dim(), config.sac.clone(), seed, device),
             imagined: Replay::new(data.obs_dim(), data.action_dim(), config.buffer_size),
@@ -63,7 +70,9 @@ impl<'a> Offline<'a> {
     fn imagine(&mut self, step: usize) -> [(&'static str, f64); 2] {
         let seed = self.seed.child("rollouts", step);
         let states = self.data.states(&seed.stream("starts", 0).choose(&self.rows, self.config.rollouts));
-        let tally = self.world.rollout(&self.actor(), states, self.config.horizon, Some(seed), &mut |step| self.imagined.push(step));
+        let tally = self.world.rollout(&self.actor(), states, self.config.horizon, Some(seed), &mut |step| {
+            self.imagined.push(step)
+        });
         let penalty = if tally.penalties.is_empty() { 0.0 } else { stats::mean(tally.penalties) };
         [("penalty", penalty), ("breakdowns", tally.breakdowns as f64 / tally.steps as f64)]
     }
@@ -72,7 +81,8 @@ impl<'a> Offline<'a> {
     fn imitation_weights(&self, logged: &[usize]) -> Option<Tensor<2>> {
         let Imitation { rows, weight } = self.imitation.as_ref()?;
         let each = weight / logged.iter().filter(|&&row| rows[row]).count().max(1) as f32;
-        let weights = logged.iter().map(|&row| if rows[row] { each } else { 0.0 }).chain(std::iter::repeat(0.0));
+        let weights =
+            logged.iter().map(|&row| if rows[row] { each } else { 0.0 }).chain(std::iter::repeat(0.0));
         Some(nn::column(weights.take(self.config.batch_size), &self.device))
     }
 }
@@ -82,12 +92,16 @@ impl Learner for Offline<'_> {
         let count = (self.config.real_ratio * self.config.batch_size as f64).round() as usize;
         let mut logged = Vec::new();
         if count < self.config.batch_size && step.is_multiple_of(self.config.rollout_every) {
-            logged.extend(self.imagine(step).map(|(name, value)| (name, nn::column([value as f32], &self.device).reshape([1]))));
+            logged.extend(
+                self.imagine(step)
+                    .map(|(name, value)| (name, nn::column([value as f32], &self.device).reshape([1]))),
+            );
         }
 
         let (data, stream) = (self.data, &mut self.seed.stream("batch", step));
         let rows = stream.choose(&self.rows, count);
-        let (states, actions, next_states) = (data.states(&rows), data.actions(&rows), data.next_states(&rows));
+        let (states, actions, next_states) =
+            (data.states(&rows), data.actions(&rows), data.next_states(&rows));
         let real = rows.iter().enumerate().map(|(i, &row)| Transition {
             state: states.row(i),
             action: actions.row(i),
@@ -95,7 +109,8 @@ impl Learner for Offline<'_> {
             next_state: next_states.row(i),
             discount: if data.logs.is_terminal(row) { 0.0 } else { self.config.discount },
         });
-        let mixed: Vec<_> = real.chain(self.imagined.sample(self.config.batch_size - count, stream)).collect();
+        let mixed: Vec<_> =
+            real.chain(self.imagined.sample(self.config.batch_size - count, stream)).collect();
         let (batch, weights) = (Batch::new(&mixed, &self.device), self.imitation_weights(&rows));
         logged.extend(self.sac.update(step, &batch, weights));
         Ok(logged)

@@ -41,11 +41,17 @@ pub struct Online {
 
 impl Online {
     /// Takes the warm-up's random steps, which also fix how observations are standardised.
-    pub fn new(mut simulator: Box<dyn Simulator>, config: OnlineConfig, seed: Seed, device: &Device) -> Result<Self> {
+    pub fn new(
+        mut simulator: Box<dyn Simulator>,
+        config: OnlineConfig,
+        seed: Seed,
+        device: &Device,
+    ) -> Result<Self> {
         let spec = simulator.spec().clone();
         let bounds = spec.bounds().context("SAC needs continuous actions with bounds")?.clone();
         let budget = Budget::Steps(config.warmup_steps);
-        let warmup = run_episodes(&mut *simulator, &Behaviour::Random, budget, seed.child("warm-up", 0), &|_| Ok(()))?;
+        let warmup =
+            run_episodes(&mut *simulator, &Behaviour::Random, budget, seed.child("warm-up", 0), &|_| Ok(()))?;
         let mut online = Self {
             sac: Sac::new(spec.obs_dim(), spec.action_dim(), config.sac.clone(), seed, device),
             replay: Replay::new(spec.obs_dim(), spec.action_dim(), u32::MAX as usize),
@@ -75,9 +81,11 @@ impl Online {
     }
 
     fn remember(&mut self, logs: &Logs) {
-        let successors = (0..logs.steps()).map(|row| logs.successor(row).expect("a simulator gives every successor"));
+        let successors =
+            (0..logs.steps()).map(|row| logs.successor(row).expect("a simulator gives every successor"));
         let next_states = self.standardiser.apply(Matrix::from_rows(logs.observations.cols(), successors));
-        let (states, actions) = (self.standardiser.apply(logs.observations.clone()), self.bounds.to_unit(logs.actions.clone()));
+        let (states, actions) =
+            (self.standardiser.apply(logs.observations.clone()), self.bounds.to_unit(logs.actions.clone()));
         let gamma = self.config.discount;
         for episode in logs.episodes() {
             for row in episode.clone() {
@@ -85,7 +93,9 @@ impl Online {
                 self.replay.push(Transition {
                     state: states.row(row),
                     action: actions.row(row),
-                    reward: logs.rewards[row..=last].iter().rfold(0.0, |later, reward| reward + gamma * later),
+                    reward: logs.rewards[row..=last]
+                        .iter()
+                        .rfold(0.0, |later, reward| reward + gamma * later),
                     next_state: next_states.row(last),
                     discount: if logs.is_terminal(last) { 0.0 } else { gamma.powi((last + 1 - row) as i32) },
                 });
@@ -95,7 +105,9 @@ impl Online {
 
     fn passes_trial(&mut self, goal: f64, step: usize) -> Result<bool> {
         for episodes in TRIAL_EPISODES {
-            if self.play(episodes, self.seed.child("trial", step).child("episodes", episodes))?.mean_return() < goal {
+            if self.play(episodes, self.seed.child("trial", step).child("episodes", episodes))?.mean_return()
+                < goal
+            {
                 return Ok(false);
             }
         }

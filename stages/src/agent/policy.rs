@@ -54,10 +54,14 @@ impl Policy {
     pub fn read(arrays: &Arrays, device: &Device) -> Result<Self> {
         let init = Init::new(Seed::new(0), device);
         let dense = |name: &str, inputs: usize| {
-            let (weight, bias) = (arrays.matrix(&format!("{name}.weight"))?, arrays.matrix(&format!("{name}.bias"))?);
+            let (weight, bias) =
+                (arrays.matrix(&format!("{name}.weight"))?, arrays.matrix(&format!("{name}.bias"))?);
             let fits = weight.cols() == inputs && [bias.rows(), bias.cols()] == [1, weight.rows()];
             ensure!(fits, "the shape of `{name}` does not fit the layer before it");
-            ensure!(weight.values().iter().chain(bias.values()).all(|x| x.is_finite()), "`{name}` is not finite");
+            ensure!(
+                weight.values().iter().chain(bias.values()).all(|x| x.is_finite()),
+                "`{name}` is not finite"
+            );
             Ok(Dense { weight: init.param(&weight.transposed()), bias: init.param(&bias) })
         };
         let obs_dim = arrays.matrix("layers.0.weight")?.cols();
@@ -69,14 +73,23 @@ impl Policy {
         }
         let mean = layers.pop().expect("layer 0 was read");
         let actor = Actor { log_std: dense("log_std", widths[layers.len()])?, layers, mean };
-        ensure!(actor.log_std.bias.dims() == actor.mean.bias.dims(), "`log_std` and the last layer differ in size");
+        ensure!(
+            actor.log_std.bias.dims() == actor.mean.bias.dims(),
+            "`log_std` and the last layer differ in size"
+        );
 
-        let (mut standardiser, mut bounds) = (Standardiser::identity(obs_dim), Bounds::unit(actor.action_dim()));
+        let (mut standardiser, mut bounds) =
+            (Standardiser::identity(obs_dim), Bounds::unit(actor.action_dim()));
         let scalers = [&mut standardiser.mean, &mut standardiser.std, &mut bounds.low, &mut bounds.high];
         for (name, scaler) in ["obs_mean", "obs_std", "action_low", "action_high"].into_iter().zip(scalers) {
             if arrays.contains(name) {
                 let stored = arrays.buffer::<f32>(name)?;
-                ensure!(stored.len() == scaler.len(), "`{name}` has {} values, not {}", stored.len(), scaler.len());
+                ensure!(
+                    stored.len() == scaler.len(),
+                    "`{name}` has {} values, not {}",
+                    stored.len(),
+                    scaler.len()
+                );
                 scaler.copy_from_slice(&stored);
             }
         }

@@ -77,7 +77,12 @@ impl Sac {
 
     /// One update. `imitation` is `[rows, 1]`: how much each row's action should be copied, as a
     /// share of the mean |Q|.
-    pub fn update(&mut self, step: usize, batch: &Batch, imitation: Option<Tensor<2>>) -> Vec<(&'static str, Tensor<1>)> {
+    pub fn update(
+        &mut self,
+        step: usize,
+        batch: &Batch,
+        imitation: Option<Tensor<2>>,
+    ) -> Vec<(&'static str, Tensor<1>)> {
         let stream = &mut self.seed.stream("actions", step);
         let mut logged = vec![("critic_loss", self.update_critics(batch, stream))];
         if step.is_multiple_of(self.config.actor_every) {
@@ -126,7 +131,11 @@ impl Sac {
         self.actor_adam.descend(&mut self.actor, &loss, rate);
 
         let surplus = entropy.clone().inner() + self.actor.action_dim() as f32;
-        self.temperature_adam.descend(&mut self.log_temperature, &(log_temperature * surplus), self.config.learning_rate);
+        self.temperature_adam.descend(
+            &mut self.log_temperature,
+            &(log_temperature * surplus),
+            self.config.learning_rate,
+        );
         [("actor_loss", loss), ("value", value), ("entropy", entropy), ("temperature", temperature)]
     }
 
@@ -165,13 +174,24 @@ mod tests {
     #[test]
     fn finds_the_known_optimum_of_a_one_state_task() {
         let (device, seed, steps) = (Device::flex(), Seed::new(0), 2500);
-        let config = SacConfig { hidden: vec![32, 32], learning_rate: 3e-3, steps, tau: 0.05, actor_every: 1, value_floor: None };
+        let config = SacConfig {
+            hidden: vec![32, 32],
+            learning_rate: 3e-3,
+            steps,
+            tau: 0.05,
+            actor_every: 1,
+            value_floor: None,
+        };
         let mut sac = Sac::new(1, 1, config, seed, &device);
         for step in 0..steps {
             let mut stream = seed.stream("batch", step);
             let actions: Vec<[f32; 1]> = (0..64).map(|_| [stream.uniform(1.0)]).collect();
-            let rows = actions.iter().map(|action| {
-                Transition { state: &[1.0], action, reward: 1.0 - (action[0] - 0.5).powi(2), next_state: &[1.0], discount: 0.5 }
+            let rows = actions.iter().map(|action| Transition {
+                state: &[1.0],
+                action,
+                reward: 1.0 - (action[0] - 0.5).powi(2),
+                next_state: &[1.0],
+                discount: 0.5,
             });
             sac.update(step, &Batch::new(&rows.collect::<Vec<_>>(), &device), None);
         }

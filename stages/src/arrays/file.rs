@@ -100,7 +100,8 @@ impl Arrays {
     }
 
     pub fn from_bytes(bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self> {
-        let (length, header) = SafeTensors::read_metadata(bytes.as_ref()).context("not a whole safetensors file")?;
+        let (length, header) =
+            SafeTensors::read_metadata(bytes.as_ref()).context("not a whole safetensors file")?;
         Ok(Self { bytes: Arc::new(bytes), start: 8 + length, header })
     }
 
@@ -177,7 +178,11 @@ impl<'a> ArraysWriter<'a> {
     }
 
     pub fn matrix(&mut self, name: &str, matrix: &'a Matrix) -> &mut Self {
-        self.add::<f32>(name, vec![matrix.rows(), matrix.cols()], bytemuck::cast_slice(matrix.values()).into())
+        self.add::<f32>(
+            name,
+            vec![matrix.rows(), matrix.cols()],
+            bytemuck::cast_slice(matrix.values()).into(),
+        )
     }
 
     pub fn copy<T: Element>(&mut self, name: &str, shape: &[usize], values: &[T]) -> &mut Self {

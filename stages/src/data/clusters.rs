@@ -40,7 +40,8 @@ impl Nearest {
         vectorised(
             #[inline(always)]
             || {
-                for (block, rows) in blocks.chunks_exact(query.len() * BLOCK).zip(rows.as_chunks::<BLOCK>().0) {
+                for (block, rows) in blocks.chunks_exact(query.len() * BLOCK).zip(rows.as_chunks::<BLOCK>().0)
+                {
                     let mut distances = [0.0; BLOCK];
                     for (coordinates, q) in block.as_chunks::<BLOCK>().0.iter().zip(query) {
                         for i in 0..BLOCK {
@@ -109,7 +110,10 @@ impl Points {
 
     pub fn nearest_to_each(&self, queries: &Matrix) -> Vec<Neighbour> {
         let nowhere = Neighbour { distance: f32::INFINITY, row: 0 };
-        (0..queries.rows()).into_par_iter().map(|i| self.nearest(queries.row(i), 1).pop().unwrap_or(nowhere)).collect()
+        (0..queries.rows())
+            .into_par_iter()
+            .map(|i| self.nearest(queries.row(i), 1).pop().unwrap_or(nowhere))
+            .collect()
     }
 }
 
@@ -129,7 +133,11 @@ pub fn k_means(points: &Matrix, count: usize, seed: Seed) -> Matrix {
             if *members == 0 {
                 centres.row_mut(i).copy_from_slice(sample.row(stream.below(sample.rows())));
             } else {
-                centres.row_mut(i).iter_mut().zip(sum).for_each(|(x, sum)| *x = (sum / *members as f64) as f32);
+                centres
+                    .row_mut(i)
+                    .iter_mut()
+                    .zip(sum)
+                    .for_each(|(x, sum)| *x = (sum / *members as f64) as f32);
             }
         }
     }
@@ -143,7 +151,10 @@ mod tests {
     #[test]
     fn k_means_finds_two_distant_clouds() {
         let mut stream = Seed::new(0).stream("clouds", 0);
-        let points = Matrix::from_rows(2, (0..400).map(|i| [if i % 2 == 0 { -5.0 } else { 5.0 } + stream.uniform(0.5), 1.0]));
+        let points = Matrix::from_rows(
+            2,
+            (0..400).map(|i| [if i % 2 == 0 { -5.0 } else { 5.0 } + stream.uniform(0.5), 1.0]),
+        );
         let centres = k_means(&points, 2, Seed::new(1));
         assert!(centres.row(0)[0] * centres.row(1)[0] < 0.0);
         assert!(centres.iter().all(|centre| (centre[0].abs() - 5.0).abs() < 0.15 && centre[1] == 1.0));

@@ -50,7 +50,10 @@ impl Dataset {
         };
         let dataset = Self { logs, about, held_out: held_out.into() };
         let learnable = |row| !dataset.is_held_out(row) && dataset.logs.successor(row).is_some();
-        ensure!((0..dataset.logs.steps()).any(learnable), "no step of the data has a successor, so there are no dynamics to learn");
+        ensure!(
+            (0..dataset.logs.steps()).any(learnable),
+            "no step of the data has a successor, so there are no dynamics to learn"
+        );
         Ok(dataset)
     }
 
@@ -114,7 +117,11 @@ impl Dataset {
     }
 
     pub fn read(arrays: &Arrays) -> Result<Self> {
-        Ok(Self { logs: Logs::load(arrays)?, about: arrays.description()?, held_out: arrays.buffer("held_out")? })
+        Ok(Self {
+            logs: Logs::load(arrays)?,
+            about: arrays.description()?,
+            held_out: arrays.buffer("held_out")?,
+        })
     }
 }
 

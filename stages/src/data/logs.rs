@@ -85,7 +85,8 @@ impl Logs {
         let total: usize = parts.iter().map(Self::steps).sum();
         let mut all = Self::empty(parts[0].observations.cols(), parts[0].actions.cols());
         for part in parts {
-            let (rows, finals, steps) = (all.steps() as u32, (total + all.finals.rows()) as u32, part.steps() as u32);
+            let (rows, finals, steps) =
+                (all.steps() as u32, (total + all.finals.rows()) as u32, part.steps() as u32);
             all.successors.to_mut().extend(part.successors.iter().map(|&next| match next {
                 NO_SUCCESSOR => next,
                 _ if next < steps => rows + next,
@@ -165,8 +166,12 @@ impl Logs {
     }
 
     pub fn save<'a>(&'a self, out: &mut ArraysWriter<'a>) {
-        out.matrix("observations", &self.observations).matrix("actions", &self.actions).slice("rewards", &self.rewards);
-        out.slice("endings", &self.endings).slice("successors", &self.successors).matrix("finals", &self.finals);
+        out.matrix("observations", &self.observations)
+            .matrix("actions", &self.actions)
+            .slice("rewards", &self.rewards);
+        out.slice("endings", &self.endings)
+            .slice("successors", &self.successors)
+            .matrix("finals", &self.finals);
     }
 
     pub fn load(arrays: &Arrays) -> Result<Self> {

@@ -68,7 +68,8 @@ impl Bounds {
     }
 
     pub fn of(matrix: &Matrix) -> Self {
-        let mut bounds = Self { low: vec![f32::INFINITY; matrix.cols()], high: vec![f32::NEG_INFINITY; matrix.cols()] };
+        let mut bounds =
+            Self { low: vec![f32::INFINITY; matrix.cols()], high: vec![f32::NEG_INFINITY; matrix.cols()] };
         for row in matrix.iter() {
             for (col, &x) in row.iter().enumerate() {
                 bounds.low[col] = bounds.low[col].min(x);

@@ -27,7 +27,10 @@ pub enum Actions {
 
 impl Spec {
     pub fn continuous(obs_dim: usize, action_dim: usize, bounds: Option<Bounds>) -> Self {
-        Self { observations: Observations::Vector(obs_dim), actions: Actions::Box { dim: action_dim, bounds } }
+        Self {
+            observations: Observations::Vector(obs_dim),
+            actions: Actions::Box { dim: action_dim, bounds },
+        }
     }
 
     pub fn obs_dim(&self) -> usize {
@@ -55,7 +58,8 @@ impl Spec {
     }
 
     pub fn fits(&self, other: &Self) -> bool {
-        (self.obs_dim(), self.action_dim(), self.is_discrete()) == (other.obs_dim(), other.action_dim(), other.is_discrete())
+        (self.obs_dim(), self.action_dim(), self.is_discrete())
+            == (other.obs_dim(), other.action_dim(), other.is_discrete())
     }
 }
 

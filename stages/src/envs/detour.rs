@@ -85,7 +85,9 @@ mod tests {
     #[test]
     fn the_straight_way_ends_in_the_pit_with_no_reward() {
         let mut lane = Lane::new(3);
-        let last = std::iter::repeat_with(|| lane.step(&[1.0, 0.0])).find(|step| step.ending != Ending::Continues).unwrap();
+        let last = std::iter::repeat_with(|| lane.step(&[1.0, 0.0]))
+            .find(|step| step.ending != Ending::Continues)
+            .unwrap();
         assert_eq!((last.ending, last.reward), (Ending::Terminal, 0.0));
         assert!((9..=12).contains(&lane.steps));
     }

@@ -21,7 +21,8 @@ impl Gym {
             worker.send(&json!({"op": "open", "env": env.id.to_string()}))?;
             Ok(worker)
         };
-        let mut workers = (0..workers.min(rayon::current_num_threads())).map(start).collect::<Result<Vec<_>>>()?;
+        let mut workers =
+            (0..workers.min(rayon::current_num_threads())).map(start).collect::<Result<Vec<_>>>()?;
         let answers = workers.iter_mut().map(Worker::receive).collect::<Result<Vec<_>>>();
         let (spec, step_limit) = answers.with_context(|| format!("cannot open `{}`", env.id))?.remove(0);
         Ok(Self { workers, spec, step_limit })
@@ -46,13 +47,16 @@ impl Simulator for Gym {
     fn step(&mut self, lanes: &[usize], actions: &Matrix) -> Result<Vec<Step>> {
         let count = self.workers.len();
         for (owner, worker) in self.workers.iter_mut().enumerate() {
-            let moves: Vec<_> = lanes.iter().zip(actions.iter()).filter(|(lane, _)| *lane % count == owner).collect();
+            let moves: Vec<_> =
+                lanes.iter().zip(actions.iter()).filter(|(lane, _)| *lane % count == owner).collect();
             worker.send(&json!({"op": "step", "moves": moves}))?;
         }
-        let receive = |worker: &mut Worker| worker.receive::<Vec<(Vec<f32>, f32, bool, bool)>>().map(Vec::into_iter);
+        let receive =
+            |worker: &mut Worker| worker.receive::<Vec<(Vec<f32>, f32, bool, bool)>>().map(Vec::into_iter);
         let mut answers = self.workers.iter_mut().map(receive).collect::<Result<Vec<_>>>()?;
         let step = |lane: &usize| {
-            let (observation, reward, terminal, timeout) = answers[lane % count].next().context("a step is missing")?;
+            let (observation, reward, terminal, timeout) =
+                answers[lane % count].next().context("a step is missing")?;
             Ok(Step { observation, reward, ending: Ending::new(terminal, timeout) })
         };
         lanes.iter().map(step).collect()

@@ -21,7 +21,9 @@ fn chosen() -> Option<PathBuf> {
 }
 
 fn home() -> Result<PathBuf> {
-    Ok(dirs::cache_dir().context("there is no cache folder for this user\nhint: set `XDG_CACHE_HOME`")?.join("gelato"))
+    Ok(dirs::cache_dir()
+        .context("there is no cache folder for this user\nhint: set `XDG_CACHE_HOME`")?
+        .join("gelato"))
 }
 
 fn pinned_versions() -> String {
@@ -40,7 +42,8 @@ fn memo(python: &Path) -> Result<PathBuf> {
 pub fn versions() -> Option<String> {
     let Some(python) = chosen() else { return Some(pinned_versions()) };
     let folders = fs::read_to_string(memo(&python).ok()?).ok()?;
-    let version = |folder: &Path| Some(folder.exists().then_some(folder.file_stem()?)?.to_string_lossy().into_owned());
+    let version =
+        |folder: &Path| Some(folder.exists().then_some(folder.file_stem()?)?.to_string_lossy().into_owned());
     Some(folders.lines().map(|line| version(line.as_ref())).collect::<Option<Vec<_>>>()?.join(" "))
 }
 
@@ -96,7 +99,8 @@ pub fn interpreter(monitor: &dyn Monitor) -> Result<PathBuf> {
 
 fn run(command: &mut Command) -> Result<String> {
     let program = command.get_program().display().to_string();
-    let output = command.stdin(Stdio::null()).output().with_context(|| format!("cannot start `{program}`"))?;
+    let output =
+        command.stdin(Stdio::null()).output().with_context(|| format!("cannot start `{program}`"))?;
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     ensure!(output.status.success(), "`{program}` failed:\n{}", format!("{stdout}{stderr}").trim());
     Ok(stdout.into_owned())

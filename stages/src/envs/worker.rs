@@ -10,8 +10,10 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 use tempfile::TempDir;
 
-const SOURCES: [(&str, &str); 2] =
-    [("gelato_worker.py", include_str!("../../python/gelato_worker.py")), ("gelato_physics.py", include_str!("../../python/gelato_physics.py"))];
+const SOURCES: [(&str, &str); 2] = [
+    ("gelato_worker.py", include_str!("../../python/gelato_worker.py")),
+    ("gelato_physics.py", include_str!("../../python/gelato_physics.py")),
+];
 
 /// How many of a dead worker's last lines are shown.
 const LAST_WORDS: usize = 15;
@@ -42,7 +44,9 @@ impl Worker {
             .with_context(|| format!("cannot start `{}`", python.display()))?;
         let (requests, stdout) = child.stdin.take().zip(child.stdout.take()).expect("both are pipes");
         let (sender, replies) = mpsc::channel();
-        std::thread::spawn(move || BufReader::new(stdout).lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
+        std::thread::spawn(move || {
+            BufReader::new(stdout).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+        });
         Ok(Self { child, requests, replies, timeout, folder })
     }
 
@@ -53,7 +57,9 @@ impl Worker {
 
     pub fn receive<T: DeserializeOwned>(&mut self) -> Result<T> {
         match self.replies.recv_timeout(self.timeout) {
-            Ok(line) => serde_json::from_str(&line).context("the environment gave an answer of the wrong form"),
+            Ok(line) => {
+                serde_json::from_str(&line).context("the environment gave an answer of the wrong form")
+            }
             Err(RecvTimeoutError::Disconnected) => Err(self.crashed()),
             Err(RecvTimeoutError::Timeout) => Err(anyhow!(
                 "the environment gave no answer in {} s{}\nhint: raise `env_timeout_seconds` if it is only slow",

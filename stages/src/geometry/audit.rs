@@ -30,7 +30,8 @@ pub fn audit(
     monitor: &dyn Monitor,
 ) -> Result<Option<Audit>> {
     let from = embedding.held_out_sample(pairs);
-    let ends: Vec<usize> = index.search(&from, k).iter().enumerate().map(|(i, found)| found[i % k].row as usize).collect();
+    let ends: Vec<usize> =
+        index.search(&from, k).iter().enumerate().map(|(i, found)| found[i % k].row as usize).collect();
     let phi = |codes| immersion.phi(codes, balance);
     monitor.begin("audit", 0, ends.len());
     let solve = |(shard, ends): (usize, &[usize])| {

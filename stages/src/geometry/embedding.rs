@@ -21,12 +21,18 @@ impl Embedding {
         let embed = |rows: &[u32]| {
             nn::map_rows(rows.len(), model.code_dim(), |shard| {
                 let rows: Vec<usize> = rows[shard].iter().map(|&row| row as usize).collect();
-                model.embed(model.start(nn::tensor(&data.states(&rows), device)), nn::tensor(&data.actions(&rows), device))
+                model.embed(
+                    model.start(nn::tensor(&data.states(&rows), device)),
+                    nn::tensor(&data.actions(&rows), device),
+                )
             })
         };
         let rows = data.rows(|row| !data.is_held_out(row));
         let (codes, held_out) = (embed(&rows), embed(&data.rows(|row| data.is_held_out(row))));
-        ensure!(codes.values().iter().chain(held_out.values()).all(|x| x.is_finite()), "the model maps a logged step to a code that is not finite");
+        ensure!(
+            codes.values().iter().chain(held_out.values()).all(|x| x.is_finite()),
+            "the model maps a logged step to a code that is not finite"
+        );
         Ok(Self { codes, rows: rows.into(), held_out })
     }
 
@@ -43,6 +49,10 @@ impl Embedding {
     }
 
     pub fn read(arrays: &Arrays) -> Result<Self> {
-        Ok(Self { codes: arrays.matrix("codes")?, rows: arrays.buffer("rows")?, held_out: arrays.matrix("held_out")? })
+        Ok(Self {
+            codes: arrays.matrix("codes")?,
+            rows: arrays.buffer("rows")?,
+            held_out: arrays.matrix("held_out")?,
+        })
     }
 }

@@ -38,7 +38,8 @@ impl Solver {
         // The squared length of each segment of each image, `[segments, curves]`.
         let squares = |bends: Tensor<2>, segments: usize| {
             let image = map(curves.points(bends, segments));
-            let steps = image.clone().narrow(0, count, segments * count) - image.narrow(0, 0, segments * count);
+            let steps =
+                image.clone().narrow(0, count, segments * count) - image.narrow(0, 0, segments * count);
             steps.square().sum_dim(1).reshape([segments, count])
         };
         let energy = |bends: Tensor<2>| squares(bends, self.segments).sum_dim(0);
@@ -53,7 +54,11 @@ impl Solver {
             if step == self.steps * 4 / 5 {
                 earlier = now.clone().inner();
             }
-            adam.descend(&mut bends, &(now / first.clone()).sum(), nn::cosine_decay(self.learning_rate, step, self.steps));
+            adam.descend(
+                &mut bends,
+                &(now / first.clone()).sum(),
+                nn::cosine_decay(self.learning_rate, step, self.steps),
+            );
         }
 
         let (earlier, last) = (nn::values(earlier), nn::values(energy(bends.val().inner())));
@@ -61,7 +66,11 @@ impl Solver {
         let length = |bends| squares(bends, 4 * self.segments).sqrt().sum_dim(0);
         Geodesics {
             lengths: nn::values(length(bends.val().inner()).min_pair(length(straight))),
-            converged: earlier.iter().zip(last).map(|(earlier, last)| (earlier - last).abs() <= TOLERANCE * last + 1e-12).collect(),
+            converged: earlier
+                .iter()
+                .zip(last)
+                .map(|(earlier, last)| (earlier - last).abs() <= TOLERANCE * last + 1e-12)
+                .collect(),
         }
     }
 }
@@ -83,7 +92,10 @@ mod tests {
 
     #[test]
     fn on_a_sphere_it_finds_great_circles() {
-        let (from, to) = ([[0.9, -1.0], [0.0, 0.0], [-0.5, 0.2], [0.3, 0.3]], [[0.9, 1.0], [0.0, 1.5], [0.8, 1.9], [0.3, 0.3]]);
+        let (from, to) = (
+            [[0.9, -1.0], [0.0, 0.0], [-0.5, 0.2], [0.3, 0.3]],
+            [[0.9, 1.0], [0.0, 1.5], [0.8, 1.9], [0.3, 0.3]],
+        );
         let solved = Solver::default().solve(&sphere, points(&from), points(&to));
         for (([a, x], [b, y]), length) in from.into_iter().zip(to).zip(solved.lengths) {
             let angle = (a.sin() * b.sin() + a.cos() * b.cos() * (x - y).cos()).min(1.0).acos();

@@ -42,7 +42,14 @@ impl Index {
             all.append(points, &list);
             starts.push(all.rows.len() as u32);
         }
-        Self { centres, searchable_centres, starts: starts.into(), rows: all.rows.into(), blocks: all.blocks.into(), probes }
+        Self {
+            centres,
+            searchable_centres,
+            starts: starts.into(),
+            rows: all.rows.into(),
+            blocks: all.blocks.into(),
+            probes,
+        }
     }
 
     pub fn lists(&self) -> usize {
@@ -71,12 +78,18 @@ impl Index {
         let probe = |i| (i, self.searchable_centres.nearest(queries.row(i), self.probes));
         let mut probed: Vec<_> = (0..queries.rows()).into_par_iter().map(probe).collect();
         probed.sort_by_key(|(_, lists)| lists.first().map(|list| list.row));
-        let mut found: Vec<_> = probed.par_chunks(GROUP).flat_map_iter(|group| self.search_group(queries, group, k)).collect();
+        let mut found: Vec<_> =
+            probed.par_chunks(GROUP).flat_map_iter(|group| self.search_group(queries, group, k)).collect();
         found.sort_unstable_by_key(|(query, _)| *query);
         found.into_iter().map(|(_, neighbours)| neighbours).collect()
     }
 
-    fn search_group(&self, queries: &Matrix, group: &[(usize, Vec<Neighbour>)], k: usize) -> Vec<(usize, Vec<Neighbour>)> {
+    fn search_group(
+        &self,
+        queries: &Matrix,
+        group: &[(usize, Vec<Neighbour>)],
+        k: usize,
+    ) -> Vec<(usize, Vec<Neighbour>)> {
         // Each query's nearest list goes first: it sets a tight limit, which makes the rest cheap.
         let mut visits = Vec::new();
         for (member, (_, lists)) in group.iter().enumerate() {
@@ -85,7 +98,11 @@ impl Index {
         visits.sort_unstable();
         let mut nearest: Vec<_> = group.iter().map(|_| Nearest::new(k)).collect();
         for (_, list, member) in visits {
-            self.scan(self.starts[list] as usize..self.starts[list + 1] as usize, queries.row(group[member].0), &mut nearest[member]);
+            self.scan(
+                self.starts[list] as usize..self.starts[list + 1] as usize,
+                queries.row(group[member].0),
+                &mut nearest[member],
+            );
         }
         let complete = |(&(query, _), Nearest { found, .. }): (&(usize, _), Nearest)| {
             (query, if found.len() < k { self.search_exactly(queries.row(query), k) } else { found })
@@ -100,7 +117,9 @@ impl Index {
             let radius = truth.last().map_or(0.0, |last| last.distance);
             found.iter().filter(|neighbour| neighbour.distance <= radius).count() as f64 / truth.len() as f64
         };
-        crate::arrays::stats::mean(self.search(queries, k).into_par_iter().enumerate().map(share).collect::<Vec<_>>())
+        crate::arrays::stats::mean(
+            self.search(queries, k).into_par_iter().enumerate().map(share).collect::<Vec<_>>(),
+        )
     }
 
     pub fn arrays(&self) -> ArraysWriter<'_> {
@@ -129,7 +148,9 @@ mod tests {
     use proptest::prelude::*;
 
     fn by_sorting(points: &Matrix, query: &[f32], k: usize) -> Vec<u32> {
-        let distance = |row: &u32| points.row(*row as usize).iter().zip(query).map(|(a, b)| (a - b) * (a - b)).sum::<f32>();
+        let distance = |row: &u32| {
+            points.row(*row as usize).iter().zip(query).map(|(a, b)| (a - b) * (a - b)).sum::<f32>()
+        };
         let mut rows: Vec<u32> = (0..points.rows() as u32).collect();
         rows.sort_by(|a, b| distance(a).total_cmp(&distance(b)));
         rows.into_iter().take(k).collect()
@@ -157,7 +178,8 @@ mod tests {
     fn recall_rises_with_the_lists_probed() {
         let mut stream = Seed::new(0).stream("points", 0);
         let (points, queries) = (stream.normals(10_000, 6), stream.normals(100, 6));
-        let [one, sixteen] = [1, 16].map(|probes| Index::inverted(&points, 100, probes, Seed::new(0)).recall(&queries, 20));
+        let [one, sixteen] =
+            [1, 16].map(|probes| Index::inverted(&points, 100, probes, Seed::new(0)).recall(&queries, 20));
         assert!(one < 0.7 && sixteen > 0.97, "{one} and {sixteen}");
     }
 }

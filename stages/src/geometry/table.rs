@@ -54,7 +54,8 @@ pub struct PenaltyTable {
 /// The distances between two rows of the table in μ_D and in σ_D.
 fn gaps(a: &[f32], b: &[f32]) -> [f32; 2] {
     let half = a.len() / 2;
-    [0, half].map(|at| a[at..at + half].iter().zip(&b[at..]).map(|(a, b)| (a - b) * (a - b)).sum::<f32>().sqrt())
+    [0, half]
+        .map(|at| a[at..at + half].iter().zip(&b[at..]).map(|(a, b)| (a - b) * (a - b)).sum::<f32>().sqrt())
 }
 
 fn positive_median(values: impl IntoIterator<Item = f32>) -> Option<f32> {
@@ -76,16 +77,23 @@ impl PenaltyTable {
         let probes = || probes.iter().zip(&neighbours);
 
         let spread = |part: usize| {
-            let mean_gap = |(probe, found): (_, &Vec<Neighbour>)| stats::mean(found.iter().map(|n| gaps(probe, parts.row(n.row as usize))[part]));
+            let mean_gap = |(probe, found): (_, &Vec<Neighbour>)| {
+                stats::mean(found.iter().map(|n| gaps(probe, parts.row(n.row as usize))[part]))
+            };
             positive_median(probes().map(|probe| mean_gap(probe) as f32))
         };
         let balance = balance(config.alpha_prox, [spread(0), spread(1)], monitor);
-        let mut table = Self { parts, own: Vec::new().into(), scales: Scales { config, balance, scale: 1.0 } };
+        let mut table =
+            Self { parts, own: Vec::new().into(), scales: Scales { config, balance, scale: 1.0 } };
 
         if config.scaling == Scaling::Local {
-            let typical = positive_median(probes().map(|(probe, found)| table.mean_chord(probe, found))).unwrap_or(1.0);
+            let typical =
+                positive_median(probes().map(|(probe, found)| table.mean_chord(probe, found))).unwrap_or(1.0);
             // A step with K copies of itself says nothing of how dense its region is.
-            let own = table.own_chords(embedding, index, monitor)?.into_iter().map(|own| if own > 1e-3 * typical { own } else { typical });
+            let own = table
+                .own_chords(embedding, index, monitor)?
+                .into_iter()
+                .map(|own| if own > 1e-3 * typical { own } else { typical });
             table.own = own.collect::<Vec<_>>().into();
         }
         let measures = probes().map(|(probe, found)| table.measure(probe, found));
@@ -99,7 +107,9 @@ impl PenaltyTable {
 
     /// U: the mean chord from a point to its neighbours (Equation 5).
     fn mean_chord(&self, point: &[f32], neighbours: &[Neighbour]) -> f32 {
-        stats::mean(neighbours.iter().map(|n| self.scales.balance.chord(gaps(point, self.parts.row(n.row as usize))))) as f32
+        stats::mean(
+            neighbours.iter().map(|n| self.scales.balance.chord(gaps(point, self.parts.row(n.row as usize)))),
+        ) as f32
     }
 
     /// Each indexed step's U among the others.
@@ -162,7 +172,9 @@ fn balance(alpha: f32, spreads: [Option<f32>; 2], monitor: &dyn Monitor) -> Bala
             [1.0 / mean, 0.0]
         }
         [None, Some(std)] => {
-            monitor.note("predicted states do not differ between neighbours, so the penalty is uncertainty alone");
+            monitor.note(
+                "predicted states do not differ between neighbours, so the penalty is uncertainty alone",
+            );
             [0.0, 1.0 / std]
         }
         [None, None] => {
@@ -192,5 +204,64 @@ impl Penalty for TablePenalty {
     fn penalty(&self, step: &Imagined) -> Vec<f32> {
         let parts = Tensor::cat(vec![step.state.clone(), self.variance.std(step.latent.clone())], 1);
         self.table.penalties(&self.index, &nn::matrix(step.code.clone()), &nn::matrix(parts))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::nn::Silent;
+
+    /// Logged points 1 apart below 100 and 10 apart above it, and held-out ones midway between
+    /// dense neighbours. μ_D is the point itself, and σ_D is `slope` times it.
+    fn penalties(scaling: Scaling, alpha_prox: f32, slope: f32, queries: &[f32]) -> (Balance, Vec<f32>) {
+        let column = |values: Vec<f32>| Matrix::new(values, 1);
+        let codes = column((0..100).chain((100..=1000).step_by(10)).map(|x| x as f32).collect());
+        let embedding = Embedding {
+            rows: Vec::new().into(),
+            held_out: column((10..50).map(|x| x as f32 + 0.5).collect()),
+            codes,
+        };
+        let unscaled = |codes: &Matrix| Matrix::from_rows(2, codes.iter().map(|e| [e[0], slope * e[0]]));
+        let (index, queries) = (Index::exact(&embedding.codes), column(queries.to_vec()));
+        let table = PenaltyTable::build(
+            &unscaled,
+            &embedding,
+            &index,
+            TableConfig { alpha_prox, k: 2, scaling },
+            &Silent,
+        )
+        .unwrap();
+        (table.scales.balance, table.penalties(&index, &queries, &unscaled(&queries)))
+    }
+
+    #[track_caller]
+    fn assert_close(found: &[f32], expected: &[f32]) {
+        assert!(
+            found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-3),
+            "{found:?} is not {expected:?}"
+        );
+    }
+
+    #[test]
+    fn each_scaling_matches_its_closed_form() {
+        // U is 0.5 among the dense points, 5 among the sparse ones, and 45 at 40 past the last,
+        // whose two neighbours have their own U of 15 and 10. Held-out points have U = ρ = 0.5.
+        let queries = [30.5, 505.0, 1040.0];
+        assert_close(
+            &penalties(Scaling::Local, 0.5, 0.01, &queries).1,
+            &[0.0, 0.0, (45.0 / 12.5 - 0.5) / 0.5],
+        );
+        assert_close(&penalties(Scaling::Global, 0.5, 0.01, &queries).1, &[0.0, 9.0, 89.0]);
+        assert_close(&penalties(Scaling::Max, 0.5, 0.01, &queries).1, &[1.0, 10.0, 90.0]);
+    }
+
+    #[test]
+    fn the_parts_are_balanced_and_a_constant_one_is_dropped() {
+        let (balance, _) = penalties(Scaling::Global, 0.64, 0.25, &[0.0]);
+        assert_close(&[balance.proximity, balance.uncertainty], &[0.8 / 0.5, 0.6 / 0.125]);
+        let (balance, paid) = penalties(Scaling::Global, 0.0, 0.0, &[505.0, f32::NAN]);
+        assert_close(&[balance.uncertainty, paid[0]], &[0.0, 9.0]);
+        assert!(paid[1].is_nan());
     }
 }

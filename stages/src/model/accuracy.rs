@@ -11,7 +11,12 @@ const SAMPLE: usize = 10_000;
 
 /// Each column's root mean square error after following the logged actions for `horizon` steps, in
 /// standard deviations of that column. `None` where no held-out stretch is that long.
-pub fn held_out_error(dynamics: &dyn Dynamics, data: &Dataset, horizon: usize, device: &Device) -> Option<Vec<f64>> {
+pub fn held_out_error(
+    dynamics: &dyn Dynamics,
+    data: &Dataset,
+    horizon: usize,
+    device: &Device,
+) -> Option<Vec<f64>> {
     let starts = data.rows(|row| {
         let last = row + horizon - 1;
         (row..last).all(|row| data.logs.continues(row))

@@ -49,7 +49,13 @@ pub struct ModelLearner<'a> {
 }
 
 impl<'a> ModelLearner<'a> {
-    pub fn new(data: &'a Dataset, architecture: Architecture, config: ModelConfig, seed: Seed, device: &Device) -> Self {
+    pub fn new(
+        data: &'a Dataset,
+        architecture: Architecture,
+        config: ModelConfig,
+        seed: Seed,
+        device: &Device,
+    ) -> Self {
         let model = LatentModel::new(architecture, &mut Init::new(seed, &device.clone().autodiff()));
         Self {
             momentum: model.encoder.valid(),
@@ -71,12 +77,13 @@ impl<'a> ModelLearner<'a> {
     fn negative_elbo(&self, rows: &[usize], noise: Tensor<2>) -> Vec<(&'static str, Tensor<1>)> {
         let (model, data, device) = (&self.model, self.data, &self.device);
         let per_row = |f: &dyn Fn(usize) -> f32| nn::column(rows.iter().map(|&row| f(row)), device);
-        let [states, actions, next_states] =
-            [data.states(rows), data.actions(rows), data.next_states(rows)].map(|part| nn::tensor(&part, device));
+        let [states, actions, next_states] = [data.states(rows), data.actions(rows), data.next_states(rows)]
+            .map(|part| nn::tensor(&part, device));
         // A terminal step with no logged successor teaches the reward, and nothing of the dynamics.
         let followed = |row| f32::from(data.logs.successor(row).is_some());
         let count = rows.iter().map(|&row| followed(row)).sum::<f32>().max(1.0);
-        let (all, with_successor) = (per_row(&|_| 1.0 / rows.len() as f32), per_row(&|row| followed(row) / count));
+        let (all, with_successor) =
+            (per_row(&|_| 1.0 / rows.len() as f32), per_row(&|row| followed(row) / count));
 
         let posterior = model.encoder.forward(states.clone());
         let z = posterior.mean.clone() + posterior.std.clone() * noise;
@@ -85,7 +92,10 @@ impl<'a> ModelLearner<'a> {
         let mut terms = vec![
             ("reconstruction", calibrated(model.decode(z), states, all.clone())),
             ("reward", calibrated(model.reward(e.clone()), per_row(&|row| data.reward(row)), all)),
-            ("prediction", calibrated(model.decode(x.mean.clone()), next_states.clone(), with_successor.clone())),
+            (
+                "prediction",
+                calibrated(model.decode(x.mean.clone()), next_states.clone(), with_successor.clone()),
+            ),
             ("dynamics", divergence(self.momentum.forward(next_states), x, with_successor)),
             ("prior", divergence_from_prior(posterior) * self.config.prior_weight),
         ];
@@ -133,10 +143,13 @@ mod tests {
 
     #[test]
     fn divergences_match_numerical_integration() {
-        let log_density = |x: f64, (mean, std): (f64, f64)| -0.5 * ((x - mean) / std).powi(2) - (std * std::f64::consts::TAU.sqrt()).ln();
+        let log_density = |x: f64, (mean, std): (f64, f64)| {
+            -0.5 * ((x - mean) / std).powi(2) - (std * std::f64::consts::TAU.sqrt()).ln()
+        };
         let integral = |p, q| {
             let grid = (-8000..8000).map(|i| f64::from(i) / 1000.0);
-            grid.map(|x| log_density(x, p).exp() * (log_density(x, p) - log_density(x, q)) / 1000.0).sum::<f64>() as f32
+            grid.map(|x| log_density(x, p).exp() * (log_density(x, p) - log_density(x, q)) / 1000.0)
+                .sum::<f64>() as f32
         };
         let gaussian = |mean, std| Gaussian { mean: column(&[mean]), std: column(&[std]) };
         let between = nn::scalar(divergence(gaussian(0.3, 0.5), gaussian(-1.0, 2.0), column(&[1.0])));

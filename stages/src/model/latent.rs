@@ -91,7 +91,13 @@ impl LatentModel {
             encoder: Encoder { network: SkipMlp::new(obs_dim, hidden, 2 * latent_dim, init) },
             state_coupling: Coupling::new(latent_dim, action_dim, hidden, init),
             action_coupling: Coupling::new(action_dim, latent_dim, hidden, init),
-            forward: SkipMlp::identity(code_dim, &architecture.forward_hidden, 2 * latent_dim, latent_dim, init),
+            forward: SkipMlp::identity(
+                code_dim,
+                &architecture.forward_hidden,
+                2 * latent_dim,
+                latent_dim,
+                init,
+            ),
             decoder: SkipMlp::new(latent_dim, hidden, obs_dim, init),
             reward: SkipMlp::new(code_dim, hidden, 1, init),
             ending: architecture.learns_endings.then(|| Mlp::new(code_dim, hidden, 1, init)),
@@ -154,6 +160,12 @@ impl Dynamics for LatentModel {
     fn step(&self, latent: Tensor<2>, actions: Tensor<2>) -> Imagined {
         let code = self.embed(latent, actions);
         let latent = self.predict_mean(code.clone());
-        Imagined { state: self.decode(latent.clone()), reward: self.reward(code.clone()), ending: self.ending(code.clone()), latent, code }
+        Imagined {
+            state: self.decode(latent.clone()),
+            reward: self.reward(code.clone()),
+            ending: self.ending(code.clone()),
+            latent,
+            code,
+        }
     }
 }

@@ -27,7 +27,11 @@ impl Rbf {
     /// A network of the right shape, to load into.
     pub fn blank(latent_dim: usize, centres: usize, outputs: usize, init: &Init) -> Self {
         let zeros = |rows, cols| init.param(&Matrix::new(vec![0.0; rows * cols], cols));
-        Self { centres: zeros(latent_dim, centres), bandwidths: zeros(1, centres), log_weights: zeros(centres, outputs) }
+        Self {
+            centres: zeros(latent_dim, centres),
+            bandwidths: zeros(1, centres),
+            log_weights: zeros(centres, outputs),
+        }
     }
 
     /// Places the centres by k-means, and starts σ near each column's overall error.
@@ -44,21 +48,25 @@ impl Rbf {
         let bandwidth = |spread: f32| 1.0 / (WIDTH * WIDTH * if usable(&spread) { spread } else { typical });
         let mut rbf = Self {
             centres: init.param(&centres.transposed()),
-            bandwidths: init.param(&Matrix::new(spreads.iter().copied().map(bandwidth).collect::<Vec<_>>(), count)),
+            bandwidths: init
+                .param(&Matrix::new(spreads.iter().copied().map(bandwidth).collect::<Vec<_>>(), count)),
             ..Self::blank(latents.cols(), count, residuals.cols(), init)
         };
 
         let sample = latents.select((0..latents.rows()).step_by(latents.rows().div_ceil(4096)));
-        let activation = nn::scalar(rbf.basis(nn::tensor(&sample, &rbf.centres.device().inner())).sum_dim(1).mean());
+        let activation =
+            nn::scalar(rbf.basis(nn::tensor(&sample, &rbf.centres.device().inner())).sum_dim(1).mean());
         let variances = crate::data::column_means(&residuals.clone().map(|_, x| x * x));
-        let log_weights: Vec<f32> = variances.iter().map(|&variance| -((variance as f32 + 1e-6) * activation).ln()).collect();
+        let log_weights: Vec<f32> =
+            variances.iter().map(|&variance| -((variance as f32 + 1e-6) * activation).ln()).collect();
         rbf.log_weights = init.param(&Matrix::from_rows(residuals.cols(), vec![log_weights; count]));
         rbf
     }
 
     fn basis(&self, x: Tensor<2>) -> Tensor<2> {
         let centres = self.centres.val().inner();
-        let squares = x.clone().square().sum_dim(1) + centres.clone().square().sum_dim(0) - x.matmul(centres) * 2.0;
+        let squares =
+            x.clone().square().sum_dim(1) + centres.clone().square().sum_dim(0) - x.matmul(centres) * 2.0;
         nn::exp(squares.clamp_min(0.0) * (self.bandwidths.val().inner() * -0.5))
     }
 

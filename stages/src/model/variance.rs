@@ -20,11 +20,13 @@ pub struct Residuals {
 impl Residuals {
     pub fn of(model: &LatentModel, data: &Dataset, rows: &[usize], device: &Device) -> Self {
         let latents = nn::map_rows(rows.len(), model.architecture.latent_dim, |shard| {
-            let [states, actions] = [data.states(&rows[shard.clone()]), data.actions(&rows[shard])].map(|x| nn::tensor(&x, device));
+            let [states, actions] = [data.states(&rows[shard.clone()]), data.actions(&rows[shard])]
+                .map(|x| nn::tensor(&x, device));
             model.predict_mean(model.embed(model.start(states), actions))
         });
         let errors = nn::map_rows(rows.len(), data.obs_dim(), |shard| {
-            nn::tensor(&data.next_states(&rows[shard.clone()]), device) - model.decode(nn::tensor(&latents.select(shard), device))
+            nn::tensor(&data.next_states(&rows[shard.clone()]), device)
+                - model.decode(nn::tensor(&latents.select(shard), device))
         });
         Self { latents, errors }
     }
@@ -62,8 +64,12 @@ pub struct Variance {
 impl Variance {
     fn blank(about: Description, init: &mut Init) -> Self {
         let network = match &about.shape {
-            VarianceShape::Mlp { hidden } => Network::Mlp(Mlp::new(about.latent_dim, hidden, about.obs_dim, init)),
-            VarianceShape::Rbf { centres } => Network::Rbf(Rbf::blank(about.latent_dim, *centres, about.obs_dim, init)),
+            VarianceShape::Mlp { hidden } => {
+                Network::Mlp(Mlp::new(about.latent_dim, hidden, about.obs_dim, init))
+            }
+            VarianceShape::Rbf { centres } => {
+                Network::Rbf(Rbf::blank(about.latent_dim, *centres, about.obs_dim, init))
+            }
         };
         Self { network, about }
     }
@@ -106,10 +112,20 @@ pub struct VarianceLearner<'a> {
 }
 
 impl<'a> VarianceLearner<'a> {
-    pub fn new(residuals: &'a Residuals, shape: VarianceShape, floor: f32, schedule: nn::Schedule, seed: Seed, device: &Device) -> Self {
+    pub fn new(
+        residuals: &'a Residuals,
+        shape: VarianceShape,
+        floor: f32,
+        schedule: nn::Schedule,
+        seed: Seed,
+        device: &Device,
+    ) -> Self {
         let Residuals { latents, errors } = residuals;
         let init = &mut Init::new(seed, &device.clone().autodiff());
-        let mut variance = Variance::blank(Description { shape, latent_dim: latents.cols(), obs_dim: errors.cols(), floor }, init);
+        let mut variance = Variance::blank(
+            Description { shape, latent_dim: latents.cols(), obs_dim: errors.cols(), floor },
+            init,
+        );
         if let VarianceShape::Rbf { centres } = variance.about.shape {
             variance.network = Network::Rbf(Rbf::place(latents, errors, centres, seed, init));
         }
@@ -150,7 +166,8 @@ mod tests {
     fn fitted(shape: VarianceShape, learning_rate: f64) -> Vec<f32> {
         let (device, mut stream) = (Device::flex(), Seed::new(0).stream("data", 0));
         let x: Vec<f32> = (0..4000).map(|_| stream.uniform(2.0)).collect();
-        let errors: Vec<f32> = x.iter().map(|&x| stream.normal() * if x < 0.0 { 0.05 } else { 0.5 }).collect();
+        let errors: Vec<f32> =
+            x.iter().map(|&x| stream.normal() * if x < 0.0 { 0.05 } else { 0.5 }).collect();
         let residuals = Residuals { latents: Matrix::new(x, 1), errors: Matrix::new(errors, 1) };
         let schedule = nn::Schedule { steps: 1000, batch_size: 128, learning_rate };
         let mut learner = VarianceLearner::new(&residuals, shape, 0.001, schedule, Seed::new(0), &device);
@@ -160,7 +177,10 @@ mod tests {
 
     #[test]
     fn both_networks_recover_a_known_spread_and_the_rbf_grows_far_away() {
-        let (mlp, rbf) = (fitted(VarianceShape::Mlp { hidden: vec![32] }, 0.01), fitted(VarianceShape::Rbf { centres: 12 }, 0.03));
+        let (mlp, rbf) = (
+            fitted(VarianceShape::Mlp { hidden: vec![32] }, 0.01),
+            fitted(VarianceShape::Rbf { centres: 12 }, 0.03),
+        );
         for std in [&mlp, &rbf] {
             assert!((std[0] / 0.05 - 1.0).abs() < 0.2 && (std[1] / 0.5 - 1.0).abs() < 0.2, "{std:?}");
         }

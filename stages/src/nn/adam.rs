@@ -51,7 +51,8 @@ impl Adam {
     /// Like [`Self::descend`], for one of several modules that share a backward pass.
     pub fn apply(&mut self, module: &mut impl Module, gradients: &mut Gradients, rate: f64) {
         let weights = params::list(module);
-        let gradient = |w: &Tensor<2>| w.grad_remove(gradients).unwrap_or_else(|| w.clone().inner().zeros_like());
+        let gradient =
+            |w: &Tensor<2>| w.grad_remove(gradients).unwrap_or_else(|| w.clone().inner().zeros_like());
         let mut grads: Vec<_> = weights.iter().map(gradient).collect();
         if let Some(max_norm) = self.max_norm {
             grads = kernels::clip_norm(grads, max_norm);
@@ -59,7 +60,8 @@ impl Adam {
         self.steps += 1;
         let step = AdamStep::new(rate, self.steps);
         let state = weights.into_iter().zip(grads).zip(std::mem::take(&mut self.moments));
-        let (weights, moments) = state.map(|((weight, grad), moments)| step.apply(weight.inner(), grad, moments)).unzip();
+        let (weights, moments) =
+            state.map(|((weight, grad), moments)| step.apply(weight.inner(), grad, moments)).unzip();
         self.moments = moments;
         params::replace(module, weights);
     }
@@ -98,7 +100,8 @@ mod tests {
         for _ in 0..20 {
             let loss = ours.forward(x.clone()).square().mean();
             adam.descend(&mut ours, &loss, 0.01);
-            let grads = GradientsParams::from_grads(theirs.forward(x.clone()).square().mean().backward(), &theirs);
+            let grads =
+                GradientsParams::from_grads(theirs.forward(x.clone()).square().mean().backward(), &theirs);
             theirs = peer.step(0.01, theirs, grads);
         }
         for (a, b) in params::list(&ours).into_iter().zip(params::list(&theirs)) {

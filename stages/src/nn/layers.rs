@@ -123,7 +123,10 @@ impl SkipMlp {
 
     /// Starts as the zero function.
     pub fn zero(inputs: usize, hidden: &[usize], outputs: usize, init: &mut Init) -> Self {
-        Self { linear: Dense::new(inputs, outputs, 0.0, init), mlp: Mlp::with_gain(inputs, hidden, outputs, 0.0, init) }
+        Self {
+            linear: Dense::new(inputs, outputs, 0.0, init),
+            mlp: Mlp::with_gain(inputs, hidden, outputs, 0.0, init),
+        }
     }
 
     /// Its linear map starts by copying the first `copied` inputs to the first outputs.

@@ -12,12 +12,21 @@ use serde_json::{Map, Value};
 use std::ops::{Bound, RangeBounds};
 use std::path::Path;
 
+/// Limits on sizes, far above what is useful, that turn a slip of the finger into a message.
+pub const MAX_WIDTH: u32 = 16_384;
+pub const MAX_BATCH: u32 = 1_000_000;
+
 /// Settings by name, with every default filled in.
 pub type Values = Map<String, Value>;
 
 /// A struct declared with [`settings!`](crate::settings!).
 pub trait Settings: Serialize + DeserializeOwned + Default {
     fn fields() -> Vec<Field>;
+
+    /// Gives types to values that these fields have read.
+    fn from_values(values: &Values) -> Self {
+        Self::deserialize(values).expect("the values were checked against the fields")
+    }
 }
 
 /// Why a setting's value cannot be used.
@@ -43,7 +52,10 @@ pub struct Field {
     pub choices: &'static [&'static str],
     /// It changes how a stage runs and never its result, so it is left out of the key.
     pub run_only: bool,
-    /// It matters only while the named setting has one of these values.
+    /// Its default is the top-level setting of the same name.
+    pub inherited: bool,
+    /// It matters only while the named setting has one of these values; with none listed, while
+    /// that setting is given.
     pub only: Option<(&'static str, &'static [&'static str])>,
     /// Giving it resets this other setting, where that was inherited.
     pub replaces: Option<&'static str>,
@@ -61,6 +73,7 @@ impl Field {
             default: serde_json::to_value(default).expect("settings are plain data"),
             choices: T::CHOICES,
             run_only: false,
+            inherited: false,
             only: None,
             replaces: None,
             range: (Bound::Unbounded, Bound::Unbounded),
@@ -96,6 +109,10 @@ impl Field {
         Self { run_only: true, ..self }
     }
 
+    pub fn inherited(self) -> Self {
+        Self { inherited: true, ..self }
+    }
+
     pub fn only(self, setting: &'static str, values: &'static [&'static str]) -> Self {
         Self { only: Some((setting, values)), ..self }
     }
@@ -119,8 +136,10 @@ impl Field {
     /// Checks a value that was written in `folder`, and gives it the one form that all its
     /// spellings share. The error may hold details from inside a list or table.
     pub fn read(&self, value: &Value, folder: &Path) -> Result<Value, Option<String>> {
-        let nested = value.is_object() || value.as_array().is_some_and(|list| list.iter().any(Value::is_object));
-        let value = (self.read)(whole_numbers(value), folder).map_err(|error| nested.then(|| error.to_string()))?;
+        let nested =
+            value.is_object() || value.as_array().is_some_and(|list| list.iter().any(Value::is_object));
+        let value =
+            (self.read)(whole_numbers(value), folder).map_err(|error| nested.then(|| error.to_string()))?;
         let items = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
         let inside = items.iter().filter_map(Value::as_f64).all(|number| self.range.contains(&number));
         if inside { Ok(value) } else { Err(None) }
@@ -128,7 +147,12 @@ impl Field {
 
     /// Whether it belongs in the key of a stage with these settings.
     pub fn in_key(&self, values: &Values) -> bool {
-        let chosen = |(setting, choices): (&str, &[&str])| choices.iter().any(|choice| values[setting] == *choice);
+        let chosen = |(setting, choices): (&str, &[&str])| match choices {
+            [] => {
+                !values[setting].is_null() && values[setting].as_array().is_none_or(|list| !list.is_empty())
+            }
+            _ => choices.iter().any(|choice| values[setting] == *choice),
+        };
         !self.run_only && self.only.is_none_or(chosen)
     }
 

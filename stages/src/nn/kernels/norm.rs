@@ -36,7 +36,9 @@ impl Kernel<3> for NormRelu {
                 for (x, [mean, scale]) in x.values.chunks_exact(cols).zip(&mut saved) {
                     *scale = 1.0 / (share * sum_by(x, x, |x, _| (x - *mean) * (x - *mean)) + EPSILON).sqrt();
                 }
-                for ((x, y), &[mean, scale]) in x.values.chunks_exact(cols).zip(output.chunks_exact_mut(cols)).zip(&saved) {
+                for ((x, y), &[mean, scale]) in
+                    x.values.chunks_exact(cols).zip(output.chunks_exact_mut(cols)).zip(&saved)
+                {
                     for i in 0..cols {
                         y[i] = relu((x[i] - mean) * scale * gain[i] + bias[i]);
                     }

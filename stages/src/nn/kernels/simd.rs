@@ -27,7 +27,8 @@ pub fn sum_by(a: &[f32], b: &[f32], f: impl Fn(f32, f32) -> f32) -> f32 {
     }
     // Seeing the sum across lanes, the compiler would pick narrower vectors for the loop above.
     let lanes = std::hint::black_box(lanes);
-    let quarter: [f32; 4] = std::array::from_fn(|i| (lanes[i] + lanes[i + 8]) + (lanes[i + 4] + lanes[i + 12]));
+    let quarter: [f32; 4] =
+        std::array::from_fn(|i| (lanes[i] + lanes[i + 8]) + (lanes[i + 4] + lanes[i + 12]));
     let rest: f32 = a_rest.iter().zip(b_rest).map(|(&a, &b)| f(a, b)).sum();
     (quarter[0] + quarter[2]) + (quarter[1] + quarter[3]) + rest
 }

@@ -1,0 +1,115 @@
+//! Building one entry: its checkpoints, its draft, and the rename that publishes it.
+
+use crate::{Entry, FORMAT, Hash, Recipe, Report, Store, disk};
+use anyhow::{Context, Result, ensure};
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// The sole right to build one key, held until it is dropped.
+pub struct Claim<'a> {
+    store: &'a Store,
+    key: Hash,
+    work: PathBuf,
+    _lock: File,
+}
+
+impl<'a> Claim<'a> {
+    pub(crate) fn new(store: &'a Store, key: Hash, lock: File) -> Self {
+        Self { work: store.root.join("work").join(key.to_string()), store, key, _lock: lock }
+    }
+
+    fn checkpoint(&self, name: &str) -> PathBuf {
+        self.work.join(format!("{name}.checkpoint"))
+    }
+
+    /// Stores `bytes`, followed by their hash.
+    pub fn save_checkpoint(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        disk::replace(&self.checkpoint(name), &[bytes, blake3::hash(bytes).as_bytes()])
+    }
+
+    /// The last checkpoint of this name, if there is one. A damaged one is an error.
+    pub fn load_checkpoint(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        let path = self.checkpoint(name);
+        if !path.exists() {
+            return Ok(None);
+        }
+        let mut bytes = fs::read(&path).with_context(|| format!("cannot read `{}`", path.display()))?;
+        let hash = bytes.split_off(bytes.len().saturating_sub(blake3::OUT_LEN));
+        ensure!(blake3::hash(&bytes) == *hash.as_slice(), "`{}` is damaged", path.display());
+        Ok(Some(bytes))
+    }
+
+    fn draft(&self) -> PathBuf {
+        self.work.join("draft")
+    }
+
+    /// An empty folder for the stage's files.
+    pub fn begin(&self) -> Result<PathBuf> {
+        let files = self.draft().join("files");
+        disk::clear(&self.draft())
+            .and_then(|()| fs::create_dir_all(&files))
+            .with_context(|| format!("cannot make `{}`", files.display()))?;
+        Ok(files)
+    }
+
+    /// Adds a file that is kept with the entry, outside its hash.
+    pub fn attach(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        disk::replace(&self.draft().join(name), &[bytes])
+    }
+
+    /// Makes the draft the entry for its key. An entry that is there gives way, so the caller must
+    /// have found it damaged or been told to rebuild it.
+    pub fn publish(self, recipe: Recipe, report: Report) -> Result<Entry> {
+        assert_eq!(recipe.key(), self.key);
+        let place = self.store.entry_folder(self.key);
+        let publish = || -> Result<Entry> {
+            let mut files = BTreeMap::new();
+            for file in fs::read_dir(self.draft().join("files"))? {
+                let file = file?;
+                files.insert(file.file_name().to_string_lossy().into_owned(), self.intern(&file.path())?);
+            }
+            let entry = Entry { format: FORMAT, output: Hash::of_data(&files), recipe, files, report };
+            self.attach("entry.json", &serde_json::to_vec_pretty(&entry)?)?;
+            disk::sync(&self.draft().join("files"))?;
+            disk::sync(&self.draft())?;
+            if place.exists() {
+                disk::clear(&self.work.join("replaced"))?;
+                fs::rename(&place, self.work.join("replaced"))?;
+            }
+            fs::rename(self.draft(), &place)?;
+            disk::sync(&self.store.root.join("entries"))?;
+            disk::clear(&self.work)?;
+            // Last, because making or removing a link to a file changes its ctime.
+            for (name, &hash) in &entry.files {
+                self.store.stamps.remember(&fs::metadata(place.join("files").join(name))?, hash);
+            }
+            Ok(entry)
+        };
+        publish().with_context(|| format!("cannot publish `{}`", place.display()))
+    }
+
+    /// Makes `file` a hard link to the one stored copy of its contents.
+    fn intern(&self, file: &Path) -> io::Result<Hash> {
+        disk::sync(file)?;
+        let hash = Hash::of_file(file)?;
+        let (object, link) =
+            (self.store.root.join("objects").join(hash.to_string()), self.draft().join("link"));
+        let (from, to) =
+            if Hash::of_file(&object).ok() == Some(hash) { (&*object, file) } else { (file, &*object) };
+        // Where the file system has no hard links, the entry keeps a copy of its own.
+        if fs::hard_link(from, &link).is_ok() {
+            fs::rename(link, to)?;
+        }
+        Ok(hash)
+    }
+}
+
+impl Drop for Claim<'_> {
+    /// A failed stage leaves its checkpoints, and nothing else.
+    fn drop(&mut self) {
+        let _ = disk::clear(&self.draft());
+        let _ = fs::remove_dir(&self.work);
+    }
+}

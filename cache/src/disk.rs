@@ -1,0 +1,34 @@
+//! Writes that a crash cannot leave half done.
+
+use anyhow::{Context, Result};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+
+/// Replaces a file in one step, making its folder if need be.
+pub fn replace(path: &Path, parts: &[&[u8]]) -> Result<()> {
+    let write = || -> io::Result<()> {
+        let folder = path.parent().expect("a file of the cache lies in a folder");
+        fs::create_dir_all(folder)?;
+        // Made like any other file, so that a shared cache follows its users' umask.
+        let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        parts.iter().try_for_each(|part| draft.write_all(part))?;
+        draft.as_file().sync_data()?;
+        draft.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write `{}`", path.display()))
+}
+
+/// Waits until a file, or a folder's list of names, is on the disk.
+pub fn sync(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}
+
+/// Removes a folder that may not exist.
+pub fn clear(folder: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other,
+    }
+}

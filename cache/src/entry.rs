@@ -1,0 +1,32 @@
+//! The record that lies beside a stage's files.
+
+use crate::{Hash, Recipe};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use std::collections::BTreeMap;
+
+/// The version of the cache's layout and of its records.
+pub const FORMAT: u32 = 1;
+
+/// What is known of a run apart from its files. None of it is hashed.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Report {
+    /// Every setting as resolved, whether in the key or not.
+    pub settings: Map<String, Value>,
+    pub metrics: Map<String, Value>,
+    pub notes: Vec<String>,
+    pub seconds: f64,
+    /// Identifies the source code that made the files.
+    pub source: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub format: u32,
+    pub recipe: Recipe,
+    pub files: BTreeMap<String, Hash>,
+    /// The hash of `files`, which stands for this output in the recipes that read it.
+    pub output: Hash,
+    #[serde(flatten)]
+    pub report: Report,
+}

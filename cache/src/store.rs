@@ -1,0 +1,160 @@
+//! The cache folder, and everything that reads it.
+
+use crate::stamps::Stamps;
+use crate::{Claim, Entry, FORMAT, Hash, Recipe, disk};
+use anyhow::{Context, Result, ensure};
+use std::collections::BTreeMap;
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+
+const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n# A cache of gelato. Backups may skip it.\n";
+
+/// The recipe that each stage of a pipeline had when it was last run.
+pub type History = BTreeMap<String, Recipe>;
+
+/// What the store holds under a key.
+#[derive(Debug)]
+pub enum Lookup {
+    Missing,
+    /// Says which file is at fault, and how.
+    Damaged(String),
+    Sound(Box<Entry>),
+}
+
+pub struct Store {
+    pub(crate) root: PathBuf,
+    pub(crate) stamps: Stamps,
+}
+
+impl Store {
+    /// A store that writes nothing. The folder need not exist.
+    pub fn read_only(root: &Path) -> Result<Self> {
+        let root = std::path::absolute(root)?;
+        Ok(Self { stamps: Stamps { folder: root.join("stamps"), writable: false }, root })
+    }
+
+    pub fn create(root: &Path) -> Result<Self> {
+        let mut store = Self::read_only(root)?;
+        store.stamps.writable = true;
+        for folder in ["entries", "objects", "locks"] {
+            fs::create_dir_all(root.join(folder))
+                .with_context(|| format!("cannot make a cache in `{}`", root.display()))?;
+        }
+        if !root.join("CACHEDIR.TAG").exists() {
+            disk::replace(&root.join("CACHEDIR.TAG"), &[TAG.as_bytes()])?;
+        }
+        Ok(store)
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub(crate) fn entry_folder(&self, key: Hash) -> PathBuf {
+        self.root.join("entries").join(key.to_string())
+    }
+
+    /// The folder that holds an entry's files.
+    pub fn files(&self, key: Hash) -> PathBuf {
+        self.entry_folder(key).join("files")
+    }
+
+    /// Any file's hash, remembered for as long as the file is unchanged.
+    pub fn hash(&self, path: &Path) -> io::Result<Hash> {
+        self.stamps.hash(path)
+    }
+
+    /// Any file's hash, from its bytes.
+    pub fn hash_afresh(&self, path: &Path) -> io::Result<Hash> {
+        self.stamps.hash_afresh(path)
+    }
+
+    /// Finds an entry, and checks its files as far as the file system's records tell.
+    pub fn lookup(&self, key: Hash) -> Result<Lookup> {
+        self.check(key, Self::hash)
+    }
+
+    /// Finds an entry, and checks every byte of it.
+    pub fn verify(&self, key: Hash) -> Result<Lookup> {
+        self.check(key, Self::hash_afresh)
+    }
+
+    fn check(&self, key: Hash, hash: fn(&Self, &Path) -> io::Result<Hash>) -> Result<Lookup> {
+        if !self.entry_folder(key).exists() {
+            return Ok(Lookup::Missing);
+        }
+        let fault = |path: &Path| {
+            let how = if path.exists() { "damaged" } else { "missing" };
+            Ok(Lookup::Damaged(format!("`{}` is {how}", path.display())))
+        };
+        let record = self.entry_folder(key).join("entry.json");
+        let json: serde_json::Value =
+            fs::read(&record).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
+        ensure!(
+            json["format"].as_u64().is_none_or(|format| format <= FORMAT.into()),
+            "`{}` was written by a newer gelato\nhint: upgrade, or use another `--cache-dir`",
+            record.display()
+        );
+        let entry = serde_json::from_value::<Entry>(json).ok();
+        let Some(entry) =
+            entry.filter(|entry| entry.recipe.key() == key && Hash::of_data(&entry.files) == entry.output)
+        else {
+            return fault(&record);
+        };
+        for (name, expected) in &entry.files {
+            let path = self.files(key).join(name);
+            if hash(self, &path).ok() != Some(*expected) {
+                return fault(&path);
+            }
+        }
+        Ok(Lookup::Sound(Box::new(entry)))
+    }
+
+    fn lock_path(&self, key: Hash) -> PathBuf {
+        self.root.join("locks").join(key.to_string())
+    }
+
+    /// Takes the right to build `key`, unless another holds it. The operating system gives it up
+    /// when the process dies.
+    pub fn try_claim(&self, key: Hash) -> Result<Option<Claim<'_>>> {
+        let path = self.lock_path(key);
+        let cannot = || format!("cannot lock `{}`", path.display());
+        let lock = File::options().create(true).append(true).open(&path).with_context(cannot)?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Some(Claim::new(self, key, lock))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).with_context(cannot),
+        }
+    }
+
+    /// Whether some process is building `key` now.
+    pub fn is_claimed(&self, key: Hash) -> bool {
+        File::open(self.lock_path(key))
+            .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// Named by the pipeline's path from the cache, which holds when both move together.
+    fn history_path(&self, pipeline: &Path) -> PathBuf {
+        let [root, pipeline] =
+            [&self.root, pipeline].map(|path| path.canonicalize().unwrap_or_else(|_| path.to_owned()));
+        let name = root.parent().and_then(|project| pipeline.strip_prefix(project).ok()).unwrap_or(&pipeline);
+        self.root
+            .join("pipelines")
+            .join(format!("{}.json", Hash::of_bytes(name.as_os_str().as_encoded_bytes())))
+    }
+
+    /// Only reasons depend on it, so a record that cannot be read counts as none.
+    pub fn history(&self, pipeline: &Path) -> History {
+        let record: Option<serde_json::Value> =
+            fs::read(self.history_path(pipeline)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        record
+            .and_then(|mut record| serde_json::from_value(record.get_mut("stages")?.take()).ok())
+            .unwrap_or_default()
+    }
+
+    pub fn record(&self, pipeline: &Path, stages: &History) -> Result<()> {
+        let record = serde_json::json!({"format": FORMAT, "pipeline": std::path::absolute(pipeline)?.to_string_lossy(), "stages": stages});
+        disk::replace(&self.history_path(pipeline), &[&serde_json::to_vec_pretty(&record)?])
+    }
+}

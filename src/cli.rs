@@ -1,0 +1,72 @@
+//! The commands, and the arguments that they share.
+
+use crate::commands::{graph, init, run, settings, status};
+use crate::pipeline::{Diagnostic, Pipeline};
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// Offline reinforcement learning with a geometric penalty, run like a build system.
+#[derive(Parser)]
+#[command(version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the stages that are stale
+    Run(run::Run),
+    /// Show each stage's state, and why
+    Status(status::Status),
+    /// Print the graph of stages
+    Graph(graph::Graph),
+    /// Write a pipeline file to start from
+    Init(init::Init),
+    /// Print the reference of all settings, as Markdown
+    Settings,
+}
+
+impl Command {
+    pub fn execute(self) -> Result<ExitCode> {
+        match self {
+            Self::Run(run) => return run.execute(),
+            Self::Status(status) => status.execute(),
+            Self::Graph(graph) => graph.execute(),
+            Self::Init(init) => init.execute(),
+            Self::Settings => settings::execute(),
+        }?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// A pipeline file, with its overrides and its cache.
+#[derive(Args)]
+pub struct Target {
+    /// The pipeline file
+    pub file: PathBuf,
+    /// Override a setting, as in `penalty.k=10` or `seed=1`
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// Where tensors live: cpu, libtorch or cuda
+    #[arg(long)]
+    device: Option<String>,
+    /// The cache [default: the nearest `.gelato` from here upwards, else a new one]
+    #[arg(long, env = "GELATO_CACHE", value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
+}
+
+impl Target {
+    pub fn load(&self) -> Result<Pipeline, Diagnostic> {
+        let device = self.device.iter().map(|device| format!("device={device}"));
+        Pipeline::load(&self.file, &self.set.iter().cloned().chain(device).collect::<Vec<_>>())
+    }
+
+    pub fn cache(&self) -> Result<PathBuf> {
+        let here = std::env::current_dir()?;
+        let nearest = || here.ancestors().map(|folder| folder.join(".gelato")).find(|cache| cache.is_dir());
+        Ok(self.cache_dir.clone().or_else(nearest).unwrap_or_else(|| here.join(".gelato")))
+    }
+}

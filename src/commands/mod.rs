@@ -1,0 +1,7 @@
+//! One module for each command.
+
+pub mod graph;
+pub mod init;
+pub mod run;
+pub mod settings;
+pub mod status;

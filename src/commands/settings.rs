@@ -1,0 +1,44 @@
+//! `gelato settings`: the reference page, generated from the declarations.
+
+use crate::pipeline::{Top, Wiring};
+use anyhow::Result;
+use gelato_stages::kinds::registry;
+use gelato_stages::settings::{Field, Settings};
+use std::io::Write;
+
+const INTRODUCTION: &str = "\
+# Settings
+
+This page is the output of `gelato settings`. [Pipelines](pipelines.md) says how files and `--set` combine.";
+
+pub fn execute() -> Result<()> {
+    let mut out = std::io::stdout().lock();
+    writeln!(out, "{INTRODUCTION}")?;
+    section(&mut out, "Top level", "These go above the first stage, beside `extends`.", &Top::fields())?;
+    section(&mut out, "Every stage", "These shape the graph.", &Wiring::fields())?;
+    registry()
+        .iter()
+        .try_for_each(|kind| section(&mut out, &format!("`{}`", kind.name), kind.about, &kind.fields))
+}
+
+fn section(out: &mut dyn Write, title: &str, about: &str, fields: &[Field]) -> Result<()> {
+    writeln!(out, "\n## {title}\n\n{about}")?;
+    if !fields.is_empty() {
+        writeln!(out, "\n| Setting | Default | Takes | Meaning |\n|---|---|---|---|")?;
+    }
+    for field in fields {
+        let default = match &field.default {
+            _ if field.inherited => "the top level's".to_owned(),
+            serde_json::Value::Null => String::new(),
+            value => format!("`{}`", value.to_string().replace(',', ", ")),
+        };
+        let condition = match field.only {
+            None if field.run_only => " Not in the key.".to_owned(),
+            None => String::new(),
+            Some((setting, [])) => format!(" Only with `{setting}`."),
+            Some((setting, values)) => format!(" Only where `{setting}` is `{}`.", values.join("` or `")),
+        };
+        writeln!(out, "| `{}` | {default} | {} | {}{condition} |", field.name, field.expected(), field.help)?;
+    }
+    Ok(())
+}

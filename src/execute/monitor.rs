@@ -1,0 +1,99 @@
+//! Connects a running stage to the console, the signals and its checkpoints.
+
+use super::console::Progress;
+use super::{Console, Signals};
+use crate::job::Job;
+use anyhow::Result;
+use gelato_cache::Claim;
+use gelato_stages::nn::{Curves, Monitor};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+pub struct StageMonitor<'a> {
+    name: &'a str,
+    checkpoint_seconds: f64,
+    claim: &'a Claim<'a>,
+    console: &'a Console,
+    signals: &'a Signals,
+    state: Mutex<State<'a>>,
+}
+
+struct State<'a> {
+    progress: Option<Progress<'a>>,
+    last_checkpoint: Instant,
+    notes: Vec<String>,
+    curves: Curves,
+}
+
+impl<'a> StageMonitor<'a> {
+    pub fn new(job: &'a Job, claim: &'a Claim<'a>, console: &'a Console, signals: &'a Signals) -> Self {
+        let state = State {
+            progress: None,
+            last_checkpoint: Instant::now(),
+            notes: Vec::new(),
+            curves: Curves::new(),
+        };
+        let checkpoint_seconds = job
+            .settings
+            .get("checkpoint_seconds")
+            .and_then(|seconds| seconds.as_f64())
+            .unwrap_or(f64::INFINITY);
+        Self { name: &job.name, checkpoint_seconds, claim, console, signals, state: Mutex::new(state) }
+    }
+
+    /// The notes and curves to keep with the output.
+    pub fn finish(self) -> (Vec<String>, Curves) {
+        let State { notes, curves, .. } = self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
+        (notes, curves)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State<'a>> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Monitor for StageMonitor<'_> {
+    fn begin(&self, phase: &str, done: usize, total: usize) {
+        let label =
+            if phase == self.name { format!("[{phase}]") } else { format!("[{}] {phase}", self.name) };
+        self.state().progress = Some(self.console.progress(label, done, total));
+    }
+
+    fn advance(&self, units: usize) {
+        self.state().progress.iter_mut().for_each(|progress| progress.advance(units));
+    }
+
+    fn info(&self, message: &str) {
+        self.console.say(self.name, message);
+    }
+
+    fn note(&self, message: &str) {
+        self.info(&format!("note: {message}"));
+        self.state().notes.push(message.to_owned());
+    }
+
+    fn record(&self, curves: &Curves) {
+        self.state().curves.extend(curves.clone());
+    }
+
+    fn stopping(&self) -> bool {
+        self.signals.caught().is_some()
+    }
+
+    fn checkpoint_due(&self) -> bool {
+        self.state().last_checkpoint.elapsed().as_secs_f64() >= self.checkpoint_seconds
+    }
+
+    fn save_checkpoint(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        self.claim.save_checkpoint(name, bytes)?;
+        self.state().last_checkpoint = Instant::now();
+        Ok(())
+    }
+
+    fn load_checkpoint(&self, name: &str) -> Option<Vec<u8>> {
+        self.claim
+            .load_checkpoint(name)
+            .inspect_err(|error| self.info(&format!("{error:#}, so training starts again")))
+            .ok()?
+    }
+}

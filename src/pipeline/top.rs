@@ -1,0 +1,88 @@
+//! The settings that belong to the pipeline rather than to a kind of stage.
+
+use gelato_stages::envs::{Env, EnvId};
+use gelato_stages::nn::DeviceKind;
+use gelato_stages::settings::{Problem, Setting};
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+gelato_stages::settings! {
+    pub struct Top {
+        /// The simulator: `detour`, `hopper`, `walker2d`, `halfcheetah`, or `gym:` and any Gymnasium id. With `false`, nothing is simulated.
+        env: Option<EnvChoice> = None;
+        /// Raise it when your own environment changes, to rerun what simulates it.
+        env_version: u64 = 0;
+        /// How long the environment may take to answer before its stage fails.
+        env_timeout_seconds: f64 = 120.0 => between(0, 1e9).run_only();
+        /// The returns that score 0 and 100. D4RL's are built in for its three tasks.
+        reference_returns: Option<Vec<f64>> = None;
+        /// The seed of every stage that sets none, except `dataset`.
+        seed: u64 = 0;
+        /// Where tensors live. `libtorch` is libtorch's CPU; it and `cuda` need the `tch` feature.
+        device: DeviceKind = DeviceKind::Cpu;
+        /// Seconds between checkpoints, in every training stage that sets none.
+        checkpoint_seconds: f64 = 60.0 => at_least(0).run_only();
+    }
+}
+
+gelato_stages::settings! {
+    pub struct Wiring {
+        /// What the stage does. By default, its name.
+        kind: Option<String> = None => run_only();
+        /// The stages to read, where several could serve. The rest are found among their ancestors, then in the file.
+        needs: Vec<String> = Vec::new() => run_only();
+        /// With `false`, an inherited stage is removed.
+        enabled: bool = true => run_only();
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum EnvChoice {
+    Named(String),
+    Switch(bool),
+}
+
+impl Setting for EnvChoice {
+    const CHOICES: &[&str] = &EnvId::BUILT_IN;
+
+    fn expected() -> String {
+        "a name, or `false`".to_owned()
+    }
+}
+
+impl Top {
+    pub fn env(&self) -> Result<Option<Env>, Problem> {
+        let unknown = |name: &str| {
+            let built_in = EnvId::BUILT_IN.join("`, `");
+            Problem::new(
+                "env",
+                format!(
+                    "unknown environment `{name}`\nhint: the built-in ones are `{built_in}`; for Gymnasium's, write `gym:{name}`"
+                ),
+            )
+        };
+        let mut env = match &self.env {
+            None | Some(EnvChoice::Switch(false)) => return Ok(None),
+            Some(EnvChoice::Switch(true)) => {
+                return Err(Problem::new("env", "`env` must be a name or `false`, not `true`"));
+            }
+            Some(EnvChoice::Named(name)) => Env::new(EnvId::parse(name).ok_or_else(|| unknown(name))?),
+        };
+        match self.reference_returns.as_deref() {
+            None => {}
+            Some(&[min, max]) if min < max => env.reference = Some([min, max]),
+            Some(_) => {
+                return Err(Problem::new(
+                    "reference_returns",
+                    "`reference_returns` must be two numbers, the lower first",
+                ));
+            }
+        }
+        Ok(Some(Env {
+            version: self.env_version,
+            timeout: Duration::from_secs_f64(self.env_timeout_seconds),
+            ..env
+        }))
+    }
+}

@@ -1,0 +1,24 @@
+//! The largest inputs that are accepted. They are checked on headers, before anything is read.
+
+use anyhow::{Result, ensure};
+
+pub const MAX_ROWS: usize = 500_000_000;
+pub const MAX_COLUMNS: usize = 10_000;
+/// The numbers in one array or table, decompressed: 16 GB as 32-bit floats.
+pub const MAX_CELLS: usize = 4_000_000_000;
+/// Larger values are markers for missing data, or overflow once squared and summed.
+pub const MAX_MAGNITUDE: f64 = 1e15;
+
+pub fn check_size(rows: usize, cols: usize) -> Result<()> {
+    ensure!(rows <= MAX_ROWS, "it has {rows} rows, and the limit is {MAX_ROWS}");
+    ensure!(cols <= MAX_COLUMNS, "it has {cols} columns, and the limit is {MAX_COLUMNS}");
+    ensure!(rows * cols <= MAX_CELLS, "it has {} numbers, and the limit is {MAX_CELLS}", rows * cols);
+    Ok(())
+}
+
+#[inline]
+pub fn check_value(value: f64) -> Result<f32> {
+    ensure!(value.is_finite(), "{value} is not a finite number");
+    ensure!(value.abs() <= MAX_MAGNITUDE, "{value:.1e} is too large: the limit is {MAX_MAGNITUDE:e}");
+    Ok(value as f32)
+}

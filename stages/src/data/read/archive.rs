@@ -1,0 +1,85 @@
+//! A file of named numeric arrays, whatever its format.
+
+use crate::arrays::Matrix;
+use crate::data::limits;
+use anyhow::{Context, Result, bail, ensure};
+
+/// Receives an array in order, some whole rows at a time.
+pub type Sink<'a> = &'a mut dyn FnMut(&[f64]) -> Result<()>;
+
+/// What an array's header says.
+pub struct Header {
+    pub shape: Vec<usize>,
+}
+
+pub trait Archive {
+    /// The names of the arrays and groups at the top.
+    fn names(&self) -> &[String];
+    fn header(&self, name: &str) -> Result<Header>;
+    fn stream(&self, name: &str, sink: Sink) -> Result<()>;
+
+    /// The first of `names` that is there, in any letter case.
+    fn find(&self, names: &[&str]) -> Option<&str> {
+        names
+            .iter()
+            .find_map(|wanted| self.names().iter().find(|name| name.eq_ignore_ascii_case(wanted)))
+            .map(String::as_str)
+    }
+
+    /// An array's rows and columns. A list is one column.
+    fn size(&self, name: &str) -> Result<(usize, usize)> {
+        let (rows, cols) = match self.header(name)?.shape[..] {
+            [rows] => (rows, 1),
+            [rows, cols] if cols > 0 => (rows, cols),
+            ref shape => bail!("`{name}` has shape {shape:?}, but should have one row for each step"),
+        };
+        limits::check_size(rows, cols).with_context(|| format!("`{name}` is too large"))?;
+        Ok((rows, cols))
+    }
+
+    /// Hands over an array's rows, after checking that every number is usable.
+    fn each_row(&self, name: &str, visit: &mut dyn FnMut(usize, &[f32])) -> Result<()> {
+        let (rows, cols) = self.size(name)?;
+        let (mut row, mut narrowed) = (0, vec![0.0; cols]);
+        self.stream(name, &mut |block| {
+            for values in block.chunks_exact(cols) {
+                for (col, &value) in values.iter().enumerate() {
+                    narrowed[col] = limits::check_value(value)
+                        .with_context(|| format!("`{name}`, row {row}, column {col}"))?;
+                }
+                visit(row, &narrowed);
+                row += 1;
+            }
+            Ok(())
+        })?;
+        ensure!(row == rows, "`{name}` claims {rows} rows, but holds {row}");
+        Ok(())
+    }
+
+    fn matrix(&self, name: &str) -> Result<Matrix> {
+        let (rows, cols) = self.size(name)?;
+        let mut values = Vec::new();
+        values.try_reserve_exact(rows * cols).with_context(|| format!("`{name}` does not fit in memory"))?;
+        self.each_row(name, &mut |_, row| values.extend_from_slice(row))?;
+        Ok(Matrix::new(values, cols))
+    }
+
+    fn column(&self, name: &str) -> Result<Vec<f32>> {
+        let (_, cols) = self.size(name)?;
+        ensure!(cols == 1, "`{name}` has {cols} columns, but should have one");
+        let mut values = Vec::new();
+        self.each_row(name, &mut |_, row| values.push(row[0]))?;
+        Ok(values)
+    }
+
+    fn flags(&self, name: &str) -> Result<Vec<bool>> {
+        let flag = |(row, value): (usize, f32)| {
+            ensure!(
+                value == 0.0 || value == 1.0,
+                "`{name}`, row {row}: {value} is not a flag, which is 0 or 1"
+            );
+            Ok(value == 1.0)
+        };
+        self.column(name)?.into_iter().enumerate().map(flag).collect()
+    }
+}

@@ -1,0 +1,77 @@
+//! The files that each output is stored in.
+
+use crate::agent::Policy;
+use crate::arrays::Arrays;
+use crate::data::Dataset;
+use crate::geometry::{Embedding, Index, PenaltyTable};
+use crate::model::{LatentModel, Variance};
+use anyhow::Result;
+use burn::tensor::Device;
+use std::path::Path;
+
+/// The typed output of a stage.
+pub trait Artifact: Sized {
+    /// What later stages ask for it by.
+    const ROLE: &str;
+    fn save(&self, folder: &Path) -> Result<()>;
+    fn load(folder: &Path, device: &Device) -> Result<Self>;
+}
+
+/// An artifact that is one file, named after its role.
+macro_rules! single_file {
+    ($($role:literal => $type:ty: $read:expr;)*) => {$(
+        impl Artifact for $type {
+            const ROLE: &str = $role;
+
+            fn save(&self, folder: &Path) -> Result<()> {
+                self.arrays().write(&folder.join(concat!($role, ".safetensors")))
+            }
+
+            fn load(folder: &Path, device: &Device) -> Result<Self> {
+                $read(&Arrays::open(&folder.join(concat!($role, ".safetensors")))?, device)
+            }
+        }
+    )*};
+}
+
+single_file! {
+    "dataset" => Dataset: |arrays, _| Dataset::read(arrays);
+    "model" => LatentModel: LatentModel::read;
+    "variance" => Variance: Variance::read;
+    "embed" => Embedding: |arrays, _| Embedding::read(arrays);
+    "index" => Index: |arrays, _| Index::read(arrays);
+    "policy" => Policy: Policy::read;
+}
+
+const TABLE_FILES: [&str; 2] = ["table.safetensors", "scales.safetensors"];
+
+impl Artifact for PenaltyTable {
+    const ROLE: &str = "penalty";
+
+    fn save(&self, folder: &Path) -> Result<()> {
+        self.arrays()
+            .into_iter()
+            .zip(TABLE_FILES)
+            .try_for_each(|(arrays, name)| arrays.write(&folder.join(name)))
+    }
+
+    fn load(folder: &Path, _: &Device) -> Result<Self> {
+        let [table, scales] = TABLE_FILES.map(|name| Arrays::open(&folder.join(name)));
+        Self::read(&table?, &scales?)
+    }
+}
+
+/// The figures behind an evaluation's metrics.
+pub struct Evaluation(pub serde_json::Value);
+
+impl Artifact for Evaluation {
+    const ROLE: &str = "eval";
+
+    fn save(&self, folder: &Path) -> Result<()> {
+        Ok(std::fs::write(folder.join("eval.json"), serde_json::to_vec_pretty(&self.0)?)?)
+    }
+
+    fn load(folder: &Path, _: &Device) -> Result<Self> {
+        Ok(Self(serde_json::from_slice(&std::fs::read(folder.join("eval.json"))?)?))
+    }
+}

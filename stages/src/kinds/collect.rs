@@ -1,0 +1,86 @@
+//! The `collect` setting of `dataset`: which behaviour to run, and for how long.
+
+use crate::agent::{Behaviour, Policy};
+use crate::arrays::Arrays;
+use crate::settings::{Fingerprinter, Setting};
+use anyhow::{Context, Result, ensure};
+use burn::tensor::Device;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use std::path::Path;
+
+/// Trained by `pipelines/behaviour.toml`.
+const BUNDLED: [(&str, &[u8]); 2] = [
+    ("walker2d-medium", include_bytes!("../../policies/walker2d-medium.safetensors")),
+    ("walker2d-expert", include_bytes!("../../policies/walker2d-expert.safetensors")),
+];
+
+const SCRIPTED: [(&str, Behaviour); 2] =
+    [("random", Behaviour::Random), ("detour-walker", Behaviour::DetourWalker)];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Collect {
+    /// A bundled name, `random`, or the path of a policy file.
+    pub policy: String,
+    pub steps: usize,
+}
+
+impl Collect {
+    fn bundled(&self) -> Option<&'static [u8]> {
+        BUNDLED.into_iter().find_map(|(name, bytes)| (name == self.policy).then_some(bytes))
+    }
+
+    fn scripted(&self) -> Option<Behaviour> {
+        SCRIPTED.into_iter().find_map(|(name, behaviour)| (name == self.policy).then_some(behaviour))
+    }
+
+    /// The policy's name, without any folder.
+    pub fn name(&self) -> &str {
+        self.policy.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn behaviour(&self) -> Result<Behaviour> {
+        if let Some(behaviour) = self.scripted() {
+            return Ok(behaviour);
+        }
+        let names = SCRIPTED.map(|(name, _)| name).into_iter().chain(BUNDLED.map(|(name, _)| name));
+        ensure!(
+            self.bundled().is_some() || Path::new(&self.policy).is_file(),
+            "there is no policy file `{}`\nhint: the bundled policies are `{}`",
+            self.policy,
+            names.collect::<Vec<_>>().join("`, `")
+        );
+        let read = || {
+            let bytes =
+                self.bundled().map_or_else(|| std::fs::read(&self.policy), |bytes| Ok(bytes.to_vec()))?;
+            Policy::read(&Arrays::from_bytes(bytes)?, &Device::flex())
+        };
+        read().map(Behaviour::Sampled).with_context(|| format!("cannot read the policy `{}`", self.policy))
+    }
+}
+
+impl Setting for Collect {
+    fn expected() -> String {
+        "a table `{ policy, steps }`".to_owned()
+    }
+
+    fn plural() -> String {
+        "tables `{ policy, steps }`".to_owned()
+    }
+
+    fn anchor(&mut self, folder: &Path) {
+        if self.bundled().is_none() && self.scripted().is_none() {
+            self.policy = folder.join(&self.policy).display().to_string();
+        }
+    }
+
+    fn fingerprint(&self, hash: Fingerprinter) -> Result<Value> {
+        let policy = match (self.bundled(), self.scripted()) {
+            (Some(bytes), _) => blake3::hash(bytes).to_string(),
+            (_, Some(_)) => self.policy.clone(),
+            _ => hash(self.policy.as_ref())?,
+        };
+        Ok(json!({"policy": policy, "steps": self.steps}))
+    }
+}

@@ -1,0 +1,40 @@
+//! Every logged step as a point of the latent model.
+
+use super::Artifact;
+use super::kind::{Context, Kind, Metrics, metrics};
+use crate::data::Dataset;
+use crate::envs::Env;
+use crate::geometry::Embedding;
+use crate::model::LatentModel;
+use anyhow::Result;
+use serde_json::{Value, json};
+
+crate::settings! {
+    pub struct Settings {}
+}
+
+pub struct Stage;
+
+impl Kind for Stage {
+    const NAME: &str = "embed";
+    const ABOUT: &str = "The code e of every logged step.";
+    const REVISION: u32 = 1;
+    type Settings = Settings;
+    type Output = Embedding;
+
+    fn inputs(_: &Settings, _: Option<&Env>) -> Vec<&'static str> {
+        vec![Dataset::ROLE, LatentModel::ROLE]
+    }
+
+    fn run(_: &Settings, context: &Context) -> Result<(Embedding, Metrics)> {
+        let embedding = Embedding::new(&context.input()?, &context.input()?, &context.device)?;
+        let Embedding { codes, held_out, .. } = &embedding;
+        let metrics =
+            metrics(json!({"rows": codes.rows(), "held_out": held_out.rows(), "dim": codes.cols()}));
+        Ok((embedding, metrics))
+    }
+
+    fn summary(m: &Value) -> String {
+        format!("{} codes of size {}, and {} held out", m["rows"], m["dim"], m["held_out"])
+    }
+}

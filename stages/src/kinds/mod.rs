@@ -1,0 +1,19 @@
+//! The kinds of stage. Each is a thin adapter: load the inputs, call the mathematics, save the output.
+
+mod artifacts;
+mod behaviour;
+mod collect;
+mod dataset;
+mod embed;
+mod eval;
+mod index;
+mod kind;
+mod model;
+mod penalty;
+mod policy;
+mod registry;
+mod variance;
+
+pub use artifacts::Artifact;
+pub use kind::{Context, EnvUse, Facts, Metrics};
+pub use registry::{KindInfo, registry};

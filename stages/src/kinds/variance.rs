@@ -1,0 +1,106 @@
+//! Phase 2: the decoder's variance.
+
+use super::Artifact;
+use super::kind::{Context, Kind, Metrics, figure, metrics};
+use crate::data::{Dataset, column_means};
+use crate::envs::Env;
+use crate::model::{LatentModel, Residuals, Variance, VarianceLearner, VarianceShape};
+use crate::nn::{self, Schedule};
+use crate::sampling::Seed;
+use crate::settings::{MAX_BATCH, MAX_WIDTH};
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+/// The most rows that are fitted to, and the most held-out rows that are scored.
+const SAMPLE: [usize; 2] = [500_000, 10_000];
+
+crate::choice! {
+    pub enum Method { Mlp = "mlp", Rbf = "rbf" }
+}
+
+crate::settings! {
+    pub struct Settings {
+        /// `rbf` is the radial basis network, whose variance grows away from the data.
+        method: Method = Method::Mlp;
+        /// Gradient steps.
+        steps: usize = 5000 => at_least(1);
+        /// Rows in a batch.
+        batch_size: usize = 256 => within(1, MAX_BATCH);
+        /// Adam's rate, which decays to zero along a cosine.
+        learning_rate: f64 = 3e-3 => positive();
+        /// The least σ, in standard deviations of the state.
+        floor: f64 = 1e-3 => positive();
+        /// Layer widths.
+        hidden: Vec<usize> = vec![64, 64] => within(1, MAX_WIDTH).only("method", &["mlp"]);
+        /// Basis functions, placed by k-means.
+        centres: usize = 128 => within(1, MAX_WIDTH).only("method", &["rbf"]);
+        /// Seeds weights, centres and batches.
+        seed: u64 = 0 => inherited();
+        /// Seconds between checkpoints.
+        checkpoint_seconds: f64 = 60.0 => at_least(0).inherited().run_only();
+    }
+}
+
+pub struct Stage;
+
+impl Kind for Stage {
+    const NAME: &str = "variance";
+    const ABOUT: &str = "Phase 2: the decoder's standard deviation, fitted to the frozen model's errors.";
+    const REVISION: u32 = 1;
+    type Settings = Settings;
+    type Output = Variance;
+
+    fn inputs(_: &Settings, _: Option<&Env>) -> Vec<&'static str> {
+        vec![Dataset::ROLE, LatentModel::ROLE]
+    }
+
+    fn run(s: &Settings, context: &Context) -> Result<(Variance, Metrics)> {
+        let (data, model): (Dataset, LatentModel) = (context.input()?, context.input()?);
+        let (seed, device) = (Seed::new(s.seed), &context.device);
+        let [training, held_out] = [0, 1].map(|part| {
+            let rows = data
+                .rows(|row| usize::from(data.is_held_out(row)) == part && data.logs.successor(row).is_some());
+            let sample: Vec<usize> = seed
+                .stream("sample", part)
+                .subset(rows.len(), SAMPLE[part])
+                .into_iter()
+                .map(|i| rows[i] as usize)
+                .collect();
+            Residuals::of(&model, &data, &sample, device)
+        });
+        let shape = match s.method {
+            Method::Mlp => VarianceShape::Mlp { hidden: s.hidden.clone() },
+            Method::Rbf => {
+                let rows = training.latents.rows();
+                ensure!(
+                    s.centres <= rows,
+                    "there are {} centres, but only {rows} steps to train on\nhint: lower `centres`",
+                    s.centres
+                );
+                VarianceShape::Rbf { centres: s.centres }
+            }
+        };
+        let schedule = Schedule { steps: s.steps, batch_size: s.batch_size, learning_rate: s.learning_rate };
+        let mut learner = VarianceLearner::new(&training, shape, s.floor as f32, schedule, seed, device);
+        nn::fit("variance", &mut learner, s.steps, context.monitor)?;
+
+        let variance = learner.variance();
+        let loss = (held_out.errors.rows() > 0)
+            .then(|| nn::scalar(variance.loss(&held_out.latents, &held_out.errors, device)));
+        let constant = column_means(&held_out.errors.map(|_, error| error * error))
+            .into_iter()
+            .map(|square| 0.5 * square.ln() + 0.5);
+        Ok((
+            variance,
+            metrics(json!({"held_out_loss": loss, "constant_loss": crate::arrays::stats::mean(constant)})),
+        ))
+    }
+
+    fn summary(m: &Value) -> String {
+        format!(
+            "held-out loss {}, against {} for a constant",
+            figure(&m["held_out_loss"]),
+            figure(&m["constant_loss"])
+        )
+    }
+}

@@ -1,0 +1,90 @@
+//! Gymnasium, through the worker. The first of these tests to run installs it.
+
+use crate::data::{LOAD, dataset};
+use crate::support::{Project, Run, STAGES, assert_has, test_data};
+use crate::table::Table;
+use gelato_stages::envs::EnvId;
+
+#[test]
+fn l3_data_of_other_shapes_than_the_environment_is_refused_at_once() {
+    let mut table = Table::walk(1, 10);
+    table.0.extend([("observations", (vec![0.0; 170], 17)), ("actions", (vec![0.0; 60], 6))]);
+    let project = table.project();
+    project.attempt(&["--set", "env=hopper"]).expect(
+        2,
+        &["size 17 and actions of size 6", "`hopper` has observations of size 11 and actions of size 3"],
+    );
+    assert!(project.cached("entries").is_empty());
+}
+
+#[test]
+fn collection_follows_d4rls_rules_on_any_number_of_threads() {
+    for task in ["hopper", "walker2d"] {
+        let collect = |threads| {
+            let project = Project::new();
+            project.extend(&format!(
+                "env = '{task}'\n[stages.dataset]\ncollect = [{{ policy = 'random', steps = 2100 }}]"
+            ));
+            let run = project.run(&[LOAD, &["--threads", threads]].concat());
+            (run.outputs(), dataset(&run).logs)
+        };
+        let ((one, logs), (two, _)) = (collect("1"), collect("2"));
+        assert_eq!(one, two);
+        let rule = EnvId::parse(task).unwrap().rule().unwrap();
+        assert!(
+            (0..logs.steps()).all(|row| rule.holds(logs.successor(row).unwrap()) != logs.is_terminal(row))
+        );
+        // The reward is the forward speed and a bonus of 1, which the falling step gets too.
+        let speed = logs.observations.cols() / 2;
+        let falls = (0..logs.steps()).filter(|&row| logs.is_terminal(row));
+        let bonus = falls.map(|row| {
+            logs.rewards[row]
+                - (logs.observations.row(row)[speed] + logs.successor(row).unwrap()[speed]) / 2.0
+        });
+        assert!((gelato_stages::arrays::stats::mean(bonus) - 1.0).abs() < 0.1);
+    }
+}
+
+#[test]
+fn the_bundled_walkers_score_as_their_names_say() {
+    for (name, scores) in [("walker2d-medium", 50.0..85.0), ("walker2d-expert", 85.0..150.0)] {
+        let project = Project::new();
+        project.extend(&format!(
+            "env = 'walker2d'\n[stages.dataset]\ncollect = [{{ policy = '{name}', steps = 10_000 }}]"
+        ));
+        let run = project.run(LOAD);
+        assert!(scores.contains(&run.metric("dataset", "normalized_score")), "{}", run.stdout);
+        assert_has(&run.stdout, &["not D4RL"]);
+    }
+}
+
+#[test]
+fn a_policy_file_of_another_tool_is_collected_from() {
+    let Some(data) = test_data() else { return };
+    let project = Project::new();
+    let policy = data.join("policies/halfcheetah-medium.safetensors");
+    project.extend(&format!(
+        "env = 'halfcheetah'\n[stages.dataset]\ncollect = [{{ policy = {policy:?}, steps = 4000 }}]"
+    ));
+    assert!((4400.0..5200.0).contains(&project.run(LOAD).metric("dataset", "mean_return")));
+}
+
+#[test]
+fn a_real_d4rl_excerpt_trains_through_all_eight_stages() {
+    let Some(data) = test_data() else { return };
+    let run = Project::reading(data.join("d4rl/hopper_medium-v2.hdf5")).run(&["--set", "env=hopper"]);
+    assert_eq!(run.those("ran"), STAGES);
+    assert!((0.0..100.0).contains(&run.metric("eval", "normalized_score")));
+}
+
+#[test]
+fn planning_starts_no_python_and_a_run_says_when_it_cannot() {
+    let project = Project::new();
+    project.extend("env = 'hopper'\n[stages.dataset]\ncollect = [{ policy = 'random', steps = 10 }]");
+    let with_no_python = |args: &[&str]| {
+        Run::from(project.command(args).env("GELATO_PYTHON", project.path("absent")).output().unwrap())
+    };
+    with_no_python(&["status", "p.toml"]).expect(0, &[]);
+    with_no_python(&["run", "p.toml", "-n"]).expect(0, &[]);
+    with_no_python(&["run", "p.toml"]).expect(1, &["`GELATO_PYTHON`", "absent"]);
+}
