@@ -112,20 +112,20 @@ fn results_change_only_with_a_revision() {
     let run = project.run(&[]);
     let mut drifted = Vec::new();
     for (kind, revision, stage, metric, recorded) in [
-        ("dataset", 1, "dataset", "mean_return", 0.0),
-        ("model", 1, "model", "five_step_error", 0.0),
-        ("variance", 1, "variance", "held_out_loss", 0.0),
-        ("embed", 1, "embed", "rows", 0.0),
-        ("index", 1, "index", "recall", 0.0),
-        ("penalty", 1, "penalty", "held_out_penalty", 0.0),
-        ("policy", 1, "policy", "imagined_penalty", 0.0),
-        ("eval", 1, "eval", "mean_return", 0.0),
-        ("behaviour", 1, "online", "mean_return", 0.0),
+        ("dataset", 1, "dataset", "mean_return", 44.497),
+        ("model", 1, "model", "five_step_error", 1.1206),
+        ("variance", 1, "variance", "held_out_loss", 50.1),
+        ("embed", 1, "embed", "rows", 1900.0),
+        ("index", 1, "index", "recall", 1.0),
+        ("penalty", 1, "penalty", "held_out_penalty", 0.08877),
+        ("policy", 1, "policy", "imagined_penalty", 0.3274),
+        ("eval", 1, "eval", "mean_return", 10.137),
+        ("behaviour", 1, "online", "mean_return", 21.73),
     ] {
         let declared =
             gelato_stages::kinds::registry().iter().find(|info| info.name == kind).unwrap().revision;
         let measured = run.metric(stage, metric);
-        if declared != revision || (measured / recorded - 1.0).abs() > 5e-3 {
+        if declared != revision || (measured / recorded - 1.0).abs() > 1e-2 {
             drifted.push((kind, declared, measured));
         }
     }

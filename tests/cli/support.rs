@@ -5,7 +5,9 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
+use tempfile::TempDir;
 
 pub const GELATO: &str = env!("CARGO_BIN_EXE_gelato");
 pub const STAGES: [&str; 8] = ["dataset", "model", "variance", "embed", "index", "penalty", "policy", "eval"];
@@ -73,12 +75,12 @@ pub fn assert_has(text: &str, parts: &[&str]) {
 
 /// A folder holding `tiny.toml`, and `p.toml`, which extends it.
 pub struct Project {
-    folder: tempfile::TempDir,
+    folder: Rc<TempDir>,
 }
 
 impl Project {
     pub fn new() -> Self {
-        let project = Self { folder: tempfile::tempdir().unwrap() };
+        let project = Self { folder: tempfile::tempdir().unwrap().into() };
         fs::create_dir(project.path(".gelato")).unwrap();
         project.write("tiny.toml", TINY);
         project.extend("");
@@ -135,7 +137,7 @@ impl Project {
     }
 
     pub fn attempt(&self, args: &[&str]) -> Run {
-        self.start(args).wait_with_output().unwrap().into()
+        Run { _folder: Some(self.folder.clone()), ..self.start(args).wait_with_output().unwrap().into() }
     }
 
     #[track_caller]
@@ -163,13 +165,15 @@ pub struct Run {
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
+    /// Keeps the files that it made for as long as it is looked at.
+    _folder: Option<Rc<TempDir>>,
 }
 
 impl From<Output> for Run {
     fn from(output: Output) -> Self {
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert!(!stderr.contains("panicked"), "{stderr}");
-        Self { code: output.status.code(), stdout, stderr }
+        Self { code: output.status.code(), stdout, stderr, _folder: None }
     }
 }
 
