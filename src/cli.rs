@@ -1,11 +1,14 @@
 //! The commands, and the arguments that they share.
 
-use crate::commands::{graph, init, run, settings, status};
+use crate::commands::{export, graph, init, run, settings, status};
 use crate::pipeline::{Diagnostic, Pipeline};
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
 use std::path::PathBuf;
 use std::process::ExitCode;
+
+/// What `init --data` writes, and what other commands read when given no file.
+pub const DEFAULT_FILE: &str = "gelato.toml";
 
 /// Offline reinforcement learning with a geometric penalty, run like a build system.
 #[derive(Parser)]
@@ -23,6 +26,8 @@ pub enum Command {
     Status(status::Status),
     /// Print the graph of stages
     Graph(graph::Graph),
+    /// Write the trained policy as ONNX and safetensors
+    Export(export::Export),
     /// Write a pipeline file to start from
     Init(init::Init),
     /// Print the reference of all settings, as Markdown
@@ -35,6 +40,7 @@ impl Command {
             Self::Run(run) => return run.execute(),
             Self::Status(status) => status.execute(),
             Self::Graph(graph) => graph.execute(),
+            Self::Export(export) => export.execute(),
             Self::Init(init) => init.execute(),
             Self::Settings => settings::execute(),
         }?;
@@ -46,6 +52,7 @@ impl Command {
 #[derive(Args)]
 pub struct Target {
     /// The pipeline file
+    #[arg(default_value = DEFAULT_FILE)]
     pub file: PathBuf,
     /// Override a setting, as in `penalty.k=10` or `seed=1`
     #[arg(long, value_name = "KEY=VALUE")]
@@ -60,8 +67,9 @@ pub struct Target {
 
 impl Target {
     pub fn load(&self) -> Result<Pipeline, Diagnostic> {
-        let device = self.device.iter().map(|device| format!("device={device}"));
-        Pipeline::load(&self.file, &self.set.iter().cloned().chain(device).collect::<Vec<_>>())
+        let device = self.device.iter().map(|device| ("--device", format!("device={device}")));
+        let set = self.set.iter().map(|setting| ("--set", setting.clone()));
+        Pipeline::load(&self.file, &set.chain(device).collect::<Vec<_>>())
     }
 
     pub fn cache(&self) -> Result<PathBuf> {

@@ -66,6 +66,7 @@ impl Job {
             ("device", self.device.map(|device| json!(device))),
             ("env", env.map(|env| json!(env.id.to_string()))),
             ("reference_returns", env.and_then(|env| env.reference).map(|returns| json!(returns))),
+            ("env_options", env.filter(|env| !env.options.is_empty()).map(|env| json!(env.options))),
             ("env_version", env.filter(|_| self.simulates).map(|env| json!(env.version))),
             ("simulator", self.needs_python().then(|| json!(python::versions()))),
         ];

@@ -8,7 +8,7 @@ use std::path::Path;
 /// Replaces a file in one step, making its folder if need be.
 pub fn replace(path: &Path, parts: &[&[u8]]) -> Result<()> {
     let write = || -> io::Result<()> {
-        let folder = path.parent().expect("a file of the cache lies in a folder");
+        let folder = path.parent().expect("a file lies in a folder");
         fs::create_dir_all(folder)?;
         // Made like any other file, so that a shared cache follows its users' umask.
         let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;

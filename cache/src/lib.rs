@@ -12,6 +12,7 @@ mod stamps;
 mod store;
 
 pub use claim::Claim;
+pub use disk::replace;
 pub use entry::{Entry, FORMAT, Report};
 pub use hash::Hash;
 pub use recipe::Recipe;

@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub mod export;
 pub mod graph;
 pub mod init;
 pub mod run;

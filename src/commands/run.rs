@@ -1,13 +1,13 @@
 //! `gelato run`
 
 use crate::cli::Target;
-use crate::execute::{Console, Executor, Signals};
+use crate::execute::{Console, Executor, Signals, prepare};
 use crate::job::Job;
 use crate::outcome::{self, Outcomes, State};
+use crate::pipeline::{Diagnostic, Pipeline};
 use crate::plan::Planner;
 use anyhow::Result;
 use gelato_cache::Store;
-use gelato_stages::envs::python;
 use gelato_stages::nn::flush_denormals;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
@@ -41,30 +41,36 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self) -> Result<ExitCode> {
-        let pipeline = self.target.load()?;
-        let (jobs, selected) = (&pipeline.jobs[..], pipeline.select(&self.until)?);
-        let forced = self.force.iter().map(|name| pipeline.find(name)).collect::<Result<Vec<_>, _>>()?;
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from));
         pool.start_handler(|_| flush_denormals()).build_global()?;
-        pipeline.check(&selected)?;
-
+        let (console, signals) = (&Console::default(), &Signals::catch()?);
+        let (mut pipeline, mut selected, forced) = self.load()?;
         let open = if self.dry_run { Store::read_only } else { Store::create };
-        let store = open(&self.target.cache()?)?;
-        if !self.dry_run && selected.iter().any(|&i| jobs[i].needs_python()) && python::versions().is_none() {
-            python::probe()?;
+        let store = &open(&self.target.cache()?)?;
+        if !self.dry_run {
+            // A download can name the environment, which may in turn have its Python to prepare.
+            for _ in 0..2 {
+                let before = pipeline.env_name();
+                if let Err(outcomes) = prepare(&pipeline.jobs, &selected, console, signals) {
+                    return self.finish(&pipeline.jobs, &outcomes, store, console, signals);
+                }
+                (pipeline, selected, _) = self.load()?;
+                if pipeline.env_name() == before {
+                    break;
+                }
+            }
         }
-        let planner = Planner { jobs, history: store.history(&self.target.file), store: &store, forced };
+
+        let jobs = &pipeline.jobs;
+        let planner = Planner { jobs, history: store.history(&self.target.file), store, forced };
         let plan = planner.plan(&selected)?;
         // Results made on a GPU can be read without one.
         plan.iter()
             .filter(|(_, planned)| planned.state != State::Cached)
             .try_for_each(|(&i, _)| pipeline.check_device(i))?;
         if self.dry_run {
-            outcome::print(jobs, &plan, &store, self.json)?;
-            return Ok(ExitCode::SUCCESS);
+            return self.finish(jobs, &plan, store, console, signals);
         }
-
-        let (console, signals) = (&Console::default(), &Signals::catch()?);
         let parallel = self.jobs.map_or(rayon::current_num_threads(), usize::from);
         let outcomes = Executor {
             planner,
@@ -75,8 +81,28 @@ impl Run {
             signals,
         }
         .run(&selected)?;
-        warn_of_other_source(jobs, &outcomes, console);
-        let printed = outcome::print(jobs, &outcomes, &store, self.json);
+        self.finish(jobs, &outcomes, store, console, signals)
+    }
+
+    /// The checked pipeline, the jobs to settle, and those to force.
+    fn load(&self) -> Result<(Pipeline, Vec<usize>, Vec<usize>), Diagnostic> {
+        let pipeline = self.target.load()?;
+        let selected = pipeline.select(&self.until)?;
+        let forced = self.force.iter().map(|name| pipeline.find(name)).collect::<Result<_, _>>()?;
+        pipeline.check(&selected)?;
+        Ok((pipeline, selected, forced))
+    }
+
+    fn finish(
+        &self,
+        jobs: &[Job],
+        outcomes: &Outcomes,
+        store: &Store,
+        console: &Console,
+        signals: &Signals,
+    ) -> Result<ExitCode> {
+        warn_of_other_source(jobs, outcomes, console);
+        let printed = outcome::print(jobs, outcomes, store, self.json);
         let any = |state| outcomes.values().any(|outcome| outcome.state == state);
         match signals.caught() {
             Some(signal) if any(State::Skipped) => {

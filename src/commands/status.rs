@@ -7,6 +7,7 @@ use anyhow::Result;
 use gelato_cache::Store;
 
 #[derive(clap::Args)]
+#[command(mut_arg("file", |file| file.default_value(None).required(true)))]
 pub struct Status {
     #[command(flatten)]
     target: Target,

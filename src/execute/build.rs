@@ -45,7 +45,7 @@ impl<'a> Build<'a> {
         }
 
         let start = Instant::now();
-        let monitor = StageMonitor::new(job, &claim, self.console, self.signals);
+        let monitor = StageMonitor::new(job, Some(&claim), self.console, self.signals);
         let context = Context {
             inputs: self.inputs.iter().map(|(&role, &input)| (role, store.files(input))).collect(),
             env: job.env.as_ref(),

@@ -1,6 +1,6 @@
 //! Progress on stderr: bars on a terminal, plain lines elsewhere.
 
-use crate::outcome::duration;
+use crate::outcome::{Outcome, State, duration};
 use indicatif::{MultiProgress, ProgressBar, ProgressState, ProgressStyle};
 use std::io::Write;
 use std::time::{Duration, Instant};
@@ -20,6 +20,12 @@ impl Console {
 
     pub fn say(&self, stage: &str, text: &str) {
         self.line(&format!("[{stage}] {text}"));
+    }
+
+    /// Says that a stage failed, and gives the outcome that records it.
+    pub fn failure(&self, stage: &str, error: &anyhow::Error) -> Outcome {
+        self.line(&format!("error: stage `{stage}` failed: {error:#}"));
+        Outcome::new(State::Failed, format!("{error:#}"))
     }
 
     /// Starts showing a phase of `total` units, of which `done` were done earlier.

@@ -3,9 +3,11 @@
 mod build;
 mod console;
 mod monitor;
+mod prepare;
 mod signals;
 
 pub use console::Console;
+pub use prepare::prepare;
 pub use signals::Signals;
 
 use crate::outcome::{Outcome, Outcomes, State, duration};
@@ -68,7 +70,7 @@ impl Executor<'_> {
                     let i = waiting.remove(next);
                     let halted = damaged || self.signals.caught().is_some() || (failed && !self.keep_going);
                     match self.planner.assess(i, &outcomes) {
-                        Err(error) => (i, self.failure(i, &error)),
+                        Err(error) => (i, self.console.failure(&jobs[i].name, &error)),
                         Ok(planned) if planned.state == State::Cached => (i, planned),
                         Ok(planned) if planned.state == State::Waiting || halted => {
                             (i, Outcome { state: State::Skipped, ..planned })
@@ -134,13 +136,8 @@ impl Executor<'_> {
                 skipped(fault)
             }
             Err(error) if error.is::<Interrupted>() => skipped(error.to_string()),
-            Err(error) => Outcome { recipe: planned.recipe, ..self.failure(i, &error) },
+            Err(error) => Outcome { recipe: planned.recipe, ..self.console.failure(name, &error) },
         }
-    }
-
-    fn failure(&self, i: usize, error: &anyhow::Error) -> Outcome {
-        self.console.line(&format!("error: stage `{}` failed: {error:#}", self.planner.jobs[i].name));
-        Outcome::new(State::Failed, format!("{error:#}"))
     }
 
     /// Records a finished job at once, so that reasons are right even after a kill.

@@ -12,7 +12,8 @@ use std::time::Instant;
 pub struct StageMonitor<'a> {
     name: &'a str,
     checkpoint_seconds: f64,
-    claim: &'a Claim<'a>,
+    /// `None` while the stage is only being prepared, which saves no checkpoints.
+    claim: Option<&'a Claim<'a>>,
     console: &'a Console,
     signals: &'a Signals,
     state: Mutex<State<'a>>,
@@ -26,7 +27,12 @@ struct State<'a> {
 }
 
 impl<'a> StageMonitor<'a> {
-    pub fn new(job: &'a Job, claim: &'a Claim<'a>, console: &'a Console, signals: &'a Signals) -> Self {
+    pub fn new(
+        job: &'a Job,
+        claim: Option<&'a Claim<'a>>,
+        console: &'a Console,
+        signals: &'a Signals,
+    ) -> Self {
         let state = State {
             progress: None,
             last_checkpoint: Instant::now(),
@@ -85,13 +91,13 @@ impl Monitor for StageMonitor<'_> {
     }
 
     fn save_checkpoint(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        self.claim.save_checkpoint(name, bytes)?;
+        self.claim.iter().try_for_each(|claim| claim.save_checkpoint(name, bytes))?;
         self.state().last_checkpoint = Instant::now();
         Ok(())
     }
 
     fn load_checkpoint(&self, name: &str) -> Option<Vec<u8>> {
-        self.claim
+        self.claim?
             .load_checkpoint(name)
             .inspect_err(|error| self.info(&format!("{error:#}, so training starts again")))
             .ok()?

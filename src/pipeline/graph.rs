@@ -37,8 +37,11 @@ pub fn connect(
                 .into_iter()
                 .find(|found| !found.is_empty());
             let error = |message: String| {
-                Diagnostic::new(format!("stage `{}` reads a `{role}`, and {message}", stage.name))
-                    .at(stage.place_of("needs"))
+                Diagnostic::new(format!(
+                    "stage `{}` needs an input of kind `{role}`, and {message}",
+                    stage.name
+                ))
+                .at(stage.place_of("needs"))
             };
             match nearest.as_deref() {
                 Some(&[supplier]) => {
@@ -55,6 +58,10 @@ pub fn connect(
                     )));
                 }
             }
+        }
+        for role in stage.kind.optional_inputs {
+            let inherited = inputs.values().find_map(|&input| all[input].get(role).copied());
+            inputs.extend(inherited.filter(|_| !inputs.contains_key(role)).map(|supplier| (*role, supplier)));
         }
         all.push(inputs);
         check_lineage(stages, &all)?;

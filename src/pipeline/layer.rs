@@ -60,10 +60,10 @@ pub fn read(path: &Path) -> Result<Vec<Layer>, Diagnostic> {
 }
 
 /// The layer of one `--set stage.key=value`. The value is TOML, or else a bare string.
-pub fn from_flag(flag: &str) -> Result<Layer, Diagnostic> {
+pub fn from_flag(flag: &str, setting: &str) -> Result<Layer, Diagnostic> {
     let place = Place {
-        origin: "--set".to_owned(),
-        text: flag.to_owned(),
+        origin: flag.to_owned(),
+        text: setting.to_owned(),
         folder: std::env::current_dir().unwrap_or_default(),
     };
     let malformed = || {
@@ -72,7 +72,7 @@ pub fn from_flag(flag: &str) -> Result<Layer, Diagnostic> {
             .hint("write `--set penalty.k=10` or `--set seed=1`")
     };
     let (key, text) =
-        flag.split_once('=').map(|(key, text)| (key.trim(), text.trim())).ok_or_else(malformed)?;
+        setting.split_once('=').map(|(key, text)| (key.trim(), text.trim())).ok_or_else(malformed)?;
     let value = text.parse().map_or_else(|_| text.into(), json);
     let given = |name: &str| Given { name: name.to_owned(), value, place: place.clone() };
     Ok(match key.strip_prefix("stages.").unwrap_or(key).split_once('.') {

@@ -31,11 +31,12 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn load(file: &Path, overrides: &[String]) -> Result<Self, Diagnostic> {
+    /// Each override is the flag that gave it, and its `key=value`.
+    pub fn load(file: &Path, overrides: &[(&str, String)]) -> Result<Self, Diagnostic> {
         let mut layers = layer::read(file)?;
         let files = layers.len();
-        for flag in overrides {
-            layers.push(layer::from_flag(flag)?);
+        for (flag, text) in overrides {
+            layers.push(layer::from_flag(flag, text)?);
         }
         let (fields, given) = (Top::fields(), layers.iter().map(|layer| &layer.top[..]).collect::<Vec<_>>());
         let elsewhere = |name: &str| {
@@ -59,9 +60,11 @@ impl Pipeline {
             return Err(Diagnostic::new(format!("`{}` has no stages", file.display()))
                 .hint("begin it with `extends = \"gelato\"`"));
         }
-        let env = settings
-            .env()
-            .map_err(|problem| Diagnostic::new(problem.message).at(&top.places[problem.setting]))?;
+        let origins: Vec<_> =
+            stages.iter().flat_map(|stage| (stage.kind.origins)(&stage.settings.values)).collect();
+        let env = settings.env(&origins).map_err(|Problem { setting, message }| {
+            Diagnostic::new(message).at(top.places.get(setting).unwrap_or(stages[0].place_of("source")))
+        })?;
         let inputs = graph::connect(&stages, &removed, env.as_ref())?;
         let job = |(stage, inputs): (&Declared, _)| {
             Job::new(
@@ -74,6 +77,10 @@ impl Pipeline {
             )
         };
         Ok(Self { jobs: stages.iter().zip(inputs).map(job).collect(), stages, top, env })
+    }
+
+    pub fn env_name(&self) -> Option<String> {
+        self.env.as_ref().map(|env| env.id.to_string())
     }
 
     /// The job that a command's argument names.

@@ -1,5 +1,6 @@
 //! The settings that belong to the pipeline rather than to a kind of stage.
 
+use gelato_stages::data::source::Origin;
 use gelato_stages::envs::{Env, EnvId};
 use gelato_stages::nn::DeviceKind;
 use gelato_stages::settings::{Problem, Setting};
@@ -8,7 +9,7 @@ use std::time::Duration;
 
 gelato_stages::settings! {
     pub struct Top {
-        /// The simulator: `detour`, `hopper`, `walker2d`, `halfcheetah`, or `gym:` and any Gymnasium id. With `false`, nothing is simulated.
+        /// The simulator: `detour`, `hopper`, `walker2d`, `halfcheetah`, or `gym:` and any Gymnasium id. By default, the one that a `d4rl:` or `minari:` source names. With `false`, nothing is simulated.
         env: Option<EnvChoice> = None;
         /// Raise it when your own environment changes, to rerun what simulates it.
         env_version: u64 = 0;
@@ -52,7 +53,8 @@ impl Setting for EnvChoice {
 }
 
 impl Top {
-    pub fn env(&self) -> Result<Option<Env>, Problem> {
+    /// The environment that `env` names, or else the one that the data does.
+    pub fn env(&self, origins: &[Origin]) -> Result<Option<Env>, Problem> {
         let unknown = |name: &str| {
             let built_in = EnvId::BUILT_IN.join("`, `");
             Problem::new(
@@ -62,13 +64,26 @@ impl Top {
                 ),
             )
         };
-        let mut env = match &self.env {
-            None | Some(EnvChoice::Switch(false)) => return Ok(None),
-            Some(EnvChoice::Switch(true)) => {
+        let name = match (&self.env, origins.first()) {
+            (None, None) | (Some(EnvChoice::Switch(false)), _) => return Ok(None),
+            (Some(EnvChoice::Switch(true)), _) => {
                 return Err(Problem::new("env", "`env` must be a name or `false`, not `true`"));
             }
-            Some(EnvChoice::Named(name)) => Env::new(EnvId::parse(name).ok_or_else(|| unknown(name))?),
+            (Some(EnvChoice::Named(name)), _) => name,
+            (None, Some(first)) if origins.iter().all(|other| other.env == first.env) => &first.env,
+            (None, Some(_)) => {
+                return Err(Problem::new("env", "the sources name different environments\nhint: set `env`"));
+            }
         };
+        let mut env = Env::new(EnvId::parse(name).ok_or_else(|| unknown(name))?);
+        if let Some(Origin { options, reference, .. }) = origins.iter().find(|origin| origin.env == *name) {
+            env = Env {
+                options: options.clone(),
+                reference: reference.or(env.reference),
+                from_source: true,
+                ..env
+            };
+        }
         match self.reference_returns.as_deref() {
             None => {}
             Some(&[min, max]) if min < max => env.reference = Some([min, max]),

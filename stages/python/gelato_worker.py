@@ -14,9 +14,9 @@ import numpy as np
 Env = gym.Env[Any, Any]
 
 
-def make(name: str) -> Env:
+def make(name: str, options: dict[str, Any]) -> Env:
     if name.startswith("gym:"):
-        return gym.make(name.removeprefix("gym:"), disable_env_checker=True)
+        return gym.make(name.removeprefix("gym:"), disable_env_checker=True, **options)
     import gelato_physics  # Only these tasks need MuJoCo.
 
     return gelato_physics.make(name)
@@ -44,10 +44,11 @@ class Lanes:
 
     def __init__(self) -> None:
         self.name = ""
+        self.options: dict[str, Any] = {}
         self.envs: dict[int, Env] = {}
 
-    def open(self, env: str) -> tuple[dict[str, Any], int | None]:
-        self.name = env
+    def open(self, env: str, options: dict[str, Any]) -> tuple[dict[str, Any], int | None]:
+        self.name, self.options = env, options
         first = self._lane(0)
         spec = {
             "observations": {"vector": gym.spaces.flatdim(first.observation_space)},
@@ -64,8 +65,12 @@ class Lanes:
 
     def replay(
         self, qpos: list[list[float]], qvel: list[list[float]], actions: list[list[float]]
-    ) -> list[list[float]]:
+    ) -> list[list[float]] | None:
         env = self._lane(0)
+        model = getattr(env.unwrapped, "model", None)
+        sizes = getattr(model, "nq", None), getattr(model, "nv", None)
+        if not (qpos and hasattr(env.unwrapped, "set_state") and sizes == (len(qpos[0]), len(qvel[0]))):
+            return None
         observations = []
         for position, velocity, action in zip(qpos, qvel, actions, strict=True):
             env.reset(seed=0)
@@ -75,7 +80,7 @@ class Lanes:
 
     def _lane(self, lane: int) -> Env:
         if lane not in self.envs:
-            self.envs[lane] = make(self.name)
+            self.envs[lane] = make(self.name, self.options)
         return self.envs[lane]
 
     def _observe(self, env: Env, observation: Any) -> list[float]:

@@ -1,12 +1,13 @@
 //! The stage kinds of gelato, and the method under them.
 //!
-//! Imports point one way: `kinds` → `agent` → `geometry` and `envs` → `model` → `data` → `nn` and
+//! Imports point one way: `export` → `kinds` → `agent` → `geometry` and `envs` → `model` → `data` → `nn` and
 //! `sampling` → `arrays` and `settings`.
 
 pub mod agent;
 pub mod arrays;
 pub mod data;
 pub mod envs;
+pub mod export;
 pub mod geometry;
 pub mod kinds;
 pub mod model;

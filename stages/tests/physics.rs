@@ -33,7 +33,7 @@ fn one_replayed_step_matches_the_medium_v2_excerpts() {
             [qpos, qvel].map(|all| rows.iter().map(|&row| all[row].clone()).collect::<Vec<_>>());
 
         let mut simulator = Env::new(EnvId::parse(task).unwrap()).open(1, &Silent).unwrap();
-        let replayed = simulator.replay(&qpos, &qvel, &actions.select(rows.clone())).unwrap();
+        let replayed = simulator.replay(&qpos, &qvel, &actions.select(rows.clone())).unwrap().unwrap();
         let worst = replayed
             .values()
             .iter()

@@ -1,7 +1,7 @@
 //! The commands and flags, and how pipeline files combine.
 
+use crate::fixture::Table;
 use crate::support::{Project, STAGES, assert_has, repository};
-use crate::table::Table;
 
 #[test]
 fn until_runs_a_stage_and_what_it_reads() {
@@ -32,7 +32,7 @@ fn cloning_reads_no_model() {
 #[test]
 fn equal_stages_of_one_file_run_once() {
     let project = Project::new();
-    project.extend("[stages.again]\nkind = 'eval'\nepisodes = 3");
+    project.extend("[stages.again]\nkind = 'eval'\nepisodes = 3\nsteps = 50");
     let run = project.run(&["-j", "2"]);
     assert_eq!((run.those("ran").len(), run.those("cached").len()), (8, 1));
     assert_eq!(run.text("again", "key"), run.text("eval", "key"));

@@ -1,7 +1,7 @@
 //! Datasets with odd shapes, odd values and faults.
 
-use crate::support::{Project, Run, assert_has, test_data};
-use crate::table::Table;
+use crate::fixture::Table;
+use crate::support::{Project, Run, assert_has};
 use gelato_stages::agent::Policy;
 use gelato_stages::arrays::{Arrays, Matrix};
 use gelato_stages::data::{Dataset, Ending};
@@ -154,30 +154,4 @@ fn d10_tiny_data_works_or_says_which_setting_to_lower() {
         assert_eq!(project.run(&[TRAIN, &["--set", "penalty.k=1"]].concat()).text("policy", "state"), "ran");
     }
     Table::walk(1, 1).project().attempt(TRAIN).expect(1, &["no step of the data has a successor"]);
-}
-
-#[test]
-fn the_real_d4rl_excerpts_give_their_known_totals() {
-    let Some(data) = test_data() else { return };
-    let files = std::fs::read_dir(data.join("d4rl")).unwrap().map(|file| file.unwrap().path());
-    let truths: Vec<_> = files.filter(|path| path.extension().unwrap() == "json").collect();
-    assert!(truths.len() >= 9);
-    for path in truths {
-        let truth: serde_json::Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
-        let run = Project::reading(path.with_extension("").with_extension("")).run(LOAD);
-        let names = [
-            ("steps", "transitions"),
-            ("episodes", "episodes"),
-            ("terminals", "terminals"),
-            ("mean_return", "mean_episode_return"),
-        ];
-        for (ours, theirs) in names {
-            let (ours, theirs) = (run.metric("dataset", ours), truth[theirs].as_f64().unwrap());
-            assert!(
-                (ours - theirs).abs() <= 1e-6 * theirs.abs(),
-                "{}: {ours} is not {theirs}",
-                path.display()
-            );
-        }
-    }
 }

@@ -1,7 +1,7 @@
 //! What is in a stage's key, and what is not.
 
+use crate::fixture::Table;
 use crate::support::{Project, STAGES};
-use crate::table::Table;
 use gelato_stages::kinds::registry;
 use gelato_stages::settings::Field;
 use serde_json::{Value, json};
@@ -11,6 +11,9 @@ fn another(field: &Field) -> String {
     match (field.name, &field.default) {
         ("source", _) => json!("data.hdf5"),
         ("collect", _) => return "[{ policy = 'random', steps = 2000 }]".to_owned(),
+        ("columns", _) => return "{ time = 'at' }".to_owned(),
+        ("discrete", _) => json!(false),
+        ("reward" | "time_format" | "separator" | "mirror" | "sha256", _) => json!("x"),
         (_, default) if !field.choices.is_empty() => {
             json!(field.choices.iter().find(|choice| default != **choice))
         }
@@ -45,10 +48,15 @@ fn c1_every_setting_changes_its_key_but_for_run_only_ones_and_those_of_other_met
     };
     assert_eq!(
         inert(&[], &[&["behaviour"][..], &STAGES].concat()),
-        "behaviour.checkpoint_seconds dataset.step_limit model.checkpoint_seconds variance.centres \
-         variance.checkpoint_seconds policy.checkpoint_seconds"
+        "behaviour.checkpoint_seconds dataset.discrete dataset.step_limit dataset.columns dataset.reward \
+         dataset.missing dataset.max_gap dataset.time_format dataset.separator dataset.decimal \
+         dataset.header_line dataset.mirror dataset.sha256 model.checkpoint_seconds variance.centres \
+         variance.checkpoint_seconds policy.checkpoint_seconds eval.checkpoint_seconds"
     );
-    assert_eq!(inert(&["--set", "dataset.source=data.hdf5"], &["dataset"]), "dataset.source dataset.seed");
+    assert_eq!(
+        inert(&["--set", "dataset.source=data.hdf5"], &["dataset"]),
+        "dataset.source dataset.seed dataset.mirror dataset.sha256"
+    );
     assert_eq!(
         inert(&["--set", "variance.method=rbf"], &["variance"]),
         "variance.method variance.hidden variance.checkpoint_seconds"

@@ -1,8 +1,8 @@
 //! What training gives, and what is reported of it.
 
 use crate::data::{TRAIN, policy};
+use crate::fixture::Table;
 use crate::support::{Project, assert_has, repository};
-use crate::table::Table;
 use gelato_stages::arrays::Matrix;
 
 #[test]

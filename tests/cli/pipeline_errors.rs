@@ -65,7 +65,7 @@ fn c14_a_missing_upstream_stage() {
     refused(
         "[stages.embed]\nenabled = false",
         &[],
-        &["stage `index` reads a `embed`, and no stage makes one", "hint: add"],
+        &["stage `index` needs an input of kind `embed`, and no stage makes one", "hint: add"],
     );
 }
 

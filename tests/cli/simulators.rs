@@ -1,8 +1,9 @@
 //! Gymnasium, through the worker. The first of these tests to run installs it.
 
 use crate::data::{LOAD, dataset};
-use crate::support::{Project, Run, STAGES, assert_has, test_data};
-use crate::table::Table;
+use crate::fixture::Table;
+use crate::python::PYTHON;
+use crate::support::{Project, Run, STAGES, assert_has, repository, test_data};
 use gelato_stages::envs::EnvId;
 
 #[test]
@@ -87,4 +88,45 @@ fn planning_starts_no_python_and_a_run_says_when_it_cannot() {
     with_no_python(&["status", "p.toml"]).expect(0, &[]);
     with_no_python(&["run", "p.toml", "-n"]).expect(0, &[]);
     with_no_python(&["run", "p.toml"]).expect(1, &["`GELATO_PYTHON`", "absent"]);
+}
+
+#[test]
+fn l10_data_from_other_physics_is_flagged() {
+    let Some(data) = test_data() else { return };
+    let project = Project::reading(data.join("d4rl/hopper_medium-v2.hdf5"));
+    let [same, other] = ["env=hopper", "env=gym:Hopper-v5"]
+        .map(|env| project.run(&["--set", env, "--set", "policy.algorithm=bc", "--until", "eval"]));
+    assert!(same.metric("eval", "physics_mismatch") < 1e-5 && same.notes("eval") == "[]");
+    assert!(other.metric("eval", "physics_mismatch") > 1e-3);
+    assert_has(&other.notes("eval"), &["the data came from other physics than `gym:Hopper-v5`"]);
+}
+
+/// Runs on logs, with an environment of the user's own package and interpreter.
+fn in_own_env(id: &str, args: &[&str]) -> Run {
+    let project = Table::walk(30, 10).project();
+    let mut command =
+        project.command(&["run", "p.toml", "--json", "--set", &format!("env=gym:own_envs:{id}")]);
+    command.args(args).env("GELATO_PYTHON", &*PYTHON).env("XDG_CACHE_HOME", project.path("home"));
+    command.env("PYTHONPATH", repository("tests/python")).output().unwrap().into()
+}
+
+#[test]
+fn a_users_own_environment_gives_its_bounds_and_scores_the_policy() {
+    let run = in_own_env("Counter-v0", &[]).expect(0, &[]);
+    assert_eq!(run.metric("eval", "mean_return"), 20.0);
+    assert_eq!(run.stage("dataset")["metrics"]["action_high"][0], 5.0);
+}
+
+#[test]
+fn a_worker_that_crashes_or_hangs_fails_the_stage_with_its_message() {
+    for (id, message) in [
+        ("Raise-v0", "RuntimeError: the pump is on fire"),
+        ("Exit-v0", "exit status: 7"),
+        ("Nan-v0", "not finite"),
+    ] {
+        assert_eq!(in_own_env(id, &[]).expect(1, &[message]).those("failed"), ["eval"]);
+    }
+    in_own_env("Hang-v0", &["--set", "env_timeout_seconds=4"])
+        .expect(1, &["no answer in 4 s", "`env_timeout_seconds`"]);
+    in_own_env("Absent-v0", &[]).expect(1, &["cannot open `gym:own_envs:Absent-v0`", "Absent"]);
 }

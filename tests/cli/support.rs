@@ -41,6 +41,7 @@ rollout_every = 30
 
 [stages.eval]
 episodes = 3
+steps = 50
 "#;
 
 /// The folder of real datasets, or `None` after saying that the test is skipped.

@@ -40,10 +40,16 @@ impl Behaviour {
 
     fn act(&self, spec: &Spec, lanes: &mut [Lane]) -> Matrix {
         let dim = spec.action_dim();
-        let observations = Matrix::from_rows(
-            spec.obs_dim(),
-            lanes.iter().map(|lane| lane.observations.row(lane.rewards.len())),
-        );
+        let seen = |lane: &Lane| {
+            let (steps, observations) = (lane.rewards.len(), &lane.observations);
+            match self {
+                Self::Sampled(policy) | Self::Mean(policy) => {
+                    policy.stacking().stack(observations.row(steps), observations, &lane.actions, 0..steps)
+                }
+                Self::Random | Self::DetourWalker => observations.row(steps).to_vec(),
+            }
+        };
+        let observations = Matrix::from_rows(seen(&lanes[0]).len(), lanes.iter().map(seen));
         let mut draw = |f: &dyn Fn(&mut Stream) -> f32| {
             Matrix::from_rows(
                 dim,

@@ -1,7 +1,9 @@
 //! Policies, and the algorithms that train and run them.
 
 mod actor;
+mod checks;
 mod episodes;
+mod fqe;
 mod imitation;
 mod offline;
 mod online;
@@ -11,7 +13,9 @@ mod rollout;
 mod sac;
 
 pub use actor::Actor;
+pub use checks::{off_data_share, physics_mismatch};
 pub use episodes::{Behaviour, Budget, DEFAULT_STEP_LIMIT, LANES, run_episodes};
+pub use fqe::{Estimate, Fqe};
 pub use imitation::{Cloning, best_rows, explained_share};
 pub use offline::{Imitation, Offline, OfflineConfig};
 pub use online::{Online, OnlineConfig};

@@ -2,7 +2,7 @@
 
 use super::Actor;
 use crate::arrays::{Arrays, ArraysWriter, Matrix};
-use crate::data::{Bounds, Spec, Standardiser};
+use crate::data::{Bounds, History, Spec, Standardiser};
 use crate::nn::{self, Dense, Init};
 use crate::sampling::Seed;
 use anyhow::{Result, ensure};
@@ -14,15 +14,24 @@ pub struct Policy {
     pub actor: Actor,
     pub standardiser: Standardiser,
     pub bounds: Bounds,
+    /// The past steps that it expects stacked onto each observation.
+    pub history: usize,
 }
 
 impl Policy {
     pub fn new(actor: &Actor, standardiser: Standardiser, bounds: Bounds) -> Self {
-        Self { actor: actor.valid(), standardiser, bounds }
+        Self { actor: actor.valid(), standardiser, bounds, history: 0 }
     }
 
+    pub fn stacking(&self) -> History<'_> {
+        History { steps: self.history, bounds: &self.bounds }
+    }
+
+    /// The shapes of the environment that it acts in.
     pub fn spec(&self) -> Spec {
-        Spec::continuous(self.standardiser.mean.len(), self.bounds.cols(), Some(self.bounds.clone()))
+        let reading =
+            self.stacking().reading(self.standardiser.mean.len()).expect("its inputs fit its history");
+        Spec::continuous(reading, self.bounds.cols(), Some(self.bounds.clone()))
     }
 
     /// One action for each observation: sampled with standard normal `noise`, or else the mean.
@@ -47,6 +56,7 @@ impl Policy {
         }
         out.slice("obs_mean", &self.standardiser.mean).slice("obs_std", &self.standardiser.std);
         out.slice("action_low", &self.bounds.low).slice("action_high", &self.bounds.high);
+        out.copy("history", &[1], &[self.history as u32]);
         out
     }
 
@@ -94,6 +104,11 @@ impl Policy {
             }
         }
         ensure!(bounds.contains(&bounds.low), "`action_low` lies above `action_high`");
-        Ok(Self::new(&actor, standardiser, bounds))
+        let history =
+            if arrays.contains("history") { arrays.buffer::<u32>("history")?.first().copied() } else { None };
+        let policy =
+            Self { history: history.unwrap_or(0) as usize, ..Self::new(&actor, standardiser, bounds) };
+        ensure!(policy.stacking().reading(obs_dim).is_some(), "`history` does not fit the first layer");
+        Ok(policy)
     }
 }

@@ -199,7 +199,12 @@ impl<'a> ArraysWriter<'a> {
     }
 
     pub fn write(self, path: &Path) -> Result<()> {
-        safetensors::serialize_to_file(self.arrays, self.description, path)
-            .with_context(|| format!("cannot write `{}`", path.display()))
+        let write = || {
+            // The library makes its file private. A cache may be shared, so it gets the usual mode.
+            let usual = std::fs::File::create(path)?.metadata()?.permissions();
+            safetensors::serialize_to_file(self.arrays, self.description, path)?;
+            anyhow::Ok(std::fs::set_permissions(path, usual)?)
+        };
+        write().with_context(|| format!("cannot write `{}`", path.display()))
     }
 }

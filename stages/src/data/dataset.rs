@@ -20,6 +20,24 @@ pub enum ActionCoding {
     OneHot(usize),
 }
 
+/// The MuJoCo states of some steps, by which a simulator can be checked against the data.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SimulatorStates {
+    pub rows: Vec<usize>,
+    pub qpos: Vec<Vec<f64>>,
+    pub qvel: Vec<Vec<f64>>,
+}
+
+impl SimulatorStates {
+    /// The rows to keep: about two hundred, evenly spread, each with a successor.
+    pub fn sample(logs: &Logs) -> Vec<usize> {
+        (0..logs.steps())
+            .step_by(logs.steps().div_ceil(200))
+            .filter(|&row| logs.successor(row).is_some())
+            .collect()
+    }
+}
+
 /// What a dataset holds beside its arrays.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Description {
@@ -28,6 +46,9 @@ pub struct Description {
     pub reward_scale: f32,
     /// The termination rule, where the environment's is known.
     pub rule: Option<Healthy>,
+    /// The past steps that are stacked onto each observation.
+    pub history: usize,
+    pub simulator_states: Option<SimulatorStates>,
 }
 
 pub struct Dataset {
@@ -47,6 +68,8 @@ impl Dataset {
             reward_scale: reward_scale(&logs.rewards),
             actions,
             rule,
+            history: 0,
+            simulator_states: None,
         };
         let dataset = Self { logs, about, held_out: held_out.into() };
         let learnable = |row| !dataset.is_held_out(row) && dataset.logs.successor(row).is_some();

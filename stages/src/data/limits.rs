@@ -6,6 +6,11 @@ pub const MAX_ROWS: usize = 500_000_000;
 pub const MAX_COLUMNS: usize = 10_000;
 /// The numbers in one array or table, decompressed: 16 GB as 32-bit floats.
 pub const MAX_CELLS: usize = 4_000_000_000;
+/// A text table is held in memory while it is read.
+pub const MAX_TEXT_BYTES: u64 = 16_000_000_000;
+/// Deflate, the strongest compression that is read, shrinks nothing more than 1032-fold.
+pub const MAX_COMPRESSION: u64 = 1100;
+pub const MAX_CHOICES: usize = 1000;
 /// Larger values are markers for missing data, or overflow once squared and summed.
 pub const MAX_MAGNITUDE: f64 = 1e15;
 

@@ -101,6 +101,19 @@ impl Logs {
         all
     }
 
+    /// Like [`Self::join`], for parts of a file, each called a `what`, which may not fit together.
+    pub fn join_checked(parts: Vec<Self>, what: &str) -> Result<Self> {
+        let sizes = |part: &Self| (part.observations.cols(), part.actions.cols());
+        ensure!(parts.iter().any(|part| part.steps() > 0), "it holds no steps");
+        let odd = parts.iter().position(|part| sizes(part) != sizes(&parts[0]));
+        ensure!(
+            odd.is_none(),
+            "{what} {} has other sizes of observation or action than the first",
+            odd.unwrap_or(0)
+        );
+        Ok(Self::join(parts))
+    }
+
     /// The given rows alone, the last of them ending an episode.
     pub fn slice(&self, rows: Range<usize>) -> Self {
         let mut part = Self::new(

@@ -1,16 +1,20 @@
-//! Logged transitions: reading them, checking them, and scaling them for networks.
+//! Logged transitions: finding them, reading them, checking them, and scaling them for networks.
 
 pub mod clusters;
 mod dataset;
 mod flags;
+mod history;
 pub mod limits;
 mod logs;
 pub mod read;
 mod scaling;
+pub mod source;
 mod spec;
+pub mod table;
 
-pub use dataset::{ActionCoding, Dataset};
+pub use dataset::{ActionCoding, Dataset, SimulatorStates};
 pub use flags::Flags;
+pub use history::History;
 pub use logs::{Ending, Logs};
 pub use scaling::{Bounds, Standardiser, column_means, reward_scale};
 pub use spec::{Actions, Healthy, Observations, Spec};

@@ -33,6 +33,10 @@ impl Spec {
         }
     }
 
+    pub fn discrete(obs_dim: usize, choices: Option<usize>) -> Self {
+        Self { observations: Observations::Vector(obs_dim), actions: Actions::Discrete(choices) }
+    }
+
     pub fn obs_dim(&self) -> usize {
         let Observations::Vector(dim) = self.observations;
         dim

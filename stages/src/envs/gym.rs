@@ -18,7 +18,7 @@ impl Gym {
         let python = python::interpreter(monitor)?;
         let start = |_| {
             let mut worker = Worker::start(&python, env.timeout)?;
-            worker.send(&json!({"op": "open", "env": env.id.to_string()}))?;
+            worker.send(&json!({"op": "open", "env": env.id.to_string(), "options": env.options}))?;
             Ok(worker)
         };
         let mut workers =
@@ -62,9 +62,11 @@ impl Simulator for Gym {
         lanes.iter().map(step).collect()
     }
 
-    fn replay(&mut self, qpos: &[Vec<f64>], qvel: &[Vec<f64>], actions: &Matrix) -> Result<Matrix> {
+    fn replay(&mut self, qpos: &[Vec<f64>], qvel: &[Vec<f64>], actions: &Matrix) -> Result<Option<Matrix>> {
         let actions: Vec<_> = actions.iter().collect();
         self.workers[0].send(&json!({"op": "replay", "qpos": qpos, "qvel": qvel, "actions": actions}))?;
-        Ok(Matrix::from_rows(self.spec.obs_dim(), self.workers[0].receive::<Vec<Vec<f32>>>()?))
+        Ok(self.workers[0]
+            .receive::<Option<Vec<Vec<f32>>>>()?
+            .map(|rows| Matrix::from_rows(self.spec.obs_dim(), rows)))
     }
 }

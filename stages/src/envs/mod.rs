@@ -36,9 +36,14 @@ pub trait Simulator {
     /// Takes one row of `actions` in each of `lanes`.
     fn step(&mut self, lanes: &[usize], actions: &Matrix) -> Result<Vec<Step>>;
 
-    /// The observation after one action from each of some MuJoCo states.
-    fn replay(&mut self, _qpos: &[Vec<f64>], _qvel: &[Vec<f64>], _actions: &Matrix) -> Result<Matrix> {
-        anyhow::bail!("this environment cannot be put into a logged state")
+    /// The observation after one action from each of some MuJoCo states, if it can be put into them.
+    fn replay(
+        &mut self,
+        _qpos: &[Vec<f64>],
+        _qvel: &[Vec<f64>],
+        _actions: &Matrix,
+    ) -> Result<Option<Matrix>> {
+        Ok(None)
     }
 }
 
@@ -100,6 +105,10 @@ pub struct Env {
     pub id: EnvId,
     /// The returns that score 0 and 100.
     pub reference: Option<[f64; 2]>,
+    /// Arguments for `gymnasium.make`.
+    pub options: serde_json::Map<String, serde_json::Value>,
+    /// Whether the data named it, in which case the data describes it too.
+    pub from_source: bool,
     pub version: u64,
     /// How long a worker may take to answer.
     pub timeout: Duration,
@@ -108,7 +117,14 @@ pub struct Env {
 impl Env {
     pub fn new(id: EnvId) -> Self {
         let reference = if let EnvId::Locomotion(task) = &id { Some(task.reference()) } else { None };
-        Self { id, reference, version: 0, timeout: Duration::from_secs(120) }
+        Self {
+            id,
+            reference,
+            options: Default::default(),
+            from_source: false,
+            version: 0,
+            timeout: Duration::from_secs(120),
+        }
     }
 
     pub fn normalised_score(&self, mean_return: f64) -> Option<f64> {

@@ -2,6 +2,7 @@
 
 use super::Artifact;
 use crate::data::Spec;
+use crate::data::source::Origin;
 use crate::envs::Env;
 use crate::nn::Monitor;
 use crate::settings::{Problem, Settings};
@@ -66,6 +67,8 @@ pub trait Kind {
     const ABOUT: &str;
     /// Raised whenever the same settings and inputs come to give other results.
     const REVISION: u32;
+    /// Roles that it reads only if one of its inputs does.
+    const OPTIONAL_INPUTS: &[&str] = &[];
     type Settings: Settings;
     type Output: Artifact;
 
@@ -81,6 +84,16 @@ pub trait Kind {
     /// Whether it computes on the pipeline's device. Otherwise it gets the CPU.
     fn uses_device(_: &Self::Settings, _env: Option<&Env>) -> bool {
         true
+    }
+
+    /// The environments that its data names.
+    fn origins(_: &Self::Settings) -> Vec<Origin> {
+        Vec::new()
+    }
+
+    /// Downloads what its key depends on. Only a real run calls it.
+    fn prepare(_: &Self::Settings, _: &dyn Monitor) -> Result<()> {
+        Ok(())
     }
 
     /// Refuses what cannot work, before anything runs. A stage that brings data returns its shapes.

@@ -2,7 +2,7 @@
 
 mod artifacts;
 mod behaviour;
-mod collect;
+
 mod dataset;
 mod embed;
 mod eval;

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 crate::settings! {
     pub struct Settings {
         /// Gradient steps.
-        steps: usize = 100_000 => at_least(1);
+        steps: usize = 30_000 => at_least(1);
         /// Rows in a batch.
         batch_size: usize = 128 => within(2, MAX_BATCH);
         /// Adam's rate, which decays to zero along a cosine.

@@ -18,7 +18,8 @@ use serde_json::{Value, json};
 
 const SAC: &[&str] = &["sac"];
 const DISCRETE: &str = "the data's actions are discrete, and policies are trained for continuous ones only\n\
-                        hint: `--until penalty` runs the stages that can use them";
+                        hint: `--until penalty` runs the stages that can use them; if the actions are amounts, \
+                        set `dataset.discrete = false`";
 
 crate::choice! {
     pub enum Algorithm { Sac = "sac", Bc = "bc" }
@@ -29,7 +30,7 @@ crate::settings! {
         /// `sac` learns from penalised rollouts. `bc` clones the logged actions, and reads no model.
         algorithm: Algorithm = Algorithm::Sac;
         /// Updates.
-        steps: usize = 100_000 => at_least(1);
+        steps: usize = 30_000 => at_least(1);
         /// Rows in a batch.
         batch_size: usize = 256 => within(1, MAX_BATCH);
         /// Adam's rate. The actor's decays to zero along a cosine.
@@ -99,7 +100,8 @@ impl Kind for Stage {
             Algorithm::Bc => clone(s, &data, context)?,
         };
         metrics.extend([("updates".to_owned(), s.steps.into()), ("seed".to_owned(), s.seed.into())]);
-        Ok((Policy::new(&actor, data.about.standardiser.clone(), bounds.clone()), metrics))
+        let policy = Policy::new(&actor, data.about.standardiser.clone(), bounds.clone());
+        Ok((Policy { history: data.about.history, ..policy }, metrics))
     }
 
     fn summary(m: &Value) -> String {

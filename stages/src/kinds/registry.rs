@@ -4,7 +4,9 @@ use super::kind::Kind;
 use super::{Artifact, Context, EnvUse, Facts, Metrics};
 use super::{behaviour, dataset, embed, eval, index, model, penalty, policy, variance};
 use crate::data::Spec;
+use crate::data::source::Origin;
 use crate::envs::Env;
+use crate::nn::Monitor;
 use crate::settings::{Field, Problem, Settings, Values};
 use anyhow::Result;
 use serde_json::Value;
@@ -38,6 +40,9 @@ pub struct KindInfo {
     pub role: &'static str,
     pub fields: Vec<Field>,
     pub inputs: fn(&Values, Option<&Env>) -> Vec<&'static str>,
+    pub optional_inputs: &'static [&'static str],
+    pub origins: fn(&Values) -> Vec<Origin>,
+    pub prepare: fn(&Values, &dyn Monitor) -> Result<()>,
     pub env_use: fn(&Values, &Env) -> EnvUse,
     pub uses_device: fn(&Values, Option<&Env>) -> bool,
     pub check: fn(&Values, Facts) -> Result<Option<Spec>, Problem>,
@@ -55,6 +60,9 @@ impl KindInfo {
             role: K::Output::ROLE,
             fields: K::Settings::fields(),
             inputs: |values, env| K::inputs(&K::Settings::from_values(values), env),
+            optional_inputs: K::OPTIONAL_INPUTS,
+            origins: |values| K::origins(&K::Settings::from_values(values)),
+            prepare: |values, monitor| K::prepare(&K::Settings::from_values(values), monitor),
             env_use: |values, env| K::env_use(&K::Settings::from_values(values), env),
             uses_device: |values, env| K::uses_device(&K::Settings::from_values(values), env),
             check: |values, facts| K::check(&K::Settings::from_values(values), facts),

@@ -4,7 +4,7 @@
 mod macros;
 mod types;
 
-pub use types::{Fingerprinter, Setting};
+pub use types::{Fingerprinter, OneOrMany, Setting};
 
 use anyhow::Result;
 use serde::{Serialize, de::DeserializeOwned};

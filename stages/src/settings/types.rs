@@ -1,7 +1,7 @@
 //! The types that a setting can have.
 
 use anyhow::Result;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use std::path::Path;
 
@@ -68,5 +68,31 @@ impl<T: Setting> Setting for Option<T> {
 
     fn fingerprint(&self, hash: Fingerprinter) -> Result<Value> {
         self.as_ref().map_or(Ok(Value::Null), |item| item.fingerprint(hash))
+    }
+}
+
+/// A list, which may be written as its one item alone.
+#[derive(Clone, Debug, Serialize)]
+pub struct OneOrMany<T>(pub Vec<T>);
+
+impl<'de, T: DeserializeOwned> Deserialize<'de> for OneOrMany<T> {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = Value::deserialize(deserializer)?;
+        let list = if value.is_array() { value } else { Value::Array(vec![value]) };
+        Vec::deserialize(list).map(Self).map_err(serde::de::Error::custom)
+    }
+}
+
+impl<T: Setting> Setting for OneOrMany<T> {
+    fn expected() -> String {
+        format!("{}, or a list of them", T::expected())
+    }
+
+    fn anchor(&mut self, folder: &Path) {
+        self.0.anchor(folder);
+    }
+
+    fn fingerprint(&self, hash: Fingerprinter) -> Result<Value> {
+        self.0.fingerprint(hash)
     }
 }

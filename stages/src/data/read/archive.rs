@@ -1,8 +1,12 @@
 //! A file of named numeric arrays, whatever its format.
 
+use super::number::NumberType;
 use crate::arrays::Matrix;
-use crate::data::limits;
+use crate::data::{Spec, limits};
 use anyhow::{Context, Result, bail, ensure};
+
+/// About this many numbers are decoded at a time, so that reading needs little memory of its own.
+pub const BLOCK: usize = 1 << 20;
 
 /// Receives an array in order, some whole rows at a time.
 pub type Sink<'a> = &'a mut dyn FnMut(&[f64]) -> Result<()>;
@@ -10,6 +14,16 @@ pub type Sink<'a> = &'a mut dyn FnMut(&[f64]) -> Result<()>;
 /// What an array's header says.
 pub struct Header {
     pub shape: Vec<usize>,
+    pub number: NumberType,
+}
+
+impl Header {
+    /// Refuses a shape that needs more than `room` bytes, the most that the file could hold.
+    pub fn new(name: &str, shape: &[u64], number: NumberType, room: u64) -> Result<Self> {
+        let claimed = shape.iter().fold(number.size as u64, |bytes, &size| bytes.saturating_mul(size));
+        ensure!(claimed <= room, "`{name}` claims the shape {shape:?}, which is more than the file holds");
+        Ok(Self { shape: shape.iter().map(|&size| size as usize).collect(), number })
+    }
 }
 
 pub trait Archive {
@@ -26,15 +40,23 @@ pub trait Archive {
             .map(String::as_str)
     }
 
-    /// An array's rows and columns. A list is one column.
+    /// An array's rows and columns. A list is one column, and a scalar one row of it.
     fn size(&self, name: &str) -> Result<(usize, usize)> {
         let (rows, cols) = match self.header(name)?.shape[..] {
+            [] => (1, 1),
             [rows] => (rows, 1),
             [rows, cols] if cols > 0 => (rows, cols),
             ref shape => bail!("`{name}` has shape {shape:?}, but should have one row for each step"),
         };
         limits::check_size(rows, cols).with_context(|| format!("`{name}` is too large"))?;
         Ok((rows, cols))
+    }
+
+    /// One column of integers is a choice among discrete actions.
+    fn spec(&self, observations: &str, actions: &str) -> Result<Spec> {
+        let ((_, obs_dim), (_, action_dim)) = (self.size(observations)?, self.size(actions)?);
+        let discrete = action_dim == 1 && self.header(actions)?.number.is_integer();
+        Ok(if discrete { Spec::discrete(obs_dim, None) } else { Spec::continuous(obs_dim, action_dim, None) })
     }
 
     /// Hands over an array's rows, after checking that every number is usable.

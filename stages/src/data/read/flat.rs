@@ -1,8 +1,8 @@
-//! Archives with one row for each step and episodes back to back, as D4RL stores them.
+//! Archives with one row for each step and episodes back to back: D4RL, d3rlpy 1 and NPZ.
 
 use super::archive::Archive;
 use super::{Loaded, Options};
-use crate::data::{Flags, Logs, Spec};
+use crate::data::{Flags, Logs, SimulatorStates, Spec};
 use anyhow::{Context, Result, ensure};
 
 const OBSERVATIONS: &[&str] = &["observations", "obs", "observation", "states", "state"];
@@ -10,8 +10,10 @@ const ACTIONS: &[&str] = &["actions", "action"];
 const REWARDS: &[&str] = &["rewards", "reward"];
 const SUCCESSORS: &[&str] =
     &["next_observations", "next_obs", "next_observation", "next_states", "next_state"];
-const TERMINALS: &[&str] = &["terminals", "terminal", "terminations", "terminated", "dones", "done"];
+const TERMINALS: &[&str] = &["terminals", "terminal", "terminations", "terminated"];
 const TIMEOUTS: &[&str] = &["timeouts", "timeout", "truncations", "truncated"];
+const DONES: &[&str] = &["episode_terminals", "dones", "done"];
+const STARTS: &[&str] = &["episode_starts"];
 
 fn required<'a>(file: &'a dyn Archive, names: &[&str]) -> Result<&'a str> {
     file.find(names).with_context(|| {
@@ -21,21 +23,21 @@ fn required<'a>(file: &'a dyn Archive, names: &[&str]) -> Result<&'a str> {
 }
 
 pub fn spec(file: &dyn Archive) -> Result<Spec> {
-    Ok(Spec::continuous(
-        file.size(required(file, OBSERVATIONS)?)?.1,
-        file.size(required(file, ACTIONS)?)?.1,
-        None,
-    ))
+    let spec = file.spec(required(file, OBSERVATIONS)?, required(file, ACTIONS)?)?;
+    Ok(match file.find(&["discrete_action"]) {
+        Some(flag) if file.flags(flag)? == [true] => Spec::discrete(spec.obs_dim(), None),
+        _ => spec,
+    })
 }
 
 pub fn read(file: &dyn Archive, options: &Options) -> Result<Loaded> {
     let (observations, actions, rewards) =
         (required(file, OBSERVATIONS)?, required(file, ACTIONS)?, required(file, REWARDS)?);
-    let [successors, terminals, timeouts] = [SUCCESSORS, TERMINALS, TIMEOUTS].map(|names| file.find(names));
+    let optional = [SUCCESSORS, TERMINALS, TIMEOUTS, DONES, STARTS].map(|names| file.find(names));
+    let [successors, terminals, timeouts, dones, starts] = optional;
     let (steps, obs_dim) = file.size(observations)?;
     ensure!(steps > 0, "`{observations}` has no rows");
-    for name in [actions, rewards].into_iter().chain([successors, terminals, timeouts].into_iter().flatten())
-    {
+    for name in [actions, rewards].into_iter().chain(optional.into_iter().flatten()) {
         let (rows, cols) = file.size(name)?;
         ensure!(rows == steps, "`{observations}` has {steps} rows, but `{name}` has {rows}");
         ensure!(
@@ -45,13 +47,47 @@ pub fn read(file: &dyn Archive, options: &Options) -> Result<Loaded> {
     }
 
     let read_flags = |name: Option<&str>| name.map(|name| file.flags(name)).transpose();
+    let before_starts = read_flags(starts)?.map(|starts| [&starts[1..], &[true]].concat());
+    let flags = Flags {
+        terminals: read_flags(terminals)?,
+        timeouts: read_flags(timeouts)?,
+        dones: read_flags(dones)?,
+        cuts: before_starts,
+    };
     let mut notes = Vec::new();
-    let endings = Flags { steps, terminals: read_flags(terminals)?, timeouts: read_flags(timeouts)? }
-        .endings(options.step_limit, &mut notes);
+    let endings = flags.endings(steps, options.step_limit.filter(|_| starts.is_none()), &mut notes);
     let mut logs =
         Logs::new(file.matrix(observations)?, file.matrix(actions)?, file.column(rewards)?, endings);
     if let Some(name) = successors {
         file.each_row(name, &mut |row, next| logs.set_successor(row, next))?;
     }
-    Ok(Loaded { logs, spec: spec(file)?, layout: "D4RL layout", notes })
+    let layout = match (file.find(&["episode_terminals"]), starts) {
+        (Some(_), _) => "d3rlpy 1",
+        (_, Some(_)) => "stable-baselines layout",
+        _ => "D4RL layout",
+    };
+    Ok(Loaded {
+        notes,
+        simulator_states: simulator_states(file, &logs),
+        ..Loaded::new(logs, spec(file)?, layout)
+    })
+}
+
+/// They serve only to check a simulator, so a file whose states cannot be read still loads.
+fn simulator_states(file: &dyn Archive, logs: &Logs) -> Option<SimulatorStates> {
+    let rows = SimulatorStates::sample(logs);
+    let [qpos, qvel] = ["infos/qpos", "infos/qvel"].map(|name| {
+        let (_, cols) = file.size(name).ok().filter(|&(steps, _)| steps == logs.steps())?;
+        let (mut picked, mut row) = (Vec::new(), 0);
+        let mut pick = |block: &[f64]| {
+            for state in block.chunks_exact(cols) {
+                picked.extend((rows.get(picked.len()) == Some(&row)).then(|| state.to_vec()));
+                row += 1;
+            }
+            Ok(())
+        };
+        file.stream(name, &mut pick).ok()?;
+        picked.iter().flatten().all(|x| x.is_finite()).then_some(picked)
+    });
+    Some(SimulatorStates { qpos: qpos?, qvel: qvel?, rows })
 }

@@ -1,16 +1,24 @@
 //! HDF5 files as archives of numbers.
 
-use super::archive::{Archive, Header, Sink};
+use super::archive::{Archive, BLOCK, Header, Sink};
+use super::number::{Class, NumberType};
+use crate::data::limits;
 use anyhow::{Context, Result, anyhow, ensure};
 use hdf5_reader::error::Error;
-use hdf5_reader::{ByteOrder, Dataset, Datatype, H5Type, Hdf5File, OpenOptions, SliceInfo, SliceInfoElem};
+use hdf5_reader::group::Group;
+use hdf5_reader::{
+    ByteOrder, Dataset, Datatype, FilterRegistry, H5Type, Hdf5File, OpenOptions, SliceInfo, SliceInfoElem,
+};
 use std::path::Path;
+use std::rc::Rc;
 
-/// About this many numbers are decoded at a time, so that reading needs little memory of its own.
-const BLOCK: usize = 1 << 20;
+/// The number that h5py registered for its LZF filter.
+const LZF: u16 = 32000;
 
+/// One group of a file.
 pub struct Hdf5 {
-    file: Hdf5File,
+    file: Rc<Hdf5File>,
+    group: Group,
     names: Vec<String>,
 }
 
@@ -18,21 +26,56 @@ impl Hdf5 {
     pub fn open(path: &Path) -> Result<Self> {
         let open = || {
             let size = std::fs::metadata(path)?.len();
-            ensure!(size > 0, "the file is empty");
-            let file =
-                Hdf5File::open_with_options(path, OpenOptions::default().with_chunk_cache_bytes(1 << 20))?;
+            let options =
+                OpenOptions::default().with_chunk_cache_bytes(1 << 20).with_filter_registry(filters());
+            let file = Hdf5File::open_with_options(path, options)?;
             let claimed = file.superblock().eof_address;
             ensure!(claimed <= size, "the file is cut off: it has {size} of its {claimed} bytes");
-            let (groups, arrays) = file.root_group()?.member_names()?;
-            Ok(Self { file, names: [groups, arrays].concat() })
+            Self::at(file.root_group()?, Rc::new(file))
         };
         open()
             .map_err(|error| anyhow!("{error}\nhint: it is not a whole HDF5 file; copy or download it again"))
     }
 
-    fn array(&self, name: &str) -> Result<Dataset> {
-        self.file.dataset(name).with_context(|| format!("cannot open the array `{name}`"))
+    fn at(group: Group, file: Rc<Hdf5File>) -> Result<Self> {
+        let (groups, arrays) = group.member_names()?;
+        Ok(Self { file, group, names: [groups, arrays].concat() })
     }
+
+    pub fn group(&self, name: &str) -> Result<Self> {
+        Self::at(self.group.group(name)?, self.file.clone())
+    }
+
+    /// An attribute of the group, as text or as a number.
+    pub fn attribute(&self, name: &str) -> Option<serde_json::Value> {
+        let attribute = self.group.attribute(name).ok()?;
+        attribute.read_string().map(Into::into).or_else(|_| attribute.read_as_f64().map(Into::into)).ok()
+    }
+
+    fn array(&self, name: &str) -> Result<Dataset> {
+        let array = match name.split_once('/') {
+            Some((group, name)) => self.group.group(group).and_then(|group| group.dataset(name)),
+            None => self.group.dataset(name),
+        };
+        array.with_context(|| format!("cannot open the array `{name}`"))
+    }
+}
+
+fn filters() -> FilterRegistry {
+    let mut filters = FilterRegistry::new();
+    filters.register(
+        LZF,
+        Box::new(|filter, bytes, _| {
+            // h5py records a chunk's size third among the filter's values. LZF shrinks nothing 100-fold.
+            let size = filter
+                .client_data
+                .get(2)
+                .map_or(usize::MAX, |&size| size as usize + 8)
+                .min(100 * bytes.len());
+            lzf::decompress(bytes, size).map_err(|error| Error::InvalidData(format!("LZF: {error}")))
+        }),
+    );
+    filters
 }
 
 impl Archive for Hdf5 {
@@ -42,12 +85,28 @@ impl Archive for Hdf5 {
 
     fn header(&self, name: &str) -> Result<Header> {
         let array = self.array(name)?;
-        ensure!(decoder(array.dtype()).is_some(), "`{name}` does not hold numbers");
-        Ok(Header { shape: array.shape().iter().map(|&size| size as usize).collect() })
+        let number = number_type(array.dtype()).with_context(|| format!("`{name}` does not hold numbers"))?;
+        let room = self.file.storage().len().saturating_mul(if array.chunks().is_some() {
+            limits::MAX_COMPRESSION
+        } else {
+            1
+        });
+        Header::new(name, array.shape(), number, room)
     }
 
     fn stream(&self, name: &str, sink: Sink) -> Result<()> {
         let (array, (rows, cols)) = (self.array(name)?, self.size(name)?);
+        let damaged = || format!("`{name}` is damaged");
+        if rows * cols <= BLOCK {
+            return sink(
+                &array
+                    .read_array_uncached::<Number>()
+                    .with_context(damaged)?
+                    .iter()
+                    .map(|number| number.0)
+                    .collect::<Vec<_>>(),
+            );
+        }
         // Whole chunks, so that none is decompressed twice.
         let chunk = array.chunks().and_then(|chunk| chunk.first().copied()).unwrap_or(1).max(1) as usize;
         let stride = (BLOCK / cols).max(1).next_multiple_of(chunk);
@@ -55,47 +114,30 @@ impl Archive for Hdf5 {
             let mut slice = SliceInfo::all(array.ndim());
             slice.selections[0] =
                 SliceInfoElem::Slice { start: start as u64, end: (start + stride).min(rows) as u64, step: 1 };
-            let block = array.read_slice::<Number>(&slice).with_context(|| format!("`{name}` is damaged"))?;
-            sink(&block.into_iter().map(|Number(value)| value).collect::<Vec<_>>())?;
+            let (block, _) =
+                array.read_slice::<Number>(&slice).with_context(damaged)?.into_raw_vec_and_offset();
+            sink(&block.into_iter().map(|number| number.0).collect::<Vec<_>>())?;
         }
         Ok(())
     }
 }
 
-/// A number of any stored type. h5py stores booleans as an enumeration.
-#[derive(Clone)]
-struct Number(f64);
-
-/// The size of a stored number, its byte order, and how its bits become a value.
-type Decoder = (usize, ByteOrder, fn(u64) -> f64);
-
-fn decoder(dtype: &Datatype) -> Option<Decoder> {
-    let (size, order, convert): (_, _, fn(u64) -> f64) = match *dtype {
-        Datatype::FloatingPoint { size: 4, byte_order } => {
-            (4, byte_order, |bits| f32::from_bits(bits as u32).into())
+/// h5py stores booleans as an enumeration.
+fn number_type(dtype: &Datatype) -> Option<NumberType> {
+    let (class, size, order) = match *dtype {
+        Datatype::FloatingPoint { size, byte_order } => (Class::Float, size, byte_order),
+        Datatype::FixedPoint { size, signed, byte_order } => {
+            (if signed { Class::Signed } else { Class::Unsigned }, size, byte_order)
         }
-        Datatype::FloatingPoint { size: 8, byte_order } => (8, byte_order, f64::from_bits),
-        Datatype::FixedPoint { size: size @ 1..=8, signed: false, byte_order } => {
-            (size, byte_order, |bits| bits as f64)
-        }
-        Datatype::FixedPoint { size: 1, byte_order, .. } => (1, byte_order, |bits| (bits as i8).into()),
-        Datatype::FixedPoint { size: 2, byte_order, .. } => (2, byte_order, |bits| (bits as i16).into()),
-        Datatype::FixedPoint { size: 4, byte_order, .. } => (4, byte_order, |bits| (bits as i32).into()),
-        Datatype::FixedPoint { size: 8, byte_order, .. } => (8, byte_order, |bits| bits as i64 as f64),
-        Datatype::Enum { ref base, .. } => return decoder(base),
+        Datatype::Enum { ref base, .. } => return number_type(base),
         _ => return None,
     };
-    Some((size.into(), order, convert))
+    NumberType::new(class, size.into(), order == ByteOrder::BigEndian)
 }
 
-fn decode(bytes: &[u8], (_, order, convert): Decoder) -> Number {
-    let append = |bits: u64, &byte: &u8| bits << 8 | u64::from(byte);
-    Number(convert(if order == ByteOrder::BigEndian {
-        bytes.iter().fold(0, append)
-    } else {
-        bytes.iter().rfold(0, append)
-    }))
-}
+/// Lets the library hand over a number of any stored type.
+#[derive(Clone)]
+struct Number(f64);
 
 impl H5Type for Number {
     fn hdf5_type() -> Datatype {
@@ -103,17 +145,15 @@ impl H5Type for Number {
     }
 
     fn element_size(dtype: &Datatype) -> usize {
-        decoder(dtype).map_or(1, |(size, ..)| size)
+        number_type(dtype).map_or(1, |number| number.size)
     }
 
     fn from_bytes(bytes: &[u8], dtype: &Datatype) -> Result<Self, Error> {
-        decoder(dtype)
-            .map(|decoder| decode(bytes, decoder))
-            .ok_or_else(|| Error::InvalidData("not a number".into()))
+        let value = number_type(dtype).and_then(|number| number.decode(bytes).next());
+        value.map(Self).ok_or_else(|| Error::InvalidData("not a number".into()))
     }
 
     fn decode_vec(raw: &[u8], dtype: &Datatype, count: usize) -> Option<Result<Vec<Self>, Error>> {
-        let decoder = decoder(dtype)?;
-        Some(Ok(raw.chunks_exact(decoder.0).take(count).map(|bytes| decode(bytes, decoder)).collect()))
+        Some(Ok(number_type(dtype)?.decode(raw).take(count).map(Self).collect()))
     }
 }

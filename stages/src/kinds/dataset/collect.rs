@@ -11,8 +11,8 @@ use std::path::Path;
 
 /// Trained by `pipelines/behaviour.toml`.
 const BUNDLED: [(&str, &[u8]); 2] = [
-    ("walker2d-medium", include_bytes!("../../policies/walker2d-medium.safetensors")),
-    ("walker2d-expert", include_bytes!("../../policies/walker2d-expert.safetensors")),
+    ("walker2d-medium", include_bytes!("../../../policies/walker2d-medium.safetensors")),
+    ("walker2d-expert", include_bytes!("../../../policies/walker2d-expert.safetensors")),
 ];
 
 const SCRIPTED: [(&str, Behaviour); 2] =

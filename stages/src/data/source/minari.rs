@@ -1,0 +1,98 @@
+//! Minari's ids, its folder and its addresses.
+
+use super::{Origin, Remote, home_folder};
+use crate::data::read::minari::Metadata;
+use crate::nn::Monitor;
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use std::path::{Path, PathBuf};
+
+const HUB: &str = "https://huggingface.co";
+const OWNER: &str = "farama-minari";
+
+fn folder(id: &str) -> Result<PathBuf> {
+    let word = |part: &str| {
+        !part.is_empty()
+            && !part.starts_with('.')
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    };
+    ensure!(
+        id.split('/').all(word),
+        "`{id}` is not the id of a Minari dataset\nhint: an id looks like `mujoco/hopper/medium-v0`"
+    );
+    Ok(home_folder("MINARI_DATASETS_PATH", ".minari/datasets")?.join(id))
+}
+
+/// Marks a download that has not finished. The metadata has this name until every file is in.
+const PENDING: &str = "metadata.json.pending";
+
+pub fn find(id: &str) -> Result<Option<PathBuf>> {
+    let folder = folder(id)?;
+    let has = |name: &str| folder.join("data").join(name).exists();
+    Ok(((has("metadata.json") || has("main_data.hdf5")) && !has(PENDING)).then_some(folder))
+}
+
+pub fn fetch(id: &str, remote: &Remote, monitor: &dyn Monitor) -> Result<()> {
+    let chosen = std::env::var("MINARI_REMOTE").unwrap_or_default();
+    let owner = if chosen.is_empty() { Some(OWNER) } else { chosen.strip_prefix("hf://") };
+    let owner = owner.with_context(|| format!("`MINARI_REMOTE` is `{chosen}`, and only `hf://` remotes are read\nhint: fetch it with `minari download {id}`"))?;
+    let (repository, within) =
+        id.split_once('/').map_or((id, String::new()), |(repository, rest)| (repository, format!("{rest}/")));
+    let data = folder(id)?.join("data");
+    let address = |name: &str| {
+        remote.address(HUB, &format!("datasets/{owner}/{repository}/resolve/main/{within}data/{name}"))
+    };
+    let unchecked = Remote { sha256: None, ..remote.clone() };
+
+    unchecked.download_as(
+        &address("metadata.json"),
+        &data.join(PENDING),
+        &data.join("metadata.json"),
+        None,
+        monitor,
+    )?;
+    let metadata = Metadata::parse(&std::fs::read(data.join(PENDING))?)
+        .inspect_err(|_| drop(std::fs::remove_file(data.join(PENDING))))?;
+    if metadata.episode_file(0).is_none() {
+        remote.download(&address("main_data.hdf5"), &data.join("main_data.hdf5"), None, monitor)?;
+    }
+    for episode in 0..metadata.total_episodes.unwrap_or(0.0) as usize {
+        let Some(file) = metadata.episode_file(episode) else { break };
+        for name in [file, format!("{episode}/metadata.json")] {
+            unchecked.download(&address(&name), &data.join(&name), None, monitor)?;
+        }
+    }
+    // Another run may have finished the same download a moment ago.
+    std::fs::rename(data.join(PENDING), data.join("metadata.json"))
+        .or_else(|error| if data.join("metadata.json").exists() { Ok(()) } else { Err(error.into()) })
+}
+
+pub fn origin(folder: &Path) -> Option<Origin> {
+    let metadata = Metadata::read(folder).ok()?;
+    let spec: Value = json5::from_str(metadata.env_spec.as_ref()?).ok()?;
+    // Importing the package that holds an environment is what registers its id.
+    let package = spec["entry_point"]
+        .as_str()
+        .and_then(|entry| entry.split(['.', ':']).next())
+        .filter(|&package| package != "gymnasium");
+    let mut options = spec["kwargs"].as_object().cloned().unwrap_or_default();
+    options.shift_remove("render_mode");
+    options.extend(
+        spec["max_episode_steps"]
+            .as_f64()
+            .map(|limit| ("max_episode_steps".to_owned(), (limit as u64).into())),
+    );
+    Some(Origin {
+        env: format!(
+            "gym:{}{}",
+            package.map_or(String::new(), |package| format!("{package}:")),
+            spec["id"].as_str()?
+        ),
+        reference: metadata
+            .ref_min_score
+            .zip(metadata.ref_max_score)
+            .filter(|(min, max)| min < max)
+            .map(<[f64; 2]>::from),
+        options,
+    })
+}

@@ -1,0 +1,89 @@
+//! Numbers as people and spreadsheets write them.
+
+use super::Decimal;
+
+const BLANKS: [&str; 9] = ["", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-"];
+const WORDS: [(&str, f64); 6] =
+    [("true", 1.0), ("false", 0.0), ("yes", 1.0), ("no", 0.0), ("on", 1.0), ("off", 0.0)];
+
+pub fn is_blank(cell: &str) -> bool {
+    BLANKS.iter().any(|blank| blank.eq_ignore_ascii_case(cell))
+}
+
+/// The number in a cell, NaN for a blank, or `None` if it holds something else.
+pub fn parse(cell: &str, decimal: Decimal) -> Option<f64> {
+    if decimal == Decimal::Point
+        && let Ok(number) = cell.parse()
+    {
+        return Some(number);
+    }
+    if is_blank(cell) {
+        return Some(f64::NAN);
+    }
+    if let Some(&(_, value)) = WORDS.iter().find(|(word, _)| word.eq_ignore_ascii_case(cell)) {
+        return Some(value);
+    }
+    let (point, other) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
+    let cell = cell.replace('−', "-");
+    let (whole, fraction) =
+        cell.split_once(point).map_or((&cell[..], None), |(whole, fraction)| (whole, Some(fraction)));
+    let groups: Vec<&str> = whole.split([other, ' ', '\u{a0}', '\u{202f}', '\'', '’']).collect();
+    let first = groups[0].trim_start_matches(['+', '-']);
+    let digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
+    let thousands = (1..=3).contains(&first.len())
+        && !first.starts_with('0')
+        && groups[1..].iter().all(|group| group.len() == 3 && digits(group));
+    if groups.len() > 1 && !thousands {
+        return None;
+    }
+    let whole = groups.concat();
+    fraction.map_or_else(|| whole.parse(), |fraction| format!("{whole}.{fraction}").parse()).ok()
+}
+
+/// What a cell tells of its file's decimal mark.
+#[derive(Debug, PartialEq)]
+pub enum Evidence {
+    None,
+    For(Decimal),
+    /// It is a number either way, but not the same one, as `1,234` is.
+    Ambiguous,
+}
+
+pub fn evidence(cell: &str) -> Evidence {
+    if !cell.contains(['.', ',']) {
+        return Evidence::None;
+    }
+    match (parse(cell, Decimal::Point), parse(cell, Decimal::Comma)) {
+        (Some(_), Some(_)) => Evidence::Ambiguous,
+        (Some(_), None) => Evidence::For(Decimal::Point),
+        (None, Some(_)) => Evidence::For(Decimal::Comma),
+        (None, None) => Evidence::None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_conventions_are_read_and_told_apart() {
+        for (point, comma, value) in [
+            ("1,234.5", "1.234,5", 1234.5),
+            ("−0.125", "-0,125", -0.125),
+            ("1.5E-02", "1,5e-2", 0.015),
+            ("1 000 000.0", "1'000'000,0", 1e6),
+        ] {
+            assert_eq!([parse(point, Decimal::Point), parse(comma, Decimal::Comma)], [Some(value); 2]);
+            assert_eq!(
+                [evidence(point), evidence(comma)],
+                [Evidence::For(Decimal::Point), Evidence::For(Decimal::Comma)]
+            );
+        }
+        assert_eq!(
+            [evidence("1,234"), evidence("-12.345"), evidence("12")],
+            [Evidence::Ambiguous, Evidence::Ambiguous, Evidence::None]
+        );
+        assert_eq!(["12 kg", "1,2,3", "5%"].map(|cell| parse(cell, Decimal::Point)), [None; 3]);
+        assert_eq!(parse("TRUE", Decimal::Comma), Some(1.0));
+    }
+}

@@ -1,0 +1,120 @@
+//! Reading or collecting each part of a dataset, and joining the parts.
+
+use super::settings::Settings;
+use crate::agent::{Budget, LANES, run_episodes};
+use crate::data::read::{self, Loaded};
+use crate::data::{Logs, Spec};
+use crate::envs::Env;
+use crate::kinds::Context;
+use crate::sampling::Seed;
+use anyhow::{Result, anyhow, ensure};
+use serde_json::{Value, json};
+
+/// Origins name this many parts, and count the rest.
+const NAMED: usize = 3;
+
+pub struct Gathered {
+    pub all: Loaded,
+    pub origin: String,
+    /// The name, steps, episodes and mean return of each part.
+    pub parts: Vec<Value>,
+}
+
+pub fn check_shapes(data: &Spec, env: &Env, own: &Spec) -> Result<()> {
+    ensure!(data.fits(own), "the data has {data}, but `{}` has {own}", env.id);
+    Ok(())
+}
+
+pub fn collect(settings: &Settings, context: &Context) -> Result<Gathered> {
+    let (env, monitor) = (context.simulated_env()?, context.monitor);
+    let mut simulator = env.open(LANES, monitor)?;
+    monitor.begin("collect", 0, settings.collect.iter().map(|part| part.steps).sum());
+    let mut parts = Vec::new();
+    for (i, part) in settings.collect.iter().enumerate() {
+        let seed = Seed::new(settings.seed).child("collect", i);
+        let logs =
+            run_episodes(&mut *simulator, &part.behaviour()?, Budget::Steps(part.steps), seed, &|steps| {
+                monitor.tick(steps)
+            })?;
+        parts.push((part.name().to_owned(), Loaded::new(logs, simulator.spec().clone(), "collected")));
+    }
+    let origin = format!(
+        "collected in {} from {}; not D4RL data",
+        env.id,
+        listed(parts.iter().map(|(name, _)| name.clone()))
+    );
+    join(parts, origin)
+}
+
+pub fn read(settings: &Settings, context: &Context) -> Result<Gathered> {
+    let monitor = context.monitor;
+    let (env_spec, env_limit) = match context.env.map(|env| (env, env.id.known())) {
+        Some((_, Some((spec, limit)))) => (Some(spec), Some(limit)),
+        Some((env, None)) if !env.from_source => {
+            let simulator = env.open(1, monitor)?;
+            (Some(simulator.spec().clone()), simulator.step_limit())
+        }
+        _ => (None, None),
+    };
+    let options = settings.read_options(env_limit).map_err(|problem| anyhow!(problem.message))?;
+    let mut parts = Vec::new();
+    for source in settings.sources() {
+        for path in source.paths()? {
+            let mut part = read::read(&path, &options)?;
+            ensure!(
+                part.names.is_some() || settings.reward.is_none(),
+                "`reward` is a formula over a table's columns, and `{}` is no table",
+                path.display()
+            );
+            part.spec = settings.settle(part.spec, env_spec.as_ref())?;
+            if let Some((env, own)) = context.env.zip(env_spec.as_ref()) {
+                check_shapes(&part.spec, env, own)?;
+                part.spec = own.clone();
+            }
+            parts.push((source.label(&path), part));
+            monitor.tick(0)?;
+        }
+    }
+    let origin =
+        format!("read from {}", listed(parts.iter().map(|(name, part)| format!("{name} ({})", part.layout))));
+    join(parts, origin)
+}
+
+fn listed(names: impl ExactSizeIterator<Item = String>) -> String {
+    let rest = names.len().checked_sub(NAMED).filter(|&rest| rest > 0).map(|rest| format!("{rest} more"));
+    names.take(NAMED).chain(rest).collect::<Vec<_>>().join(" and ")
+}
+
+fn join(mut parts: Vec<(String, Loaded)>, origin: String) -> Result<Gathered> {
+    let summary = |(name, Loaded { logs, .. }): &(String, Loaded)| json!({"name": name, "steps": logs.steps(), "episodes": logs.episodes().len(), "mean_return": logs.mean_return()});
+    let summaries = parts.iter().map(summary).collect();
+    ensure!(!parts.is_empty(), "the data has not been downloaded");
+    if parts.len() > 1 {
+        for (name, part) in &mut parts {
+            part.notes.iter_mut().for_each(|note| *note = format!("{name}: {note}"));
+        }
+    }
+    let (first, mut all) = parts.remove(0);
+    let sizes = |spec: &Spec| (spec.obs_dim(), spec.action_dim());
+    let mut logs = vec![all.logs];
+    for (name, part) in parts {
+        ensure!(
+            sizes(&part.spec) == sizes(&all.spec),
+            "`{first}` has {}, but `{name}` has {}",
+            all.spec,
+            part.spec
+        );
+        if all.spec.is_discrete() && !part.spec.is_discrete() {
+            all.spec = part.spec;
+        }
+        all.notes.extend(part.notes);
+        all.missing_cells += part.missing_cells;
+        for column in part.unused_columns {
+            if !all.unused_columns.contains(&column) {
+                all.unused_columns.push(column);
+            }
+        }
+        logs.push(part.logs);
+    }
+    Ok(Gathered { all: Loaded { logs: Logs::join(logs), ..all }, origin, parts: summaries })
+}

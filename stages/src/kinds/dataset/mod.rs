@@ -1,0 +1,210 @@
+//! Logged steps, read from files or collected in the simulator.
+
+mod collect;
+mod gather;
+mod settings;
+
+use super::kind::{Context, EnvUse, Facts, Kind, Metrics, figure, metrics, score_clause};
+use crate::data::read::{self, Loaded};
+use crate::data::source::{Origin, Source};
+use crate::data::{ActionCoding, Actions, Bounds, Dataset, History, Logs, Spec, column_means, limits};
+use crate::envs::{Env, EnvId};
+use crate::nn::Monitor;
+use crate::settings::Problem;
+use anyhow::{Context as _, Result, ensure};
+use gather::Gathered;
+use serde_json::{Value, json};
+use settings::Settings;
+
+pub struct Stage;
+
+impl Kind for Stage {
+    const NAME: &str = "dataset";
+    const ABOUT: &str =
+        "Logged steps, read from files or collected in the simulator. [Data](data.md) has the formats.";
+    const REVISION: u32 = 1;
+    type Settings = Settings;
+    type Output = Dataset;
+
+    fn env_use(settings: &Settings, env: &Env) -> EnvUse {
+        let described = env.from_source || env.id.known().is_some();
+        if settings.source.is_some() && described { EnvUse::Rules } else { EnvUse::Simulator }
+    }
+
+    fn uses_device(_: &Settings, _: Option<&Env>) -> bool {
+        false
+    }
+
+    fn origins(settings: &Settings) -> Vec<Origin> {
+        settings.sources().iter().filter_map(Source::origin).collect()
+    }
+
+    fn prepare(settings: &Settings, monitor: &dyn Monitor) -> Result<()> {
+        settings.sources().iter().try_for_each(|source| source.fetch(&settings.remote(), monitor))
+    }
+
+    fn check(settings: &Settings, facts: Facts) -> Result<Option<Spec>, Problem> {
+        let known = facts.env.and_then(|env| env.id.known()).map(|(spec, _)| spec);
+        if settings.sources().is_empty() {
+            check_collect(settings, facts.env, known.as_ref())
+                .map_err(|error| Problem::new("collect", format!("{error:#}")))?;
+            return Ok(known);
+        }
+        let blame = |setting| move |error: anyhow::Error| Problem::new(setting, format!("{error:#}"));
+        let (options, mut spec) = (settings.read_options(None)?, None);
+        for source in settings.sources() {
+            // A file that cannot be read fails the stage, which says why.
+            let found = source
+                .paths()
+                .map_err(blame("source"))?
+                .first()
+                .and_then(|path| read::peek(path, &options).ok());
+            let found = found
+                .map(|found| settings.settle(found, known.as_ref()))
+                .transpose()
+                .map_err(blame("discrete"))?;
+            if let Some((env, own)) = facts.env.zip(known.as_ref()) {
+                found
+                    .iter()
+                    .try_for_each(|found| gather::check_shapes(found, env, own))
+                    .map_err(blame("env"))?;
+                if let Some(EnvId::Locomotion(task)) =
+                    source.origin().and_then(|origin| EnvId::parse(&origin.env)).filter(|id| *id != env.id)
+                {
+                    return Err(Problem::new(
+                        "env",
+                        format!("the data is of `{task}`, but `env` is `{}`", env.id),
+                    ));
+                }
+            }
+            spec = spec.filter(|earlier: &Spec| !earlier.is_discrete()).or(found);
+        }
+        Ok(spec)
+    }
+
+    fn run(settings: &Settings, context: &Context) -> Result<(Dataset, Metrics)> {
+        let gather = if settings.sources().is_empty() { gather::collect } else { gather::read };
+        let Gathered { all, origin, parts } = gather(settings, context)?;
+        let Loaded { mut logs, spec, notes, names, unused_columns, missing_cells, simulator_states, .. } =
+            all;
+        notes.iter().for_each(|note| context.monitor.note(note));
+
+        let coding = coding(settings, &spec, &logs, context.monitor)?;
+        let bounds =
+            if let ActionCoding::Box(bounds) = &coding { bounds.clone() } else { Bounds::of(&logs.actions) };
+        let history = History { steps: settings.history, bounds: &bounds };
+        limits::check_size(logs.steps(), history.width(spec.obs_dim()))
+            .context("`history` makes the data too large")?;
+        logs = history.apply(logs);
+        let numbered = |(stem, count): (&str, usize)| (0..count).map(|i| format!("{stem}_{i}")).collect();
+        let [obs_names, action_names] =
+            names.unwrap_or_else(|| [("obs", spec.obs_dim()), ("action", spec.action_dim())].map(numbered));
+
+        let mut metrics = metrics(json!({
+            "steps": logs.steps(),
+            "transitions": (0..logs.steps()).filter(|&row| logs.usable(row)).count(),
+            "episodes": logs.episodes().len(),
+            "obs_dim": logs.observations.cols(),
+            "action_dim": spec.action_dim(),
+            "discrete": spec.is_discrete(),
+            "terminals": logs.terminals(),
+            "mean_return": logs.mean_return(),
+            "obs_mean": column_means(&logs.observations),
+            "action_mean": column_means(&logs.actions),
+            "action_low": bounds.low,
+            "action_high": bounds.high,
+            "obs_columns": history.names(&obs_names, &action_names),
+            "action_columns": action_names,
+            "unused_columns": unused_columns,
+            "missing_cells": missing_cells,
+            "origin": origin,
+            "sources": parts,
+        }));
+        metrics.extend(
+            context
+                .env
+                .and_then(|env| env.normalised_score(logs.mean_return()))
+                .map(|score| ("normalized_score".into(), score.into())),
+        );
+        let mut dataset = Dataset::new(logs, coding, context.env.and_then(|env| env.id.rule()))?;
+        (dataset.about.history, dataset.about.simulator_states) = (settings.history, simulator_states);
+        Ok((dataset, metrics))
+    }
+
+    fn summary(m: &Value) -> String {
+        let totals = |m: &Value| {
+            format!(
+                "{} steps in {} episodes, mean return {}",
+                m["steps"],
+                m["episodes"],
+                figure(&m["mean_return"])
+            )
+        };
+        let mut lines =
+            vec![totals(m) + &score_clause(m), m["origin"].as_str().unwrap_or_default().to_owned()];
+        let parts = m["sources"].as_array().filter(|parts| parts.len() > 1).into_iter().flatten();
+        lines.extend(
+            parts.map(|part| format!("  {}: {}", part["name"].as_str().unwrap_or_default(), totals(part))),
+        );
+        let [low, high] = ["action_low", "action_high"].map(|side| {
+            let mut edges: Vec<String> = m[side]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|x| (x.as_f64().unwrap_or_default() as f32).to_string())
+                .collect();
+            edges.truncate(if edges.iter().all(|edge| *edge == edges[0]) { 1 } else { edges.len() });
+            edges.join(", ")
+        });
+        lines.push(format!(
+            "{}actions from [{low}] to [{high}]",
+            if m["discrete"] == true { "discrete " } else { "" }
+        ));
+        lines.join("\n")
+    }
+}
+
+fn check_collect(settings: &Settings, env: Option<&Env>, known: Option<&Spec>) -> Result<()> {
+    ensure!(
+        !settings.collect.is_empty(),
+        "there is no data\nhint: set `source` to a file, or `collect` to behaviour policies"
+    );
+    ensure!(env.is_some(), "collecting needs a simulator\nhint: set `env`");
+    for part in &settings.collect {
+        ensure!(
+            (1..=limits::MAX_ROWS).contains(&part.steps),
+            "`steps` must be from 1 to {}, not {}",
+            limits::MAX_ROWS,
+            part.steps
+        );
+        let behaviour = part.behaviour()?;
+        known.iter().try_for_each(|spec| behaviour.check(spec))?;
+    }
+    Ok(())
+}
+
+fn coding(settings: &Settings, spec: &Spec, logs: &Logs, monitor: &dyn Monitor) -> Result<ActionCoding> {
+    let logged = Bounds::of(&logs.actions);
+    if let Actions::Discrete(count) = spec.actions {
+        let limit = count.unwrap_or(usize::MAX).min(limits::MAX_CHOICES);
+        let odd = logs
+            .actions
+            .values()
+            .iter()
+            .enumerate()
+            .find(|(_, a)| a.fract() != 0.0 || !(0.0..limit as f32).contains(*a));
+        if let Some((row, action)) = odd {
+            anyhow::bail!(
+                "the action of step {row} is {action}, and not a choice from 0 to {}\nhint: if it is an amount, set `discrete = false`",
+                limit - 1
+            );
+        }
+        return Ok(ActionCoding::OneHot(count.map_or(logged.high[0] as usize + 1, |_| limit)));
+    }
+    let bounds = settings.bounds(spec.bounds().cloned().unwrap_or(logged))?;
+    let outside = logs.actions.iter().filter(|action| !bounds.contains(action)).count();
+    if outside > 0 {
+        monitor.note(&format!("{outside} logged actions lie outside the bounds, and are clipped to them"));
+    }
+    Ok(ActionCoding::Box(bounds))
+}

@@ -1,0 +1,141 @@
+//! The settings of `dataset`, and what they mean for reading.
+
+use super::collect::Collect;
+use crate::data::source::{Remote, Source};
+use crate::data::table::{Columns, Decimal, Expression, Missing, TableOptions};
+use crate::data::{Bounds, Spec, read};
+use crate::settings::{OneOrMany, Problem};
+use anyhow::{Result, ensure};
+
+/// The rule of a setting that matters only while `source` is given.
+const GIVEN: &[&str] = &[];
+
+crate::settings! {
+    pub struct Settings {
+        /// The data: a file, a Minari folder, a pattern such as `logs/*.csv`, `d4rl:NAME` or `minari:ID`. Several are joined. It replaces `collect`.
+        source: Option<OneOrMany<Source>> = None => replaces("collect");
+        /// Behaviours to run in `env`. A `policy` is a bundled name, `random`, or the path of a policy file.
+        collect: Vec<Collect> = Vec::new() => replaces("source");
+        /// Seeds collection. It does not follow the top-level seed, so that runs share their data.
+        seed: u64 = 0 => only("collect", GIVEN);
+        /// Past observations and actions to stack onto each observation.
+        history: usize = 0 => within(0, 1000);
+        /// The least action. By default the environment's, else the least that was logged.
+        action_low: Option<OneOrMany<f64>> = None;
+        /// The greatest action. By default the environment's, else the greatest that was logged.
+        action_high: Option<OneOrMany<f64>> = None;
+        /// Whether the action is a choice numbered from 0. By default, as the environment or the file suggests.
+        discrete: Option<bool> = None => only("source", GIVEN);
+        /// Where episodes are cut in data that marks no timeouts. By default, at the environment's limit.
+        step_limit: Option<usize> = None => at_least(1).only("source", GIVEN);
+        /// A table's own names for `obs`, `action`, `next_obs`, `reward`, `terminal`, `timeout`, `done`, `episode` and `time`.
+        columns: Columns = Columns::default() => only("source", GIVEN);
+        /// A table's reward, as a formula over its columns and their `next(…)` values.
+        reward: Option<String> = None => only("source", GIVEN);
+        /// Whether a blank cell is an error, or splits the log around its row.
+        missing: Missing = Missing::Error => only("source", GIVEN);
+        /// The longest interval in `time` that does not split an episode. By default 1.5 times the usual one.
+        max_gap: Option<f64> = None => positive().only("source", GIVEN);
+        /// How `time` is written, in `strftime` notation. By default it is found from the file.
+        time_format: Option<String> = None => only("source", GIVEN);
+        /// The character between a text table's cells. By default it is found from the file.
+        separator: Option<String> = None => only("source", GIVEN);
+        /// A text table's decimal mark. By default it is found from the file.
+        decimal: Option<Decimal> = None => only("source", GIVEN);
+        /// The line of a text table that names the columns. By default it is found from the file.
+        header_line: Option<usize> = None => at_least(1).only("source", GIVEN);
+        /// An address that stands in for the publisher's server. By default `GELATO_MIRROR`.
+        mirror: Option<String> = None => run_only();
+        /// The checksum that a download must have. By default the published one, where there is one.
+        sha256: Option<String> = None => run_only();
+    }
+}
+
+impl Settings {
+    pub fn sources(&self) -> &[Source] {
+        self.source.as_ref().map_or(&[], |sources| &sources.0)
+    }
+
+    pub fn remote(&self) -> Remote {
+        Remote { mirror: self.mirror.clone(), sha256: self.sha256.clone() }
+    }
+
+    pub fn read_options(&self, env_limit: Option<usize>) -> Result<read::Options, Problem> {
+        let separator = match self.separator.as_deref().map(str::as_bytes) {
+            None => None,
+            Some(b"\\t" | b"tab") => Some(b'\t'),
+            Some(&[byte]) => Some(byte),
+            Some(_) => {
+                return Err(Problem::new(
+                    "separator",
+                    "`separator` must be one ASCII character, such as \";\" or \"\\t\"",
+                ));
+            }
+        };
+        self.reward
+            .as_deref()
+            .map(Expression::parse)
+            .transpose()
+            .map_err(|error| Problem::new("reward", error.to_string()))?;
+        let table = TableOptions {
+            columns: self.columns.clone(),
+            reward: self.reward.clone(),
+            missing: self.missing,
+            decimal: self.decimal,
+            header_line: self.header_line,
+            time_format: self.time_format.clone(),
+            max_gap: self.max_gap,
+            separator,
+        };
+        Ok(read::Options { step_limit: self.step_limit.or(env_limit), table })
+    }
+
+    /// A file's shapes, once the settings and the environment have had their say on discreteness.
+    pub fn settle(&self, found: Spec, env: Option<&Spec>) -> Result<Spec> {
+        let discrete = self
+            .discrete
+            .or(env.map(Spec::is_discrete).filter(|_| found.action_dim() == 1))
+            .unwrap_or(found.is_discrete());
+        ensure!(
+            !discrete || found.action_dim() == 1,
+            "a discrete action is one column, but the data has {}",
+            found.action_dim()
+        );
+        Ok(match (discrete, found.is_discrete()) {
+            (true, false) => Spec::discrete(found.obs_dim(), None),
+            (false, true) => Spec::continuous(found.obs_dim(), 1, None),
+            _ => found,
+        })
+    }
+
+    /// `default`, with each side that the settings give in its place.
+    pub fn bounds(&self, default: Bounds) -> Result<Bounds> {
+        let dim = default.cols();
+        let side = |name: &str, given: &Option<OneOrMany<f64>>, default: Vec<f32>| match given
+            .as_ref()
+            .map(|given| &given.0[..])
+        {
+            None => Ok(default),
+            Some(&[all]) => Ok(vec![all as f32; dim]),
+            Some(each) => {
+                ensure!(each.len() == dim, "`{name}` has {} numbers, but an action has {dim}", each.len());
+                Ok(each.iter().map(|&x| x as f32).collect())
+            }
+        };
+        let bounds = Bounds {
+            low: side("action_low", &self.action_low, default.low)?,
+            high: side("action_high", &self.action_high, default.high)?,
+        };
+        ensure!(
+            (0..dim).all(|col| bounds.radius(col).is_finite()),
+            "`action_low` or `action_high` is too large"
+        );
+        ensure!(
+            bounds.contains(&bounds.low),
+            "`action_low` is {:?}, which lies above the `action_high` of {:?}",
+            bounds.low,
+            bounds.high
+        );
+        Ok(bounds)
+    }
+}

@@ -1,0 +1,43 @@
+"""A user's own package of environments, sound and faulty."""
+
+import os
+import time
+
+import gymnasium as gym
+import numpy as np
+
+
+class Counter(gym.Env):
+    """Pays 2 on every step, and prints as it goes."""
+
+    observation_space = gym.spaces.Box(-np.inf, np.inf, (2,))
+    action_space = gym.spaces.Box(-3.0, 5.0, (1,))
+
+    def __init__(self, fault=None, pay=2.0):
+        self.fault, self.pay = fault, pay
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return np.zeros(2), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        print("stepping")
+        if self.fault == "raise":
+            raise RuntimeError("the pump is on fire")
+        if self.fault == "exit":
+            os._exit(7)
+        if self.fault == "hang":
+            time.sleep(600)
+        return (
+            np.full(2, np.nan) if self.fault == "nan" else self.np_random.normal(size=2),
+            self.pay,
+            False,
+            False,
+            {},
+        )
+
+
+gym.register("Counter-v0", Counter, max_episode_steps=10)
+for fault in ["raise", "exit", "hang", "nan"]:
+    gym.register(f"{fault.title()}-v0", Counter, max_episode_steps=10, kwargs={"fault": fault})
