@@ -1,7 +1,7 @@
 //! `gelato run`
 
 use crate::cli::Target;
-use crate::execute::{Console, Executor, Signals, prepare};
+use crate::execute::{Console, Executor, Signals, prepare, simulator_spec};
 use crate::job::Job;
 use crate::outcome::{self, Outcomes, State};
 use crate::pipeline::{Diagnostic, Pipeline};
@@ -70,6 +70,9 @@ impl Run {
             .try_for_each(|(&i, _)| pipeline.check_device(i))?;
         if self.dry_run {
             return self.finish(jobs, &plan, store, console, signals);
+        }
+        if let Some(spec) = simulator_spec(jobs, &plan, console, signals) {
+            pipeline.check_knowing(&selected, Some(&spec))?;
         }
         let parallel = self.jobs.map_or(rayon::current_num_threads(), usize::from);
         let outcomes = Executor {

@@ -7,7 +7,7 @@ mod prepare;
 mod signals;
 
 pub use console::Console;
-pub use prepare::prepare;
+pub use prepare::{prepare, simulator_spec};
 pub use signals::Signals;
 
 use crate::outcome::{Outcome, Outcomes, State, duration};

@@ -4,6 +4,7 @@ use super::monitor::StageMonitor;
 use super::{Console, Signals};
 use crate::job::Job;
 use crate::outcome::{Outcome, Outcomes, State};
+use gelato_stages::data::Spec;
 use gelato_stages::envs::python;
 use gelato_stages::nn::Interrupted;
 
@@ -34,4 +35,14 @@ pub fn prepare(
         }
     }
     Ok(())
+}
+
+/// The shapes of a Gymnasium environment that the data depends on, which planning cannot know. They
+/// are asked for only if a policy is to be trained. An environment that will not open is left to
+/// fail its stage.
+pub fn simulator_spec(jobs: &[Job], plan: &Outcomes, console: &Console, signals: &Signals) -> Option<Spec> {
+    plan.iter().find(|&(&i, planned)| jobs[i].kind.role == "policy" && planned.state != State::Cached)?;
+    let job = plan.keys().map(|&i| &jobs[i]).find(|job| job.kind.role == "dataset" && job.needs_python())?;
+    let env = job.env.as_ref().filter(|env| env.id.known().is_none())?;
+    Some(env.open(1, &StageMonitor::new(job, None, console, signals)).ok()?.spec().clone())
 }

@@ -107,12 +107,19 @@ impl Pipeline {
 
     /// Runs the checks of the selected jobs, which may read the headers of data files.
     pub fn check(&self, selected: &[usize]) -> Result<(), Diagnostic> {
+        self.check_knowing(selected, None)
+    }
+
+    /// The same, with the simulator's shapes standing in where the data's are not known.
+    pub fn check_knowing(&self, selected: &[usize], simulator: Option<&Spec>) -> Result<(), Diagnostic> {
         let mut specs: Vec<Option<Spec>> = vec![None; self.jobs.len()];
         for &i in selected {
             let job = &self.jobs[i];
             let upstream = job.inputs.values().find_map(|&input| specs[input].clone());
-            let own =
-                (job.kind.check)(&job.settings, Facts { env: self.env.as_ref(), spec: upstream.as_ref() });
+            let own = (job.kind.check)(
+                &job.settings,
+                Facts { env: self.env.as_ref(), spec: upstream.as_ref().or(simulator) },
+            );
             specs[i] = own.map_err(|problem| self.blame(i, problem))?.or(upstream);
         }
         Ok(())

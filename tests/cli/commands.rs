@@ -65,7 +65,13 @@ fn paths_are_relative_to_their_file_and_in_flags_to_the_working_directory() {
 fn a_file_saved_on_windows_reads_like_any_other() {
     let project = Project::new();
     let key = project.status(&[]).text("dataset", "key");
-    project.write("tiny.toml", format!("\u{feff}{}", project.read("tiny.toml").replace('\n', "\r\n")));
+    project.write(
+        "tiny.toml",
+        format!(
+            "\u{feff}{}",
+            project.read("tiny.toml").replace('\n', "\r\n").replace("\"detour\"", "'Detour'")
+        ),
+    );
     assert_eq!(project.status(&[]).text("dataset", "key"), key);
 }
 

@@ -130,3 +130,13 @@ fn a_worker_that_crashes_or_hangs_fails_the_stage_with_its_message() {
         .expect(1, &["no answer in 4 s", "`env_timeout_seconds`"]);
     in_own_env("Absent-v0", &[]).expect(1, &["cannot open `gym:own_envs:Absent-v0`", "Absent"]);
 }
+
+#[test]
+fn a_policy_for_a_discrete_environment_is_refused_before_anything_is_collected() {
+    let project = Project::new();
+    project
+        .extend("env = 'gym:CartPole-v1'\n[stages.dataset]\ncollect = [{ policy = 'random', steps = 500 }]");
+    project.attempt(&[]).expect(2, &["stage `policy`", "actions are discrete"]);
+    assert!(project.cached("entries").is_empty());
+    assert_eq!(project.run(&["--until", "embed"]).metric("embed", "dim"), 6.0);
+}

@@ -61,8 +61,8 @@ impl EnvId {
     pub fn parse(name: &str) -> Option<Self> {
         match name.strip_prefix("gym:") {
             Some(id) => (!id.is_empty()).then(|| Self::Gym(id.to_owned())),
-            None if name == "detour" => Some(Self::Detour),
-            None => serde_json::from_value(name.into()).ok().map(Self::Locomotion),
+            None if name.eq_ignore_ascii_case("detour") => Some(Self::Detour),
+            None => serde_json::from_value(name.to_lowercase().into()).ok().map(Self::Locomotion),
         }
     }
 
