@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 /// Long enough in each training stage to be caught in the middle.
-const SLOW: &str = "checkpoint_seconds = 0\n[stages.model]\nsteps = 1500\n[stages.variance]\nsteps = 3000\nmethod = 'rbf'\ncentres = 16\n\
+const SLOW: &str = "checkpoint_seconds = 0\n[stages.model]\nsteps = 1500\n[stages.variance]\nsteps = 9000\nmethod = 'rbf'\ncentres = 16\n\
                     [stages.policy]\nsteps = 1500\nrollouts = 50\nbuffer_size = 600";
 
 fn checkpoint(project: &Project, name: &str) -> Option<PathBuf> {
