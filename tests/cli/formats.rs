@@ -65,6 +65,7 @@ fn a_file_past_the_limits_or_with_a_boastful_header_is_refused() {
     for (name, cause) in [
         ("hollow.h5", "claims the shape [100000000, 17], which is more than the file holds"),
         ("hollow-flat.h5", "more than the file holds"),
+        ("half-written.h5", "claims 400 rows, but only 2 of its 4 chunks were written"),
         ("boastful.npz", "more than the file holds"),
         ("wide.npz", "it has 10001 columns, and the limit is 10000"),
         ("pickled.npz", "`actions` does not hold plain numbers"),

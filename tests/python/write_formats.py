@@ -159,6 +159,9 @@ def faulty(folder):
         with h5py.File(folder / f"{name}.h5", "w") as file:
             for array in ["observations", "actions", "rewards"]:
                 file.create_dataset(array, (rows, cols), "f4", chunks=chunks)
+    with h5py.File(folder / "half-written.h5", "w") as file:
+        for array in ["observations", "actions", "rewards"]:
+            file.create_dataset(array, (400, 1), "f4", chunks=(100, 1))[:150] = 1
     np.savez_compressed(folder / "wide.npz", obs=np.ones((2, 10_001)), actions=np.ones(2), rewards=np.ones(2))
     np.savez(folder / "pickled.npz", **flat | {"actions": np.array([{}] * sum(LENGTHS))})
     np.savez(folder / "images.npz", **flat | {"observations": np.ones((sum(LENGTHS), 4, 4, 3))})

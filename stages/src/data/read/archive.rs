@@ -32,6 +32,11 @@ pub trait Archive {
     fn header(&self, name: &str) -> Result<Header>;
     fn stream(&self, name: &str, sink: Sink) -> Result<()>;
 
+    /// Fails if room was reserved for rows that were never written, as a logger that crashed leaves.
+    fn check_written(&self, _name: &str) -> Result<()> {
+        Ok(())
+    }
+
     /// The first of `names` that is there, in any letter case.
     fn find(&self, names: &[&str]) -> Option<&str> {
         names

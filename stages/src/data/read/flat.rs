@@ -46,6 +46,8 @@ pub fn read(file: &dyn Archive, options: &Options) -> Result<Loaded> {
         );
     }
 
+    file.check_written(observations)?;
+
     let read_flags = |name: Option<&str>| name.map(|name| file.flags(name)).transpose();
     let before_starts = read_flags(starts)?.map(|starts| [&starts[1..], &[true]].concat());
     let flags = Flags {

@@ -94,6 +94,29 @@ impl Archive for Hdf5 {
         Header::new(name, array.shape(), number, room)
     }
 
+    fn check_written(&self, name: &str) -> Result<()> {
+        let (array, (rows, _)) = (self.array(name)?, self.size(name)?);
+        let Some(chunk) = array.chunks().filter(|_| rows > 0 && array.ndim() > 0) else { return Ok(()) };
+        // Chunks that were never written read as zeros. Counting chunks decompresses them all, so
+        // it is done only when the last row gives cause.
+        let mut last = SliceInfo::all(array.ndim());
+        last.selections[0] = SliceInfoElem::Index(rows as u64 - 1);
+        if array.read_slice::<Number>(&last)?.iter().all(|number| number.0 == 0.0) {
+            let needed: u64 = array
+                .shape()
+                .iter()
+                .zip(chunk)
+                .map(|(size, chunk)| size.div_ceil(chunk.max(1).into()))
+                .product();
+            let held = array.iter_chunks()?.count() as u64;
+            ensure!(
+                held >= needed,
+                "`{name}` claims {rows} rows, but only {held} of its {needed} chunks were written\nhint: cut the arrays to the rows that were logged"
+            );
+        }
+        Ok(())
+    }
+
     fn stream(&self, name: &str, sink: Sink) -> Result<()> {
         let (array, (rows, cols)) = (self.array(name)?, self.size(name)?);
         let damaged = || format!("`{name}` is damaged");
