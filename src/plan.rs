@@ -5,6 +5,7 @@ use crate::outcome::{Outcome, Outcomes, State};
 use anyhow::Result;
 use gelato_cache::{History, Lookup, Store};
 use std::collections::BTreeMap;
+use std::path::Path;
 
 pub struct Planner<'a> {
     pub jobs: &'a [Job],
@@ -14,7 +15,12 @@ pub struct Planner<'a> {
     pub forced: Vec<usize>,
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
+    /// A planner for the pipeline in `file`, which forces nothing.
+    pub fn new(jobs: &'a [Job], store: &'a Store, file: &Path) -> Self {
+        Self { jobs, store, history: store.history(file), forced: Vec::new() }
+    }
+
     /// The state of each selected job, as far as it can be known without running any.
     pub fn plan(&self, selected: &[usize]) -> Result<Outcomes> {
         let mut outcomes = Outcomes::new();

@@ -30,9 +30,7 @@ impl Export {
         let (chosen, selected) = (pipeline.find(&name)?, pipeline.select(std::slice::from_ref(&name))?);
         pipeline.check(&selected)?;
         let store = Store::read_only(&self.target.cache()?)?;
-        let plan =
-            Planner { jobs, history: store.history(&self.target.file), store: &store, forced: Vec::new() }
-                .plan(&selected)?;
+        let plan = Planner::new(jobs, &store, &self.target.file).plan(&selected)?;
         let hint =
             format!("hint: `gelato run {}`, with the same overrides, makes it", self.target.file.display());
         if let Some((&i, stale)) = plan.iter().find(|(_, planned)| planned.entry.is_none()) {

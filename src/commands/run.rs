@@ -62,7 +62,7 @@ impl Run {
         }
 
         let jobs = &pipeline.jobs;
-        let planner = Planner { jobs, history: store.history(&self.target.file), store, forced };
+        let planner = Planner { forced, ..Planner::new(jobs, store, &self.target.file) };
         let plan = planner.plan(&selected)?;
         // Results made on a GPU can be read without one.
         plan.iter()

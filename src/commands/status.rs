@@ -25,12 +25,7 @@ impl Status {
         let selected = pipeline.select(&self.until)?;
         pipeline.check(&selected)?;
         let store = Store::read_only(&self.target.cache()?)?;
-        let planner = Planner {
-            jobs: &pipeline.jobs,
-            history: store.history(&self.target.file),
-            store: &store,
-            forced: Vec::new(),
-        };
+        let planner = Planner::new(&pipeline.jobs, &store, &self.target.file);
         outcome::print(&pipeline.jobs, &planner.plan(&selected)?, &store, self.json)
     }
 }

@@ -40,7 +40,7 @@ struct Start {
 /// The first states of episodes. With too few of those, states from all along the logs.
 fn starts(data: &Dataset, discount: f64) -> Vec<Start> {
     let episodes = data.logs.episodes();
-    let (firsts, stride) = (episodes == data.parts(), data.logs.steps().div_ceil(STARTS));
+    let (firsts, stride) = (data.parts_are_episodes(), data.logs.steps().div_ceil(STARTS));
     let mut starts = Vec::new();
     for episode in episodes.iter().step_by(episodes.len().div_ceil(STARTS)) {
         let (mut logged, mut weight, ended) = (0.0, 0.0, data.logs.is_terminal(episode.end - 1));

@@ -12,7 +12,7 @@ use burn::tensor::{Device, Tensor};
 /// Marks the rows of the best `share` of the episodes by return, or of blocks by mean reward.
 pub fn best_rows(data: &Dataset, share: f64) -> Vec<bool> {
     let parts = data.parts();
-    let whole_episodes = parts == data.logs.episodes();
+    let whole_episodes = data.parts_are_episodes();
     let merit = |rows: &std::ops::Range<usize>| {
         data.logs.total_reward(rows.clone()) / if whole_episodes { 1.0 } else { rows.len() as f64 }
     };

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 pub const BLOCK: usize = 32;
 
 /// The row number of the places that fill up a last block.
-const PADDING: u32 = u32::MAX;
+pub const PADDING: u32 = u32::MAX;
 
 const ITERATIONS: usize = 10;
 const SAMPLE_PER_CENTRE: usize = 64;

@@ -106,6 +106,11 @@ impl Dataset {
         parts(&self.logs)
     }
 
+    /// Whether [`Self::parts`] are the episodes.
+    pub fn parts_are_episodes(&self) -> bool {
+        self.logs.episodes().len() >= HOLD_OUT
+    }
+
     /// Standardised observations.
     pub fn states(&self, rows: &[usize]) -> Matrix {
         self.about.standardiser.apply(self.logs.observations.select(rows.iter().copied()))

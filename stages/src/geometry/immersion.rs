@@ -1,7 +1,9 @@
 //! The map φ. A curve's length under the pullback metric is the ordinary length of its image.
 
+use crate::arrays::Matrix;
 use crate::model::{LatentModel, Variance};
-use burn::tensor::Tensor;
+use crate::nn;
+use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
 
 /// The factors on φ's two parts: `√α / c_μ` and `√(1 − α) / c_σ`.
@@ -25,9 +27,11 @@ pub struct Immersion<'a> {
 }
 
 impl Immersion<'_> {
-    /// `[μ_D(μ_F(e)), σ_D(μ_F(e))]`, side by side.
-    pub fn unscaled(self, codes: Tensor<2>) -> Tensor<2> {
-        Tensor::cat(self.parts(codes).into(), 1)
+    /// `[μ_D(μ_F(e)), σ_D(μ_F(e))]`, side by side, for many codes in host memory.
+    pub fn tabulate(self, codes: &Matrix, device: &Device) -> Matrix {
+        nn::map_rows(codes.rows(), 2 * self.model.architecture.obs_dim, |shard| {
+            Tensor::cat(self.parts(nn::tensor(&codes.select(shard), device)).into(), 1)
+        })
     }
 
     /// `φ(e)`

@@ -58,7 +58,7 @@ impl Index {
 
     /// Every indexed row, list by list. Queries made in this order share the most work.
     pub fn rows_by_list(&self) -> impl Iterator<Item = usize> {
-        self.rows.iter().filter(|&&row| row != u32::MAX).map(|&row| row as usize)
+        self.rows.iter().filter(|&&row| row != clusters::PADDING).map(|&row| row as usize)
     }
 
     fn scan(&self, places: Range<usize>, query: &[f32], nearest: &mut Nearest) {

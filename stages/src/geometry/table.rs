@@ -1,7 +1,7 @@
 //! The penalty table: φ's parts for every logged step, and the scales that turn a mean chord to the
 //! nearest of them into a penalty.
 
-use super::{Balance, Embedding, Immersion, Index, Penalty};
+use super::{Balance, Embedding, Index, Penalty};
 use crate::arrays::{Arrays, ArraysWriter, Buffer, Matrix, stats};
 use crate::data::clusters::Neighbour;
 use crate::model::{Imagined, Variance};
@@ -183,14 +183,6 @@ fn balance(alpha: f32, spreads: [Option<f32>; 2], monitor: &dyn Monitor) -> Bala
         }
     };
     Balance { proximity, uncertainty }
-}
-
-impl Immersion<'_> {
-    /// [`Self::unscaled`] for many codes in host memory.
-    pub fn tabulate(self, codes: &Matrix, device: &burn::tensor::Device) -> Matrix {
-        let cols = 2 * self.model.architecture.obs_dim;
-        nn::map_rows(codes.rows(), cols, |shard| self.unscaled(nn::tensor(&codes.select(shard), device)))
-    }
 }
 
 /// A table, with what it takes to look an imagined step up in it.
