@@ -19,7 +19,12 @@ def gelato(binary: Path, folder: Path, *args: str) -> str:
     return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def run(binary: Path, folder: Path, *args: str) -> dict[str, dict[str, Any]]:
-    """The metrics of each stage, by name."""
+def stages(binary: Path, folder: Path, *args: str) -> dict[str, dict[str, Any]]:
+    """Runs a pipeline, and gives what it says of each stage, by name."""
     report = json.loads(gelato(binary, folder, "run", "--json", "--cache-dir", ".gelato", *args))
-    return {stage["name"]: stage["metrics"] for stage in report["stages"]}
+    return {stage["name"]: stage for stage in report["stages"]}
+
+
+def run(binary: Path, folder: Path, *args: str) -> dict[str, dict[str, Any]]:
+    """The same, with only the metrics."""
+    return {name: stage["metrics"] for name, stage in stages(binary, folder, *args).items()}

@@ -1,6 +1,6 @@
 //! The commands, and the arguments that they share.
 
-use crate::commands::{export, graph, init, run, settings, status};
+use crate::commands::{export, graph, init, run, score, settings, status};
 use crate::pipeline::{Diagnostic, Pipeline};
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
@@ -26,8 +26,10 @@ pub enum Command {
     Status(status::Status),
     /// Print the graph of stages
     Graph(graph::Graph),
-    /// Write the trained policy as ONNX and safetensors
+    /// Write the trained policy and its guard as ONNX and safetensors
     Export(export::Export),
+    /// Print how far each row of other data lies from the pipeline's, as CSV
+    Score(score::Score),
     /// Write a pipeline file to start from
     Init(init::Init),
     /// Print the reference of all settings, as Markdown
@@ -41,6 +43,7 @@ impl Command {
             Self::Status(status) => status.execute(),
             Self::Graph(graph) => graph.execute(),
             Self::Export(export) => export.execute(),
+            Self::Score(score) => score.execute(),
             Self::Init(init) => init.execute(),
             Self::Settings => settings::execute(),
         }?;

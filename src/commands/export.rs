@@ -1,11 +1,8 @@
 //! `gelato export`
 
+use super::results::Results;
 use crate::cli::Target;
-use crate::job::Job;
-use crate::pipeline::Diagnostic;
-use crate::plan::Planner;
-use anyhow::{Context, Result, bail};
-use gelato_cache::{Entry, Lookup, Store};
+use anyhow::{Context, Result};
 use gelato_stages::export::{self, Provenance};
 use std::io::Write;
 use std::path::PathBuf;
@@ -20,65 +17,32 @@ pub struct Export {
     /// The policy to export, where the pipeline has several
     #[arg(long)]
     stage: Option<String>,
+    /// The most logged steps that `guard.onnx` holds and searches
+    #[arg(long, value_name = "N", default_value_t = 20_000, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    guard_rows: u32,
 }
 
 impl Export {
     pub fn execute(self) -> Result<()> {
-        let pipeline = self.target.load()?;
-        let jobs = &pipeline.jobs;
-        let name = self.choose(jobs)?;
-        let (chosen, selected) = (pipeline.find(&name)?, pipeline.select(std::slice::from_ref(&name))?);
-        pipeline.check(&selected)?;
-        let store = Store::read_only(&self.target.cache()?)?;
-        let plan = Planner::new(jobs, &store, &self.target.file).plan(&selected)?;
-        let hint =
-            format!("hint: `gelato run {}`, with the same overrides, makes it", self.target.file.display());
-        if let Some((&i, stale)) = plan.iter().find(|(_, planned)| planned.entry.is_none()) {
-            bail!(
-                "there is no policy to export yet: `{}` is {} ({})\n{hint}",
-                jobs[i].name,
-                stale.state,
-                stale.reason
-            );
-        }
-        let verified = |i: usize| match store.verify(plan[&i].recipe.as_ref().expect("it is cached").key())? {
-            Lookup::Sound(entry) => Ok((store.files(entry.recipe.key()), entry)),
-            Lookup::Damaged(fault) => bail!("{fault}\nhint: `gelato run -f {}` rebuilds it", jobs[i].name),
-            Lookup::Missing => bail!("`{}` has left the cache\n{hint}", jobs[i].name),
-        };
-
-        let dataset = jobs[chosen].inputs.get("dataset").map(|&i| verified(i)).transpose()?;
-        let dataset = dataset.map(|(folder, entry)| (folder, entry.report.metrics.into()));
-        let output = |entry: &Entry| entry.output.to_string();
+        crate::execute::start_threads(None)?;
+        let results = Results::open(&self.target, "policy", self.stage.as_deref(), "to export")?;
         let provenance = Provenance {
-            dataset: dataset.as_ref().map(|(folder, metrics)| (folder.as_path(), metrics)),
-            hashes: plan
-                .iter()
-                .map(|(&i, planned)| (jobs[i].name.clone(), planned.entry.as_ref().map(output)))
+            dataset: results.dataset().map(|(_, entry)| entry.report.metrics.clone().into()),
+            hashes: results
+                .stages()
+                .map(|(job, entry)| (job.name.clone(), entry.output.to_string()))
                 .collect(),
         };
-        for (name, bytes) in export::bundle(&verified(chosen)?.0, provenance)? {
-            let path = self.out.join(name);
-            gelato_cache::replace(&path, &[&bytes]).context("cannot export")?;
-            writeln!(std::io::stdout(), "wrote {}", path.display())?;
+        let files = export::bundle(&results.context, provenance, self.guard_rows as usize)?;
+        for (name, bytes) in &files {
+            gelato_cache::replace(&self.out.join(name), &[bytes]).context("cannot export")?;
+        }
+        for (name, _) in &files {
+            writeln!(std::io::stdout(), "wrote {}", self.out.join(name).display())?;
+        }
+        if !results.context.inputs.contains_key("penalty") {
+            eprintln!("note: this policy was trained with no penalty table, so it has no guard");
         }
         Ok(())
-    }
-
-    fn choose(&self, jobs: &[Job]) -> Result<String, Diagnostic> {
-        let names: Vec<&str> =
-            jobs.iter().filter(|job| job.kind.role == "policy").map(|job| &job.name[..]).collect();
-        match (self.stage.as_deref(), &names[..]) {
-            (Some(name), _) if names.contains(&name) => Ok(name.to_owned()),
-            (Some(name), _) => {
-                Err(Diagnostic::new(format!("there is no policy `{name}`")).suggest(name, names))
-            }
-            (None, [only]) => Ok((*only).to_owned()),
-            (None, []) => Err(Diagnostic::new("the pipeline trains no policy")),
-            (None, _) => {
-                Err(Diagnostic::new(format!("there are several policies: `{}`", names.join("`, `")))
-                    .hint("choose one with `--stage`"))
-            }
-        }
     }
 }

@@ -1,14 +1,14 @@
 //! `gelato run`
 
 use crate::cli::Target;
-use crate::execute::{Console, Executor, Signals, prepare, simulator_spec};
+use crate::execute::{Console, Executor, Signals, prepare, simulator_spec, start_threads};
 use crate::job::Job;
 use crate::outcome::{self, Outcomes, State};
 use crate::pipeline::{Diagnostic, Pipeline};
 use crate::plan::Planner;
 use anyhow::Result;
 use gelato_cache::Store;
-use gelato_stages::nn::flush_denormals;
+
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
@@ -41,8 +41,7 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self) -> Result<ExitCode> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from));
-        pool.start_handler(|_| flush_denormals()).build_global()?;
+        start_threads(self.threads)?;
         let (console, signals) = (&Console::default(), &Signals::catch()?);
         let (mut pipeline, mut selected, forced) = self.load()?;
         let open = if self.dry_run { Store::read_only } else { Store::create };

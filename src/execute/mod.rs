@@ -19,6 +19,13 @@ use std::panic::AssertUnwindSafe;
 use std::path::Path;
 use std::sync::mpsc;
 
+/// Starts the threads that all computing shares: by default, one for each core.
+pub fn start_threads(count: Option<u16>) -> Result<()> {
+    flush_denormals();
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(count.map_or(0, usize::from));
+    Ok(pool.start_handler(|_| flush_denormals()).build_global()?)
+}
+
 pub struct Executor<'a> {
     pub planner: Planner<'a>,
     /// The pipeline's file, which its history is kept under.

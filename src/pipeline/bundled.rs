@@ -1,9 +1,11 @@
 //! The pipelines that are built into the binary.
 
-const PIPELINES: [(&str, &str); 4] = [
+const PIPELINES: [(&str, &str); 6] = [
     ("gelato", include_str!("../../pipelines/gelato.toml")),
     ("demo", include_str!("../../pipelines/demo.toml")),
     ("walker-medexp", include_str!("../../pipelines/walker-medexp.toml")),
+    ("four-rooms", include_str!("../../pipelines/four-rooms.toml")),
+    ("images", include_str!("../../pipelines/images.toml")),
     ("behaviour", include_str!("../../pipelines/behaviour.toml")),
 ];
 

@@ -3,6 +3,7 @@
 use super::Diagnostic;
 use super::stage::Declared;
 use gelato_stages::envs::Env;
+use gelato_stages::kinds::{Artifact, OtherDataset};
 use petgraph::algo::tarjan_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Bfs, Walker};
@@ -29,8 +30,15 @@ pub fn connect(
             .sort_by_key(|role| std::cmp::Reverse(stages.iter().rposition(|other| other.kind.role == *role)));
         for role in roles {
             let ancestors: Vec<usize> = Bfs::new(&graph, node).iter(&graph).map(NodeIndex::index).collect();
+            let supplies = |&j: &usize| match role {
+                OtherDataset::ROLE => {
+                    stages[j].kind.role == "dataset"
+                        && inputs.values().all(|&input| all[input].get("dataset") != Some(&j))
+                }
+                _ => stages[j].kind.role == role,
+            };
             let suppliers = |among: &[usize]| {
-                among.iter().copied().filter(|&j| j < i && stages[j].kind.role == role).collect::<Vec<_>>()
+                among.iter().copied().filter(|&j| j < i).filter(supplies).collect::<Vec<_>>()
             };
             let nearest = [&named[..], &ancestors, &(0..i).collect::<Vec<_>>()]
                 .map(suppliers)
@@ -51,6 +59,10 @@ pub fn connect(
                 Some(several) => {
                     return Err(error(format!("could read `{}`", names(stages, several, "` or `")))
                         .hint("name one of them in `needs`"));
+                }
+                None if role == OtherDataset::ROLE => {
+                    return Err(error("no stage makes one".to_owned())
+                        .hint("add a second stage with `kind = \"dataset\"`"));
                 }
                 None => {
                     return Err(error("no stage makes one".to_owned()).hint(format!(

@@ -93,16 +93,20 @@ impl Pipeline {
 
     /// The named jobs and all that they read, in order. With no names, every job.
     pub fn select(&self, names: &[String]) -> Result<Vec<usize>, Diagnostic> {
-        let mut wanted = vec![names.is_empty(); self.jobs.len()];
-        for name in names {
-            wanted[self.find(name)?] = true;
-        }
+        let named = names.iter().map(|name| self.find(name)).collect::<Result<Vec<_>, _>>()?;
+        Ok(if names.is_empty() { (0..self.jobs.len()).collect() } else { self.with_inputs(&named) })
+    }
+
+    /// Some jobs and all that they read, in order.
+    pub fn with_inputs(&self, jobs: &[usize]) -> Vec<usize> {
+        let mut wanted = vec![false; self.jobs.len()];
+        jobs.iter().for_each(|&i| wanted[i] = true);
         for (i, job) in self.jobs.iter().enumerate().rev() {
             if wanted[i] {
                 job.inputs.values().for_each(|&input| wanted[input] = true);
             }
         }
-        Ok((0..wanted.len()).filter(|&i| wanted[i]).collect())
+        (0..wanted.len()).filter(|&i| wanted[i]).collect()
     }
 
     /// Runs the checks of the selected jobs, which may read the headers of data files.

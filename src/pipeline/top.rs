@@ -9,7 +9,7 @@ use std::time::Duration;
 
 gelato_stages::settings! {
     pub struct Top {
-        /// The simulator: `detour`, `hopper`, `walker2d`, `halfcheetah`, or `gym:` and any Gymnasium id. By default, the one that a `d4rl:` or `minari:` source names. With `false`, nothing is simulated.
+        /// The simulator: `detour`, `four-rooms`, `hopper`, `walker2d`, `halfcheetah`, or `gym:` and any Gymnasium id. By default, the one that a `d4rl:` or `minari:` source names. With `false`, nothing is simulated.
         env: Option<EnvChoice> = None;
         /// Raise it when your own environment changes, to rerun what simulates it.
         env_version: u64 = 0;

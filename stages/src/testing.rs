@@ -1,8 +1,33 @@
 //! What unit tests share.
 
+use crate::arrays::Matrix;
+use crate::geometry::Immersion;
+use crate::model::{Architecture, LatentModel, Residuals, VarianceLearner, VarianceShape};
+use crate::nn::{Init, Schedule};
+use crate::sampling::Seed;
+use burn::tensor::Device;
 use proptest::test_runner::{Config, RngSeed};
 
 /// A property test that draws the same `cases` on every run.
 pub fn cases(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() }
+}
+
+/// Small networks that were never trained.
+pub fn immersion() -> Immersion {
+    let (seed, device) = (Seed::new(0), Device::flex());
+    let architecture = Architecture {
+        obs_dim: 3,
+        frame: None,
+        action_dim: 2,
+        latent_dim: 4,
+        hidden: vec![16],
+        forward_hidden: vec![16],
+        learns_endings: false,
+    };
+    let residuals = Residuals { latents: Matrix::empty(4), errors: Matrix::empty(3) };
+    let (shape, schedule) =
+        (VarianceShape::Mlp { hidden: vec![16] }, Schedule { steps: 0, batch_size: 1, learning_rate: 0.0 });
+    let variance = VarianceLearner::new(&residuals, shape, 0.001, schedule, seed, &device).variance();
+    Immersion { model: LatentModel::new(architecture, &mut Init::new(seed, &device)), variance, device }
 }

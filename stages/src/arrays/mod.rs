@@ -2,7 +2,9 @@
 
 mod file;
 mod matrix;
+mod orthogonal;
 pub mod stats;
 
 pub use file::{Arrays, ArraysWriter, Buffer};
 pub use matrix::Matrix;
+pub use orthogonal::orthogonalise;

@@ -28,6 +28,11 @@ pub fn rank_correlation(a: &[f32], b: &[f32]) -> f64 {
     dot(&a, &b) / (dot(&a, &a) * dot(&b, &b)).sqrt()
 }
 
+/// The chance that one of `high` exceeds one of `low`, a tie counting half.
+pub fn auroc(low: &[f32], high: &[f32]) -> f64 {
+    0.5 + mean(centred_ranks(&[low, high].concat()).split_off(low.len())) / low.len() as f64
+}
+
 fn centred_ranks(values: &[f32]) -> Vec<f64> {
     let mut order: Vec<usize> = (0..values.len()).collect();
     order.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
@@ -50,6 +55,11 @@ mod tests {
         assert_eq!(quantile([4.0, 1.0, 3.0, 2.0], 0.5), Some(2.5));
         assert_eq!(quantile([4.0, 1.0], 1.0), Some(4.0));
         assert_eq!(quantile([], 0.5), None);
+    }
+
+    #[test]
+    fn auroc_counts_pairs() {
+        assert!((auroc(&[1.0, 2.0, 4.0], &[2.0, 5.0]) - 4.5 / 6.0).abs() < 1e-12);
     }
 
     #[test]

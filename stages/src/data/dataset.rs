@@ -1,7 +1,7 @@
 //! Logs, with everything that learning from them needs: scalers, a held-out part, and the rule
 //! that ends an episode.
 
-use super::{Bounds, Healthy, Logs, Standardiser, reward_scale};
+use super::{Bounds, Frame, Healthy, Logs, Observations, Standardiser, reward_scale};
 use crate::arrays::{Arrays, ArraysWriter, Buffer, Matrix};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -18,6 +18,36 @@ pub enum ActionCoding {
     Box(Bounds),
     /// One column for each of this many choices.
     OneHot(usize),
+}
+
+impl ActionCoding {
+    /// Logged actions as networks see them. One that lies past the bounds stays past `[-1, 1]`.
+    pub fn unclipped(&self, raw: Matrix) -> Matrix {
+        match self {
+            Self::Box(bounds) => bounds.standardiser().apply(raw),
+            Self::OneHot(count) => {
+                let hot = |choice: f32| (0..*count).map(move |i| f32::from(i as f32 == choice));
+                Matrix::new(raw.values().iter().copied().flat_map(hot).collect::<Vec<_>>(), *count)
+            }
+        }
+    }
+
+    /// The bounds of the actions in `logs`, as they are written there.
+    pub fn bounds(&self, logs: &Logs) -> Bounds {
+        if let Self::Box(bounds) = self { bounds.clone() } else { Bounds::of(&logs.actions) }
+    }
+
+    /// Fails unless every action is one of `count` choices.
+    pub fn check_choices(actions: &Matrix, count: usize) -> Result<()> {
+        let odd = |(_, a): &(usize, &f32)| a.fract() != 0.0 || !(0.0..count as f32).contains(*a);
+        match actions.values().iter().enumerate().find(odd) {
+            Some((row, action)) => anyhow::bail!(
+                "the action of step {row} is {action}, and not a choice from 0 to {}\nhint: if it is an amount, set `discrete = false`",
+                count - 1
+            ),
+            None => Ok(()),
+        }
+    }
 }
 
 /// The MuJoCo states of some steps, by which a simulator can be checked against the data.
@@ -49,6 +79,9 @@ pub struct Description {
     /// The past steps that are stacked onto each observation.
     pub history: usize,
     pub simulator_states: Option<SimulatorStates>,
+    /// The shape of an observation that is an image.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub frame: Option<Frame>,
 }
 
 pub struct Dataset {
@@ -70,6 +103,7 @@ impl Dataset {
             rule,
             history: 0,
             simulator_states: None,
+            frame: None,
         };
         let dataset = Self { logs, about, held_out: held_out.into() };
         let learnable = |row| !dataset.is_held_out(row) && dataset.logs.successor(row).is_some();
@@ -78,6 +112,19 @@ impl Dataset {
             "no step of the data has a successor, so there are no dynamics to learn"
         );
         Ok(dataset)
+    }
+
+    /// Takes its observations for images of this shape, if one is given.
+    pub fn seeing(mut self, frame: Option<Frame>) -> Self {
+        if frame.is_some() {
+            (self.about.frame, self.about.standardiser) =
+                (frame, Standardiser::fit_jointly(&self.logs.observations));
+        }
+        self
+    }
+
+    pub fn observations(&self) -> Observations {
+        self.about.frame.map_or(Observations::Vector(self.obs_dim()), Observations::Image)
     }
 
     pub fn obs_dim(&self) -> usize {
@@ -123,14 +170,10 @@ impl Dataset {
     }
 
     pub fn actions(&self, rows: &[usize]) -> Matrix {
-        let raw = self.logs.actions.select(rows.iter().copied());
-        match &self.about.actions {
-            ActionCoding::Box(bounds) => bounds.to_unit(raw),
-            ActionCoding::OneHot(count) => {
-                let hot = |choice: f32| (0..*count).map(move |i| f32::from(i as f32 == choice));
-                Matrix::new(raw.values().iter().copied().flat_map(hot).collect::<Vec<_>>(), *count)
-            }
-        }
+        self.about
+            .actions
+            .unclipped(self.logs.actions.select(rows.iter().copied()))
+            .map(|_, x| x.clamp(-1.0, 1.0))
     }
 
     /// The scaled reward.

@@ -15,8 +15,13 @@ pub const MAX_CHOICES: usize = 1000;
 pub const MAX_MAGNITUDE: f64 = 1e15;
 
 pub fn check_size(rows: usize, cols: usize) -> Result<()> {
-    ensure!(rows <= MAX_ROWS, "it has {rows} rows, and the limit is {MAX_ROWS}");
     ensure!(cols <= MAX_COLUMNS, "it has {cols} columns, and the limit is {MAX_COLUMNS}");
+    check_cells(rows, cols)
+}
+
+/// The same for frames, whose size has limits of its own.
+pub fn check_cells(rows: usize, cols: usize) -> Result<()> {
+    ensure!(rows <= MAX_ROWS, "it has {rows} rows, and the limit is {MAX_ROWS}");
     ensure!(rows * cols <= MAX_CELLS, "it has {} numbers, and the limit is {MAX_CELLS}", rows * cols);
     Ok(())
 }

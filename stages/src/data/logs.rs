@@ -114,6 +114,13 @@ impl Logs {
         Ok(Self::join(parts))
     }
 
+    /// The same steps, with each observation replaced by `f` of it.
+    pub fn map_observations(self, cols: usize, f: impl Fn(&[f32]) -> Vec<f32>) -> Self {
+        let [observations, finals] =
+            [&self.observations, &self.finals].map(|rows| Matrix::from_rows(cols, rows.iter().map(&f)));
+        Self { observations, finals, ..self }
+    }
+
     /// The given rows alone, the last of them ending an episode.
     pub fn slice(&self, rows: Range<usize>) -> Self {
         let mut part = Self::new(

@@ -42,6 +42,13 @@ impl Standardiser {
         Self { mean, std: variances.into_iter().map(|variance| usable(variance.sqrt())).collect() }
     }
 
+    /// One mean and one spread for every column, as suits pixels.
+    pub fn fit_jointly(matrix: &Matrix) -> Self {
+        let mean = stats::mean(matrix.values().iter().copied()) as f32;
+        let variance = stats::mean(matrix.values().iter().map(|&x| f64::from(x - mean).powi(2)));
+        Self { mean: vec![mean; matrix.cols()], std: vec![usable(variance.sqrt()); matrix.cols()] }
+    }
+
     pub fn identity(cols: usize) -> Self {
         Self { mean: vec![0.0; cols], std: vec![1.0; cols] }
     }
@@ -87,9 +94,16 @@ impl Bounds {
         row.iter().enumerate().all(|(col, x)| (self.low[col]..=self.high[col]).contains(x))
     }
 
-    /// Maps the bounds onto `[-1, 1]`, clipping what lies outside them.
+    /// Maps the bounds onto `[-1, 1]`.
+    pub fn standardiser(&self) -> Standardiser {
+        let (mean, std) =
+            (0..self.cols()).map(|col| (self.centre(col), usable(self.radius(col).into()))).unzip();
+        Standardiser { mean, std }
+    }
+
+    /// The same, clipping what lies outside them.
     pub fn to_unit(&self, raw: Matrix) -> Matrix {
-        raw.map(|col, x| ((x - self.centre(col)) / usable(self.radius(col).into())).clamp(-1.0, 1.0))
+        self.standardiser().apply(raw).map(|_, x| x.clamp(-1.0, 1.0))
     }
 
     /// Maps `[-1, 1]` onto the bounds, which rounding never takes it past.

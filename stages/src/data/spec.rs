@@ -1,6 +1,6 @@
 //! What is known of a task before any work starts.
 
-use super::Bounds;
+use super::{Bounds, Frame};
 use serde::{Deserialize, Serialize};
 
 /// The shapes of a task's observations and actions.
@@ -14,6 +14,7 @@ pub struct Spec {
 #[serde(rename_all = "snake_case")]
 pub enum Observations {
     Vector(usize),
+    Image(Frame),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,8 +39,19 @@ impl Spec {
     }
 
     pub fn obs_dim(&self) -> usize {
-        let Observations::Vector(dim) = self.observations;
-        dim
+        match self.observations {
+            Observations::Vector(dim) => dim,
+            Observations::Image(frame) => frame.size(),
+        }
+    }
+
+    pub fn frame(&self) -> Option<Frame> {
+        if let Observations::Image(frame) = self.observations { Some(frame) } else { None }
+    }
+
+    /// The same actions, with images for observations if there is a `frame`.
+    pub fn seeing(self, frame: Option<Frame>) -> Self {
+        Self { observations: frame.map_or(self.observations, Observations::Image), ..self }
     }
 
     /// The columns that an action takes in a log.
@@ -62,14 +74,28 @@ impl Spec {
     }
 
     pub fn fits(&self, other: &Self) -> bool {
-        (self.obs_dim(), self.action_dim(), self.is_discrete())
-            == (other.obs_dim(), other.action_dim(), other.is_discrete())
+        (&self.observations, self.action_dim(), self.is_discrete())
+            == (&other.observations, other.action_dim(), other.is_discrete())
+    }
+}
+
+/// The names of columns that have none of their own: `obs_0`, `obs_1` and so on.
+pub fn numbered_names(stem: &str, count: usize) -> Vec<String> {
+    (0..count).map(|i| format!("{stem}_{i}")).collect()
+}
+
+impl std::fmt::Display for Observations {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Vector(dim) => write!(f, "observations of size {dim}"),
+            Self::Image(frame) => frame.fmt(f),
+        }
     }
 }
 
 impl std::fmt::Display for Spec {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "observations of size {} and ", self.obs_dim())?;
+        write!(f, "{} and ", self.observations)?;
         match self.actions {
             Actions::Box { dim, .. } => write!(f, "actions of size {dim}"),
             Actions::Discrete(_) => write!(f, "discrete actions"),

@@ -1,15 +1,16 @@
 //! A point that must cross a square, with a pit in the way that its logs never come near.
 
-use super::{EnvId, Simulator, Step};
-use crate::arrays::Matrix;
-use crate::data::{Ending, Spec};
+use super::Step;
+use super::task::{Episode, Ground};
+use crate::data::Ending;
 use crate::sampling::{Seed, Stream};
-use anyhow::Result;
 
 pub const STEP_LIMIT: usize = 100;
 /// The start and the goal lie this far to the left and right of the pit.
 const RING: f32 = 0.8;
 const PIT_RADIUS: f32 = 0.3;
+/// The size of the goal in a frame.
+const GOAL_RADIUS: f32 = 0.15;
 const SPEED: f32 = 0.05;
 const NOISE: f32 = 0.005;
 
@@ -22,16 +23,29 @@ pub fn walker(position: &[f32], noise: &[f32]) -> [f32; 2] {
 }
 
 #[derive(Clone)]
-struct Lane {
+pub(super) struct Crossing {
     position: [f32; 2],
     steps: usize,
     noise: Stream,
 }
 
-impl Lane {
+impl Episode for Crossing {
     fn new(seed: u32) -> Self {
         let mut noise = Seed::new(seed.into()).stream("detour", 0);
         Self { position: [-RING + noise.uniform(0.05), noise.uniform(0.05)], steps: 0, noise }
+    }
+
+    fn observation(&self) -> Vec<f32> {
+        self.position.to_vec()
+    }
+
+    fn ground([x, y]: [f32; 2]) -> Ground {
+        match x.abs().max(y.abs()) {
+            1.0.. => Ground::Outside,
+            _ if x.hypot(y) < PIT_RADIUS => Ground::Obstacle,
+            _ if (x - RING).hypot(y) < GOAL_RADIUS => Ground::Goal,
+            _ => Ground::Floor,
+        }
     }
 
     fn step(&mut self, action: &[f32]) -> Step {
@@ -46,45 +60,13 @@ impl Lane {
     }
 }
 
-pub(super) struct Detour {
-    spec: Spec,
-    lanes: Vec<Lane>,
-}
-
-impl Detour {
-    pub fn new() -> Self {
-        let (spec, _) = EnvId::Detour.known().expect("a built-in task");
-        Self { spec, lanes: Vec::new() }
-    }
-}
-
-impl Simulator for Detour {
-    fn spec(&self) -> &Spec {
-        &self.spec
-    }
-
-    fn step_limit(&self) -> Option<usize> {
-        Some(STEP_LIMIT)
-    }
-
-    fn reset(&mut self, lane: usize, seed: u32) -> Result<Vec<f32>> {
-        self.lanes.resize(self.lanes.len().max(lane + 1), Lane::new(seed));
-        self.lanes[lane] = Lane::new(seed);
-        Ok(self.lanes[lane].position.to_vec())
-    }
-
-    fn step(&mut self, lanes: &[usize], actions: &Matrix) -> Result<Vec<Step>> {
-        Ok(lanes.iter().zip(actions.iter()).map(|(&lane, action)| self.lanes[lane].step(action)).collect())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn the_straight_way_ends_in_the_pit_with_no_reward() {
-        let mut lane = Lane::new(3);
+        let mut lane = Crossing::new(3);
         let last = std::iter::repeat_with(|| lane.step(&[1.0, 0.0]))
             .find(|step| step.ending != Ending::Continues)
             .unwrap();

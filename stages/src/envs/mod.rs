@@ -4,9 +4,12 @@ pub mod detour;
 mod gym;
 mod locomotion;
 pub mod python;
+pub mod rooms;
+mod task;
 mod worker;
 
 pub use locomotion::Locomotion;
+pub use task::Task;
 
 use crate::arrays::Matrix;
 use crate::data::{Bounds, Ending, Healthy, Spec};
@@ -50,26 +53,31 @@ pub trait Simulator {
 /// Which environment a pipeline names.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum EnvId {
-    Detour,
+    Task(Task),
     Locomotion(Locomotion),
     Gym(String),
 }
 
 impl EnvId {
-    pub const BUILT_IN: [&str; 4] = ["detour", "hopper", "walker2d", "halfcheetah"];
+    pub const BUILT_IN: [&str; 5] = ["detour", "four-rooms", "hopper", "walker2d", "halfcheetah"];
 
     pub fn parse(name: &str) -> Option<Self> {
         match name.strip_prefix("gym:") {
             Some(id) => (!id.is_empty()).then(|| Self::Gym(id.to_owned())),
-            None if name.eq_ignore_ascii_case("detour") => Some(Self::Detour),
-            None => serde_json::from_value(name.to_lowercase().into()).ok().map(Self::Locomotion),
+            None => {
+                let word = &serde_json::Value::from(name.to_lowercase());
+                Task::deserialize(word)
+                    .map(Self::Task)
+                    .or_else(|_| Locomotion::deserialize(word).map(Self::Locomotion))
+                    .ok()
+            }
         }
     }
 
     /// The shapes and the step limit, where they are known without starting Python.
     pub fn known(&self) -> Option<(Spec, usize)> {
         let ((obs_dim, action_dim), limit) = match self {
-            Self::Detour => ((2, 2), detour::STEP_LIMIT),
+            Self::Task(task) => return Some(task.known()),
             Self::Locomotion(task) => (task.dims(), Locomotion::STEP_LIMIT),
             Self::Gym(_) => return None,
         };
@@ -80,19 +88,19 @@ impl EnvId {
     pub fn rule(&self) -> Option<Healthy> {
         match self {
             Self::Locomotion(task) => Some(task.rule()),
-            Self::Detour | Self::Gym(_) => None,
+            Self::Task(_) | Self::Gym(_) => None,
         }
     }
 
     pub fn needs_python(&self) -> bool {
-        *self != Self::Detour
+        !matches!(self, Self::Task(_))
     }
 }
 
 impl std::fmt::Display for EnvId {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Detour => f.write_str("detour"),
+            Self::Task(task) => task.fmt(f),
             Self::Locomotion(task) => task.fmt(f),
             Self::Gym(id) => write!(f, "gym:{id}"),
         }
@@ -134,7 +142,7 @@ impl Env {
     /// Starts a simulator, with at most `workers` processes and no more than there are threads.
     pub fn open(&self, workers: usize, monitor: &dyn Monitor) -> Result<Box<dyn Simulator>> {
         Ok(match self.id {
-            EnvId::Detour => Box::new(detour::Detour::new()),
+            EnvId::Task(task) => task.open(),
             _ => Box::new(gym::Gym::start(self, workers, monitor)?),
         })
     }

@@ -1,55 +1,30 @@
-//! A policy as an ONNX graph. The messages declare only the fields of `onnx.proto` that are used.
+//! Writing a computation as an ONNX graph.
 
-use crate::agent::Policy;
-use crate::nn::{self, Dense};
+use super::proto::{
+    self, Attribute, Constant, Dimension, Model, Node, OperatorSet, Shape, TensorType, Type, ValueInfo,
+};
+use crate::arrays::Matrix;
+use crate::data::Standardiser;
+use crate::nn::{self, Dense, Mlp, SkipMlp};
 use prost::Message;
-
-pub const INPUT: &str = "observation";
-pub const OUTPUT: &str = "action";
+use std::cell::RefCell;
+use std::ops::Range;
 
 /// Old enough for any runtime in use, and every operator here is unchanged since.
 const OPSET: i64 = 13;
 const IR_VERSION: i64 = 7;
-const FLOAT: i32 = 1;
 
-macro_rules! messages {
-    ($($name:ident { $($field:ident: $type:ty = [$($encoding:tt)*]),* $(,)? })*) => {$(
-        #[derive(Clone, PartialEq, Message)]
-        struct $name { $(#[prost($($encoding)*)] $field: $type,)* }
-    )*};
+#[derive(Default)]
+pub struct Graph {
+    graph: RefCell<proto::Graph>,
+    names: RefCell<Vec<String>>,
 }
 
-messages! {
-    Model {
-        ir_version: i64 = [int64, tag = "1"],
-        producer_name: String = [string, tag = "2"],
-        graph: Graph = [message, required, tag = "7"],
-        opset_import: OperatorSet = [message, required, tag = "8"],
-    }
-    OperatorSet { version: i64 = [int64, tag = "2"] }
-    Graph {
-        nodes: Vec<Node> = [message, repeated, tag = "1"],
-        name: String = [string, tag = "2"],
-        initializers: Vec<Constant> = [message, repeated, tag = "5"],
-        input: ValueInfo = [message, required, tag = "11"],
-        output: ValueInfo = [message, required, tag = "12"],
-    }
-    Node {
-        inputs: Vec<String> = [string, repeated, tag = "1"],
-        output: String = [string, tag = "2"],
-        op_type: String = [string, tag = "4"],
-    }
-    Constant {
-        dims: Vec<i64> = [int64, repeated, tag = "1"],
-        data_type: i32 = [int32, tag = "2"],
-        float_data: Vec<f32> = [float, repeated, tag = "4"],
-        name: String = [string, tag = "8"],
-    }
-    ValueInfo { name: String = [string, tag = "1"], kind: Type = [message, required, tag = "2"] }
-    Type { tensor_type: TensorType = [message, required, tag = "1"] }
-    TensorType { elem_type: i32 = [int32, tag = "1"], shape: Shape = [message, required, tag = "2"] }
-    Shape { dims: Vec<Dimension> = [message, repeated, tag = "1"] }
-    Dimension { size: Option<i64> = [int64, optional, tag = "1"], name: Option<String> = [string, optional, tag = "2"] }
+/// An input, a constant or a result.
+#[derive(Clone, Copy)]
+pub struct Value<'g> {
+    pub graph: &'g Graph,
+    id: usize,
 }
 
 /// A table of any number of rows.
@@ -60,61 +35,153 @@ fn batch(name: &str, cols: usize) -> ValueInfo {
     ];
     ValueInfo {
         name: name.into(),
-        kind: Type { tensor_type: TensorType { elem_type: FLOAT, shape: Shape { dims } } },
+        kind: Type { tensor_type: TensorType { elem_type: proto::FLOAT, shape: Shape { dims } } },
     }
 }
 
 impl Graph {
-    /// Applies an operator to the last result, and to constants that each have `cols` columns.
-    fn then(&mut self, op_type: &str, cols: usize, constants: &[&[f32]]) -> &mut Self {
-        let output = format!("{}_{}", op_type.to_lowercase(), self.nodes.len());
-        let mut inputs = vec![self.nodes.last().map_or(INPUT.to_owned(), |node| node.output.clone())];
-        for values in constants {
-            let name = format!("{output}.{}", inputs.len());
-            let dims = vec![(values.len() / cols) as i64, cols as i64];
-            self.initializers.push(Constant {
-                dims,
-                data_type: FLOAT,
-                float_data: values.to_vec(),
-                name: name.clone(),
-            });
-            inputs.push(name);
+    fn named(&self, name: Option<&str>) -> Value<'_> {
+        let mut names = self.names.borrow_mut();
+        let id = names.len();
+        names.push(name.map_or_else(|| format!("v{id}"), str::to_owned));
+        Value { graph: self, id }
+    }
+
+    pub fn input(&self, name: &str, cols: usize) -> Value<'_> {
+        self.graph.borrow_mut().inputs.push(batch(name, cols));
+        self.named(Some(name))
+    }
+
+    fn constant(&self, constant: Constant) -> Value<'_> {
+        let value = self.named(None);
+        self.graph.borrow_mut().initializers.push(Constant { name: value.name(), ..constant });
+        value
+    }
+
+    pub fn matrix(&self, matrix: &Matrix) -> Value<'_> {
+        let dims = vec![matrix.rows() as i64, matrix.cols() as i64];
+        self.constant(Constant {
+            dims,
+            data_type: proto::FLOAT,
+            float_data: matrix.values().to_vec(),
+            ..Constant::default()
+        })
+    }
+
+    pub fn row(&self, values: &[f32]) -> Value<'_> {
+        self.matrix(&Matrix::new(values.to_vec(), values.len()))
+    }
+
+    pub fn integers(&self, values: impl IntoIterator<Item = usize>) -> Value<'_> {
+        let int64_data: Vec<i64> = values.into_iter().map(|value| value as i64).collect();
+        self.constant(Constant {
+            dims: vec![int64_data.len() as i64],
+            data_type: proto::INT64,
+            int64_data,
+            ..Constant::default()
+        })
+    }
+
+    /// Applies an operator with whole-number attributes, and returns its `N` results.
+    pub fn apply<const N: usize>(
+        &self,
+        op_type: &str,
+        inputs: &[Value],
+        attributes: &[(&str, i64)],
+    ) -> [Value<'_>; N] {
+        let outputs = [(); N].map(|()| self.named(None));
+        let attribute =
+            |&(name, value): &(&str, i64)| Attribute { name: name.into(), value, kind: proto::INT_ATTRIBUTE };
+        self.graph.borrow_mut().nodes.push(Node {
+            inputs: inputs.iter().map(|input| input.name()).collect(),
+            outputs: outputs.iter().map(|output| output.name()).collect(),
+            op_type: op_type.into(),
+            attributes: attributes.iter().map(attribute).collect(),
+        });
+        outputs
+    }
+
+    /// The values side by side.
+    pub fn join(&self, values: &[Value]) -> Value<'_> {
+        self.apply::<1>("Concat", values, &[("axis", 1)])[0]
+    }
+
+    /// The file of a graph whose one output has `cols` columns.
+    pub fn finish(&self, title: &str, result: Value, name: &str, cols: usize) -> Vec<u8> {
+        let mut graph = proto::Graph { name: title.into(), output: batch(name, cols), ..self.graph.take() };
+        graph.nodes.push(Node {
+            inputs: vec![result.name()],
+            outputs: vec![name.into()],
+            op_type: "Identity".into(),
+            attributes: Vec::new(),
+        });
+        let opset_import = OperatorSet { version: OPSET };
+        Model { ir_version: IR_VERSION, producer_name: "gelato".into(), graph, opset_import }.encode_to_vec()
+    }
+}
+
+impl Value<'_> {
+    fn name(self) -> String {
+        self.graph.names.borrow()[self.id].clone()
+    }
+
+    /// Applies an operator to this value, followed by `others`.
+    pub fn then(self, op_type: &str, others: &[Self]) -> Self {
+        self.graph.apply::<1>(op_type, &[&[self], others].concat(), &[])[0]
+    }
+
+    pub fn columns(self, columns: Range<usize>) -> Self {
+        self.graph.apply::<1>("Gather", &[self, self.graph.integers(columns)], &[("axis", 1)])[0]
+    }
+
+    /// The sum along an axis, which stays with a length of 1.
+    pub fn sum(self, axis: usize) -> Self {
+        self.then("ReduceSum", &[self.graph.integers([axis])])
+    }
+
+    pub fn standardised(self, standardiser: &Standardiser) -> Self {
+        (self - self.graph.row(&standardiser.mean)) / self.graph.row(&standardiser.std)
+    }
+
+    pub fn dense(self, layer: &Dense) -> Self {
+        self.then(
+            "Gemm",
+            &[&layer.weight, &layer.bias].map(|param| self.graph.matrix(&nn::matrix(param.val()))),
+        )
+    }
+
+    pub fn relu_layers(self, layers: &[Dense]) -> Self {
+        layers.iter().fold(self, |x, layer| x.dense(layer).then("Relu", &[]))
+    }
+
+    /// The network must have no LayerNorm.
+    pub fn mlp(self, mlp: &Mlp) -> Self {
+        self.relu_layers(&mlp.layers).dense(&mlp.output)
+    }
+
+    pub fn skip_mlp(self, network: &SkipMlp) -> Self {
+        self.dense(&network.linear) + self.mlp(&network.mlp)
+    }
+}
+
+macro_rules! arithmetic {
+    ($($operator:ident $method:ident),*) => {$(
+        impl std::ops::$operator for Value<'_> {
+            type Output = Self;
+
+            fn $method(self, other: Self) -> Self {
+                self.then(stringify!($operator), &[other])
+            }
         }
-        self.nodes.push(Node { inputs, output, op_type: op_type.into() });
-        self
-    }
 
-    fn dense(&mut self, layer: &Dense, activation: &str) {
-        let (weight, bias) = (nn::values(layer.weight.val()), nn::values(layer.bias.val()));
-        self.then("Gemm", bias.len(), &[&weight, &bias]).then(activation, 1, &[]);
-    }
+        impl std::ops::$operator<f32> for Value<'_> {
+            type Output = Self;
+
+            fn $method(self, number: f32) -> Self {
+                self.then(stringify!($operator), &[self.graph.row(&[number])])
+            }
+        }
+    )*};
 }
 
-/// The policy's mean action, from raw observations, in the data's units and within its bounds.
-pub fn model(Policy { actor, standardiser, bounds, .. }: &Policy) -> Vec<u8> {
-    let (inputs, outputs) = (standardiser.mean.len(), bounds.cols());
-    let mut graph = Graph {
-        name: "policy".into(),
-        input: batch(INPUT, inputs),
-        output: batch(OUTPUT, outputs),
-        ..Graph::default()
-    };
-    graph.then("Sub", inputs, &[&standardiser.mean]).then("Div", inputs, &[&standardiser.std]);
-    actor.layers.iter().for_each(|layer| graph.dense(layer, "Relu"));
-    graph.dense(&actor.mean, "Tanh");
-    let (radii, centres): (Vec<f32>, Vec<f32>) =
-        (0..outputs).map(|col| (bounds.radius(col), bounds.centre(col))).unzip();
-    for (op_type, constant) in
-        [("Mul", &radii), ("Add", &centres), ("Max", &bounds.low), ("Min", &bounds.high)]
-    {
-        graph.then(op_type, outputs, &[constant]);
-    }
-    graph.nodes.last_mut().expect("there are nodes").output = OUTPUT.into();
-    Model {
-        ir_version: IR_VERSION,
-        producer_name: "gelato".into(),
-        graph,
-        opset_import: OperatorSet { version: OPSET },
-    }
-    .encode_to_vec()
-}
+arithmetic!(Add add, Sub sub, Mul mul, Div div);

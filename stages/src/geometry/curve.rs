@@ -1,8 +1,11 @@
-//! Curves with fixed ends: a straight line, bent by a cubic B-spline.
+//! Curves with fixed ends: a line through waypoints, bent by a cubic B-spline.
 
 use crate::arrays::Matrix;
 use crate::nn;
 use burn::tensor::Tensor;
+
+/// Takes points `[rows, dim]` to their images, between which lengths are ordinary ones.
+pub type Map<'a> = &'a dyn Fn(Tensor<2>) -> Tensor<2>;
 
 /// The cubic B-splines on evenly spaced knots, repeated at both ends, at `t` (Cox–de Boor).
 fn b_splines(count: usize, t: f32) -> Vec<f32> {
@@ -19,29 +22,71 @@ fn b_splines(count: usize, t: f32) -> Vec<f32> {
     values
 }
 
-/// One curve for each row of `from` and `to`, both `[curves, dim]`.
+fn times(segments: usize) -> impl Iterator<Item = f32> {
+    (0..=segments).map(move |i| i as f32 / segments as f32)
+}
+
+/// Each spline at each of `segments + 1` even times, as `[times, coefficients]`. The first and last
+/// splines alone are nonzero at the ends, so leaving them out pins the ends.
+pub(super) fn basis(coefficients: usize, segments: usize) -> Matrix {
+    let inner = |t| b_splines(coefficients + 2, t)[1..=coefficients].to_vec();
+    Matrix::from_rows(coefficients, times(segments).map(inner))
+}
+
+#[derive(Clone)]
 pub struct Curves {
-    pub from: Tensor<2>,
-    pub to: Tensor<2>,
+    /// `[waypoints, curves × dim]`, passed at even times.
+    waypoints: Tensor<2>,
+    /// `[coefficients, curves × dim]`
+    bends: Option<Tensor<2>>,
+    pub count: usize,
+    pub dim: usize,
 }
 
 impl Curves {
-    /// The points at `segments + 1` even times, as `[times × curves, dim]`. `bends` is
-    /// `[coefficients, curves × dim]`, in units of each curve's straight length.
-    pub fn points(&self, bends: Tensor<2>, segments: usize) -> Tensor<2> {
-        let ([curves, dim], [coefficients, _]) = (self.from.dims(), bends.dims());
-        let times = || (0..=segments).map(|i| i as f32 / segments as f32);
-        // The first and last splines alone are nonzero at the ends. Leaving them out pins the ends.
-        let basis = Matrix::from_rows(
-            coefficients,
-            times().map(|t| b_splines(coefficients + 2, t)[1..=coefficients].to_vec()),
-        );
-        let (device, span) = (self.from.device(), self.to.clone() - self.from.clone());
-        let length = span.clone().square().sum_dim(1).sqrt().expand([curves, dim]);
-        let flat = |x: Tensor<2>| x.reshape([1, curves * dim]);
-        let line = nn::column(times(), &device).matmul(flat(span)) + flat(self.from.clone());
-        (nn::tensor(&basis, &device).matmul(bends * flat(length)) + line)
-            .reshape([(segments + 1) * curves, dim])
+    /// The straight line from each row of `from` to that of `to`.
+    pub fn straight(from: Tensor<2>, to: Tensor<2>) -> Self {
+        let [count, dim] = from.dims();
+        Self { waypoints: Tensor::cat(vec![from, to], 0).reshape([2, count * dim]), bends: None, count, dim }
+    }
+
+    /// One curve through two or more points.
+    pub fn through(waypoints: Tensor<2>) -> Self {
+        Self { dim: waypoints.dims()[1], waypoints, bends: None, count: 1 }
+    }
+
+    pub(super) fn bent(&self, bends: Tensor<2>) -> Self {
+        Self { bends: Some(bends), ..self.clone() }
+    }
+
+    /// The points at `segments + 1` even times, as `[times × curves, dim]`.
+    pub fn points(&self, segments: usize) -> Tensor<2> {
+        let (device, stops) = (self.waypoints.device(), self.waypoints.dims()[0]);
+        let shares =
+            |t: f32| (0..stops).map(move |i| (1.0 - (t * (stops - 1) as f32 - i as f32).abs()).max(0.0));
+        let shares = Matrix::new(times(segments).flat_map(shares).collect::<Vec<_>>(), stops);
+        let mut points = nn::tensor(&shares, &device).matmul(self.waypoints.clone());
+        if let Some(bends) = &self.bends {
+            points = nn::tensor(&basis(bends.dims()[0], segments), &device).matmul(bends.clone()) + points;
+        }
+        points.reshape([(segments + 1) * self.count, self.dim])
+    }
+
+    /// The squared length of each segment of each curve's image, as `[segments, curves]`.
+    fn squares(&self, map: Map, segments: usize) -> Tensor<2> {
+        let (image, rows) = (map(self.points(segments)), segments * self.count);
+        let steps = image.clone().narrow(0, self.count, rows) - image.narrow(0, 0, rows);
+        steps.square().sum_dim(1).reshape([segments, self.count])
+    }
+
+    /// Each image's energy `[1, curves]`, which is least at a geodesic of even speed (Equation 1).
+    pub fn energies(&self, map: Map, segments: usize) -> Tensor<2> {
+        self.squares(map, segments).sum_dim(0)
+    }
+
+    /// Each image's length, `[1, curves]`.
+    pub fn lengths(&self, map: Map, segments: usize) -> Tensor<2> {
+        self.squares(map, segments).sqrt().sum_dim(0)
     }
 }
 

@@ -1,47 +1,100 @@
 //! The map φ. A curve's length under the pullback metric is the ordinary length of its image.
 
+use super::metric::{composite_metric, decoder_metric};
+use super::{Balance, Curves, Solver};
 use crate::arrays::Matrix;
 use crate::model::{LatentModel, Variance};
 use crate::nn;
 use burn::tensor::{Device, Tensor};
-use serde::{Deserialize, Serialize};
 
-/// The factors on φ's two parts: `√α / c_μ` and `√(1 − α) / c_σ`.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Balance {
-    pub proximity: f32,
-    pub uncertainty: f32,
+/// What the penalty table asks of a model.
+pub trait Surface: Sync {
+    /// φ's unscaled parts at each code.
+    fn parts(&self, codes: &Matrix) -> Matrix;
+
+    /// Algorithm 2, from each row of `from` to that of `to`: the curve is solved under φ, and then
+    /// measured under the metric of Theorem 2, with one draw of the forward model for each row of `noise`.
+    fn geodesics(&self, ends: [&Matrix; 2], balance: Balance, solver: Solver, noise: &Matrix) -> Vec<f32>;
 }
 
-impl Balance {
-    /// The chord `‖φ(e₁) − φ(e₂)‖`, from the distances between the two unscaled parts.
-    pub fn chord(self, [mean, std]: [f32; 2]) -> f32 {
-        ((self.proximity * mean).powi(2) + (self.uncertainty * std).powi(2)).sqrt()
+#[derive(Clone)]
+pub struct Immersion {
+    pub model: LatentModel,
+    pub variance: Variance,
+    pub device: Device,
+}
+
+impl Immersion {
+    /// `[μ_D(x), σ_D(x)]`, weighted. Its pullback is the metric of Theorem 1.
+    pub fn decoder(&self, latents: Tensor<2>, Balance { factors, .. }: Balance) -> Tensor<2> {
+        Tensor::cat(
+            vec![self.model.decode(latents.clone()) * factors[0], self.variance.std(latents) * factors[1]],
+            1,
+        )
+    }
+
+    fn with_reward(&self, image: Tensor<2>, codes: Tensor<2>, balance: Balance) -> Tensor<2> {
+        match balance.factors[2] {
+            0.0 => image,
+            factor => Tensor::cat(vec![image, self.model.reward(codes) * factor], 1),
+        }
+    }
+
+    /// `φ(e)`: the decoder at `μ_F(e)`, and the predicted reward.
+    pub fn phi(&self, codes: Tensor<2>, balance: Balance) -> Tensor<2> {
+        self.with_reward(self.decoder(self.model.predict_mean(codes.clone()), balance), codes, balance)
+    }
+
+    /// The decoder at every draw `μ_F(e) + σ_F(e) ε`, side by side. Its pullback is the mean metric of
+    /// those draws, so it measures a curve as Theorem 2 does, with no Jacobian formed.
+    pub fn expected_phi(&self, codes: Tensor<2>, balance: Balance, noise: &Matrix) -> Tensor<2> {
+        let images = self.decoder(self.model.predict(codes.clone()).draws(noise), balance)
+            / (noise.rows() as f32).sqrt();
+        self.with_reward(Tensor::cat(images.chunk(noise.rows(), 0), 1), codes, balance)
+    }
+
+    /// The metric of Theorem 2 at each code, with that of the predicted reward.
+    pub fn metric(&self, codes: Tensor<2>, balance: Balance, noise: &Matrix) -> Tensor<3> {
+        composite_metric(&|e| self.model.predict(e), &|x| self.decoder(x, balance), codes.clone(), noise)
+            + decoder_metric(&|e| self.model.reward(e) * balance.factors[2], codes)
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Immersion<'a> {
-    pub model: &'a LatentModel,
-    pub variance: &'a Variance,
-}
-
-impl Immersion<'_> {
-    /// `[μ_D(μ_F(e)), σ_D(μ_F(e))]`, side by side, for many codes in host memory.
-    pub fn tabulate(self, codes: &Matrix, device: &Device) -> Matrix {
-        nn::map_rows(codes.rows(), 2 * self.model.architecture.obs_dim, |shard| {
-            Tensor::cat(self.parts(nn::tensor(&codes.select(shard), device)).into(), 1)
+impl Surface for Immersion {
+    fn parts(&self, codes: &Matrix) -> Matrix {
+        let unscaled = Balance { spreads: [1.0; 3], factors: [1.0; 3] };
+        nn::map_rows(codes.rows(), 2 * self.model.architecture.obs_dim + 1, |shard| {
+            self.phi(nn::tensor(&codes.select(shard), &self.device), unscaled)
         })
     }
 
-    /// `φ(e)`
-    pub fn phi(self, codes: Tensor<2>, balance: Balance) -> Tensor<2> {
-        let [mean, std] = self.parts(codes);
-        Tensor::cat(vec![mean * balance.proximity, std * balance.uncertainty], 1)
+    fn geodesics(&self, ends: [&Matrix; 2], balance: Balance, solver: Solver, noise: &Matrix) -> Vec<f32> {
+        let [from, to] = ends.map(|codes| nn::tensor(codes, &self.device));
+        let curves = solver.solve(&|e| self.phi(e, balance), &Curves::straight(from, to)).curves;
+        nn::values(curves.lengths(&|e| self.expected_phi(e, balance, noise), solver.segments))
     }
+}
 
-    fn parts(self, codes: Tensor<2>) -> [Tensor<2>; 2] {
-        let latent = self.model.predict_mean(codes);
-        [self.model.decode(latent.clone()), self.variance.std(latent)]
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::arrays::stats::quantile;
+    use crate::geometry::metric::speeds;
+    use crate::sampling::Seed;
+
+    #[test]
+    fn short_lines_have_the_length_that_the_matrix_of_theorem_2_gives() {
+        let (immersion, mut stream) = (crate::testing::immersion(), Seed::new(0).stream("lines", 0));
+        let balance = Balance { spreads: [1.0; 3], factors: [0.6, 5.0, 0.3] };
+        let noise = stream.normals(2000, immersion.model.architecture.latent_dim);
+        let [from, by] = [1.0, 0.01]
+            .map(|size| nn::tensor(&stream.normals(9, immersion.model.code_dim()), &immersion.device) * size);
+        let lengths = Curves::straight(from.clone(), from.clone() + by.clone())
+            .lengths(&|e| immersion.expected_phi(e, balance, &noise), 1);
+        let gaps = nn::values(lengths)
+            .into_iter()
+            .zip(speeds(immersion.metric(from, balance, &noise), by))
+            .map(|(a, b)| (a / b - 1.0).abs());
+        assert!(quantile(gaps, 1.0).unwrap() < 0.02);
     }
 }

@@ -1,24 +1,24 @@
-//! Distances on the latent model: its immersion φ, geodesics, neighbours and the penalty table.
+//! Distances on the latent model: its metric, geodesics, neighbours and the penalty table.
 
 mod audit;
+mod balance;
 mod curve;
 mod embedding;
 mod geodesic;
 mod immersion;
+pub mod metric;
 mod neighbours;
+mod penalty;
+mod roadmap;
 mod table;
 
 pub use audit::{Audit, audit};
+pub use balance::Balance;
+pub use curve::Curves;
 pub use embedding::Embedding;
 pub use geodesic::{Geodesics, Solver};
-pub use immersion::{Balance, Immersion};
+pub use immersion::{Immersion, Surface};
 pub use neighbours::Index;
-pub use table::{PenaltyTable, Scaling, TableConfig, TablePenalty};
-
-use crate::model::Imagined;
-
-/// What an imagined step pays for leaving the data.
-pub trait Penalty: Sync {
-    /// One number for each row, in units of the scaled reward. It is not finite where the step is not.
-    fn penalty(&self, step: &Imagined) -> Vec<f32>;
-}
+pub use penalty::{Penalty, Score, TablePenalty};
+pub use roadmap::Roadmap;
+pub use table::{Distance, PenaltyTable, Scaling, TableConfig};

@@ -8,9 +8,6 @@ use anyhow::Result;
 use rayon::prelude::*;
 use std::ops::Range;
 
-/// Queries that are answered together, so that a list is fetched from memory once for all of them.
-const GROUP: usize = 512;
-
 pub struct Index {
     centres: Matrix,
     searchable_centres: Points,
@@ -78,8 +75,10 @@ impl Index {
         let probe = |i| (i, self.searchable_centres.nearest(queries.row(i), self.probes));
         let mut probed: Vec<_> = (0..queries.rows()).into_par_iter().map(probe).collect();
         probed.sort_by_key(|(_, lists)| lists.first().map(|list| list.row));
+        // Each thread takes its queries together, so that it fetches a list from memory once for all.
+        let share = probed.len().div_ceil(rayon::current_num_threads()).max(1);
         let mut found: Vec<_> =
-            probed.par_chunks(GROUP).flat_map_iter(|group| self.search_group(queries, group, k)).collect();
+            probed.par_chunks(share).flat_map_iter(|group| self.search_group(queries, group, k)).collect();
         found.sort_unstable_by_key(|(query, _)| *query);
         found.into_iter().map(|(_, neighbours)| neighbours).collect()
     }

@@ -3,6 +3,7 @@
 use crate::agent::Policy;
 use crate::arrays::Arrays;
 use crate::data::Dataset;
+use crate::figures::Pictures;
 use crate::geometry::{Embedding, Index, PenaltyTable};
 use crate::model::{LatentModel, Variance};
 use anyhow::Result;
@@ -73,5 +74,41 @@ impl Artifact for Evaluation {
 
     fn load(folder: &Path, _: &Device) -> Result<Self> {
         Ok(Self(serde_json::from_slice(&std::fs::read(folder.join("eval.json"))?)?))
+    }
+}
+
+/// A dataset that a stage reads beside the one that its model was trained on.
+pub struct OtherDataset(pub Dataset);
+
+impl Artifact for OtherDataset {
+    const ROLE: &str = "other dataset";
+
+    fn save(&self, folder: &Path) -> Result<()> {
+        self.0.save(folder)
+    }
+
+    fn load(folder: &Path, device: &Device) -> Result<Self> {
+        Dataset::load(folder, device).map(Self)
+    }
+}
+
+impl Artifact for Pictures {
+    const ROLE: &str = "pictures";
+
+    fn save(&self, folder: &Path) -> Result<()> {
+        Ok(self.0.iter().try_for_each(|(name, bytes)| std::fs::write(folder.join(name), bytes))?)
+    }
+
+    /// The PNG files in any stage's folder.
+    fn load(folder: &Path, _: &Device) -> Result<Self> {
+        let mut pictures = Vec::new();
+        for file in std::fs::read_dir(folder)? {
+            let file = file?;
+            if file.path().extension().is_some_and(|extension| extension == "png") {
+                pictures.push((file.file_name().to_string_lossy().into_owned(), std::fs::read(file.path())?));
+            }
+        }
+        pictures.sort();
+        Ok(Self(pictures))
     }
 }

@@ -8,7 +8,7 @@ use crate::agent::{
 use crate::arrays::stats;
 use crate::data::Dataset;
 use crate::envs::Env;
-use crate::geometry::{Index, PenaltyTable, TablePenalty};
+use crate::geometry::{Index, PenaltyTable};
 use crate::model::{LatentModel, Variance, held_out_error};
 use crate::nn::{self, Schedule};
 use crate::sampling::Seed;
@@ -153,7 +153,7 @@ fn simulate(s: &Settings, env: &Env, context: &Context, stored: &mut Metrics) ->
     );
     stored.extend(metrics(json!({"returns": returns, "lengths": lengths})));
 
-    if context.inputs.contains_key(Dataset::ROLE)
+    if context.has::<Dataset>()
         && let Some(mismatch) = physics_mismatch(&context.input()?, &mut *simulator)?
     {
         all.insert("physics_mismatch".into(), mismatch.into());
@@ -178,8 +178,7 @@ fn estimate(s: &Settings, context: &Context) -> Result<Metrics> {
     nn::fit("fqe", &mut fqe, s.steps, context.monitor)?;
     let estimate = fqe.estimate();
 
-    let penalty =
-        TablePenalty { table: context.input()?, index: context.input()?, variance: context.input()? };
+    let penalty = context.penalty()?;
     let errors = held_out_error(&model, &data, 1, device).unwrap_or_default();
     Ok(metrics(json!({
         "estimated_return": estimate.value,

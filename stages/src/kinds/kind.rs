@@ -4,6 +4,7 @@ use super::Artifact;
 use crate::data::Spec;
 use crate::data::source::Origin;
 use crate::envs::Env;
+use crate::geometry::{Immersion, TablePenalty};
 use crate::nn::Monitor;
 use crate::settings::{Problem, Settings};
 use anyhow::{Context as _, Result};
@@ -57,6 +58,20 @@ impl Context<'_> {
         )
     }
 
+    pub fn has<A: Artifact>(&self) -> bool {
+        self.inputs.contains_key(A::ROLE)
+    }
+
+    /// The model and its variance.
+    pub fn immersion(&self) -> Result<Immersion> {
+        Ok(Immersion { model: self.input()?, variance: self.input()?, device: self.device.clone() })
+    }
+
+    /// Those, with the penalty table and its index.
+    pub fn penalty(&self) -> Result<TablePenalty> {
+        Ok(TablePenalty { table: self.input()?, index: self.input()?, immersion: self.immersion()? })
+    }
+
     pub fn simulated_env(&self) -> Result<&Env> {
         self.env.context("there is no `env` to simulate")
     }
@@ -105,6 +120,19 @@ pub trait Kind {
 
     /// Its metrics in a few words, for people.
     fn summary(metrics: &Value) -> String;
+}
+
+/// The check of a stage that cannot use images.
+pub fn vectors_only(facts: Facts) -> Result<(), Problem> {
+    match facts.spec.and_then(Spec::frame) {
+        Some(frame) => Err(Problem::new(
+            "needs",
+            format!(
+                "the data has {frame}, and images go no further than `variance`, `embed` and `novelty`\nhint: run `--until variance`, or set `enabled = false` here"
+            ),
+        )),
+        None => Ok(()),
+    }
 }
 
 /// A metric to about three significant digits, or all those before the point.

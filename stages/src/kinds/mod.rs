@@ -1,6 +1,7 @@
 //! The kinds of stage. Each is a thin adapter: load the inputs, call the mathematics, save the output.
 
 mod artifacts;
+mod atlas;
 mod behaviour;
 
 mod dataset;
@@ -9,11 +10,13 @@ mod eval;
 mod index;
 mod kind;
 mod model;
+mod novelty;
 mod penalty;
 mod policy;
 mod registry;
 mod variance;
 
-pub use artifacts::Artifact;
+pub use artifacts::{Artifact, OtherDataset};
+pub use dataset::scoring_options;
 pub use kind::{Context, EnvUse, Facts, Metrics};
 pub use registry::{KindInfo, registry};

@@ -54,6 +54,7 @@ impl Kind for Stage {
         let data: Dataset = context.input()?;
         let architecture = Architecture {
             obs_dim: data.obs_dim(),
+            frame: data.about.frame,
             action_dim: data.action_dim(),
             latent_dim: s.latent_dim,
             hidden: s.hidden.clone(),

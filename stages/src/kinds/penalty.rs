@@ -1,27 +1,49 @@
 //! The penalty table, and its audit against solved geodesics.
 
 use super::Artifact;
-use super::kind::{Context, Kind, Metrics, figure, metrics};
+use super::kind::{Context, Facts, Kind, Metrics, figure, metrics, vectors_only};
 use crate::arrays::stats;
+use crate::data::Spec;
 use crate::envs::Env;
-use crate::geometry::{Embedding, Immersion, Index, PenaltyTable, Scaling, TableConfig, audit};
+use crate::geometry::{
+    Distance, Embedding, Index, PenaltyTable, Scaling, Solver, TableConfig, TablePenalty, audit,
+};
 use crate::model::{LatentModel, Variance};
+use crate::sampling::Seed;
+use crate::settings::Problem;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
+use std::time::Instant;
 
 /// A median gap above this is worth a warning.
 const LARGE_GAP: f32 = 0.1;
+/// The most held-out steps that are priced for the metrics.
+const PRICED: usize = 2000;
+const ON_THE_METRIC: &[&str] = &["chord", "geodesic"];
+const GEODESIC: &[&str] = &["geodesic"];
 
 crate::settings! {
     pub struct Settings {
+        /// What a step pays for: its `chord` or its solved `geodesic` to each neighbour, their `euclidean` distance in e, or the decoder's `variance` alone.
+        distance: Distance = Distance::Chord;
         /// The weight of proximity to the data. The rest goes to the model's uncertainty.
-        alpha_prox: f64 = 0.5 => within(0, 1);
+        alpha_prox: f64 = 0.5 => within(0, 1).only("distance", ON_THE_METRIC);
+        /// The weight of the predicted reward's metric. The rest goes to proximity and uncertainty.
+        reward_weight: f64 = 0.0 => within(0, 1).only("distance", ON_THE_METRIC);
         /// The logged neighbours that a step's distance is averaged over.
         k: usize = 20 => within(1, 10_000);
         /// What a step's distance is compared with: its neighbours' own, the held-out median, or the held-out maximum.
         scaling: Scaling = Scaling::Local;
+        /// The most steps that the solver takes on a curve.
+        geodesic_steps: usize = 20 => within(0, 10_000).only("distance", GEODESIC);
+        /// The pieces that a curve is measured in.
+        geodesic_segments: usize = 10 => within(2, 1000).only("distance", GEODESIC);
+        /// Draws of the forward model behind the expectation in Theorem 2.
+        samples: usize = 8 => within(1, 1024).only("distance", ON_THE_METRIC);
         /// Pairs of steps whose geodesic is solved, to check the table. With 0 there is no audit.
-        audit_pairs: usize = 128 => within(0, 100_000);
+        audit_pairs: usize = 128 => within(0, 100_000).only("distance", ON_THE_METRIC);
+        /// Seeds the draws.
+        seed: u64 = 0 => inherited().only("distance", ON_THE_METRIC);
     }
 }
 
@@ -31,7 +53,7 @@ impl Kind for Stage {
     const NAME: &str = "penalty";
     const ABOUT: &str =
         "The table that prices a step by its distance from the data, audited against solved geodesics.";
-    const REVISION: u32 = 1;
+    const REVISION: u32 = 2;
     type Settings = Settings;
     type Output = PenaltyTable;
 
@@ -39,41 +61,51 @@ impl Kind for Stage {
         vec![LatentModel::ROLE, Variance::ROLE, Embedding::ROLE, Index::ROLE]
     }
 
+    fn check(_: &Settings, facts: Facts) -> Result<Option<Spec>, Problem> {
+        vectors_only(facts).map(|()| None)
+    }
+
     fn run(s: &Settings, context: &Context) -> Result<(PenaltyTable, Metrics)> {
         let (embedding, index): (Embedding, Index) = (context.input()?, context.input()?);
-        let rows = embedding.codes.rows();
+        let (immersion, monitor, rows) = (context.immersion()?, context.monitor, embedding.codes.rows());
         ensure!(
             s.k < rows,
             "`k` is {}, but only {rows} steps are indexed\nhint: lower `k` to {} or less",
             s.k,
             rows - 1
         );
-        let immersion = Immersion { model: &context.input()?, variance: &context.input()? };
-        let unscaled = |codes: &_| immersion.tabulate(codes, &context.device);
-        let config = TableConfig { alpha_prox: s.alpha_prox as f32, k: s.k, scaling: s.scaling };
-        let table = PenaltyTable::build(&unscaled, &embedding, &index, config, context.monitor)?;
+        let config = TableConfig {
+            distance: s.distance,
+            alpha_prox: s.alpha_prox as f32,
+            reward_weight: s.reward_weight as f32,
+            k: s.k,
+            scaling: s.scaling,
+            solver: Solver::coarse(s.geodesic_segments, s.geodesic_steps),
+        };
+        let noise = Seed::new(s.seed)
+            .stream("theorem 2", 0)
+            .normals(s.samples, immersion.model.architecture.latent_dim);
+        let table = PenaltyTable::build(&immersion, (&embedding, &index), config, noise, monitor)?;
+        let penalty = TablePenalty { table, index, immersion };
 
-        let audit = audit(
-            (immersion, table.scales.balance),
-            (&embedding, &index),
-            s.k,
-            s.audit_pairs,
-            &context.device,
-            context.monitor,
-        )?;
+        let on_the_metric = matches!(s.distance, Distance::Chord | Distance::Geodesic);
+        let audit = audit(&penalty, &embedding, if on_the_metric { s.audit_pairs } else { 0 }, monitor)?;
         if let Some(gap) = audit.as_ref().map(|audit| audit.median_gap).filter(|&gap| gap > LARGE_GAP) {
-            context.monitor.note(&format!("geodesics are {:.0}% longer than the table's chords at the median, so it understates distances", 100.0 * gap));
+            monitor.note(&format!("geodesics are {:.0}% longer than the table's chords at the median, so it understates distances", 100.0 * gap));
         }
-        let held_out = embedding.held_out_sample(2000);
+        let (held_out, start) = (embedding.held_out_sample(PRICED.min(config.sample())), Instant::now());
+        let paid = penalty.of_codes(&held_out);
         let metrics = metrics(json!({
-            "scale": table.scales.scale,
-            "held_out_penalty": stats::mean(table.penalties(&index, &held_out, &unscaled(&held_out))),
+            "scale": penalty.table.scales.scale,
+            "queries_per_second": paid.len() as f64 / start.elapsed().as_secs_f64(),
+            "held_out_penalty": stats::mean(paid),
             "audit_median_gap": audit.as_ref().map(|audit| audit.median_gap),
             "audit_p95_gap": audit.as_ref().map(|audit| audit.p95_gap),
             "audit_rank_correlation": audit.as_ref().map(|audit| audit.rank_correlation),
             "audit_converged": audit.as_ref().map(|audit| audit.converged),
+            "audit_metric_gap": audit.as_ref().map(|audit| audit.metric_gap),
         }));
-        Ok((table, metrics))
+        Ok((penalty.table, metrics))
     }
 
     fn summary(m: &Value) -> String {

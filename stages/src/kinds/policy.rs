@@ -1,14 +1,14 @@
 //! Training a policy from the logs and the penalised model.
 
 use super::Artifact;
-use super::kind::{Context, Facts, Kind, Metrics, figure, metrics};
+use super::kind::{Context, Facts, Kind, Metrics, figure, metrics, vectors_only};
 use crate::agent::{
     Actor, Cloning, Imitation, Offline, OfflineConfig, Policy, SacConfig, World, best_rows, explained_share,
     value_floor,
 };
 use crate::data::{ActionCoding, Dataset, Spec};
 use crate::envs::Env;
-use crate::geometry::{Index, PenaltyTable, TablePenalty};
+use crate::geometry::{Index, PenaltyTable};
 use crate::model::{LatentModel, Variance};
 use crate::nn::{self, Schedule};
 use crate::sampling::Seed;
@@ -85,6 +85,7 @@ impl Kind for Stage {
     }
 
     fn check(_: &Settings, facts: Facts) -> Result<Option<Spec>, Problem> {
+        vectors_only(facts)?;
         if facts.spec.is_some_and(Spec::is_discrete) {
             Err(Problem::new("algorithm", DISCRETE))
         } else {
@@ -124,10 +125,9 @@ fn clone(s: &Settings, data: &Dataset, context: &Context) -> Result<(Actor, Metr
 
 fn sac(s: &Settings, data: &Dataset, context: &Context) -> Result<(Actor, Metrics)> {
     let (seed, device, discount) = (Seed::new(s.seed), &context.device, s.discount as f32);
-    let model: LatentModel = context.input()?;
-    let penalty =
-        TablePenalty { table: context.input()?, index: context.input()?, variance: context.input()? };
-    let world = World::new(data, &model, Some((&penalty, s.lambda as f32)), discount, device);
+    let penalty = context.penalty()?;
+    let world =
+        World::new(data, &penalty.immersion.model, Some((&penalty, s.lambda as f32)), discount, device);
 
     let rows = best_rows(data, s.imitation_share);
     let weight = match s.imitation as f32 {

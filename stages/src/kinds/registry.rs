@@ -2,7 +2,7 @@
 
 use super::kind::Kind;
 use super::{Artifact, Context, EnvUse, Facts, Metrics};
-use super::{behaviour, dataset, embed, eval, index, model, penalty, policy, variance};
+use super::{atlas, behaviour, dataset, embed, eval, index, model, novelty, penalty, policy, variance};
 use crate::data::Spec;
 use crate::data::source::Origin;
 use crate::envs::Env;
@@ -26,6 +26,8 @@ pub fn registry() -> &'static [KindInfo] {
             KindInfo::of::<penalty::Stage>(),
             KindInfo::of::<policy::Stage>(),
             KindInfo::of::<eval::Stage>(),
+            KindInfo::of::<atlas::Stage>(),
+            KindInfo::of::<novelty::Stage>(),
         ]
     });
     &KINDS

@@ -4,7 +4,7 @@ use super::Artifact;
 use super::kind::{Context, Kind, Metrics, figure, metrics};
 use crate::data::{Dataset, column_means};
 use crate::envs::Env;
-use crate::model::{LatentModel, Residuals, Variance, VarianceLearner, VarianceShape};
+use crate::model::{LatentModel, Residuals, Site, Variance, VarianceLearner, VarianceShape};
 use crate::nn::{self, Schedule};
 use crate::sampling::Seed;
 use crate::settings::{MAX_BATCH, MAX_WIDTH};
@@ -13,6 +13,8 @@ use serde_json::{Value, json};
 
 /// The most rows that are fitted to, and the most held-out rows that are scored.
 const SAMPLE: [usize; 2] = [500_000, 10_000];
+/// The most numbers in their errors, which limits frames.
+const MAX_ERRORS: usize = 100_000_000;
 
 crate::choice! {
     pub enum Method { Mlp = "mlp", Rbf = "rbf" }
@@ -22,6 +24,8 @@ crate::settings! {
     pub struct Settings {
         /// `rbf` is the radial basis network, whose variance grows away from the data.
         method: Method = Method::Mlp;
+        /// Where σ is fitted: at the forward model's `predicted` state, as the penalty needs, or at the `encoded` successor.
+        at: Site = Site::Predicted;
         /// Gradient steps.
         steps: usize = 5000 => at_least(1);
         /// Rows in a batch.
@@ -34,6 +38,8 @@ crate::settings! {
         hidden: Vec<usize> = vec![64, 64] => within(1, MAX_WIDTH).only("method", &["mlp"]);
         /// Basis functions, placed by k-means.
         centres: usize = 128 => within(1, MAX_WIDTH).only("method", &["rbf"]);
+        /// The width of every basis function, in the units of z. By default, 1.5 times that of its cluster.
+        radius: Option<f64> = None => within(1e-6, 1e6).only("method", &["rbf"]);
         /// Seeds weights, centres and batches.
         seed: u64 = 0 => inherited();
         /// Seconds between checkpoints.
@@ -62,11 +68,11 @@ impl Kind for Stage {
                 .rows(|row| usize::from(data.is_held_out(row)) == part && data.logs.successor(row).is_some());
             let sample: Vec<usize> = seed
                 .stream("sample", part)
-                .subset(rows.len(), SAMPLE[part])
+                .subset(rows.len(), SAMPLE[part].min(MAX_ERRORS / data.obs_dim()))
                 .into_iter()
                 .map(|i| rows[i] as usize)
                 .collect();
-            Residuals::of(&model, &data, &sample, device)
+            Residuals::of(&model, &data, &sample, s.at, device)
         });
         let shape = match s.method {
             Method::Mlp => VarianceShape::Mlp { hidden: s.hidden.clone() },
@@ -77,7 +83,7 @@ impl Kind for Stage {
                     "there are {} centres, but only {rows} steps to train on\nhint: lower `centres`",
                     s.centres
                 );
-                VarianceShape::Rbf { centres: s.centres }
+                VarianceShape::Rbf { centres: s.centres, radius: s.radius.map(|radius| radius as f32) }
             }
         };
         let schedule = Schedule { steps: s.steps, batch_size: s.batch_size, learning_rate: s.learning_rate };

@@ -26,6 +26,13 @@ fn calibrated(prediction: Tensor<2>, truth: Tensor<2>, weights: Tensor<2>) -> Te
     (((prediction - truth).square() * weights).sum_dim(0) + 1e-6).log().sum() * 0.5
 }
 
+/// The same with one variance for all columns, as suits pixels: many never change, and each of those
+/// would outweigh all that do.
+fn calibrated_jointly(prediction: Tensor<2>, truth: Tensor<2>, weights: Tensor<2>) -> Tensor<1> {
+    let cols = truth.dims()[1] as f32;
+    (((prediction - truth).square().mean_dim(1) * weights).sum() + 1e-6).log() * (0.5 * cols)
+}
+
 /// `KL(p ‖ q)`, averaged over rows by `weights`.
 fn divergence(p: Gaussian, q: Gaussian, weights: Tensor<2>) -> Tensor<1> {
     let (ratio, gap) = (p.std / q.std.clone(), (p.mean - q.mean) / q.std);
@@ -89,12 +96,13 @@ impl<'a> ModelLearner<'a> {
         let z = posterior.mean.clone() + posterior.std.clone() * noise;
         let e = model.embed(z.clone(), actions);
         let x = model.predict(e.clone());
+        let state_loss = if model.architecture.frame.is_some() { calibrated_jointly } else { calibrated };
         let mut terms = vec![
-            ("reconstruction", calibrated(model.decode(z), states, all.clone())),
+            ("reconstruction", state_loss(model.decode(z), states, all.clone())),
             ("reward", calibrated(model.reward(e.clone()), per_row(&|row| data.reward(row)), all)),
             (
                 "prediction",
-                calibrated(model.decode(x.mean.clone()), next_states.clone(), with_successor.clone()),
+                state_loss(model.decode(x.mean.clone()), next_states.clone(), with_successor.clone()),
             ),
             ("dynamics", divergence(self.momentum.forward(next_states), x, with_successor)),
             ("prior", divergence_from_prior(posterior) * self.config.prior_weight),

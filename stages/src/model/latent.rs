@@ -1,8 +1,9 @@
 //! The networks of the latent model: `s → z`, `(z, a) → e`, `e → x`, `x → s′` and `e → r`.
 
 use super::{Dynamics, Imagined};
-use crate::arrays::{Arrays, ArraysWriter};
-use crate::nn::{self, Init, Mlp, SkipMlp, params};
+use crate::arrays::{Arrays, ArraysWriter, Matrix};
+use crate::data::Frame;
+use crate::nn::{self, Convolutions, Deconvolutions, Init, Mlp, SkipMlp, params};
 use crate::sampling::Seed;
 use anyhow::Result;
 use burn::module::Module;
@@ -22,6 +23,14 @@ impl Gaussian {
         let [mean, raw] = halves(output);
         Self { mean, std: nn::softplus(raw - 2.0) + 0.01 }
     }
+
+    /// Every row's `μ + σ ε` for each row `ε` of `noise`, as `[draws × rows, dim]`.
+    pub fn draws(self, noise: &Matrix) -> Tensor<2> {
+        let ([rows, dim], noise) = (self.mean.dims(), nn::tensor(noise, &self.mean.device().inner()));
+        let count = noise.dims()[0];
+        (self.std.unsqueeze::<3>() * noise.unsqueeze_dim(1) + self.mean.unsqueeze())
+            .reshape([count * rows, dim])
+    }
 }
 
 fn halves(x: Tensor<2>) -> [Tensor<2>; 2] {
@@ -33,6 +42,9 @@ fn halves(x: Tensor<2>) -> [Tensor<2>; 2] {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Architecture {
     pub obs_dim: usize,
+    /// The shape of an observation that is an image.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub frame: Option<Frame>,
     pub action_dim: usize,
     pub latent_dim: usize,
     pub hidden: Vec<usize>,
@@ -43,20 +55,31 @@ pub struct Architecture {
 
 #[derive(Module, Debug)]
 pub struct Encoder {
-    network: SkipMlp,
+    frames: Option<Convolutions>,
+    pub network: SkipMlp,
 }
 
 impl Encoder {
+    fn new(Architecture { obs_dim, frame, latent_dim, hidden, .. }: &Architecture, init: &mut Init) -> Self {
+        let frames = frame.map(|frame| Convolutions::new(frame.shape(), init));
+        let inputs = frames.as_ref().map_or(*obs_dim, Convolutions::features);
+        Self { frames, network: SkipMlp::new(inputs, hidden, 2 * latent_dim, init) }
+    }
+
+    fn output(&self, states: Tensor<2>) -> Tensor<2> {
+        self.network.forward(self.frames.iter().fold(states, |states, frames| frames.forward(states)))
+    }
+
     pub fn forward(&self, states: Tensor<2>) -> Gaussian {
-        Gaussian::from_output(self.network.forward(states))
+        Gaussian::from_output(self.output(states))
     }
 }
 
 /// An affine coupling layer: it scales and shifts one part by functions of the other, so it can be
 /// inverted, and no two pairs `(z, a)` share a code.
 #[derive(Module, Debug)]
-struct Coupling {
-    network: SkipMlp,
+pub struct Coupling {
+    pub network: SkipMlp,
 }
 
 impl Coupling {
@@ -73,11 +96,13 @@ impl Coupling {
 #[derive(Module, Debug)]
 pub struct LatentModel {
     pub encoder: Encoder,
-    state_coupling: Coupling,
-    action_coupling: Coupling,
-    forward: SkipMlp,
-    decoder: SkipMlp,
-    reward: SkipMlp,
+    pub state_coupling: Coupling,
+    pub action_coupling: Coupling,
+    pub forward: SkipMlp,
+    pub decoder: SkipMlp,
+    /// Follows the decoder, where observations are images.
+    frames: Option<Deconvolutions>,
+    pub reward: SkipMlp,
     ending: Option<Mlp>,
     #[module(skip)]
     pub architecture: Architecture,
@@ -87,8 +112,9 @@ impl LatentModel {
     pub fn new(architecture: Architecture, init: &mut Init) -> Self {
         let Architecture { obs_dim, action_dim, latent_dim, ref hidden, .. } = architecture;
         let code_dim = latent_dim + action_dim;
+        let frames = architecture.frame.map(|frame| Deconvolutions::new(frame.shape(), init));
         Self {
-            encoder: Encoder { network: SkipMlp::new(obs_dim, hidden, 2 * latent_dim, init) },
+            encoder: Encoder::new(&architecture, init),
             state_coupling: Coupling::new(latent_dim, action_dim, hidden, init),
             action_coupling: Coupling::new(action_dim, latent_dim, hidden, init),
             forward: SkipMlp::identity(
@@ -98,7 +124,13 @@ impl LatentModel {
                 latent_dim,
                 init,
             ),
-            decoder: SkipMlp::new(latent_dim, hidden, obs_dim, init),
+            decoder: SkipMlp::new(
+                latent_dim,
+                hidden,
+                frames.as_ref().map_or(obs_dim, Deconvolutions::features),
+                init,
+            ),
+            frames,
             reward: SkipMlp::new(code_dim, hidden, 1, init),
             ending: architecture.learns_endings.then(|| Mlp::new(code_dim, hidden, 1, init)),
             architecture,
@@ -128,7 +160,7 @@ impl LatentModel {
 
     /// `μ_D(x)`
     pub fn decode(&self, latent: Tensor<2>) -> Tensor<2> {
-        self.decoder.forward(latent)
+        self.frames.iter().fold(self.decoder.forward(latent), |features, frames| frames.forward(features))
     }
 
     pub fn reward(&self, codes: Tensor<2>) -> Tensor<2> {
@@ -154,7 +186,7 @@ impl LatentModel {
 
 impl Dynamics for LatentModel {
     fn start(&self, states: Tensor<2>) -> Tensor<2> {
-        self.encoder.network.forward(states).narrow(1, 0, self.architecture.latent_dim)
+        self.encoder.output(states).narrow(1, 0, self.architecture.latent_dim)
     }
 
     fn step(&self, latent: Tensor<2>, actions: Tensor<2>) -> Imagined {

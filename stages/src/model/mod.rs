@@ -9,7 +9,8 @@ mod variance;
 pub use accuracy::{held_out_error, root_mean_square};
 pub use elbo::{ModelConfig, ModelLearner};
 pub use latent::{Architecture, Gaussian, LatentModel};
-pub use variance::{Residuals, Variance, VarianceLearner, VarianceShape};
+pub use rbf::LEAST_PRECISION;
+pub use variance::{Network, Residuals, Site, Variance, VarianceLearner, VarianceShape};
 
 use burn::tensor::Tensor;
 

@@ -8,7 +8,7 @@ use burn::module::{Module, Param};
 use burn::tensor::Tensor;
 
 /// The precision far from every centre. It caps σ at ten standard deviations of the state.
-const LEAST_PRECISION: f32 = 0.01;
+pub const LEAST_PRECISION: f32 = 0.01;
 /// A basis function's width, in root mean square radii of its cluster.
 const WIDTH: f32 = 1.5;
 
@@ -16,11 +16,11 @@ const WIDTH: f32 = 1.5;
 #[derive(Module, Debug)]
 pub struct Rbf {
     /// `[latent, centres]`
-    centres: Param<Tensor<2>>,
+    pub centres: Param<Tensor<2>>,
     /// λ, `[1, centres]`
-    bandwidths: Param<Tensor<2>>,
+    pub bandwidths: Param<Tensor<2>>,
     /// `[centres, outputs]`
-    log_weights: Param<Tensor<2>>,
+    pub log_weights: Param<Tensor<2>>,
 }
 
 impl Rbf {
@@ -35,7 +35,15 @@ impl Rbf {
     }
 
     /// Places the centres by k-means, and starts σ near each column's overall error.
-    pub fn place(latents: &Matrix, residuals: &Matrix, count: usize, seed: Seed, init: &Init) -> Self {
+    /// Without a `radius`, each basis function's comes from its cluster.
+    pub fn place(
+        latents: &Matrix,
+        residuals: &Matrix,
+        count: usize,
+        radius: Option<f32>,
+        seed: Seed,
+        init: &Init,
+    ) -> Self {
         let centres = clusters::k_means(latents, count, seed);
         let mut members = vec![Vec::new(); count];
         for nearest in Points::new(&centres).nearest_to_each(latents) {
@@ -45,7 +53,10 @@ impl Rbf {
         let spreads: Vec<f32> = members.into_iter().map(|squares| stats::mean(squares) as f32).collect();
         let usable = |spread: &f32| *spread > 1e-8;
         let typical = stats::quantile(spreads.iter().copied().filter(usable), 0.5).unwrap_or(1.0);
-        let bandwidth = |spread: f32| 1.0 / (WIDTH * WIDTH * if usable(&spread) { spread } else { typical });
+        let bandwidth = |spread: f32| match radius {
+            Some(radius) => radius.powi(-2),
+            None => 1.0 / (WIDTH * WIDTH * if usable(&spread) { spread } else { typical }),
+        };
         let mut rbf = Self {
             centres: init.param(&centres.transposed()),
             bandwidths: init

@@ -11,18 +11,32 @@ use burn::module::Module;
 use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
 
-/// Predicted latent states `x = μ_F(e)`, and the errors `s′ − μ_D(x)` made there.
+crate::choice! {
+/// The latent state at which a successor is decoded, and σ_D fitted.
+pub enum Site {
+/// `μ_F(e)`
+Predicted = "predicted",
+/// `μ_E(s′)`, as in a plain variational autoencoder.
+Encoded = "encoded",
+}
+}
+
+/// Latent states `x`, and the errors `s′ − μ_D(x)` made there.
 pub struct Residuals {
     pub latents: Matrix,
     pub errors: Matrix,
 }
 
 impl Residuals {
-    pub fn of(model: &LatentModel, data: &Dataset, rows: &[usize], device: &Device) -> Self {
+    pub fn of(model: &LatentModel, data: &Dataset, rows: &[usize], site: Site, device: &Device) -> Self {
         let latents = nn::map_rows(rows.len(), model.architecture.latent_dim, |shard| {
-            let [states, actions] = [data.states(&rows[shard.clone()]), data.actions(&rows[shard])]
-                .map(|x| nn::tensor(&x, device));
-            model.predict_mean(model.embed(model.start(states), actions))
+            let (rows, tensor) = (&rows[shard], |x| nn::tensor(&x, device));
+            match site {
+                Site::Predicted => model.predict_mean(
+                    model.embed(model.start(tensor(data.states(rows))), tensor(data.actions(rows))),
+                ),
+                Site::Encoded => model.start(tensor(data.next_states(rows))),
+            }
         });
         let errors = nn::map_rows(rows.len(), data.obs_dim(), |shard| {
             nn::tensor(&data.next_states(&rows[shard.clone()]), device)
@@ -37,7 +51,7 @@ impl Residuals {
 #[serde(rename_all = "snake_case")]
 pub enum VarianceShape {
     Mlp { hidden: Vec<usize> },
-    Rbf { centres: usize },
+    Rbf { centres: usize, radius: Option<f32> },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,14 +63,14 @@ struct Description {
 }
 
 #[derive(Module, Debug)]
-enum Network {
+pub enum Network {
     Mlp(Mlp),
     Rbf(Rbf),
 }
 
 #[derive(Module, Debug)]
 pub struct Variance {
-    network: Network,
+    pub network: Network,
     #[module(skip)]
     about: Description,
 }
@@ -67,11 +81,15 @@ impl Variance {
             VarianceShape::Mlp { hidden } => {
                 Network::Mlp(Mlp::new(about.latent_dim, hidden, about.obs_dim, init))
             }
-            VarianceShape::Rbf { centres } => {
+            VarianceShape::Rbf { centres, .. } => {
                 Network::Rbf(Rbf::blank(about.latent_dim, *centres, about.obs_dim, init))
             }
         };
         Self { network, about }
+    }
+
+    pub fn floor(&self) -> f32 {
+        self.about.floor
     }
 
     /// `σ_D(x)`
@@ -126,8 +144,8 @@ impl<'a> VarianceLearner<'a> {
             Description { shape, latent_dim: latents.cols(), obs_dim: errors.cols(), floor },
             init,
         );
-        if let VarianceShape::Rbf { centres } = variance.about.shape {
-            variance.network = Network::Rbf(Rbf::place(latents, errors, centres, seed, init));
+        if let VarianceShape::Rbf { centres, radius } = variance.about.shape {
+            variance.network = Network::Rbf(Rbf::place(latents, errors, centres, radius, seed, init));
         }
         Self { adam: Adam::new(&variance), device: device.clone(), variance, residuals, schedule, seed }
     }
@@ -179,7 +197,7 @@ mod tests {
     fn both_networks_recover_a_known_spread_and_the_rbf_grows_far_away() {
         let (mlp, rbf) = (
             fitted(VarianceShape::Mlp { hidden: vec![32] }, 0.01),
-            fitted(VarianceShape::Rbf { centres: 12 }, 0.03),
+            fitted(VarianceShape::Rbf { centres: 12, radius: None }, 0.03),
         );
         for std in [&mlp, &rbf] {
             assert!((std[0] / 0.05 - 1.0).abs() < 0.2 && (std[1] / 0.5 - 1.0).abs() < 0.2, "{std:?}");

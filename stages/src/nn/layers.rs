@@ -71,9 +71,9 @@ struct LayerNorm {
 /// ReLU layers, each with LayerNorm or none, and then an affine one.
 #[derive(Module, Debug)]
 pub struct Mlp {
-    layers: Vec<Dense>,
+    pub layers: Vec<Dense>,
     norms: Vec<LayerNorm>,
-    output: Dense,
+    pub output: Dense,
 }
 
 impl Mlp {
@@ -107,8 +107,8 @@ impl Mlp {
 /// A linear map plus an MLP whose last layer starts small: smooth dynamics are mostly linear.
 #[derive(Module, Debug)]
 pub struct SkipMlp {
-    linear: Dense,
-    mlp: Mlp,
+    pub linear: Dense,
+    pub mlp: Mlp,
 }
 
 impl SkipMlp {

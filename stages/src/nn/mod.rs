@@ -2,6 +2,7 @@
 //! so kernels and devices can change beneath them.
 
 mod adam;
+mod conv;
 mod device;
 mod fit;
 mod host;
@@ -10,6 +11,7 @@ mod layers;
 pub mod params;
 
 pub use adam::{Adam, Schedule, cosine_decay};
+pub use conv::{Convolutions, Deconvolutions};
 pub use device::{DeviceKind, flush_denormals};
 pub use fit::{Curves, Interrupted, Learner, Monitor, Silent, Training, fit};
 pub use host::{column, map_rows, matrix, scalar, tensor, values};

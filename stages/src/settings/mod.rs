@@ -153,7 +153,8 @@ impl Field {
             }
             _ => choices.iter().any(|choice| values[setting] == *choice),
         };
-        !self.run_only && self.only.is_none_or(chosen)
+        // Leaving out what is not given lets a new optional setting keep every older key.
+        !self.run_only && !values[self.name].is_null() && self.only.is_none_or(chosen)
     }
 
     /// The value as a key sees it, with files replaced by the hashes of their contents.

@@ -2,8 +2,8 @@
 
 use super::number::NumberType;
 use crate::arrays::Matrix;
-use crate::data::{Spec, limits};
-use anyhow::{Context, Result, bail, ensure};
+use crate::data::{Frame, Spec, limits};
+use anyhow::{Context, Result, ensure};
 
 /// About this many numbers are decoded at a time, so that reading needs little memory of its own.
 pub const BLOCK: usize = 1 << 20;
@@ -45,34 +45,50 @@ pub trait Archive {
             .map(String::as_str)
     }
 
-    /// An array's rows and columns. A list is one column, and a scalar one row of it.
+    /// The image in each row of an array of three or more dimensions, and whether its channels come last.
+    fn frame(&self, name: &str) -> Result<Option<(Frame, bool)>> {
+        let shape = self.header(name)?.shape;
+        let frame = (shape.len() > 2).then(|| Frame::of_shape(&shape[1..])).transpose();
+        frame.with_context(|| {
+            format!("`{name}` has shape {shape:?}, but should have one row or one frame for each step")
+        })
+    }
+
+    /// An array's rows and columns. A list is one column, a scalar one row of it, and a frame one row.
     fn size(&self, name: &str) -> Result<(usize, usize)> {
-        let (rows, cols) = match self.header(name)?.shape[..] {
-            [] => (1, 1),
-            [rows] => (rows, 1),
-            [rows, cols] if cols > 0 => (rows, cols),
-            ref shape => bail!("`{name}` has shape {shape:?}, but should have one row for each step"),
-        };
-        limits::check_size(rows, cols).with_context(|| format!("`{name}` is too large"))?;
+        let (shape, frame) = (self.header(name)?.shape, self.frame(name)?);
+        let (rows, cols) = (shape.first().copied().unwrap_or(1), shape.iter().skip(1).product());
+        ensure!(cols > 0, "`{name}` has shape {shape:?}, but should have one row for each step");
+        let check = if frame.is_some() { limits::check_cells } else { limits::check_size };
+        check(rows, cols).with_context(|| format!("`{name}` is too large"))?;
         Ok((rows, cols))
     }
 
     /// One column of integers is a choice among discrete actions.
     fn spec(&self, observations: &str, actions: &str) -> Result<Spec> {
+        let Header { shape, number } = self.header(actions)?;
+        ensure!(shape.len() <= 2, "`{actions}` has shape {shape:?}, but should have one row for each step");
         let ((_, obs_dim), (_, action_dim)) = (self.size(observations)?, self.size(actions)?);
-        let discrete = action_dim == 1 && self.header(actions)?.number.is_integer();
-        Ok(if discrete { Spec::discrete(obs_dim, None) } else { Spec::continuous(obs_dim, action_dim, None) })
+        let discrete = action_dim == 1 && number.is_integer();
+        let spec = if discrete {
+            Spec::discrete(obs_dim, None)
+        } else {
+            Spec::continuous(obs_dim, action_dim, None)
+        };
+        Ok(spec.seeing(self.frame(observations)?.map(|(frame, _)| frame)))
     }
 
     /// Hands over an array's rows, after checking that every number is usable.
     fn each_row(&self, name: &str, visit: &mut dyn FnMut(usize, &[f32])) -> Result<()> {
         let (rows, cols) = self.size(name)?;
+        let interleaved = self.frame(name)?.filter(|&(_, channels_last)| channels_last);
         let (mut row, mut narrowed) = (0, vec![0.0; cols]);
         self.stream(name, &mut |block| {
             for values in block.chunks_exact(cols) {
                 for (col, &value) in values.iter().enumerate() {
-                    narrowed[col] = limits::check_value(value)
-                        .with_context(|| format!("`{name}`, row {row}, column {col}"))?;
+                    narrowed[interleaved.map_or(col, |(frame, _)| frame.place(col))] =
+                        limits::check_value(value)
+                            .with_context(|| format!("`{name}`, row {row}, column {col}"))?;
                 }
                 visit(row, &narrowed);
                 row += 1;

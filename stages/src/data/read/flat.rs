@@ -25,19 +25,22 @@ fn required<'a>(file: &'a dyn Archive, names: &[&str]) -> Result<&'a str> {
 pub fn spec(file: &dyn Archive) -> Result<Spec> {
     let spec = file.spec(required(file, OBSERVATIONS)?, required(file, ACTIONS)?)?;
     Ok(match file.find(&["discrete_action"]) {
-        Some(flag) if file.flags(flag)? == [true] => Spec::discrete(spec.obs_dim(), None),
+        Some(flag) if file.flags(flag)? == [true] => {
+            Spec::discrete(spec.obs_dim(), None).seeing(spec.frame())
+        }
         _ => spec,
     })
 }
 
 pub fn read(file: &dyn Archive, options: &Options) -> Result<Loaded> {
-    let (observations, actions, rewards) =
-        (required(file, OBSERVATIONS)?, required(file, ACTIONS)?, required(file, REWARDS)?);
+    let (observations, actions, spec) =
+        (required(file, OBSERVATIONS)?, required(file, ACTIONS)?, spec(file)?);
+    let rewards = (!options.ignore_rewards).then(|| required(file, REWARDS)).transpose()?;
     let optional = [SUCCESSORS, TERMINALS, TIMEOUTS, DONES, STARTS].map(|names| file.find(names));
     let [successors, terminals, timeouts, dones, starts] = optional;
     let (steps, obs_dim) = file.size(observations)?;
     ensure!(steps > 0, "`{observations}` has no rows");
-    for name in [actions, rewards].into_iter().chain(optional.into_iter().flatten()) {
+    for name in [Some(actions), rewards].into_iter().chain(optional).flatten() {
         let (rows, cols) = file.size(name)?;
         ensure!(rows == steps, "`{observations}` has {steps} rows, but `{name}` has {rows}");
         ensure!(
@@ -58,8 +61,8 @@ pub fn read(file: &dyn Archive, options: &Options) -> Result<Loaded> {
     };
     let mut notes = Vec::new();
     let endings = flags.endings(steps, options.step_limit.filter(|_| starts.is_none()), &mut notes);
-    let mut logs =
-        Logs::new(file.matrix(observations)?, file.matrix(actions)?, file.column(rewards)?, endings);
+    let rewards = rewards.map_or_else(|| Ok(vec![0.0; steps]), |name| file.column(name))?;
+    let mut logs = Logs::new(file.matrix(observations)?, file.matrix(actions)?, rewards, endings);
     if let Some(name) = successors {
         file.each_row(name, &mut |row, next| logs.set_successor(row, next))?;
     }
@@ -68,11 +71,7 @@ pub fn read(file: &dyn Archive, options: &Options) -> Result<Loaded> {
         (_, Some(_)) => "stable-baselines layout",
         _ => "D4RL layout",
     };
-    Ok(Loaded {
-        notes,
-        simulator_states: simulator_states(file, &logs),
-        ..Loaded::new(logs, spec(file)?, layout)
-    })
+    Ok(Loaded { notes, simulator_states: simulator_states(file, &logs), ..Loaded::new(logs, spec, layout) })
 }
 
 /// They serve only to check a simulator, so a file whose states cannot be read still loads.

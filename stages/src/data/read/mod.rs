@@ -21,6 +21,8 @@ use std::path::Path;
 pub struct Options {
     /// Where episodes are cut in a file that marks no timeouts.
     pub step_limit: Option<usize>,
+    /// Whether the file may lack rewards.
+    pub ignore_rewards: bool,
     pub table: TableOptions,
 }
 
@@ -36,6 +38,8 @@ pub struct Loaded {
     pub names: Option<[Vec<String>; 2]>,
     pub unused_columns: Vec<String>,
     pub missing_cells: usize,
+    /// Whether each row of a table became a step.
+    pub is_step: Option<Vec<bool>>,
     pub simulator_states: Option<SimulatorStates>,
 }
 
@@ -49,6 +53,7 @@ impl Loaded {
             names: None,
             unused_columns: Vec::new(),
             missing_cells: 0,
+            is_step: None,
             simulator_states: None,
         }
     }

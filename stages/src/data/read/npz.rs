@@ -69,7 +69,15 @@ impl Archive for Npz {
 
     fn stream(&self, name: &str, sink: Sink) -> Result<()> {
         let (rows, cols) = self.size(name)?;
-        self.with_array(name, |Header { number, .. }, fortran, bytes| {
+        self.with_array(name, |Header { number, shape }, fortran, bytes| {
+            // Where a row's `col`th number lies when the first axis runs fastest.
+            let reversed = |col: usize| {
+                shape
+                    .iter()
+                    .skip(1)
+                    .rfold((0, col), |(at, rest), size| (at * size + rest % size, rest / size))
+                    .0
+            };
             let mut take = |count: usize| {
                 let mut block = Vec::new();
                 bytes
@@ -84,8 +92,8 @@ impl Archive for Npz {
             let stride = (BLOCK / cols).max(1);
             for block in (0..rows).step_by(stride).map(|start| start..(start + stride).min(rows)) {
                 let raw = if fortran {
-                    let places =
-                        block.flat_map(|row| (0..cols).map(move |col| (col * rows + row) * number.size));
+                    let places = block
+                        .flat_map(|row| (0..cols).map(move |col| (reversed(col) * rows + row) * number.size));
                     places.flat_map(|at| &whole[at..at + number.size]).copied().collect()
                 } else {
                     take(block.len() * cols)?

@@ -141,7 +141,11 @@ fn digest(path: &Path) -> Result<String> {
         hasher.update(block);
         Ok(())
     })?;
-    Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(sha256_hex(hasher))
+}
+
+pub fn sha256_hex(hasher: Sha256) -> String {
+    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn each_block(mut reader: impl Read, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {

@@ -4,7 +4,7 @@ mod d4rl;
 mod download;
 mod minari;
 
-pub use download::Remote;
+pub use download::{Remote, sha256_hex};
 
 use crate::nn::Monitor;
 use crate::settings::{Fingerprinter, Setting};

@@ -34,7 +34,7 @@ pub(super) fn assemble(
     }
     let endings = series.endings(options)?;
     let (whole, missing_cells) = series.whole_rows(&endings, options.table.missing)?;
-    let logs = series.steps(&endings, &whole)?;
+    let (logs, is_step) = series.steps(&endings, &whole)?;
 
     let used = [mapping.numbers(), mapping.texts()].concat();
     let unused_columns: Vec<String> = (0..names.len())
@@ -62,6 +62,7 @@ pub(super) fn assemble(
         names,
         unused_columns,
         missing_cells,
+        is_step: Some(is_step),
         ..Loaded::new(logs, spec, "table")
     })
 }
@@ -175,7 +176,8 @@ impl Series<'_> {
         Ok((whole, count))
     }
 
-    fn steps(&self, endings: &[Ending], whole: &[bool]) -> Result<Logs> {
+    /// The steps, and which rows they are.
+    fn steps(&self, endings: &[Ending], whole: &[bool]) -> Result<(Logs, Vec<bool>)> {
         let Mapping { obs, action, next_obs, reward, .. } = self.mapping;
         let needed_next = reward.columns(true);
         let leads_on = |row: usize, columns: &[usize]| {
@@ -212,6 +214,6 @@ impl Series<'_> {
                 logs.set_successor(step, &self.values(obs, row + 1));
             }
         }
-        Ok(logs)
+        Ok((logs, (0..self.rows).map(is_step).collect()))
     }
 }

@@ -4,8 +4,9 @@ use super::settings::Settings;
 use crate::agent::{Budget, LANES, run_episodes};
 use crate::data::read::{self, Loaded};
 use crate::data::{Logs, Spec};
-use crate::envs::Env;
+use crate::envs::{Env, EnvId, Task};
 use crate::kinds::Context;
+use crate::nn::Monitor;
 use crate::sampling::Seed;
 use anyhow::{Result, anyhow, ensure};
 use serde_json::{Value, json};
@@ -25,8 +26,7 @@ pub fn check_shapes(data: &Spec, env: &Env, own: &Spec) -> Result<()> {
     Ok(())
 }
 
-pub fn collect(settings: &Settings, context: &Context) -> Result<Gathered> {
-    let (env, monitor) = (context.simulated_env()?, context.monitor);
+pub fn collect(settings: &Settings, env: &Env, monitor: &dyn Monitor) -> Result<Gathered> {
     let mut simulator = env.open(LANES, monitor)?;
     monitor.begin("collect", 0, settings.collect.iter().map(|part| part.steps).sum());
     let mut parts = Vec::new();
@@ -36,7 +36,14 @@ pub fn collect(settings: &Settings, context: &Context) -> Result<Gathered> {
             run_episodes(&mut *simulator, &part.behaviour()?, Budget::Steps(part.steps), seed, &|steps| {
                 monitor.tick(steps)
             })?;
-        parts.push((part.name().to_owned(), Loaded::new(logs, simulator.spec().clone(), "collected")));
+        let spec = simulator.spec().clone().seeing(settings.frames.map(Task::frame));
+        let logs = match (settings.frames, &env.id) {
+            (Some(side), EnvId::Task(task)) => {
+                logs.map_observations(spec.obs_dim(), |at| task.render(at, side))
+            }
+            _ => logs,
+        };
+        parts.push((part.name().to_owned(), Loaded::new(logs, spec, "collected")));
     }
     let origin = format!(
         "collected in {} from {}; not D4RL data",
@@ -95,7 +102,7 @@ fn join(mut parts: Vec<(String, Loaded)>, origin: String) -> Result<Gathered> {
         }
     }
     let (first, mut all) = parts.remove(0);
-    let sizes = |spec: &Spec| (spec.obs_dim(), spec.action_dim());
+    let sizes = |spec: &Spec| (spec.observations.clone(), spec.action_dim());
     let mut logs = vec![all.logs];
     for (name, part) in parts {
         ensure!(

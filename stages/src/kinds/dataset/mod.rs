@@ -7,14 +7,18 @@ mod settings;
 use super::kind::{Context, EnvUse, Facts, Kind, Metrics, figure, metrics, score_clause};
 use crate::data::read::{self, Loaded};
 use crate::data::source::{Origin, Source};
-use crate::data::{ActionCoding, Actions, Bounds, Dataset, History, Logs, Spec, column_means, limits};
-use crate::envs::{Env, EnvId};
+use crate::data::{
+    ActionCoding, Actions, Bounds, Dataset, History, Logs, Spec, column_means, limits, numbered_names,
+};
+use crate::envs::{Env, EnvId, Task};
 use crate::nn::Monitor;
 use crate::settings::Problem;
 use anyhow::{Context as _, Result, ensure};
 use gather::Gathered;
 use serde_json::{Value, json};
 use settings::Settings;
+
+pub use settings::scoring_options;
 
 pub struct Stage;
 
@@ -28,7 +32,11 @@ impl Kind for Stage {
 
     fn env_use(settings: &Settings, env: &Env) -> EnvUse {
         let described = env.from_source || env.id.known().is_some();
-        if settings.source.is_some() && described { EnvUse::Rules } else { EnvUse::Simulator }
+        match settings.own_env() {
+            Some(_) => EnvUse::None,
+            None if settings.source.is_some() && described => EnvUse::Rules,
+            None => EnvUse::Simulator,
+        }
     }
 
     fn uses_device(_: &Settings, _: Option<&Env>) -> bool {
@@ -44,12 +52,10 @@ impl Kind for Stage {
     }
 
     fn check(settings: &Settings, facts: Facts) -> Result<Option<Spec>, Problem> {
-        let known = facts.env.and_then(|env| env.id.known()).map(|(spec, _)| spec);
         if settings.sources().is_empty() {
-            check_collect(settings, facts.env, known.as_ref())
-                .map_err(|error| Problem::new("collect", format!("{error:#}")))?;
-            return Ok(known);
+            return check_collect(settings, settings.own_env().as_ref().or(facts.env));
         }
+        let known = facts.env.and_then(|env| env.id.known()).map(|(spec, _)| spec);
         let blame = |setting| move |error: anyhow::Error| Problem::new(setting, format!("{error:#}"));
         let (options, mut spec) = (settings.read_options(None)?, None);
         for source in settings.sources() {
@@ -83,22 +89,34 @@ impl Kind for Stage {
     }
 
     fn run(settings: &Settings, context: &Context) -> Result<(Dataset, Metrics)> {
-        let gather = if settings.sources().is_empty() { gather::collect } else { gather::read };
-        let Gathered { all, origin, parts } = gather(settings, context)?;
+        let Gathered { all, origin, parts } = match settings.own_env() {
+            Some(task) => gather::collect(settings, &task, context.monitor),
+            None if settings.sources().is_empty() => {
+                gather::collect(settings, context.simulated_env()?, context.monitor)
+            }
+            None => gather::read(settings, context),
+        }?;
         let Loaded { mut logs, spec, notes, names, unused_columns, missing_cells, simulator_states, .. } =
             all;
         notes.iter().for_each(|note| context.monitor.note(note));
 
         let coding = coding(settings, &spec, &logs, context.monitor)?;
-        let bounds =
-            if let ActionCoding::Box(bounds) = &coding { bounds.clone() } else { Bounds::of(&logs.actions) };
+        let (bounds, frame) = (coding.bounds(&logs), spec.frame());
         let history = History { steps: settings.history, bounds: &bounds };
-        limits::check_size(logs.steps(), history.width(spec.obs_dim()))
-            .context("`history` makes the data too large")?;
+        if history.steps > 0 {
+            ensure!(
+                frame.is_none(),
+                "`history` stacks vectors, and the data has {}\nhint: stack the frames as channels",
+                spec.observations
+            );
+            limits::check_size(logs.steps(), history.width(spec.obs_dim()))
+                .context("`history` makes the data too large")?;
+        }
         logs = history.apply(logs);
-        let numbered = |(stem, count): (&str, usize)| (0..count).map(|i| format!("{stem}_{i}")).collect();
-        let [obs_names, action_names] =
-            names.unwrap_or_else(|| [("obs", spec.obs_dim()), ("action", spec.action_dim())].map(numbered));
+
+        let [obs_names, action_names] = names.unwrap_or_else(|| {
+            [numbered_names("obs", spec.obs_dim()), numbered_names("action", spec.action_dim())]
+        });
 
         let mut metrics = metrics(json!({
             "steps": logs.steps(),
@@ -109,11 +127,12 @@ impl Kind for Stage {
             "discrete": spec.is_discrete(),
             "terminals": logs.terminals(),
             "mean_return": logs.mean_return(),
-            "obs_mean": column_means(&logs.observations),
+            "frame": frame,
+            "obs_mean": frame.is_none().then(|| column_means(&logs.observations)),
             "action_mean": column_means(&logs.actions),
             "action_low": bounds.low,
             "action_high": bounds.high,
-            "obs_columns": history.names(&obs_names, &action_names),
+            "obs_columns": frame.is_none().then(|| history.names(&obs_names, &action_names)),
             "action_columns": action_names,
             "unused_columns": unused_columns,
             "missing_cells": missing_cells,
@@ -126,7 +145,8 @@ impl Kind for Stage {
                 .and_then(|env| env.normalised_score(logs.mean_return()))
                 .map(|score| ("normalized_score".into(), score.into())),
         );
-        let mut dataset = Dataset::new(logs, coding, context.env.and_then(|env| env.id.rule()))?;
+        let mut dataset =
+            Dataset::new(logs, coding, context.env.and_then(|env| env.id.rule()))?.seeing(frame);
         (dataset.about.history, dataset.about.simulator_states) = (settings.history, simulator_states);
         Ok((dataset, metrics))
     }
@@ -164,7 +184,23 @@ impl Kind for Stage {
     }
 }
 
-fn check_collect(settings: &Settings, env: Option<&Env>, known: Option<&Spec>) -> Result<()> {
+fn check_collect(settings: &Settings, env: Option<&Env>) -> Result<Option<Spec>, Problem> {
+    let known = env.and_then(|env| env.id.known()).map(|(spec, _)| spec);
+    check_parts(settings, env, known.as_ref())
+        .map_err(|error| Problem::new("collect", format!("{error:#}")))?;
+    let Some(frame) = settings.frames.map(Task::frame) else { return Ok(known) };
+    if !env.is_some_and(|env| matches!(env.id, EnvId::Task(_))) {
+        return Err(Problem::new(
+            "frames",
+            "only `detour` and `four-rooms` are rendered\nhint: save other frames as arrays, and set `source`",
+        ));
+    }
+    limits::check_cells(settings.collect.iter().map(|part| part.steps).sum(), frame.size())
+        .map_err(|error| Problem::new("frames", format!("the data would be too large: {error}")))?;
+    Ok(known.map(|spec| spec.seeing(Some(frame))))
+}
+
+fn check_parts(settings: &Settings, env: Option<&Env>, known: Option<&Spec>) -> Result<()> {
     ensure!(
         !settings.collect.is_empty(),
         "there is no data\nhint: set `source` to a file, or `collect` to behaviour policies"
@@ -187,18 +223,7 @@ fn coding(settings: &Settings, spec: &Spec, logs: &Logs, monitor: &dyn Monitor) 
     let logged = Bounds::of(&logs.actions);
     if let Actions::Discrete(count) = spec.actions {
         let limit = count.unwrap_or(usize::MAX).min(limits::MAX_CHOICES);
-        let odd = logs
-            .actions
-            .values()
-            .iter()
-            .enumerate()
-            .find(|(_, a)| a.fract() != 0.0 || !(0.0..limit as f32).contains(*a));
-        if let Some((row, action)) = odd {
-            anyhow::bail!(
-                "the action of step {row} is {action}, and not a choice from 0 to {}\nhint: if it is an amount, set `discrete = false`",
-                limit - 1
-            );
-        }
+        ActionCoding::check_choices(&logs.actions, limit)?;
         return Ok(ActionCoding::OneHot(count.map_or(logged.high[0] as usize + 1, |_| limit)));
     }
     let bounds = settings.bounds(spec.bounds().cloned().unwrap_or(logged))?;

@@ -3,8 +3,9 @@
 use super::collect::Collect;
 use crate::data::source::{Remote, Source};
 use crate::data::table::{Columns, Decimal, Expression, Missing, TableOptions};
-use crate::data::{Bounds, Spec, read};
-use crate::settings::{OneOrMany, Problem};
+use crate::data::{Bounds, Frame, Spec, read};
+use crate::envs::{Env, EnvId, Task};
+use crate::settings::{OneOrMany, Problem, Settings as _, Values};
 use anyhow::{Result, ensure};
 
 /// The rule of a setting that matters only while `source` is given.
@@ -18,6 +19,10 @@ crate::settings! {
         collect: Vec<Collect> = Vec::new() => replaces("source");
         /// Seeds collection. It does not follow the top-level seed, so that runs share their data.
         seed: u64 = 0 => only("collect", GIVEN);
+        /// A built-in task to collect in, in place of `env`.
+        task: Option<Task> = None => only("collect", GIVEN);
+        /// Logs square [frames](images.md) of a built-in task, this many pixels wide, in place of its positions.
+        frames: Option<usize> = None => within(*Frame::SIDES.start() as u32, *Frame::SIDES.end() as u32).only("collect", GIVEN);
         /// Past observations and actions to stack onto each observation.
         history: usize = 0 => within(0, 1000);
         /// The least action. By default the environment's, else the least that was logged.
@@ -56,6 +61,11 @@ impl Settings {
         self.source.as_ref().map_or(&[], |sources| &sources.0)
     }
 
+    /// The `task` that is collected in, if that is how the data comes.
+    pub fn own_env(&self) -> Option<Env> {
+        self.task.filter(|_| self.sources().is_empty()).map(|task| Env::new(EnvId::Task(task)))
+    }
+
     pub fn remote(&self) -> Remote {
         Remote { mirror: self.mirror.clone(), sha256: self.sha256.clone() }
     }
@@ -87,7 +97,7 @@ impl Settings {
             max_gap: self.max_gap,
             separator,
         };
-        Ok(read::Options { step_limit: self.step_limit.or(env_limit), table })
+        Ok(read::Options { step_limit: self.step_limit.or(env_limit), ignore_rewards: false, table })
     }
 
     /// A file's shapes, once the settings and the environment have had their say on discreteness.
@@ -101,11 +111,13 @@ impl Settings {
             "a discrete action is one column, but the data has {}",
             found.action_dim()
         );
-        Ok(match (discrete, found.is_discrete()) {
+        let frame = found.frame();
+        let settled = match (discrete, found.is_discrete()) {
             (true, false) => Spec::discrete(found.obs_dim(), None),
             (false, true) => Spec::continuous(found.obs_dim(), 1, None),
             _ => found,
-        })
+        };
+        Ok(settled.seeing(frame))
     }
 
     /// `default`, with each side that the settings give in its place.
@@ -138,4 +150,20 @@ impl Settings {
         );
         Ok(bounds)
     }
+}
+
+/// How to read rows that are to be scored against the dataset with these settings. They need no
+/// rewards, and no episodes unless they are read `in_order`.
+pub fn scoring_options(settings: &Values, in_order: bool) -> Result<read::Options> {
+    let mut options = Settings::from_values(settings)
+        .read_options(None)
+        .map_err(|problem| anyhow::anyhow!(problem.message))?;
+    let (table, absent) = (&mut options.table, || Some(String::new()));
+    (table.reward, table.columns.reward, table.missing) = (Some("0".to_owned()), absent(), Missing::Split);
+    if !in_order {
+        let Columns { next_obs, terminal, timeout, done, episode, time, .. } = &mut table.columns;
+        *next_obs = Some(Vec::new());
+        [terminal, timeout, done, episode, time].into_iter().for_each(|column| *column = absent());
+    }
+    Ok(read::Options { ignore_rewards: true, ..options })
 }

@@ -1,0 +1,113 @@
+//! The tasks that need no Python: simulating them, and drawing what their agent sees.
+
+use super::{Simulator, Step, detour, rooms};
+use crate::arrays::Matrix;
+use crate::data::{Bounds, Frame, Spec};
+use anyhow::Result;
+
+/// A frame shows this far to each side of the agent.
+const SIGHT: f32 = 0.7;
+/// A pixel is the mean of this many samples along each side.
+const SAMPLES: usize = 3;
+
+crate::choice! {
+    pub enum Task { Detour = "detour", FourRooms = "four-rooms" }
+}
+
+/// What lies at a point of a task's square.
+#[derive(Clone, Copy)]
+pub(super) enum Ground {
+    Floor,
+    Obstacle,
+    Goal,
+    Outside,
+}
+
+impl Ground {
+    fn colour(self) -> [f32; 3] {
+        match self {
+            Self::Floor => [0.85, 0.8, 0.7],
+            Self::Obstacle => [0.15, 0.15, 0.2],
+            Self::Goal => [0.3, 0.7, 0.3],
+            Self::Outside => [0.35, 0.5, 0.75],
+        }
+    }
+}
+
+/// One episode of a task whose observation is a position.
+pub(super) trait Episode: Clone {
+    fn new(seed: u32) -> Self;
+
+    fn observation(&self) -> Vec<f32>;
+
+    fn step(&mut self, action: &[f32]) -> Step;
+
+    fn ground(at: [f32; 2]) -> Ground;
+}
+
+impl Task {
+    /// The shapes and the step limit.
+    pub fn known(self) -> (Spec, usize) {
+        match self {
+            Self::Detour => (Spec::continuous(2, 2, Some(Bounds::unit(2))), detour::STEP_LIMIT),
+            Self::FourRooms => (Spec::discrete(2, Some(rooms::MOVES.len())), rooms::STEP_LIMIT),
+        }
+    }
+
+    pub(super) fn open(self) -> Box<dyn Simulator> {
+        let (spec, step_limit) = self.known();
+        match self {
+            Self::Detour => Box::new(Lanes::<detour::Crossing> { spec, step_limit, lanes: Vec::new() }),
+            Self::FourRooms => Box::new(Lanes::<rooms::Walk> { spec, step_limit, lanes: Vec::new() }),
+        }
+    }
+
+    /// The shape of what [`Self::render`] draws.
+    pub fn frame(side: usize) -> Frame {
+        Frame { channels: 3, height: side, width: side }
+    }
+
+    /// The view from above a position, in colours from 0 to 1.
+    pub fn render(self, position: &[f32], side: usize) -> Vec<f32> {
+        let ground = match self {
+            Self::Detour => detour::Crossing::ground,
+            Self::FourRooms => rooms::Walk::ground,
+        };
+        let (fine, mut frame) = (side * SAMPLES, vec![0.0; 3 * side * side]);
+        let offset = |i: usize| SIGHT * ((2 * i + 1) as f32 / fine as f32 - 1.0);
+        for (row, col) in (0..fine * fine).map(|i| (i / fine, i % fine)) {
+            let colour = ground([position[0] + offset(col), position[1] - offset(row)]).colour();
+            for (plane, value) in frame.chunks_exact_mut(side * side).zip(colour) {
+                plane[row / SAMPLES * side + col / SAMPLES] += value / (SAMPLES * SAMPLES) as f32;
+            }
+        }
+        frame
+    }
+}
+
+struct Lanes<E> {
+    spec: Spec,
+    step_limit: usize,
+    lanes: Vec<E>,
+}
+
+impl<E: Episode> Simulator for Lanes<E> {
+    fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    fn step_limit(&self) -> Option<usize> {
+        Some(self.step_limit)
+    }
+
+    fn reset(&mut self, lane: usize, seed: u32) -> Result<Vec<f32>> {
+        let episode = E::new(seed);
+        self.lanes.resize(self.lanes.len().max(lane + 1), episode.clone());
+        self.lanes[lane] = episode;
+        Ok(self.lanes[lane].observation())
+    }
+
+    fn step(&mut self, lanes: &[usize], actions: &Matrix) -> Result<Vec<Step>> {
+        Ok(lanes.iter().zip(actions.iter()).map(|(&lane, action)| self.lanes[lane].step(action)).collect())
+    }
+}

@@ -1,0 +1,70 @@
+//! Pricing steps: a table, with the index and the model that it takes to look a step up in it.
+
+use super::table::Queries;
+use super::{Distance, Immersion, Index, PenaltyTable, Surface};
+use crate::arrays::Matrix;
+use crate::model::Imagined;
+use crate::nn;
+use burn::tensor::Tensor;
+
+/// What an imagined step pays for leaving the data.
+pub trait Penalty: Sync {
+    /// One number for each row, in units of the scaled reward. It is not finite where the step is not.
+    fn penalty(&self, step: &Imagined) -> Vec<f32>;
+}
+
+pub struct TablePenalty {
+    pub table: PenaltyTable,
+    pub index: Index,
+    pub immersion: Immersion,
+}
+
+/// A penalty, and what lies behind it.
+pub struct Score {
+    pub penalty: f32,
+    /// The mean distance to the neighbours in μ_D, where that of a typical held-out step is 1.
+    pub proximity: f32,
+    /// The same in σ_D.
+    pub uncertainty: f32,
+    /// The nearest indexed step. A code that is not finite has none.
+    pub nearest: Option<usize>,
+}
+
+impl TablePenalty {
+    fn price(&self, codes: &Matrix, parts: &Matrix) -> Vec<f32> {
+        let found = match self.table.scales.config.distance {
+            Distance::Variance => vec![Vec::new(); codes.rows()],
+            _ => self.index.search(codes, self.table.scales.config.k),
+        };
+        self.table.penalties(&self.immersion, &Queries { codes, parts, found: &found })
+    }
+
+    pub fn of_codes(&self, codes: &Matrix) -> Vec<f32> {
+        self.price(codes, &self.immersion.parts(codes))
+    }
+
+    pub fn scores(&self, codes: &Matrix) -> Vec<Score> {
+        let (parts, found) =
+            (&self.immersion.parts(codes), &self.index.search(codes, self.table.scales.config.k));
+        let spreads = self.table.scales.balance.spreads;
+        let score = |(i, penalty): (usize, f32)| {
+            let gaps = self.table.mean_gaps(parts.row(i), &found[i]);
+            let nearest = found[i].first().map(|neighbour| neighbour.row as usize);
+            Score { penalty, proximity: gaps[0] / spreads[0], uncertainty: gaps[1] / spreads[1], nearest }
+        };
+        self.table
+            .penalties(&self.immersion, &Queries { codes, parts, found })
+            .into_iter()
+            .enumerate()
+            .map(score)
+            .collect()
+    }
+}
+
+impl Penalty for TablePenalty {
+    fn penalty(&self, step: &Imagined) -> Vec<f32> {
+        let parts =
+            vec![step.state.clone(), self.immersion.variance.std(step.latent.clone()), step.reward.clone()];
+        self.price(&nn::matrix(step.code.clone()), &nn::matrix(Tensor::cat(parts, 1)))
+    }
+}
