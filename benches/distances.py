@@ -26,7 +26,7 @@ def pipeline(task: str, policies: Path) -> str:
     for behaviour in ["medium", "expert", "random"]:
         parts.append(f"[stages.{behaviour}]\nkind = 'dataset'\nseed = 1\n{collect(behaviour, SIMULATED)}")
     parts.append("[stages.model]\nneeds = ['dataset']\n[stages.variance]\n[stages.embed]\n[stages.index]")
-    parts += [f"[stages.{name}]\nkind = 'penalty'\ndistance = '{name}'" for name in DISTANCES]
+    parts += [f"[stages.by-{name}]\nkind = 'penalty'\ndistance = '{name}'" for name in DISTANCES]
     return "\n".join(parts)
 
 
@@ -59,18 +59,18 @@ def main() -> None:
             return dict(zip(header, np.array(rows, dtype=float).T, strict=True))
 
         for distance in DISTANCES:
-            scores = score("--stage", distance)
+            scores = score("--stage", f"by-{distance}")
             own, *others = scores["penalty"].reshape(3, SCORED)
             aurocs = [stats.mannwhitneyu(other, own).statistic / SCORED**2 for other in others]
             figures = [stats.spearmanr(scores["penalty"], scores["error"]).statistic, *aurocs]
-            cost = 1e6 / stages[distance]["metrics"]["queries_per_second"]
+            cost = 1e6 / stages[f"by-{distance}"]["metrics"]["queries_per_second"]
             print(f"| {task} | {distance} |", *(f"{x:.3f} |" for x in figures), f"{cost:.0f} |", flush=True)
 
         skewed = []
         for alpha in [0.1, 0.9]:
-            setting = ["--set", f"chord.alpha_prox={alpha}"]
-            common.run(args.gelato, args.work, name, "--until", "chord", *setting)
-            skewed.append(score("--stage", "chord", *setting)["penalty"])
+            setting = ["--set", f"by-chord.alpha_prox={alpha}"]
+            common.run(args.gelato, args.work, name, "--until", "by-chord", *setting)
+            skewed.append(score("--stage", "by-chord", *setting)["penalty"])
         print(f"{task}: alpha_prox 0.1 against 0.9, {stats.spearmanr(*skewed).statistic:.3f}", flush=True)
 
 

@@ -4,6 +4,7 @@ use crate::pipeline::{Top, Wiring};
 use anyhow::Result;
 use gelato_stages::kinds::registry;
 use gelato_stages::settings::{Field, Settings};
+use serde_json::Value;
 use std::io::Write;
 
 const INTRODUCTION: &str = "\
@@ -27,10 +28,12 @@ fn section(out: &mut dyn Write, title: &str, about: &str, fields: &[Field]) -> R
         writeln!(out, "\n| Setting | Default | Takes | Meaning |\n|---|---|---|---|")?;
     }
     for field in fields {
-        let default = match &field.default {
+        let shown = |value: &Value| format!("`{}`", value.to_string().replace(',', ", "));
+        let default = match (&field.default, &field.unless) {
             _ if field.inherited => "the top level's".to_owned(),
-            serde_json::Value::Null => String::new(),
-            value => format!("`{}`", value.to_string().replace(',', ", ")),
+            (Value::Null, _) => String::new(),
+            (value, None) => shown(value),
+            (value, Some((_, choice, other))) => format!("{}; {} for `{choice}`", shown(value), shown(other)),
         };
         let condition = match field.only {
             None if field.run_only => " Not in the key.".to_owned(),

@@ -79,7 +79,11 @@ impl Monitor for StageMonitor<'_> {
     }
 
     fn record(&self, curves: &Curves) {
-        self.state().curves.extend(curves.clone());
+        let mut state = self.state();
+        for (name, points) in curves {
+            let known = state.curves.entry(name.clone()).or_default();
+            known.extend(points.iter().skip(known.len()));
+        }
     }
 
     fn stopping(&self) -> bool {

@@ -1,11 +1,13 @@
 //! The pipelines that are built into the binary.
 
-const PIPELINES: [(&str, &str); 6] = [
+const PIPELINES: [(&str, &str); 8] = [
     ("gelato", include_str!("../../pipelines/gelato.toml")),
     ("demo", include_str!("../../pipelines/demo.toml")),
     ("walker-medexp", include_str!("../../pipelines/walker-medexp.toml")),
     ("four-rooms", include_str!("../../pipelines/four-rooms.toml")),
     ("images", include_str!("../../pipelines/images.toml")),
+    ("demo-es", include_str!("../../pipelines/demo-es.toml")),
+    ("walker-es", include_str!("../../pipelines/walker-es.toml")),
     ("behaviour", include_str!("../../pipelines/behaviour.toml")),
 ];
 

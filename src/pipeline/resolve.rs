@@ -50,7 +50,7 @@ pub fn resolve(
     for field in fields {
         let value = match chosen.remove(field.name) {
             None if field.inherited => top[field.name].clone(),
-            None => field.default.clone(),
+            None => field.default_among(&resolved.values).clone(),
             Some(Given { value, place, .. }) => {
                 let read = field
                     .read(&value, &place.folder)

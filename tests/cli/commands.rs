@@ -94,7 +94,15 @@ fn the_graph_comes_in_three_formats_and_names_stay_text() {
 #[test]
 fn init_writes_pipelines_that_plan_and_never_overwrites() {
     let project = Project::new();
-    for (name, stages) in [("demo", STAGES.len()), ("walker-medexp", STAGES.len()), ("behaviour", 4)] {
+    for (name, stages) in [
+        ("demo", STAGES.len()),
+        ("walker-medexp", STAGES.len()),
+        ("behaviour", 4),
+        ("four-rooms", 4),
+        ("images", 6),
+        ("demo-es", 8),
+        ("walker-es", 10),
+    ] {
         project.gelato(&["init", name]).expect(0, &[]);
         assert_eq!(
             project.gelato(&["status", &format!("{name}.toml"), "--json"]).expect(0, &[]).stages().len(),

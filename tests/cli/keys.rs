@@ -12,6 +12,8 @@ fn another(field: &Field) -> String {
         ("source", _) => json!("data.hdf5"),
         ("collect", _) => return "[{ policy = 'random', steps = 2000 }]".to_owned(),
         ("columns", _) => return "{ time = 'at' }".to_owned(),
+        ("frames", _) => json!(8),
+        ("sampling", _) => json!("iid"),
         ("discrete", _) => json!(false),
         ("reward" | "time_format" | "separator" | "mirror" | "sha256", _) => json!("x"),
         (_, default) if !field.choices.is_empty() => {
@@ -32,7 +34,9 @@ fn c1_every_setting_changes_its_key_but_for_run_only_ones_and_those_of_other_met
     project.extend("[stages.behaviour]\n[stages.eval]\nneeds = ['policy']");
     project.run(&["--until", "eval"]);
     let inert = |base: &[&str], kinds: &[&str]| {
-        let key = |stage: &str, extra: &[&str]| project.status(&[base, extra].concat()).text(stage, "key");
+        let key = |stage: &str, extra: &[&str]| {
+            project.status(&[base, extra, &["--until", stage]].concat()).text(stage, "key")
+        };
         let mut names = Vec::new();
         for kind in registry().iter().filter(|kind| kinds.contains(&kind.name)) {
             let before = key(kind.name, &[]);
@@ -51,11 +55,12 @@ fn c1_every_setting_changes_its_key_but_for_run_only_ones_and_those_of_other_met
         "behaviour.checkpoint_seconds dataset.discrete dataset.step_limit dataset.columns dataset.reward \
          dataset.missing dataset.max_gap dataset.time_format dataset.separator dataset.decimal \
          dataset.header_line dataset.mirror dataset.sha256 model.checkpoint_seconds variance.centres \
-         variance.checkpoint_seconds policy.checkpoint_seconds eval.checkpoint_seconds"
+         variance.radius variance.checkpoint_seconds penalty.geodesic_steps penalty.geodesic_segments \
+         policy.population policy.sampling policy.sigma policy.clone_steps policy.checkpoint_seconds eval.checkpoint_seconds"
     );
     assert_eq!(
         inert(&["--set", "dataset.source=data.hdf5"], &["dataset"]),
-        "dataset.source dataset.seed dataset.mirror dataset.sha256"
+        "dataset.source dataset.seed dataset.task dataset.frames dataset.mirror dataset.sha256"
     );
     assert_eq!(
         inert(&["--set", "variance.method=rbf"], &["variance"]),

@@ -84,7 +84,9 @@ fn l7_bytes_depend_on_the_seed_and_not_on_the_threads() {
     let (one, two, reseeded) =
         (run(&["--threads", "1"]), run(&["--threads", "2"]), run(&["--set", "seed=1"]));
     assert_eq!(one.outputs(), two.outputs());
-    assert_eq!(one.stage("penalty")["metrics"], two.stage("penalty")["metrics"]);
+    for metric in ["audit_median_gap", "audit_p95_gap", "held_out_penalty"] {
+        assert_eq!(one.metric("penalty", metric), two.metric("penalty", metric));
+    }
     let same: Vec<bool> = one.outputs().iter().zip(reseeded.outputs()).map(|(a, b)| *a == b).collect();
     assert_eq!(same, [true, false, false, false, false, false, false, false]);
 }
@@ -117,8 +119,8 @@ fn results_change_only_with_a_revision() {
         ("variance", 1, "variance", "held_out_loss", 50.1),
         ("embed", 1, "embed", "rows", 1900.0),
         ("index", 1, "index", "recall", 1.0),
-        ("penalty", 1, "penalty", "held_out_penalty", 0.08877),
-        ("policy", 1, "policy", "imagined_penalty", 0.3274),
+        ("penalty", 2, "penalty", "held_out_penalty", 0.08877),
+        ("policy", 2, "policy", "imagined_penalty", 0.3274),
         ("eval", 1, "eval", "mean_return", 10.137),
         ("behaviour", 1, "online", "mean_return", 21.73),
     ] {

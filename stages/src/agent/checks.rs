@@ -1,50 +1,61 @@
 //! Checks on what a score or an estimate rests on.
 
-use super::{Actor, World};
+use super::{Actor, Tally, World};
 use crate::arrays::stats;
 use crate::data::Dataset;
 use crate::envs::Simulator;
-use crate::geometry::Penalty;
+use crate::geometry::{Immersion, Penalty, TablePenalty};
 use crate::model::Dynamics;
 use crate::nn;
 use crate::sampling::Seed;
 use anyhow::Result;
-use burn::tensor::Device;
 
 const SAMPLE: usize = 2000;
 const HORIZON: usize = 5;
+const BINS: usize = 20;
 /// An imagined step has left the data if it pays more than this share of held-out steps do.
 const USUAL: f64 = 0.95;
 
-/// The share of the policy's imagined steps that leave the data. `None` with no held-out steps.
-pub fn off_data_share(
-    data: &Dataset,
-    actor: &Actor,
-    dynamics: &dyn Dynamics,
-    penalty: &dyn Penalty,
-    seed: Seed,
-    device: &Device,
-) -> Option<f64> {
-    let held_out = Some(data.rows(|row| data.is_held_out(row))).filter(|rows| !rows.is_empty())?;
-    let rows = seed.stream("held out", 0).choose(&held_out, SAMPLE);
-    let logged = dynamics.step(
-        dynamics.start(nn::tensor(&data.states(&rows), device)),
-        nn::tensor(&data.actions(&rows), device),
-    );
-    let threshold = stats::quantile(penalty.penalty(&logged), USUAL)?;
+/// The penalties of held-out steps, and of the steps that a policy imagines from logged states.
+pub struct Excursions {
+    logged: Vec<f32>,
+    /// Infinite where the model broke down.
+    imagined: Vec<f32>,
+}
 
-    let starts = data.states(&seed.stream("starts", 0).choose(&data.rows(|_| true), SAMPLE));
-    let tally = World::new(data, dynamics, Some((penalty, 0.0)), 0.0, device).rollout(
-        actor,
-        starts,
-        HORIZON,
-        None,
-        &mut |_| {},
-    );
-    Some(
-        (tally.breakdowns + tally.penalties.iter().filter(|&&paid| paid > threshold).count()) as f64
-            / tally.steps as f64,
-    )
+impl Excursions {
+    /// `None` with no held-out steps.
+    pub fn measure(data: &Dataset, actor: &Actor, penalty: &TablePenalty, seed: Seed) -> Option<Self> {
+        let Immersion { model, device, .. } = &penalty.immersion;
+        let count = SAMPLE.min(penalty.table.scales.config.sample() / HORIZON);
+        let held_out = Some(data.rows(|row| data.is_held_out(row))).filter(|rows| !rows.is_empty())?;
+        let rows = seed.stream("held out", 0).choose(&held_out, count);
+        let [states, actions] = [data.states(&rows), data.actions(&rows)].map(|x| nn::tensor(&x, device));
+        let starts = data.states(&seed.stream("starts", 0).choose(&data.rows(|_| true), count));
+        let world = World::new(data, model, Some((penalty, 0.0)), 0.0, device);
+        let Tally { mut penalties, steps, .. } = world.rollout(actor, starts, HORIZON, None, &mut |_| {});
+        penalties.resize(steps, f32::INFINITY);
+        Some(Self { logged: penalty.penalty(&model.step(model.start(states), actions)), imagined: penalties })
+    }
+
+    /// The share of the imagined steps that leave the data.
+    pub fn off_data_share(&self) -> f64 {
+        let threshold = stats::quantile(self.logged.iter().copied(), USUAL).expect("there are steps");
+        stats::mean(self.imagined.iter().map(|&paid| paid > threshold))
+    }
+
+    /// The width of the bins, and the share of the logged and of the imagined steps in each. The
+    /// first begins at 0, and the last has no end.
+    pub fn histogram(&self) -> (f32, [Vec<f64>; 2]) {
+        let finite = self.logged.iter().chain(&self.imagined).copied().filter(|paid| paid.is_finite());
+        let width = stats::quantile(finite, 0.99).unwrap_or(0.0).max(1e-3) / BINS as f32;
+        let shares = |paid: &Vec<f32>| {
+            let share =
+                |bin| stats::mean(paid.iter().map(|paid| ((paid / width) as usize).min(BINS - 1) == bin));
+            (0..BINS).map(share).collect()
+        };
+        (width, [&self.logged, &self.imagined].map(shares))
+    }
 }
 
 /// How far the simulator lands from the logged successor, one step from a logged state: the largest

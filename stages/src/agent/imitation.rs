@@ -1,6 +1,6 @@
 //! Copying logged actions: alone, as behaviour cloning, or as a term of SAC's actor loss.
 
-use super::Actor;
+use super::{Actor, Trainer};
 use crate::arrays::{Arrays, ArraysWriter};
 use crate::data::{Dataset, column_means};
 use crate::nn::{self, Adam, Init, Learner, Monitor, Schedule, params};
@@ -91,13 +91,15 @@ impl<'a> Cloning<'a> {
         Self { adam: Adam::new(&actor), device: device.clone(), actor, data, rows, schedule, seed }
     }
 
-    pub fn actor(&self) -> Actor {
-        self.actor.valid()
-    }
-
     fn error(&self, rows: &[usize]) -> Tensor<1> {
         let policy = self.actor.forward(nn::tensor(&self.data.states(rows), &self.device));
         (policy.mean_action() - nn::tensor(&self.data.actions(rows), &self.device)).square().mean()
+    }
+}
+
+impl Trainer for Cloning<'_> {
+    fn actor(&self) -> Actor {
+        self.actor.valid()
     }
 }
 

@@ -3,6 +3,7 @@
 mod actor;
 mod checks;
 mod episodes;
+mod evolution;
 mod fqe;
 mod imitation;
 mod offline;
@@ -11,10 +12,12 @@ mod policy;
 mod replay;
 mod rollout;
 mod sac;
+mod snapshots;
 
 pub use actor::Actor;
-pub use checks::{off_data_share, physics_mismatch};
+pub use checks::{Excursions, physics_mismatch};
 pub use episodes::{Behaviour, Budget, DEFAULT_STEP_LIMIT, LANES, run_episodes};
+pub use evolution::{Evolution, EvolutionConfig, evolving_weights};
 pub use fqe::{Estimate, Fqe};
 pub use imitation::{Cloning, best_rows, explained_share};
 pub use offline::{Imitation, Offline, OfflineConfig};
@@ -23,3 +26,4 @@ pub use policy::Policy;
 pub use replay::{Batch, Replay, Transition};
 pub use rollout::{Tally, Termination, World, value_floor};
 pub use sac::{Critics, Sac, SacConfig};
+pub use snapshots::{Snapshots, Trainer};

@@ -1,6 +1,6 @@
 //! SAC on logged steps mixed with penalised rollouts (Algorithm 3).
 
-use super::{Actor, Batch, Replay, Sac, SacConfig, Transition, World};
+use super::{Actor, Batch, Replay, Sac, SacConfig, Trainer, Transition, World};
 use crate::arrays::{Arrays, ArraysWriter, stats};
 use crate::data::Dataset;
 use crate::nn::{self, Learner};
@@ -33,7 +33,7 @@ pub struct Offline<'a> {
     imagined: Replay,
     data: &'a Dataset,
     rows: Vec<u32>,
-    world: World<'a>,
+    world: &'a World<'a>,
     imitation: Option<Imitation>,
     config: OfflineConfig,
     seed: Seed,
@@ -43,7 +43,7 @@ pub struct Offline<'a> {
 impl<'a> Offline<'a> {
     pub fn new(
         data: &'a Dataset,
-        world: World<'a>,
+        world: &'a World,
         imitation: Option<Imitation>,
         config: OfflineConfig,
         seed: Seed,
@@ -60,10 +60,6 @@ impl<'a> Offline<'a> {
             config,
             seed,
         }
-    }
-
-    pub fn actor(&self) -> Actor {
-        self.sac.actor.valid()
     }
 
     /// Adds rollouts from logged states to the buffer, and says what they met.
@@ -87,14 +83,19 @@ impl<'a> Offline<'a> {
     }
 }
 
+impl Trainer for Offline<'_> {
+    fn actor(&self) -> Actor {
+        self.sac.actor.valid()
+    }
+}
+
 impl Learner for Offline<'_> {
     fn step(&mut self, step: usize) -> Result<Vec<(&'static str, Tensor<1>)>> {
         let count = (self.config.real_ratio * self.config.batch_size as f64).round() as usize;
         let mut logged = Vec::new();
         if count < self.config.batch_size && step.is_multiple_of(self.config.rollout_every) {
             logged.extend(
-                self.imagine(step)
-                    .map(|(name, value)| (name, nn::column([value as f32], &self.device).reshape([1]))),
+                self.imagine(step).map(|(name, value)| (name, nn::number(value as f32, &self.device))),
             );
         }
 

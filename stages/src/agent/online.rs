@@ -121,7 +121,7 @@ impl Learner for Online {
         let due = self.config.warmup_steps + (step as f64 * self.config.steps_per_update) as usize;
         while self.replay.count() < due {
             let episode = self.play(1, self.seed.child("explore", self.replay.count()))?;
-            logged.push(("return", nn::column([episode.mean_return() as f32], &self.device).reshape([1])));
+            logged.push(("return", nn::number(episode.mean_return() as f32, &self.device)));
             self.remember(&episode);
         }
         let rows = self.replay.sample(self.config.batch_size, &mut self.seed.stream("batch", step));

@@ -7,7 +7,7 @@ use crate::geometry::Penalty;
 use crate::model::{Dynamics, Imagined};
 use crate::nn;
 use crate::sampling::Seed;
-use burn::tensor::Device;
+use burn::tensor::{Device, Tensor};
 
 /// A predicted state this many standard deviations outside the logged range is a broken model.
 const BREAKDOWN: f32 = 20.0;
@@ -47,6 +47,9 @@ impl Termination for ByModel {
 pub fn value_floor(data: &Dataset, discount: f32) -> f32 {
     (0..data.logs.steps()).map(|row| data.reward(row)).fold(0.0, f32::min) / (1.0 - discount)
 }
+
+/// The actions at a time, given the states of the rollouts that are still going, and their numbers.
+pub type Acting<'a> = &'a dyn Fn(usize, &Matrix, &[usize]) -> Tensor<2>;
 
 /// What a rollout met.
 #[derive(Debug, Default)]
@@ -105,22 +108,33 @@ impl<'a> World<'a> {
     pub fn rollout(
         &self,
         actor: &Actor,
-        mut states: Matrix,
+        states: Matrix,
         horizon: usize,
         noise: Option<Seed>,
         keep: &mut dyn FnMut(Transition),
     ) -> Tally {
-        let mut tally = Tally::default();
+        let act = |t, states: &Matrix, _: &[usize]| {
+            let policy = actor.forward(nn::tensor(states, &self.device));
+            let noise =
+                noise.map(|seed| seed.stream("actions", t).normals(states.rows(), actor.action_dim()));
+            noise
+                .map_or_else(|| policy.mean_action(), |noise| policy.sample(nn::tensor(&noise, &self.device)))
+        };
+        self.follow(&act, states, horizon, &mut |_, step| keep(step))
+    }
+
+    /// The same for any behaviour. `keep` is told which of the first states a step came from.
+    pub fn follow(
+        &self,
+        act: Acting,
+        mut states: Matrix,
+        horizon: usize,
+        keep: &mut dyn FnMut(usize, Transition),
+    ) -> Tally {
+        let (mut tally, mut rollouts) = (Tally::default(), (0..states.rows()).collect::<Vec<_>>());
         let mut latent = self.dynamics.start(nn::tensor(&states, &self.device));
         for t in 0..horizon {
-            let policy = actor.forward(nn::tensor(&states, &self.device));
-            let actions = match noise {
-                Some(seed) => policy.sample(nn::tensor(
-                    &seed.stream("actions", t).normals(states.rows(), actor.action_dim()),
-                    &self.device,
-                )),
-                None => policy.mean_action(),
-            };
+            let actions = act(t, &states, &rollouts);
             let step = self.dynamics.step(latent, actions.clone());
             let (penalties, lambda) = match self.penalty {
                 Some((penalty, lambda)) => (penalty.penalty(&step), lambda),
@@ -139,18 +153,24 @@ impl<'a> World<'a> {
                     && penalties[i].is_finite())
                 {
                     tally.breakdowns += 1;
-                    keep(Transition { state, action, reward: self.floor, next_state: state, discount: 0.0 });
+                    keep(
+                        rollouts[i],
+                        Transition { state, action, reward: self.floor, next_state: state, discount: 0.0 },
+                    );
                     continue;
                 }
                 let reward =
                     rewards[i].clamp(self.rewards.low[0], self.rewards.high[0]) - lambda * penalties[i];
-                keep(Transition {
-                    state,
-                    action,
-                    reward,
-                    next_state,
-                    discount: if ends[i] { 0.0 } else { self.discount },
-                });
+                keep(
+                    rollouts[i],
+                    Transition {
+                        state,
+                        action,
+                        reward,
+                        next_state,
+                        discount: if ends[i] { 0.0 } else { self.discount },
+                    },
+                );
                 tally.penalties.push(penalties[i]);
                 if !ends[i] {
                     alive.push(i);
@@ -160,6 +180,7 @@ impl<'a> World<'a> {
                 break;
             }
             latent = nn::tensor(&nn::matrix(step.latent).select(alive.iter().copied()), &self.device);
+            rollouts = alive.iter().map(|&i| rollouts[i]).collect();
             states = next_states.select(alive);
         }
         tally
@@ -171,7 +192,6 @@ mod tests {
     use super::*;
     use crate::data::{ActionCoding, Ending, Logs};
     use crate::nn::Init;
-    use burn::tensor::Tensor;
 
     /// Predicts a state of 0.5 and a reward of −1, except on the second step.
     struct Scripted {

@@ -1,7 +1,7 @@
 //! The files that each output is stored in.
 
-use crate::agent::Policy;
-use crate::arrays::Arrays;
+use crate::agent::{Policy, Snapshots};
+use crate::arrays::{Arrays, ArraysWriter};
 use crate::data::Dataset;
 use crate::figures::Pictures;
 use crate::geometry::{Embedding, Index, PenaltyTable};
@@ -59,6 +59,31 @@ impl Artifact for PenaltyTable {
     fn load(folder: &Path, _: &Device) -> Result<Self> {
         let [table, scales] = TABLE_FILES.map(|name| Arrays::open(&folder.join(name)));
         Self::read(&table?, &scales?)
+    }
+}
+
+/// A policy, with its actor as it was on the way. One that was trained online has no snapshots.
+pub struct TrainedPolicy {
+    pub policy: Policy,
+    pub snapshots: Snapshots,
+}
+
+const SNAPSHOTS: &str = "snapshots.safetensors";
+
+impl Artifact for TrainedPolicy {
+    const ROLE: &str = Policy::ROLE;
+
+    fn save(&self, folder: &Path) -> Result<()> {
+        let mut out = ArraysWriter::default();
+        self.snapshots.save(&mut out);
+        out.write(&folder.join(SNAPSHOTS)).and_then(|()| self.policy.save(folder))
+    }
+
+    fn load(folder: &Path, device: &Device) -> Result<Self> {
+        let (policy, path) = (Policy::load(folder, device)?, folder.join(SNAPSHOTS));
+        let snapshots =
+            path.exists().then(|| Snapshots::read(&Arrays::open(&path)?, &policy.actor)).transpose()?;
+        Ok(Self { snapshots: snapshots.unwrap_or_default(), policy })
     }
 }
 

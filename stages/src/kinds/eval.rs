@@ -1,13 +1,13 @@
 //! Scoring the final policy in the simulator, or estimating its value without one.
 
-use super::artifacts::{Artifact, Evaluation};
+use super::artifacts::{Artifact, Evaluation, TrainedPolicy};
 use super::kind::{Context, EnvUse, Kind, Metrics, figure, metrics, score_clause};
 use crate::agent::{
-    Behaviour, Budget, DEFAULT_STEP_LIMIT, Fqe, Policy, off_data_share, physics_mismatch, run_episodes,
+    Behaviour, Budget, DEFAULT_STEP_LIMIT, Estimate, Excursions, Fqe, Policy, physics_mismatch, run_episodes,
 };
 use crate::arrays::stats;
-use crate::data::Dataset;
-use crate::envs::Env;
+use crate::data::{Dataset, Logs};
+use crate::envs::{Env, Simulator};
 use crate::geometry::{Index, PenaltyTable};
 use crate::model::{LatentModel, Variance, held_out_error};
 use crate::nn::{self, Schedule};
@@ -26,6 +26,8 @@ crate::settings! {
         episodes: usize = 20 => within(1, 1_000_000);
         /// Whether actions are sampled there, as in collection. Otherwise the policy takes its mean action.
         sampled: bool = false;
+        /// Whether the policy's ten snapshots are scored too. The headline stays the final policy's.
+        snapshots: bool = false;
         /// Whether to estimate from the logs even though there is a simulator.
         estimate: bool = false;
         /// Gradient steps of fitted Q evaluation.
@@ -84,6 +86,11 @@ impl Kind for Stage {
             stored.extend(estimates.clone());
             all.extend(estimates);
         }
+        if s.snapshots {
+            let scores = Value::from(snapshots(s, context)?);
+            stored.insert("snapshots".into(), scores.clone());
+            all.insert("snapshots".into(), scores);
+        }
         Ok((Evaluation(stored.into()), all))
     }
 
@@ -126,20 +133,60 @@ impl Kind for Stage {
     }
 }
 
+/// Every policy meets the same episodes.
+fn play(s: &Settings, policy: Policy, simulator: &mut dyn Simulator, context: &Context) -> Result<Logs> {
+    let behaviour = if s.sampled { Behaviour::Sampled } else { Behaviour::Mean }(policy);
+    context.monitor.begin("episodes", 0, s.episodes);
+    run_episodes(
+        simulator,
+        &behaviour,
+        Budget::Episodes(s.episodes),
+        Seed::new(s.seed).child("eval", 0),
+        &|done| context.monitor.tick(done),
+    )
+}
+
+/// Fitted Q evaluation, whose checkpoint is called `name`.
+fn value(s: &Settings, name: &str, data: &Dataset, policy: &Policy, context: &Context) -> Result<Estimate> {
+    ensure!(
+        policy.standardiser == data.about.standardiser,
+        "estimates need a policy that was trained on the same dataset"
+    );
+    let schedule = Schedule { steps: s.steps, batch_size: 256, learning_rate: 1e-3 };
+    let mut fqe = Fqe::new(data, &policy.actor, s.discount, schedule, Seed::new(s.seed), &context.device);
+    nn::fit(name, &mut fqe, s.steps, context.monitor)?;
+    Ok(fqe.estimate())
+}
+
+/// Each snapshot's return in the simulator, or without one its estimate.
+fn snapshots(s: &Settings, context: &Context) -> Result<Vec<Value>> {
+    let TrainedPolicy { policy, snapshots } = context.input()?;
+    if snapshots.0.is_empty() {
+        context.monitor.note("a policy that was trained online keeps no snapshots");
+    }
+    let mut simulator = context.env.map(|env| env.open(s.episodes, context.monitor)).transpose()?;
+    let score = |(updates, actor)| {
+        let policy = Policy { actor, ..policy.clone() };
+        let Some((env, simulator)) = context.env.zip(simulator.as_deref_mut()) else {
+            let estimate = value(s, &format!("fqe-{updates}"), &context.input()?, &policy, context)?;
+            return Ok(json!({"updates": updates, "estimated_return": estimate.value}));
+        };
+        let mean = play(s, policy, simulator, context)?.mean_return();
+        Ok(json!({"updates": updates, "mean_return": mean, "normalized_score": env.normalised_score(mean)}))
+    };
+    snapshots.0.into_iter().map(score).collect()
+}
+
 fn simulate(s: &Settings, env: &Env, context: &Context, stored: &mut Metrics) -> Result<Metrics> {
     let monitor = context.monitor;
-    let behaviour = if s.sampled { Behaviour::Sampled } else { Behaviour::Mean }(context.input()?);
+
     let mut simulator = env.open(s.episodes, monitor)?;
     if simulator.step_limit().is_none() {
         monitor.note(&format!(
             "the environment has no step limit, so episodes are cut at {DEFAULT_STEP_LIMIT} steps"
         ));
     }
-    monitor.begin("episodes", 0, s.episodes);
-    let seed = Seed::new(s.seed).child("eval", 0);
-    let logs = run_episodes(&mut *simulator, &behaviour, Budget::Episodes(s.episodes), seed, &|done| {
-        monitor.tick(done)
-    })?;
+    let logs = play(s, context.input()?, &mut *simulator, context)?;
     let (returns, lengths): (Vec<f64>, Vec<usize>) =
         logs.episodes().into_iter().map(|rows| (logs.total_reward(rows.clone()), rows.len())).unzip();
     let mut all = metrics(json!({
@@ -168,18 +215,11 @@ fn simulate(s: &Settings, env: &Env, context: &Context, stored: &mut Metrics) ->
 }
 
 fn estimate(s: &Settings, context: &Context) -> Result<Metrics> {
-    let (data, model, policy): (Dataset, LatentModel, Policy) =
-        (context.input()?, context.input()?, context.input()?);
-    let same_units = policy.standardiser == data.about.standardiser;
-    ensure!(same_units, "estimates need a policy that was trained on the same dataset");
-    let (seed, device) = (Seed::new(s.seed), &context.device);
-    let schedule = Schedule { steps: s.steps, batch_size: 256, learning_rate: 1e-3 };
-    let mut fqe = Fqe::new(&data, &policy.actor, s.discount, schedule, seed, device);
-    nn::fit("fqe", &mut fqe, s.steps, context.monitor)?;
-    let estimate = fqe.estimate();
-
-    let penalty = context.penalty()?;
-    let errors = held_out_error(&model, &data, 1, device).unwrap_or_default();
+    let (data, policy, penalty): (Dataset, Policy, _) =
+        (context.input()?, context.input()?, context.penalty()?);
+    let estimate = value(s, "fqe", &data, &policy, context)?;
+    let errors = held_out_error(&penalty.immersion.model, &data, 1, &context.device).unwrap_or_default();
+    let excursions = Excursions::measure(&data, &policy.actor, &penalty, Seed::new(s.seed));
     Ok(metrics(json!({
         "estimated_return": estimate.value,
         "estimated_return_low": estimate.interval[0],
@@ -187,7 +227,7 @@ fn estimate(s: &Settings, context: &Context) -> Result<Metrics> {
         "logged_return": estimate.logged,
         "logged_return_extended": estimate.logged_extended,
         "discount": s.discount,
-        "off_data_share": off_data_share(&data, &policy.actor, &model, &penalty, seed, device),
+        "off_data_share": excursions.map(|excursions| excursions.off_data_share()),
         "model_error": errors.iter().zip(&data.about.standardiser.std).map(|(error, &std)| error * f64::from(std)).collect::<Vec<_>>(),
     })))
 }

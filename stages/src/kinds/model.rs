@@ -1,15 +1,18 @@
 //! Phase 1: the latent model.
 
 use super::Artifact;
-use super::kind::{Context, Kind, Metrics, figure, metrics};
-use crate::data::Dataset;
+use super::kind::{Context, Facts, Kind, Metrics, figure, metrics};
+use crate::data::{Dataset, Spec};
 use crate::envs::Env;
 use crate::model::{Architecture, LatentModel, ModelConfig, ModelLearner, held_out_error, root_mean_square};
 use crate::nn::{self, Schedule};
-use crate::sampling::Seed;
-use crate::settings::{MAX_BATCH, MAX_WIDTH};
+use crate::sampling::{Scheme, Seed};
+use crate::settings::{MAX_BATCH, MAX_WIDTH, Problem};
 use anyhow::Result;
 use serde_json::{Value, json};
+
+/// The horizons that the error is measured at.
+const HORIZONS: [usize; 6] = [1, 2, 3, 5, 10, 20];
 
 crate::settings! {
     pub struct Settings {
@@ -29,6 +32,10 @@ crate::settings! {
         prior_weight: f64 = 0.1 => at_least(0);
         /// How fast the momentum encoder follows the encoder.
         tau: f64 = 0.01 => within(0, 1);
+        /// Draws of z for each row of a batch.
+        samples: usize = 1 => within(1, 1024);
+        /// How a row's draws are [coupled](sampling.md).
+        sampling: Scheme = Scheme::Orthogonal;
         /// Seeds weights, batches and noise.
         seed: u64 = 0 => inherited();
         /// Seconds between checkpoints.
@@ -50,6 +57,12 @@ impl Kind for Stage {
         vec![Dataset::ROLE]
     }
 
+    fn check(s: &Settings, _: Facts) -> Result<Option<Spec>, Problem> {
+        s.sampling.check_count("samples", s.samples).map_err(|message| Problem::new("samples", message))?;
+        s.sampling.check_dimension("z", s.latent_dim).map_err(|message| Problem::new("sampling", message))?;
+        Ok(None)
+    }
+
     fn run(s: &Settings, context: &Context) -> Result<(LatentModel, Metrics)> {
         let data: Dataset = context.input()?;
         let architecture = Architecture {
@@ -67,16 +80,26 @@ impl Kind for Stage {
             );
         }
         let schedule = Schedule { steps: s.steps, batch_size: s.batch_size, learning_rate: s.learning_rate };
-        let config = ModelConfig { schedule, prior_weight: s.prior_weight as f32, tau: s.tau as f32 };
+        let config = ModelConfig {
+            schedule,
+            prior_weight: s.prior_weight as f32,
+            tau: s.tau as f32,
+            samples: s.samples,
+            sampling: s.sampling,
+        };
         let mut learner = ModelLearner::new(&data, architecture, config, Seed::new(s.seed), &context.device);
         let training = nn::fit("model", &mut learner, s.steps, context.monitor)?;
         let model = learner.model();
         let error = |horizon| {
             held_out_error(&model, &data, horizon, &context.device).map(|columns| root_mean_square(&columns))
         };
+        let errors: Vec<(usize, f64)> =
+            HORIZONS.into_iter().filter_map(|horizon| Some((horizon, error(horizon)?))).collect();
+        let error = |horizon| errors.iter().find_map(|&(own, error)| (own == horizon).then_some(error));
         let metrics = metrics(json!({
             "one_step_error": error(1),
             "five_step_error": error(5),
+            "error_by_horizon": errors,
             "learned_termination": model.architecture.learns_endings,
             "updates_per_second": training.rate(),
         }));

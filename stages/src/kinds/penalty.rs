@@ -9,7 +9,7 @@ use crate::geometry::{
     Distance, Embedding, Index, PenaltyTable, Scaling, Solver, TableConfig, TablePenalty, audit,
 };
 use crate::model::{LatentModel, Variance};
-use crate::sampling::Seed;
+use crate::sampling::{Scheme, Seed};
 use crate::settings::Problem;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
@@ -40,6 +40,8 @@ crate::settings! {
         geodesic_segments: usize = 10 => within(2, 1000).only("distance", GEODESIC);
         /// Draws of the forward model behind the expectation in Theorem 2.
         samples: usize = 8 => within(1, 1024).only("distance", ON_THE_METRIC);
+        /// How those draws are [coupled](sampling.md).
+        sampling: Scheme = Scheme::Orthogonal => only("distance", ON_THE_METRIC);
         /// Pairs of steps whose geodesic is solved, to check the table. With 0 there is no audit.
         audit_pairs: usize = 128 => within(0, 100_000).only("distance", ON_THE_METRIC);
         /// Seeds the draws.
@@ -61,7 +63,8 @@ impl Kind for Stage {
         vec![LatentModel::ROLE, Variance::ROLE, Embedding::ROLE, Index::ROLE]
     }
 
-    fn check(_: &Settings, facts: Facts) -> Result<Option<Spec>, Problem> {
+    fn check(s: &Settings, facts: Facts) -> Result<Option<Spec>, Problem> {
+        s.sampling.check_count("samples", s.samples).map_err(|message| Problem::new("samples", message))?;
         vectors_only(facts).map(|()| None)
     }
 
@@ -82,9 +85,9 @@ impl Kind for Stage {
             scaling: s.scaling,
             solver: Solver::coarse(s.geodesic_segments, s.geodesic_steps),
         };
-        let noise = Seed::new(s.seed)
-            .stream("theorem 2", 0)
-            .normals(s.samples, immersion.model.architecture.latent_dim);
+        let dim = immersion.model.architecture.latent_dim;
+        s.sampling.check_dimension("z", dim).map_err(anyhow::Error::msg)?;
+        let noise = s.sampling.draw(s.samples, dim, &mut Seed::new(s.seed).stream("theorem 2", 0));
         let table = PenaltyTable::build(&immersion, (&embedding, &index), config, noise, monitor)?;
         let penalty = TablePenalty { table, index, immersion };
 

@@ -7,7 +7,8 @@ use crate::nn;
 use crate::sampling::Seed;
 use burn::tensor::Device;
 
-const SAMPLE: usize = 10_000;
+/// The most stretches that are followed, and the most numbers in their first states.
+const SAMPLE: [usize; 2] = [10_000, 500_000];
 
 /// Each column's root mean square error after following the logged actions for `horizon` steps, in
 /// standard deviations of that column. `None` where no held-out stretch is that long.
@@ -19,11 +20,12 @@ pub fn held_out_error(
 ) -> Option<Vec<f64>> {
     let starts = data.rows(|row| {
         let last = row + horizon - 1;
-        (row..last).all(|row| data.logs.continues(row))
-            && (row..=last).all(|row| data.is_held_out(row))
+        data.is_held_out(row)
+            && (row..last).all(|row| data.logs.continues(row) && data.is_held_out(row + 1))
             && data.logs.successor(last).is_some()
     });
-    let chosen = Seed::new(0).stream("accuracy", 0).subset(starts.len(), SAMPLE);
+    let chosen =
+        Seed::new(0).stream("accuracy", 0).subset(starts.len(), SAMPLE[0].min(SAMPLE[1] / data.obs_dim()));
     let errors = nn::map_rows(chosen.len(), data.obs_dim(), |shard| {
         let rows = |t| chosen[shard.clone()].iter().map(|&i| starts[i] as usize + t).collect::<Vec<_>>();
         let mut state = nn::tensor(&data.states(&rows(0)), device);

@@ -2,10 +2,10 @@
 
 use super::latent::Encoder;
 use super::{Architecture, Gaussian, LatentModel};
-use crate::arrays::{Arrays, ArraysWriter};
+use crate::arrays::{Arrays, ArraysWriter, Matrix};
 use crate::data::Dataset;
 use crate::nn::{self, Adam, Init, Learner, params};
-use crate::sampling::Seed;
+use crate::sampling::{Scheme, Seed, Stream};
 use anyhow::Result;
 use burn::module::Module;
 use burn::tensor::{Device, Tensor};
@@ -18,6 +18,9 @@ pub struct ModelConfig {
     pub prior_weight: f32,
     /// How fast the momentum encoder follows the encoder.
     pub tau: f32,
+    /// Draws of z for each row.
+    pub samples: usize,
+    pub sampling: Scheme,
 }
 
 /// The negative log-likelihood of a Gaussian whose variance, in each column, is the one that fits
@@ -44,13 +47,17 @@ fn divergence_from_prior(p: Gaussian) -> Tensor<1> {
     ((p.std.clone().square() + p.mean.square() - 1.0) * 0.5 - p.std.log()).sum_dim(1).mean()
 }
 
+fn total(terms: &[(&str, Tensor<1>)]) -> Tensor<1> {
+    terms.iter().map(|(_, term)| term.clone()).reduce(|a, b| a + b).expect("there are terms")
+}
+
 pub struct ModelLearner<'a> {
     model: LatentModel,
     momentum: Encoder,
     adam: Adam,
     data: &'a Dataset,
     rows: Vec<u32>,
-    config: ModelConfig,
+    pub config: ModelConfig,
     seed: Seed,
     device: Device,
 }
@@ -80,19 +87,42 @@ impl<'a> ModelLearner<'a> {
         self.model.valid()
     }
 
+    /// Noise for each draw of z, as `[samples × rows, latent]`. The draws of one row are coupled.
+    fn noise(&self, rows: usize, stream: &mut Stream) -> Matrix {
+        let (ModelConfig { samples, sampling, .. }, dim) = (&self.config, self.model.architecture.latent_dim);
+        let draws: Vec<Matrix> = (0..rows).map(|_| sampling.draw(*samples, dim, stream)).collect();
+        Matrix::from_rows(dim, (0..*samples).flat_map(|sample| draws.iter().map(move |own| own.row(sample))))
+    }
+
+    /// The loss's gradient on some rows, as one vector.
+    pub fn gradient(&self, rows: &[usize], stream: &mut Stream) -> Vec<f32> {
+        let loss = total(&self.negative_elbo(rows, stream));
+        params::gradients(&self.model, &mut loss.backward()).into_iter().flat_map(nn::values).collect()
+    }
+
     /// The terms of the negative ELBO (Equation 7), and two of our own: `prediction` and `ending`.
-    fn negative_elbo(&self, rows: &[usize], noise: Tensor<2>) -> Vec<(&'static str, Tensor<1>)> {
-        let (model, data, device) = (&self.model, self.data, &self.device);
-        let per_row = |f: &dyn Fn(usize) -> f32| nn::column(rows.iter().map(|&row| f(row)), device);
+    /// Every draw is a row of the batch, so draws are averaged inside each calibrated logarithm.
+    fn negative_elbo(&self, rows: &[usize], stream: &mut Stream) -> Vec<(&'static str, Tensor<1>)> {
+        let (model, data, device, samples) = (&self.model, self.data, &self.device, self.config.samples);
+        let for_each_draw = |x: Tensor<2>| if samples == 1 { x } else { x.repeat_dim(0, samples) };
+        let widened =
+            |Gaussian { mean, std }| Gaussian { mean: for_each_draw(mean), std: for_each_draw(std) };
         let [states, actions, next_states] = [data.states(rows), data.actions(rows), data.next_states(rows)]
             .map(|part| nn::tensor(&part, device));
+        let (posterior, target) = (
+            widened(model.encoder.forward(states.clone())),
+            widened(self.momentum.forward(next_states.clone())),
+        );
+        let [states, actions, next_states] = [states, actions, next_states].map(for_each_draw);
+        let (noise, rows) = (nn::tensor(&self.noise(rows.len(), stream), device), rows.repeat(samples));
+
+        let per_row = |f: &dyn Fn(usize) -> f32| nn::column(rows.iter().map(|&row| f(row)), device);
         // A terminal step with no logged successor teaches the reward, and nothing of the dynamics.
         let followed = |row| f32::from(data.logs.successor(row).is_some());
         let count = rows.iter().map(|&row| followed(row)).sum::<f32>().max(1.0);
         let (all, with_successor) =
             (per_row(&|_| 1.0 / rows.len() as f32), per_row(&|row| followed(row) / count));
 
-        let posterior = model.encoder.forward(states.clone());
         let z = posterior.mean.clone() + posterior.std.clone() * noise;
         let e = model.embed(z.clone(), actions);
         let x = model.predict(e.clone());
@@ -100,11 +130,8 @@ impl<'a> ModelLearner<'a> {
         let mut terms = vec![
             ("reconstruction", state_loss(model.decode(z), states, all.clone())),
             ("reward", calibrated(model.reward(e.clone()), per_row(&|row| data.reward(row)), all)),
-            (
-                "prediction",
-                state_loss(model.decode(x.mean.clone()), next_states.clone(), with_successor.clone()),
-            ),
-            ("dynamics", divergence(self.momentum.forward(next_states), x, with_successor)),
+            ("prediction", state_loss(model.decode(x.mean.clone()), next_states, with_successor.clone())),
+            ("dynamics", divergence(target, x, with_successor)),
             ("prior", divergence_from_prior(posterior) * self.config.prior_weight),
         ];
         // The head only reads the code, so that rare terminals do not bend the geometry.
@@ -120,10 +147,8 @@ impl Learner for ModelLearner<'_> {
     fn step(&mut self, step: usize) -> Result<Vec<(&'static str, Tensor<1>)>> {
         let mut stream = self.seed.stream("batch", step);
         let rows = stream.choose(&self.rows, self.config.schedule.batch_size);
-        let noise = nn::tensor(&stream.normals(rows.len(), self.model.architecture.latent_dim), &self.device);
-        let terms = self.negative_elbo(&rows, noise);
-        let loss = terms.iter().map(|(_, term)| term.clone()).reduce(|a, b| a + b).expect("there are terms");
-        self.adam.descend(&mut self.model, &loss, self.config.schedule.rate(step));
+        let terms = self.negative_elbo(&rows, &mut stream);
+        self.adam.descend(&mut self.model, &total(&terms), self.config.schedule.rate(step));
         params::track(&mut self.momentum, &self.model.encoder, self.config.tau);
         Ok(terms)
     }
@@ -144,6 +169,7 @@ impl Learner for ModelLearner<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::data::{ActionCoding, Bounds, Logs};
 
     fn column(values: &[f32]) -> Tensor<2> {
         nn::column(values.iter().copied(), &Device::flex())
@@ -170,5 +196,30 @@ mod tests {
     fn the_calibrated_loss_is_the_log_of_the_error_and_ignores_masked_rows() {
         let loss = calibrated(column(&[3.0, -4.0, 1e6]), column(&[0.0; 3]), column(&[0.5, 0.5, 0.0]));
         assert!((nn::scalar(loss) - 12.5f32.sqrt().ln()).abs() < 1e-5);
+    }
+
+    /// With one draw for each row of a repeated batch, the mean is inside the logarithm by construction.
+    #[test]
+    fn several_draws_give_the_loss_of_a_batch_that_repeats_its_rows() {
+        let mut stream = Seed::new(0).stream("logs", 0);
+        let logs = Logs::episode(
+            &stream.normals(41, 2),
+            stream.normals(40, 1),
+            stream.normals(40, 1).values().to_vec(),
+            false,
+        );
+        let data = Dataset::new(logs, ActionCoding::Box(Bounds::unit(1)), None).unwrap();
+        let gradient = |samples, rows: &[usize]| {
+            let architecture =
+                Architecture { obs_dim: 2, action_dim: 1, ..crate::testing::immersion().model.architecture };
+            let schedule = nn::Schedule { steps: 1, batch_size: 1, learning_rate: 0.0 };
+            let config =
+                ModelConfig { schedule, prior_weight: 0.1, tau: 0.0, samples, sampling: Scheme::Iid };
+            ModelLearner::new(&data, architecture, config, Seed::new(0), &Device::flex())
+                .gradient(rows, &mut stream.clone())
+        };
+        let (drawn, repeated) = (gradient(3, &[4, 9]), gradient(1, &[4, 4, 4, 9, 9, 9]));
+        assert!(drawn.iter().zip(&repeated).all(|(a, b)| (a - b).abs() < 1e-3 * (1.0 + b.abs())));
+        assert!(drawn.iter().any(|x| x.abs() > 0.1));
     }
 }

@@ -50,16 +50,18 @@ impl Adam {
 
     /// Like [`Self::descend`], for one of several modules that share a backward pass.
     pub fn apply(&mut self, module: &mut impl Module, gradients: &mut Gradients, rate: f64) {
-        let weights = params::list(module);
-        let gradient =
-            |w: &Tensor<2>| w.grad_remove(gradients).unwrap_or_else(|| w.clone().inner().zeros_like());
-        let mut grads: Vec<_> = weights.iter().map(gradient).collect();
+        let grads = params::gradients(module, gradients);
+        self.follow(module, grads, rate);
+    }
+
+    /// Moves `module` one step down a gradient that is given, in the order of [`params::list`].
+    pub fn follow(&mut self, module: &mut impl Module, mut grads: Vec<Tensor<2>>, rate: f64) {
         if let Some(max_norm) = self.max_norm {
             grads = kernels::clip_norm(grads, max_norm);
         }
         self.steps += 1;
         let step = AdamStep::new(rate, self.steps);
-        let state = weights.into_iter().zip(grads).zip(std::mem::take(&mut self.moments));
+        let state = params::list(module).into_iter().zip(grads).zip(std::mem::take(&mut self.moments));
         let (weights, moments) =
             state.map(|((weight, grad), moments)| step.apply(weight.inner(), grad, moments)).unzip();
         self.moments = moments;

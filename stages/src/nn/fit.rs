@@ -8,9 +8,6 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-/// Steps between readings of the losses, each of which waits for the device.
-const LOG_EVERY: usize = 100;
-
 /// Named series of `(step, value)`.
 pub type Curves = BTreeMap<String, Vec<(usize, f64)>>;
 
@@ -20,6 +17,11 @@ pub trait Learner {
     fn step(&mut self, step: usize) -> Result<Vec<(&'static str, Tensor<1>)>>;
     fn save<'a>(&'a self, out: &mut ArraysWriter<'a>);
     fn load(&mut self, arrays: &Arrays) -> Result<()>;
+
+    /// Steps between readings of the losses, each of which waits for the device.
+    fn log_every(&self) -> usize {
+        100
+    }
 
     /// Whether it has reached a goal of its own, and needs no more steps.
     fn finished(&self) -> bool {
@@ -48,6 +50,7 @@ pub trait Monitor: Sync {
     fn info(&self, _message: &str) {}
     /// Says something about the result, which is kept with it and shown whenever it is used.
     fn note(&self, _message: &str) {}
+    /// Is shown the curves each time that they have grown.
     fn record(&self, _curves: &Curves) {}
     fn stopping(&self) -> bool {
         false
@@ -85,6 +88,11 @@ pub struct Training {
 impl Training {
     pub fn rate(&self) -> f64 {
         self.steps as f64 / self.seconds
+    }
+
+    /// The last point of a curve.
+    pub fn last(&self, curve: &str) -> Option<f64> {
+        self.curves.get(curve)?.last().map(|&(_, value)| value)
     }
 
     /// Reads back the quantities gathered since the last call, and logs the mean of each.
@@ -128,8 +136,9 @@ pub fn fit(name: &str, learner: &mut dyn Learner, steps: usize, monitor: &dyn Mo
         monitor.advance(1);
 
         let stopping = monitor.stopping();
-        if stopping || training.steps % LOG_EVERY == 0 {
+        if stopping || training.steps % learner.log_every() == 0 {
             training.log(&mut pending)?;
+            monitor.record(&training.curves);
             if stopping || monitor.checkpoint_due() {
                 let mut out = ArraysWriter::default();
                 learner.save(out.describe(&training));

@@ -14,6 +14,11 @@ pub fn column(values: impl IntoIterator<Item = f32>, device: &Device) -> Tensor<
     tensor(&Matrix::new(values.into_iter().collect::<Vec<_>>(), 1), device)
 }
 
+/// A quantity to log.
+pub fn number(value: f32, device: &Device) -> Tensor<1> {
+    column([value], device).reshape([1])
+}
+
 pub fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
     tensor.try_into_vec_as().expect("a float tensor can be read back")
 }

@@ -14,6 +14,6 @@ pub use adam::{Adam, Schedule, cosine_decay};
 pub use conv::{Convolutions, Deconvolutions};
 pub use device::{DeviceKind, flush_denormals};
 pub use fit::{Curves, Interrupted, Learner, Monitor, Silent, Training, fit};
-pub use host::{column, map_rows, matrix, scalar, tensor, values};
+pub use host::{column, map_rows, matrix, number, scalar, tensor, values};
 pub use kernels::{exp, softplus, tanh};
 pub use layers::{Dense, Init, Mlp, SkipMlp};

@@ -4,7 +4,7 @@ use super::{kernels, tensor, values};
 use crate::arrays::{Arrays, ArraysWriter};
 use anyhow::{Result, ensure};
 use burn::module::{Module, ModuleMapper, ModuleVisitor, Param};
-use burn::tensor::Tensor;
+use burn::tensor::{Gradients, Tensor};
 
 /// Changes only the rank that the type claims, for visitors that are generic over it.
 fn retype<const A: usize, const B: usize>(tensor: Tensor<A>) -> Tensor<B> {
@@ -23,6 +23,11 @@ pub fn list(module: &impl Module) -> Vec<Tensor<2>> {
     let mut list = List(Vec::new());
     module.visit(&mut list);
     list.0
+}
+
+/// Takes the parameters' gradients, in the order of [`list`].
+pub fn gradients(module: &impl Module, all: &mut Gradients) -> Vec<Tensor<2>> {
+    list(module).into_iter().map(|w| w.grad_remove(all).unwrap_or_else(|| w.inner().zeros_like())).collect()
 }
 
 /// Each parameter's path, such as `encoder.linear.weight`, in the order of [`list`].

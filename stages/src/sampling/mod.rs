@@ -1,6 +1,10 @@
 //! Seeded random streams. A draw depends on the seed, its purpose and its step, and on no earlier
 //! draw, so a resumed run needs no generator state and threads cannot reorder anything.
 
+mod coupled;
+
+pub use coupled::{Scheme, smoothed_gradient};
+
 use crate::arrays::Matrix;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;

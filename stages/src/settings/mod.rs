@@ -59,6 +59,8 @@ pub struct Field {
     pub only: Option<(&'static str, &'static [&'static str])>,
     /// Giving it resets this other setting, where that was inherited.
     pub replaces: Option<&'static str>,
+    /// Its default while the named setting, which is declared before it, has the given value.
+    pub unless: Option<(&'static str, &'static str, Value)>,
     pub range: (Bound<f64>, Bound<f64>),
     shape: String,
     read: fn(Value, &Path) -> Result<Value, serde_json::Error>,
@@ -76,6 +78,7 @@ impl Field {
             inherited: false,
             only: None,
             replaces: None,
+            unless: None,
             range: (Bound::Unbounded, Bound::Unbounded),
             shape: T::expected(),
             read: |value, folder| {
@@ -119,6 +122,18 @@ impl Field {
 
     pub fn replaces(self, setting: &'static str) -> Self {
         Self { replaces: Some(setting), ..self }
+    }
+
+    pub fn unless(self, setting: &'static str, choice: &'static str, default: impl Serialize) -> Self {
+        Self { unless: Some((setting, choice, serde_json::json!(default))), ..self }
+    }
+
+    /// Its default, given the settings before it.
+    pub fn default_among(&self, values: &Values) -> &Value {
+        match &self.unless {
+            Some((setting, choice, default)) if values[*setting] == *choice => default,
+            _ => &self.default,
+        }
     }
 
     /// What it accepts, as in "a number from 0 to 1".

@@ -1,0 +1,173 @@
+//! Training a policy from the logs and the penalised model.
+
+mod settings;
+
+use super::artifacts::{Artifact, TrainedPolicy};
+use super::kind::{Context, Facts, Kind, Metrics, figure, metrics, vectors_only};
+use crate::agent::{
+    Cloning, Evolution, EvolutionConfig, Excursions, Imitation, Offline, OfflineConfig, Policy, SacConfig,
+    Snapshots, Trainer, World, best_rows, evolving_weights, explained_share, value_floor,
+};
+use crate::data::{ActionCoding, Dataset, Spec};
+use crate::envs::Env;
+use crate::geometry::{Index, PenaltyTable};
+use crate::model::{LatentModel, Variance};
+use crate::nn::{self, Schedule, Training};
+use crate::sampling::Seed;
+use crate::settings::Problem;
+use anyhow::{Error, Result, bail};
+use serde_json::{Value, json};
+use settings::{Algorithm, Settings};
+
+const DISCRETE: &str = "the data's actions are discrete, and policies are trained for continuous ones only\n\
+    hint: `--until penalty` runs the stages that can use them; if the actions are amounts, \
+    set `dataset.discrete = false`";
+
+pub struct Stage;
+
+impl Kind for Stage {
+    const NAME: &str = "policy";
+    const ABOUT: &str =
+        "The policy: by SAC or by evolution strategies in the penalised model, or by cloning.";
+    const REVISION: u32 = 2;
+    type Settings = Settings;
+    type Output = TrainedPolicy;
+
+    fn inputs(s: &Settings, _: Option<&Env>) -> Vec<&'static str> {
+        match s.algorithm {
+            Algorithm::Bc => vec![Dataset::ROLE],
+            _ => vec![Dataset::ROLE, LatentModel::ROLE, PenaltyTable::ROLE, Variance::ROLE, Index::ROLE],
+        }
+    }
+
+    fn check(s: &Settings, facts: Facts) -> Result<Option<Spec>, Problem> {
+        vectors_only(facts)?;
+        if facts.spec.is_some_and(Spec::is_discrete) {
+            return Err(Problem::new("algorithm", DISCRETE));
+        }
+        if s.algorithm == Algorithm::Es {
+            s.sampling
+                .check_count("population", s.population)
+                .map_err(|message| Problem::new("population", message))?;
+            // Where the shapes are not known yet, the actor is at least as large as with one of each.
+            let (inputs, outputs) = facts.spec.map_or((1, 1), |spec| (spec.obs_dim(), spec.action_dim()));
+            check_weights(s, inputs, outputs).map_err(|message| Problem::new("sampling", message))?;
+        }
+        Ok(None)
+    }
+
+    fn run(s: &Settings, context: &Context) -> Result<(TrainedPolicy, Metrics)> {
+        let (data, seed): (Dataset, _) = (context.input()?, Seed::new(s.seed));
+        let ActionCoding::Box(bounds) = &data.about.actions else { bail!(DISCRETE) };
+        let penalty = (s.algorithm != Algorithm::Bc).then(|| context.penalty()).transpose()?;
+        let world = penalty.as_ref().map(|penalty| {
+            World::new(
+                &data,
+                &penalty.immersion.model,
+                Some((penalty, s.lambda as f32)),
+                s.discount as f32,
+                &context.device,
+            )
+        });
+        let ((snapshots, training), mut all) = match (&world, s.algorithm) {
+            (None, _) => {
+                let mut learner = cloning(s, &data, (s.steps, s.learning_rate), context);
+                (Snapshots::fit(&mut learner, s.steps, context.monitor)?, Metrics::new())
+            }
+            (Some(world), Algorithm::Es) => evolve(s, &data, world, context)?,
+            (Some(world), _) => sac(s, &data, world, context)?,
+        };
+        all.extend(metrics(
+            json!({"updates": s.steps, "updates_per_second": training.rate(), "seed": s.seed}),
+        ));
+        let (_, actor) = snapshots.0.last().expect("there was a step");
+        if let Some(excursions) =
+            penalty.as_ref().and_then(|penalty| Excursions::measure(&data, actor, penalty, seed))
+        {
+            let (width, [logged, imagined]) = excursions.histogram();
+            all.insert(
+                "penalty_histogram".into(),
+                json!({"bin_width": width, "logged": logged, "imagined": imagined}),
+            );
+        }
+        let policy = Policy {
+            history: data.about.history,
+            ..Policy::new(actor, data.about.standardiser.clone(), bounds.clone())
+        };
+        Ok((TrainedPolicy { policy, snapshots }, all))
+    }
+
+    fn summary(m: &Value) -> String {
+        format!(
+            "{} updates at {} a second, seed {}",
+            m["updates"],
+            figure(&m["updates_per_second"]),
+            m["seed"]
+        )
+    }
+}
+
+type Trained = ((Snapshots, Training), Metrics);
+
+fn cloning<'a>(
+    s: &Settings,
+    data: &'a Dataset,
+    (steps, learning_rate): (usize, f64),
+    context: &Context,
+) -> Cloning<'a> {
+    let schedule = Schedule { steps, batch_size: s.batch_size, learning_rate };
+    Cloning::new(data, data.rows(|_| true), &s.hidden, schedule, Seed::new(s.seed), &context.device)
+}
+
+fn check_weights(s: &Settings, inputs: usize, outputs: usize) -> Result<(), String> {
+    s.sampling
+        .check_dimension("the actor", evolving_weights(&[&[inputs], &s.hidden[..], &[outputs]].concat()))
+}
+
+fn evolve(s: &Settings, data: &Dataset, world: &World, context: &Context) -> Result<Trained> {
+    check_weights(s, data.obs_dim(), data.action_dim()).map_err(Error::msg)?;
+    let mut start = cloning(s, data, (s.clone_steps, Settings::default().learning_rate), context);
+    nn::fit("cloning", &mut start, s.clone_steps, context.monitor)?;
+    let config = EvolutionConfig {
+        schedule: Schedule { steps: s.steps, batch_size: s.rollouts, learning_rate: s.learning_rate },
+        population: s.population,
+        sampling: s.sampling,
+        sigma: s.sigma as f32,
+        horizon: s.horizon,
+    };
+    let mut learner = Evolution::new(start.actor(), data, world, config, Seed::new(s.seed), &context.device);
+    let fitted = Snapshots::fit(&mut learner, s.steps, context.monitor)?;
+    let metrics = json!({"imagined_return": fitted.1.last("imagined_return"), "sampling_cost": learner.seconds[0] / learner.seconds[1]});
+    Ok((fitted, self::metrics(metrics)))
+}
+
+fn sac(s: &Settings, data: &Dataset, world: &World, context: &Context) -> Result<Trained> {
+    let (seed, device, discount) = (Seed::new(s.seed), &context.device, s.discount as f32);
+    let rows = best_rows(data, s.imitation_share);
+    let weight = match s.imitation as f32 {
+        0.0 => 0.0,
+        asked => asked * explained_share(data, &rows, seed.child("imitation", 0), device, context.monitor)?,
+    };
+    let config = OfflineConfig {
+        sac: SacConfig {
+            hidden: s.hidden.clone(),
+            learning_rate: s.learning_rate,
+            steps: s.steps,
+            tau: s.tau as f32,
+            actor_every: s.actor_every,
+            value_floor: Some(value_floor(data, discount)),
+        },
+        batch_size: s.batch_size,
+        real_ratio: s.real_ratio,
+        horizon: s.horizon,
+        rollouts: s.rollouts,
+        rollout_every: s.rollout_every,
+        buffer_size: s.buffer_size,
+        discount,
+    };
+    let mut learner =
+        Offline::new(data, world, (weight > 0.0).then_some(Imitation { rows, weight }), config, seed, device);
+    let fitted = Snapshots::fit(&mut learner, s.steps, context.monitor)?;
+    let metrics = json!({"imitation_weight": weight, "imagined_penalty": fitted.1.last("penalty")});
+    Ok((fitted, self::metrics(metrics)))
+}
