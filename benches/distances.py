@@ -17,7 +17,7 @@ TRAINING_STEPS = 300_000
 SIMULATED, SCORED = 10_000, 500
 
 
-def pipeline(task: str, policies: Path) -> str:
+def pipeline(task: str, policies: Path, scaling: str) -> str:
     def collect(behaviour: str, steps: int) -> str:
         policy = behaviour if behaviour == "random" else str(policies / f"{task}-{behaviour}.safetensors")
         return f"collect = [{{ policy = {json.dumps(policy)}, steps = {steps} }}]"
@@ -26,7 +26,7 @@ def pipeline(task: str, policies: Path) -> str:
     for behaviour in ["medium", "expert", "random"]:
         parts.append(f"[stages.{behaviour}]\nkind = 'dataset'\nseed = 1\n{collect(behaviour, SIMULATED)}")
     parts.append("[stages.model]\nneeds = ['dataset']\n[stages.variance]\n[stages.embed]\n[stages.index]")
-    parts += [f"[stages.by-{name}]\nkind = 'penalty'\ndistance = '{name}'" for name in DISTANCES]
+    parts += [f"[stages.by-{name}]\nkind = 'penalty'\ndistance = '{name}'\nscaling = '{scaling}'" for name in DISTANCES]
     return "\n".join(parts)
 
 
@@ -44,12 +44,13 @@ def save_rows(folders: list[str], path: Path) -> None:
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("policies", type=Path, help="a folder of TASK-medium and TASK-expert policy files")
+    parser.add_argument("--scaling", default="max", help="`max` ranks rows as the bare distance does")
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     print("| Task | Distance | Rank correlation | AUROC, expert | AUROC, random | µs a query |")
     for task in ["hopper", "walker2d"]:
         name = f"{task}.toml"
-        (args.work / name).write_text(pipeline(task, args.policies.absolute()))
+        (args.work / name).write_text(pipeline(task, args.policies.absolute(), args.scaling))
         stages = common.stages(args.gelato, args.work, name, "--threads", "1")
         save_rows([stages[one]["path"] for one in ["medium", "expert", "random"]], args.work / "rows.npz")
 

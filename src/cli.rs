@@ -1,10 +1,11 @@
 //! The commands, and the arguments that they share.
 
-use crate::commands::{export, graph, init, run, score, settings, status};
+use crate::commands::{cache, export, graph, init, job, report, run, score, settings, status};
 use crate::pipeline::{Diagnostic, Pipeline};
 use anyhow::Result;
-use clap::{Args, Parser, Subcommand};
-use std::path::PathBuf;
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 /// What `init --data` writes, and what other commands read when given no file.
@@ -22,8 +23,10 @@ pub struct Cli {
 pub enum Command {
     /// Run the stages that are stale
     Run(run::Run),
-    /// Show each stage's state, and why
+    /// Show each stage's state and why, or list the cache
     Status(status::Status),
+    /// Make a table or a page of the results
+    Report(report::Report),
     /// Print the graph of stages
     Graph(graph::Graph),
     /// Write the trained policy and its guard as ONNX and safetensors
@@ -34,6 +37,13 @@ pub enum Command {
     Init(init::Init),
     /// Print the reference of all settings, as Markdown
     Settings,
+    /// Free space in the cache, or check it
+    #[command(subcommand)]
+    Cache(cache::Cache),
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
+    #[command(hide = true)]
+    Job(job::Job),
 }
 
 impl Command {
@@ -46,6 +56,15 @@ impl Command {
             Self::Score(score) => score.execute(),
             Self::Init(init) => init.execute(),
             Self::Settings => settings::execute(),
+            Self::Report(report) => report.execute(),
+            Self::Cache(cache) => cache.execute(),
+            Self::Job(job) => job.execute(),
+            Self::Completions { shell } => {
+                // Gathered first, since the library panics on a closed pipe.
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "gelato", &mut script);
+                Ok(std::io::stdout().write_all(&script)?)
+            }
         }?;
         Ok(ExitCode::SUCCESS)
     }
@@ -57,25 +76,49 @@ pub struct Target {
     /// The pipeline file
     #[arg(default_value = DEFAULT_FILE)]
     pub file: PathBuf,
-    /// Override a setting, as in `penalty.k=10` or `seed=1`
+    #[command(flatten)]
+    pub overrides: Overrides,
+}
+
+impl Target {
+    pub fn load(&self) -> Result<Pipeline, Diagnostic> {
+        self.overrides.load(&self.file)
+    }
+
+    pub fn cache(&self) -> Result<PathBuf> {
+        self.overrides.cache.path()
+    }
+}
+
+#[derive(Args)]
+pub struct Overrides {
+    /// Override a setting, as in `penalty.k=10` or `seed=1`. It pins one that is swept
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
     /// Where tensors live: cpu, libtorch or cuda
     #[arg(long)]
     device: Option<String>,
+    #[command(flatten)]
+    pub cache: CacheDir,
+}
+
+impl Overrides {
+    pub fn load(&self, file: &Path) -> Result<Pipeline, Diagnostic> {
+        let device = self.device.iter().map(|device| ("--device", format!("device={device}")));
+        let set = self.set.iter().map(|setting| ("--set", setting.clone()));
+        Pipeline::load(file, &set.chain(device).collect::<Vec<_>>())
+    }
+}
+
+#[derive(Args)]
+pub struct CacheDir {
     /// The cache [default: the nearest `.gelato` from here upwards, else a new one]
     #[arg(long, env = "GELATO_CACHE", value_name = "DIR")]
     cache_dir: Option<PathBuf>,
 }
 
-impl Target {
-    pub fn load(&self) -> Result<Pipeline, Diagnostic> {
-        let device = self.device.iter().map(|device| ("--device", format!("device={device}")));
-        let set = self.set.iter().map(|setting| ("--set", setting.clone()));
-        Pipeline::load(&self.file, &set.chain(device).collect::<Vec<_>>())
-    }
-
-    pub fn cache(&self) -> Result<PathBuf> {
+impl CacheDir {
+    pub fn path(&self) -> Result<PathBuf> {
         let here = std::env::current_dir()?;
         let nearest = || here.ancestors().map(|folder| folder.join(".gelato")).find(|cache| cache.is_dir());
         Ok(self.cache_dir.clone().or_else(nearest).unwrap_or_else(|| here.join(".gelato")))

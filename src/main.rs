@@ -7,6 +7,8 @@ mod job;
 mod outcome;
 mod pipeline;
 mod plan;
+mod report;
+mod slurm;
 
 use clap::Parser;
 use std::io::ErrorKind;

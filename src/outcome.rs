@@ -2,7 +2,8 @@
 
 use crate::job::Job;
 use anyhow::Result;
-use gelato_cache::{Entry, Recipe, Store};
+use gelato_cache::{Entry, Hash, Recipe, Store};
+use gelato_stages::kinds::registry;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -26,6 +27,8 @@ pub struct Outcome {
     /// Known once all the stage's inputs are.
     pub recipe: Option<Recipe>,
     pub entry: Option<Entry>,
+    /// Its job in Slurm.
+    pub job_id: Option<u64>,
 }
 
 /// By the job's place in the pipeline.
@@ -33,19 +36,24 @@ pub type Outcomes = BTreeMap<usize, Outcome>;
 
 impl Outcome {
     pub fn new(state: State, reason: impl Into<String>) -> Self {
-        Self { state, reason: reason.into(), recipe: None, entry: None }
+        Self { state, reason: reason.into(), recipe: None, entry: None, job_id: None }
     }
 
     pub fn of_entry(state: State, reason: String, entry: Entry) -> Self {
-        Self { state, reason, recipe: Some(entry.recipe.clone()), entry: Some(entry) }
+        Self { state, reason, recipe: Some(entry.recipe.clone()), entry: Some(entry), job_id: None }
+    }
+
+    pub fn key(&self) -> Option<Hash> {
+        self.recipe.as_ref().map(Recipe::key)
     }
 
     fn json(&self, job: &Job, store: &Store) -> Value {
-        let (key, entry) = (self.recipe.as_ref().map(Recipe::key), self.entry.as_ref());
+        let (key, entry) = (self.key(), self.entry.as_ref());
         let report = entry.map(|entry| entry.report.clone()).unwrap_or_default();
         json!({
             "name": job.name,
             "kind": job.kind.name,
+            "variant": job.variant,
             "state": self.state,
             "reason": self.reason,
             "key": key,
@@ -54,6 +62,7 @@ impl Outcome {
             "seconds": entry.map(|_| report.seconds),
             "metrics": report.metrics,
             "notes": report.notes,
+            "job_id": self.job_id,
         })
     }
 
@@ -79,21 +88,35 @@ pub fn duration(seconds: f64) -> String {
     }
 }
 
+/// How long ago, roughly.
+pub fn age(time: std::time::SystemTime) -> String {
+    match time.elapsed().unwrap_or_default().as_secs() {
+        0..60 => "just now".to_owned(),
+        seconds @ 60..7200 => format!("{} min ago", seconds / 60),
+        seconds @ 7200..172_800 => format!("{} h ago", seconds / 3600),
+        seconds => format!("{} days ago", seconds / 86_400),
+    }
+}
+
 /// Writes the outcomes to stdout, as one JSON document or as a table.
 pub fn print(jobs: &[Job], outcomes: &Outcomes, store: &Store, as_json: bool) -> Result<()> {
-    let mut out = std::io::stdout().lock();
+    let (mut out, mut outcomes) =
+        (std::io::BufWriter::new(std::io::stdout().lock()), Vec::from_iter(outcomes));
+    outcomes.sort_by_key(|&(&i, _)| registry().iter().position(|kind| kind.name == jobs[i].kind.name));
     if as_json {
-        let stages: Vec<Value> = outcomes.iter().map(|(&i, outcome)| outcome.json(&jobs[i], store)).collect();
-        return Ok(writeln!(out, "{:#}", json!({"stages": stages}))?);
+        let stages: Vec<Value> =
+            outcomes.iter().map(|&(&i, outcome)| outcome.json(&jobs[i], store)).collect();
+        writeln!(out, "{:#}", Value::from_iter([("stages", stages)]))?;
+        return Ok(out.flush()?);
     }
-    let width = outcomes.keys().map(|&i| jobs[i].name.chars().count()).max().unwrap_or(0);
+    let width = outcomes.iter().map(|&(&i, _)| jobs[i].label().chars().count()).max().unwrap_or(0);
     for (&i, outcome) in outcomes {
         let took = outcome.entry.as_ref().map_or(String::new(), |entry| duration(entry.report.seconds));
-        let mut head = format!("{:width$}  {:7} {took:>6}", jobs[i].name, outcome.state.to_string());
+        let mut head = format!("{:width$}  {:7} {took:>6}", jobs[i].label(), outcome.state.to_string());
         for line in outcome.lines(&jobs[i]) {
             writeln!(out, "{head}  {line}")?;
             head = " ".repeat(head.chars().count());
         }
     }
-    Ok(())
+    Ok(out.flush()?)
 }

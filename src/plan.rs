@@ -13,12 +13,14 @@ pub struct Planner<'a> {
     pub history: History,
     /// Jobs to run even if they are cached.
     pub forced: Vec<usize>,
+    /// Whether a record counts as cached when its files have been collected, as it does in a report.
+    pub recalls: bool,
 }
 
 impl<'a> Planner<'a> {
     /// A planner for the pipeline in `file`, which forces nothing.
     pub fn new(jobs: &'a [Job], store: &'a Store, file: &Path) -> Self {
-        Self { jobs, store, history: store.history(file), forced: Vec::new() }
+        Self { jobs, store, history: store.history(file), forced: Vec::new(), recalls: false }
     }
 
     /// The state of each selected job, as far as it can be known without running any.
@@ -32,7 +34,7 @@ impl<'a> Planner<'a> {
 
     /// One job's state, given those of the jobs before it.
     pub fn assess(&self, i: usize, earlier: &Outcomes) -> Result<Outcome> {
-        let (job, last) = (&self.jobs[i], self.history.get(&self.jobs[i].name));
+        let (job, last) = (&self.jobs[i], self.history.get(&self.jobs[i].label()));
         let (mut inputs, mut awaited) = (BTreeMap::new(), Vec::new());
         for (role, input) in &job.inputs {
             match &earlier[input].entry {
@@ -53,6 +55,9 @@ impl<'a> Planner<'a> {
         }
 
         let key = recipe.key();
+        if let Some(entry) = self.recalls.then(|| self.store.recall(key)).flatten() {
+            return Ok(Outcome::of_entry(State::Cached, String::new(), entry));
+        }
         let reason = match (self.store.lookup(key)?, last.map(|last| recipe.changes_since(last))) {
             _ if self.forced.contains(&i) => "forced".to_owned(),
             (Lookup::Sound(entry), _) => return Ok(Outcome::of_entry(State::Cached, String::new(), *entry)),

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 
 /// The sole right to build one key, held until it is dropped.
 pub struct Claim<'a> {
-    store: &'a Store,
-    key: Hash,
+    pub store: &'a Store,
+    pub key: Hash,
     work: PathBuf,
     _lock: File,
 }

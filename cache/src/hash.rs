@@ -3,13 +3,17 @@
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Hash(blake3::Hash);
 
 impl Hash {
     pub fn of_bytes(bytes: &[u8]) -> Self {
         Self(blake3::hash(bytes))
+    }
+
+    pub fn parse(hex: &str) -> Option<Self> {
+        hex.parse().ok().map(Self)
     }
 
     pub fn of_file(path: &Path) -> std::io::Result<Self> {

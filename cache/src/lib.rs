@@ -4,16 +4,21 @@
 //! to [`Entry`]s. Only the holder of a key's [`Claim`] may build and publish it.
 
 mod claim;
+mod collect;
 mod disk;
 mod entry;
 mod hash;
+mod inventory;
+mod pins;
 mod recipe;
 mod stamps;
 mod store;
 
 pub use claim::Claim;
-pub use disk::replace;
+pub use collect::{Collection, Limits};
+pub use disk::{clear, list, replace};
 pub use entry::{Entry, FORMAT, Report};
 pub use hash::Hash;
+pub use inventory::Holding;
 pub use recipe::Recipe;
 pub use store::{History, Lookup, Store};

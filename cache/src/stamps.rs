@@ -60,6 +60,10 @@ impl Stamps {
         Ok(hash)
     }
 
+    pub fn forget(&self, file: &Metadata) {
+        let _ = fs::remove_file(self.place(file));
+    }
+
     pub fn remember(&self, file: &Metadata, hash: Hash) {
         if self.writable {
             // A stamp that is lost or torn costs one more reading of the file, and nothing else.

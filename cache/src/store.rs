@@ -1,5 +1,7 @@
 //! The cache folder, and everything that reads it.
 
+use crate::inventory::read_history;
+use crate::pins::{Pins, lock_file};
 use crate::stamps::Stamps;
 use crate::{Claim, Entry, FORMAT, Hash, Recipe, disk};
 use anyhow::{Context, Result, ensure};
@@ -25,19 +27,20 @@ pub enum Lookup {
 pub struct Store {
     pub(crate) root: PathBuf,
     pub(crate) stamps: Stamps,
+    pins: Option<Pins>,
 }
 
 impl Store {
     /// A store that writes nothing. The folder need not exist.
     pub fn read_only(root: &Path) -> Result<Self> {
         let root = std::path::absolute(root)?;
-        Ok(Self { stamps: Stamps { folder: root.join("stamps"), writable: false }, root })
+        Ok(Self { stamps: Stamps { folder: root.join("stamps"), writable: false }, root, pins: None })
     }
 
     pub fn create(root: &Path) -> Result<Self> {
         let mut store = Self::read_only(root)?;
         store.stamps.writable = true;
-        for folder in ["entries", "objects", "locks"] {
+        for folder in ["entries", "objects", "locks", "pins", "records"] {
             fs::create_dir_all(root.join(folder))
                 .with_context(|| format!("cannot make a cache in `{}`", root.display()))?;
         }
@@ -47,12 +50,52 @@ impl Store {
         Ok(store)
     }
 
+    /// The same, with every key that is looked up safe from garbage collection while it lives.
+    pub fn for_run(root: &Path) -> Result<Self> {
+        let store = Self::create(root)?;
+        let pins = Pins::new(root).with_context(|| format!("cannot write in `{}`", root.display()))?;
+        Ok(Self { pins: Some(pins), ..store })
+    }
+
+    pub fn is_at(root: &Path) -> bool {
+        fs::read(root.join("CACHEDIR.TAG")).is_ok_and(|tag| tag == TAG.as_bytes())
+    }
+
+    pub fn has_live_runs(&self) -> Result<bool> {
+        Ok(!Pins::live(&self.root, false)?.is_empty())
+    }
+
     pub fn root(&self) -> &Path {
         &self.root
     }
 
     pub(crate) fn entry_folder(&self, key: Hash) -> PathBuf {
         self.root.join("entries").join(key.to_string())
+    }
+
+    /// What is left of an entry after garbage collection.
+    pub(crate) fn record_folder(&self, key: Hash) -> PathBuf {
+        self.root.join("records").join(key.to_string())
+    }
+
+    /// A file that lies beside an entry's output, and so outlives garbage collection.
+    pub fn attachment(&self, key: Hash, name: &str) -> Option<Vec<u8>> {
+        [self.entry_folder(key), self.record_folder(key)]
+            .iter()
+            .find_map(|folder| fs::read(folder.join(name)).ok())
+    }
+
+    /// The record of an entry, whether or not its files are still there.
+    pub fn recall(&self, key: Hash) -> Option<Entry> {
+        serde_json::from_slice(&self.attachment(key, "entry.json")?)
+            .ok()
+            .filter(|entry: &Entry| entry.recipe.key() == key)
+    }
+
+    /// Makes an entry young again, as garbage collection counts age. Another user's may refuse.
+    pub fn mark_used(&self, key: Hash) {
+        let _ = File::open(self.entry_folder(key))
+            .and_then(|folder| folder.set_modified(std::time::SystemTime::now()));
     }
 
     /// The folder that holds an entry's files.
@@ -81,6 +124,7 @@ impl Store {
     }
 
     fn check(&self, key: Hash, hash: fn(&Self, &Path) -> io::Result<Hash>) -> Result<Lookup> {
+        self.pins.iter().try_for_each(|pins| pins.add(key)).context("cannot pin what this run needs")?;
         if !self.entry_folder(key).exists() {
             return Ok(Lookup::Missing);
         }
@@ -120,12 +164,19 @@ impl Store {
     pub fn try_claim(&self, key: Hash) -> Result<Option<Claim<'_>>> {
         let path = self.lock_path(key);
         let cannot = || format!("cannot lock `{}`", path.display());
-        let lock = File::options().create(true).append(true).open(&path).with_context(cannot)?;
+        let lock = lock_file(&path).with_context(cannot)?;
         match lock.try_lock() {
             Ok(()) => Ok(Some(Claim::new(self, key, lock))),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error).with_context(cannot),
         }
+    }
+
+    /// Waits for the lock of this name, which is held until the file is dropped.
+    pub fn take_turn(&self, name: &str) -> Result<File> {
+        let lock = lock_file(&self.root.join("locks").join(name))?;
+        lock.lock()?;
+        Ok(lock)
     }
 
     /// Whether some process is building `key` now.
@@ -144,13 +195,8 @@ impl Store {
             .join(format!("{}.json", Hash::of_bytes(name.as_os_str().as_encoded_bytes())))
     }
 
-    /// Only reasons depend on it, so a record that cannot be read counts as none.
     pub fn history(&self, pipeline: &Path) -> History {
-        let record: Option<serde_json::Value> =
-            fs::read(self.history_path(pipeline)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        record
-            .and_then(|mut record| serde_json::from_value(record.get_mut("stages")?.take()).ok())
-            .unwrap_or_default()
+        read_history(&self.history_path(pipeline)).map(|(_, history)| history).unwrap_or_default()
     }
 
     pub fn record(&self, pipeline: &Path, stages: &History) -> Result<()> {

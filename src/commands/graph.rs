@@ -28,17 +28,17 @@ impl Graph {
             jobs.iter().enumerate().flat_map(|(to, job)| inputs(job).into_iter().map(move |from| (from, to)));
         let label = |job: &Job| {
             if job.name == job.kind.name {
-                job.name.clone()
+                job.label()
             } else {
-                format!("{} ({})", job.name, job.kind.name)
+                format!("{} ({})", job.label(), job.kind.name)
             }
         };
         let mut out = std::io::stdout().lock();
         match self.format {
             Format::Text => {
                 for job in &jobs {
-                    let names: Vec<&str> =
-                        inputs(job).into_iter().map(|input| &jobs[input].name[..]).collect();
+                    let names: Vec<String> =
+                        inputs(job).into_iter().map(|input| jobs[input].label()).collect();
                     writeln!(
                         out,
                         "{}{}{}",

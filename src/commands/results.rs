@@ -9,6 +9,10 @@ use anyhow::{Result, bail};
 use gelato_cache::{Entry, Lookup, Store};
 use gelato_stages::kinds::Context;
 use gelato_stages::nn::{DeviceKind, Silent};
+use itertools::Itertools;
+
+/// The most stages that a message names.
+const LISTED: usize = 20;
 
 pub struct Results {
     pipeline: Pipeline,
@@ -62,16 +66,21 @@ impl Results {
 
 fn choose(jobs: &[Job], role: &str, stage: Option<&str>) -> Result<usize, Diagnostic> {
     let able = || jobs.iter().enumerate().filter(|(_, job)| job.kind.role == role);
-    let chosen: Vec<_> = able().filter(|(_, job)| stage.is_none_or(|name| job.name == name)).collect();
+    let chosen: Vec<_> = able().filter(|(_, job)| stage.is_none_or(|name| job.answers_to(name))).collect();
     match (&chosen[..], stage) {
         ([(only, _)], _) => Ok(*only),
         ([], Some(name)) => Err(Diagnostic::new(format!("there is no {role} `{name}`"))
-            .suggest(name, able().map(|(_, job)| &job.name[..]))),
+            .suggest(name, able().map(|(_, job)| &job.name[..]).unique())),
         ([], None) => Err(Diagnostic::new(format!("the pipeline makes no {role}"))),
         _ => {
-            let names: Vec<&str> = chosen.iter().map(|(_, job)| &job.name[..]).collect();
-            Err(Diagnostic::new(format!("several stages make a {role}: `{}`", names.join("`, `")))
-                .hint("choose one with `--stage`"))
+            let names: Vec<String> = chosen.iter().take(LISTED).map(|(_, job)| job.label()).collect();
+            Err(Diagnostic::new(format!(
+                "{} stages make a {role}: `{}`{}",
+                chosen.len(),
+                names.join("`, `"),
+                if chosen.len() > LISTED { "…" } else { "" }
+            ))
+            .hint("choose one with `--stage`, or pin swept settings with `--set`"))
         }
     }
 }

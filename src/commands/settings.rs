@@ -17,6 +17,12 @@ pub fn execute() -> Result<()> {
     writeln!(out, "{INTRODUCTION}")?;
     section(&mut out, "Top level", "These go above the first stage, beside `extends`.", &Top::fields())?;
     section(&mut out, "Every stage", "These shape the graph.", &Wiring::fields())?;
+    section(
+        &mut out,
+        "`[slurm]`",
+        "What a [Slurm](slurm.md) job asks for. `[slurm.KIND]` overrides it for one kind of stage. None of it is in a key.",
+        &crate::slurm::Request::fields(),
+    )?;
     registry()
         .iter()
         .try_for_each(|kind| section(&mut out, &format!("`{}`", kind.name), kind.about, &kind.fields))

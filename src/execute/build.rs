@@ -82,7 +82,8 @@ impl<'a> Build<'a> {
                 return Ok(claim);
             }
             if !std::mem::replace(&mut told, true) {
-                self.console.say(&self.job.name, "waiting for another run, which is building the same stage");
+                self.console
+                    .say(&self.job.label(), "waiting for another run, which is building the same stage");
             }
             ensure!(self.signals.caught().is_none(), Interrupted);
             std::thread::sleep(Duration::from_millis(50));

@@ -1,6 +1,7 @@
 //! Connects a running stage to the console, the signals and its checkpoints.
 
 use super::console::Progress;
+use super::events::Events;
 use super::{Console, Signals};
 use crate::job::Job;
 use anyhow::Result;
@@ -10,7 +11,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 pub struct StageMonitor<'a> {
-    name: &'a str,
+    name: String,
+    kind: &'static str,
     checkpoint_seconds: f64,
     /// `None` while the stage is only being prepared, which saves no checkpoints.
     claim: Option<&'a Claim<'a>>,
@@ -24,6 +26,7 @@ struct State<'a> {
     last_checkpoint: Instant,
     notes: Vec<String>,
     curves: Curves,
+    events: Option<Events>,
 }
 
 impl<'a> StageMonitor<'a> {
@@ -38,13 +41,22 @@ impl<'a> StageMonitor<'a> {
             last_checkpoint: Instant::now(),
             notes: Vec::new(),
             curves: Curves::new(),
+            events: claim.map(|claim| Events::new(claim.store, &job.label(), claim.key)),
         };
         let checkpoint_seconds = job
             .settings
             .get("checkpoint_seconds")
             .and_then(|seconds| seconds.as_f64())
             .unwrap_or(f64::INFINITY);
-        Self { name: &job.name, checkpoint_seconds, claim, console, signals, state: Mutex::new(state) }
+        Self {
+            name: job.label(),
+            kind: job.kind.name,
+            checkpoint_seconds,
+            claim,
+            console,
+            signals,
+            state: Mutex::new(state),
+        }
     }
 
     /// The notes and curves to keep with the output.
@@ -61,7 +73,7 @@ impl<'a> StageMonitor<'a> {
 impl Monitor for StageMonitor<'_> {
     fn begin(&self, phase: &str, done: usize, total: usize) {
         let label =
-            if phase == self.name { format!("[{phase}]") } else { format!("[{}] {phase}", self.name) };
+            if phase == self.kind { format!("[{}]", self.name) } else { format!("[{}] {phase}", self.name) };
         self.state().progress = Some(self.console.progress(label, done, total));
     }
 
@@ -70,7 +82,7 @@ impl Monitor for StageMonitor<'_> {
     }
 
     fn info(&self, message: &str) {
-        self.console.say(self.name, message);
+        self.console.say(&self.name, message);
     }
 
     fn note(&self, message: &str) {
@@ -79,10 +91,18 @@ impl Monitor for StageMonitor<'_> {
     }
 
     fn record(&self, curves: &Curves) {
-        let mut state = self.state();
+        let State { curves: all, events, .. } = &mut *self.state();
         for (name, points) in curves {
-            let known = state.curves.entry(name.clone()).or_default();
-            known.extend(points.iter().skip(known.len()));
+            let known = all.entry(name.clone()).or_default();
+            let new = &points[known.len().min(points.len())..];
+            known.extend(new);
+            // The curves are kept with the result too, so this is no reason to lose a run.
+            if let Some(Err(error)) =
+                events.as_mut().map(|events| events.add(&format!("{}/{name}", self.kind), new))
+            {
+                self.info(&format!("warning: cannot write TensorBoard events: {error}"));
+                *events = None;
+            }
         }
     }
 

@@ -7,6 +7,7 @@ use crate::outcome::{Outcome, Outcomes, State};
 use gelato_stages::data::Spec;
 use gelato_stages::envs::python;
 use gelato_stages::nn::Interrupted;
+use std::collections::HashMap;
 
 /// Prepares the selected jobs. If one of them cannot be, the run ends with these outcomes.
 pub fn prepare(
@@ -29,7 +30,7 @@ pub fn prepare(
                 })
                 .collect();
             if !error.is::<Interrupted>() {
-                outcomes.insert(i, console.failure(&job.name, &error));
+                outcomes.insert(i, console.failure(&job.label(), &error));
             }
             return Err(outcomes);
         }
@@ -37,12 +38,36 @@ pub fn prepare(
     Ok(())
 }
 
-/// The shapes of a Gymnasium environment that the data depends on, which planning cannot know. They
+/// Sets up the Python that the plan's jobs need, for nodes that may have no network.
+pub fn prepare_python(
+    jobs: &[Job],
+    plan: &Outcomes,
+    console: &Console,
+    signals: &Signals,
+) -> anyhow::Result<()> {
+    let needy = plan.iter().find(|&(&i, planned)| planned.state != State::Cached && jobs[i].needs_python());
+    needy.into_iter().try_for_each(|(&i, _)| {
+        python::interpreter(&StageMonitor::new(&jobs[i], None, console, signals)).map(drop)
+    })
+}
+
+/// The shapes of the Gymnasium environments that datasets depend on, which planning cannot know. They
 /// are asked for only if a policy is to be trained. An environment that will not open is left to
 /// fail its stage.
-pub fn simulator_spec(jobs: &[Job], plan: &Outcomes, console: &Console, signals: &Signals) -> Option<Spec> {
-    plan.iter().find(|&(&i, planned)| jobs[i].kind.role == "policy" && planned.state != State::Cached)?;
-    let job = plan.keys().map(|&i| &jobs[i]).find(|job| job.kind.role == "dataset" && job.needs_python())?;
-    let env = job.env.as_ref().filter(|env| env.id.known().is_none())?;
-    Some(env.open(1, &StageMonitor::new(job, None, console, signals)).ok()?.spec().clone())
+pub fn simulator_specs(
+    jobs: &[Job],
+    plan: &Outcomes,
+    console: &Console,
+    signals: &Signals,
+) -> HashMap<usize, Spec> {
+    let untrained =
+        plan.iter().filter(|&(&i, planned)| jobs[i].kind.role == "policy" && planned.state != State::Cached);
+    let mut by_env = HashMap::new();
+    let spec = |&dataset: &usize| {
+        let job = &jobs[dataset];
+        let env = job.env.as_ref().filter(|env| job.needs_python() && env.id.known().is_none())?;
+        let open = || Some(env.open(1, &StageMonitor::new(job, None, console, signals)).ok()?.spec().clone());
+        Some((dataset, by_env.entry(env.id.to_string()).or_insert_with(open).clone()?))
+    };
+    untrained.filter_map(|(&i, _)| jobs[i].inputs.get("dataset")).filter_map(spec).collect()
 }

@@ -1,6 +1,6 @@
 //! The pipelines that are built into the binary.
 
-const PIPELINES: [(&str, &str); 8] = [
+const PIPELINES: [(&str, &str); 9] = [
     ("gelato", include_str!("../../pipelines/gelato.toml")),
     ("demo", include_str!("../../pipelines/demo.toml")),
     ("walker-medexp", include_str!("../../pipelines/walker-medexp.toml")),
@@ -8,6 +8,7 @@ const PIPELINES: [(&str, &str); 8] = [
     ("images", include_str!("../../pipelines/images.toml")),
     ("demo-es", include_str!("../../pipelines/demo-es.toml")),
     ("walker-es", include_str!("../../pipelines/walker-es.toml")),
+    ("ablation", include_str!("../../pipelines/ablation.toml")),
     ("behaviour", include_str!("../../pipelines/behaviour.toml")),
 ];
 

@@ -2,129 +2,172 @@
 
 pub mod bundled;
 mod diagnostic;
+mod document;
 mod graph;
 mod layer;
 mod resolve;
 mod stage;
+mod sweep;
 mod top;
+mod variant;
 
 pub use diagnostic::{Diagnostic, Place};
 pub use top::{Top, Wiring};
 
-use crate::job::Job;
+use crate::job::{Job, shown};
 use gelato_stages::data::Spec;
-use gelato_stages::envs::Env;
 use gelato_stages::kinds::Facts;
 use gelato_stages::nn::DeviceKind;
-use gelato_stages::settings::{Problem, Settings, Values};
-use resolve::Resolved;
+use gelato_stages::settings::{Problem, Values};
+use itertools::Itertools;
+use rayon::prelude::*;
 use stage::Declared;
+use std::collections::hash_map::{Entry, HashMap};
 use std::path::Path;
+use sweep::Sweep;
+use variant::Shared;
 
-/// A pipeline whose settings and graph are valid.
+/// A pipeline whose settings and graph are valid. A plain file is a sweep of one variant.
 pub struct Pipeline {
-    /// Each after all that it reads.
+    /// Each after all that it reads. A stage that several variants share is one job.
     pub jobs: Vec<Job>,
-    stages: Vec<Declared>,
-    top: Resolved,
-    env: Option<Env>,
+    pub variants: Vec<Variant>,
+    /// Where each job was written, and the first variant that has it.
+    sources: Vec<(Declared, usize)>,
+}
+
+pub struct Variant {
+    /// Its value on each axis.
+    pub values: Values,
+    pub jobs: Vec<usize>,
+    shared: Shared,
 }
 
 impl Pipeline {
     /// Each override is the flag that gave it, and its `key=value`.
     pub fn load(file: &Path, overrides: &[(&str, String)]) -> Result<Self, Diagnostic> {
         let mut layers = layer::read(file)?;
-        let files = layers.len();
         for (flag, text) in overrides {
             layers.push(layer::from_flag(flag, text)?);
         }
-        let (fields, given) = (Top::fields(), layers.iter().map(|layer| &layer.top[..]).collect::<Vec<_>>());
-        let elsewhere = |name: &str| {
-            let near = ["extends", "stages"]
-                .into_iter()
-                .find(|word| *word != name && strsim::jaro_winkler(word, &name.to_lowercase()) > 0.9);
-            near.map(|word| format!("did you mean `{word}`?")).or_else(|| stage::home(name))
-        };
-        let top = resolve::resolve(
-            &fields.iter().collect::<Vec<_>>(),
-            &given,
-            &Values::new(),
-            "at the top level",
-            &elsewhere,
-        )?;
-        let settings = Top::from_values(&top.values);
-
-        let (stages, removed): (Vec<_>, Vec<_>) =
-            stage::declare(&layers, files, &top.values)?.into_iter().partition(|stage| stage.wiring.enabled);
-        if stages.is_empty() {
+        let sweep = Sweep::new(layers)?;
+        let variants: Vec<_> = sweep.variants().collect();
+        let resolved: Vec<_> = variants.par_iter().map(|(_, layers)| variant::stages(layers)).collect();
+        let (mut pipeline, mut known) =
+            (Self { jobs: Vec::new(), variants: Vec::new(), sources: Vec::new() }, HashMap::new());
+        for ((values, layers), resolved) in variants.into_iter().zip(resolved) {
+            let (shared, stages) = resolved?;
+            let mut jobs: Vec<usize> = Vec::new();
+            for (stage, inputs) in stages {
+                let inputs = inputs.into_iter().map(|(role, input)| (role, jobs[input])).collect();
+                let job = Job::new(
+                    stage.name.clone(),
+                    stage.kind,
+                    stage.settings.values.clone(),
+                    inputs,
+                    shared.env.as_ref(),
+                    shared.device,
+                );
+                jobs.push(match known.entry(job.identity()) {
+                    Entry::Occupied(equal) => *equal.get(),
+                    Entry::Vacant(new) => {
+                        pipeline.jobs.push(Job { request: variant::request(&layers, stage.kind)?, ..job });
+                        pipeline.sources.push((stage, pipeline.variants.len()));
+                        *new.insert(pipeline.jobs.len() - 1)
+                    }
+                });
+            }
+            pipeline.variants.push(Variant { values, jobs, shared });
+        }
+        if pipeline.jobs.is_empty() {
             return Err(Diagnostic::new(format!("`{}` has no stages", file.display()))
                 .hint("begin it with `extends = \"gelato\"`"));
         }
-        let origins: Vec<_> =
-            stages.iter().flat_map(|stage| (stage.kind.origins)(&stage.settings.values)).collect();
-        let env = settings.env(&origins).map_err(|Problem { setting, message }| {
-            Diagnostic::new(message).at(top.places.get(setting).unwrap_or(stages[0].place_of("source")))
-        })?;
-        let inputs = graph::connect(&stages, &removed, env.as_ref())?;
-        let job = |(stage, inputs): (&Declared, _)| {
-            Job::new(
-                stage.name.clone(),
-                stage.kind,
-                stage.settings.values.clone(),
-                inputs,
-                env.as_ref(),
-                settings.device,
-            )
+        pipeline.label_jobs();
+        Ok(pipeline)
+    }
+
+    /// Gives each job the swept values that it depends on: those of the axes on which it does not
+    /// serve every value.
+    fn label_jobs(&mut self) {
+        for axis in self.variants[0].values.keys() {
+            let mut served = vec![Vec::new(); self.jobs.len()];
+            for variant in &self.variants {
+                variant.jobs.iter().for_each(|&job| served[job].push(&variant.values[axis]));
+            }
+            let count = self.variants.iter().map(|variant| &variant.values[axis]).unique().count();
+            for (job, served) in self.jobs.iter_mut().zip(served) {
+                match served.into_iter().unique().collect::<Vec<_>>()[..] {
+                    ref all if all.len() == count => None,
+                    [only] => job.variant.insert(axis.clone(), only.clone()),
+                    ref some => job
+                        .variant
+                        .insert(axis.clone(), some.iter().map(|value| shown(value)).join(" or ").into()),
+                };
+            }
+        }
+    }
+
+    pub fn env_names(&self) -> Vec<Option<String>> {
+        self.variants
+            .iter()
+            .map(|variant| variant.shared.env.as_ref().map(|env| env.id.to_string()))
+            .collect()
+    }
+
+    /// The jobs that a command's arguments name: each by its label, or all of one stage by its name.
+    pub fn find(&self, names: &[String]) -> Result<Vec<usize>, Diagnostic> {
+        let find = |name: &String| {
+            let found: Vec<usize> = self.jobs.iter().positions(|job| job.answers_to(name)).collect();
+            let unknown = || {
+                Diagnostic::new(format!("there is no stage `{name}`"))
+                    .suggest(name, self.jobs.iter().map(|job| &job.name[..]).unique())
+            };
+            if found.is_empty() { Err(unknown()) } else { Ok(found) }
         };
-        Ok(Self { jobs: stages.iter().zip(inputs).map(job).collect(), stages, top, env })
-    }
-
-    pub fn env_name(&self) -> Option<String> {
-        self.env.as_ref().map(|env| env.id.to_string())
-    }
-
-    /// The job that a command's argument names.
-    pub fn find(&self, name: &str) -> Result<usize, Diagnostic> {
-        let names = || self.jobs.iter().map(|job| &job.name[..]);
-        names()
-            .position(|own| own == name)
-            .ok_or_else(|| Diagnostic::new(format!("there is no stage `{name}`")).suggest(name, names()))
+        names.iter().map(find).flatten_ok().collect()
     }
 
     /// The named jobs and all that they read, in order. With no names, every job.
     pub fn select(&self, names: &[String]) -> Result<Vec<usize>, Diagnostic> {
-        let named = names.iter().map(|name| self.find(name)).collect::<Result<Vec<_>, _>>()?;
-        Ok(if names.is_empty() { (0..self.jobs.len()).collect() } else { self.with_inputs(&named) })
+        Ok(if names.is_empty() {
+            (0..self.jobs.len()).collect()
+        } else {
+            self.with_inputs(&self.find(names)?)
+        })
     }
 
     /// Some jobs and all that they read, in order.
     pub fn with_inputs(&self, jobs: &[usize]) -> Vec<usize> {
-        let mut wanted = vec![false; self.jobs.len()];
-        jobs.iter().for_each(|&i| wanted[i] = true);
-        for (i, job) in self.jobs.iter().enumerate().rev() {
-            if wanted[i] {
-                job.inputs.values().for_each(|&input| wanted[input] = true);
+        let (mut wanted, mut unvisited) = (std::collections::BTreeSet::new(), jobs.to_vec());
+        while let Some(job) = unvisited.pop() {
+            if wanted.insert(job) {
+                unvisited.extend(self.jobs[job].inputs.values());
             }
         }
-        (0..wanted.len()).filter(|&i| wanted[i]).collect()
+        wanted.into_iter().collect()
     }
 
     /// Runs the checks of the selected jobs, which may read the headers of data files.
     pub fn check(&self, selected: &[usize]) -> Result<(), Diagnostic> {
-        self.check_knowing(selected, None)
+        self.check_knowing(selected, &HashMap::new())
     }
 
-    /// The same, with the simulator's shapes standing in where the data's are not known.
-    pub fn check_knowing(&self, selected: &[usize], simulator: Option<&Spec>) -> Result<(), Diagnostic> {
+    /// The same, with the shapes of some jobs' simulators standing in where their data's are not known.
+    pub fn check_knowing(
+        &self,
+        selected: &[usize],
+        simulators: &HashMap<usize, Spec>,
+    ) -> Result<(), Diagnostic> {
         let mut specs: Vec<Option<Spec>> = vec![None; self.jobs.len()];
         for &i in selected {
-            let job = &self.jobs[i];
+            let (job, env) = (&self.jobs[i], self.variants[self.sources[i].1].shared.env.as_ref());
             let upstream = job.inputs.values().find_map(|&input| specs[input].clone());
-            let own = (job.kind.check)(
-                &job.settings,
-                Facts { env: self.env.as_ref(), spec: upstream.as_ref().or(simulator) },
-            );
-            specs[i] = own.map_err(|problem| self.blame(i, problem))?.or(upstream);
+            let own = (job.kind.check)(&job.settings, Facts { env, spec: upstream.as_ref() });
+            specs[i] = own
+                .map_err(|problem| self.blame(i, problem))?
+                .or(upstream)
+                .or_else(|| simulators.get(&i).cloned());
         }
         Ok(())
     }
@@ -136,11 +179,8 @@ impl Pipeline {
     }
 
     fn blame(&self, job: usize, Problem { setting, message }: Problem) -> Diagnostic {
-        let stage = &self.stages[job];
-        Diagnostic::new(format!("stage `{}`: {message}", stage.name)).at(self
-            .top
-            .places
-            .get(setting)
-            .unwrap_or(stage.place_of(setting)))
+        let (stage, variant) = &self.sources[job];
+        let place = self.variants[*variant].shared.top.places.get(setting).unwrap_or(stage.place_of(setting));
+        Diagnostic::new(format!("stage `{}`: {message}", self.jobs[job].label())).at(place)
     }
 }

@@ -1,6 +1,6 @@
 //! Merging layers of settings, and checking each against its declaration.
 
-use super::layer::Given;
+use super::document::Given;
 use super::{Diagnostic, Place};
 use gelato_stages::settings::{Field, Values};
 use serde_json::Value;

@@ -1,11 +1,14 @@
 //! One stage, as all the layers together declare it.
 
-use super::layer::{Given, Layer, StageTable};
+use super::document::Given;
+use super::layer::{Layer, StageTable};
 use super::resolve::{Resolved, resolve};
 use super::top::{Top, Wiring};
 use super::{Diagnostic, Place};
 use gelato_stages::kinds::{KindInfo, registry};
-use gelato_stages::settings::{Settings, Values};
+use gelato_stages::settings::{Field, Settings, Values};
+use itertools::Itertools;
+use std::sync::LazyLock;
 
 pub struct Declared {
     pub name: String,
@@ -22,8 +25,10 @@ impl Declared {
         self.settings.places.get(setting).unwrap_or(&self.place)
     }
 
-    fn new(tables: &[&StageTable], files: usize, known: &[&str], top: &Values) -> Result<Self, Diagnostic> {
-        let (name, place) = (&tables[0].name, &tables[files.max(1) - 1].place);
+    fn new(tables: &[&StageTable], known: &[&str], top: &Values) -> Result<Self, Diagnostic> {
+        static COMMON: LazyLock<Vec<Field>> = LazyLock::new(Wiring::fields);
+        let header = tables.iter().rfind(|table| table.declares);
+        let StageTable { name, place, .. } = header.unwrap_or(&tables[0]);
         if name.is_empty() || name.contains('.') || name.contains(char::is_control) {
             return Err(Diagnostic::new(format!("a stage cannot be called {name:?}"))
                 .at(place)
@@ -34,7 +39,7 @@ impl Declared {
         let kinds = || registry().iter().map(|kind| kind.name);
         let wanted = named.map_or(&name[..], |given| given.value.as_str().unwrap_or_default());
         let kind = match (registry().iter().find(|kind| kind.name == wanted), named) {
-            (_, None) if files == 0 => {
+            (_, None) if header.is_none() => {
                 return Err(Diagnostic::new(format!("there is no stage `{name}`"))
                     .at(place)
                     .suggest(name, known.iter().copied()));
@@ -52,11 +57,10 @@ impl Declared {
             }
         };
 
-        let common = Wiring::fields();
-        let fields: Vec<_> = kind.fields.iter().chain(&common).collect();
+        let fields: Vec<_> = kind.fields.iter().chain(&*COMMON).collect();
         let mut settings = resolve(&fields, &layers, top, &format!("in stage `{name}`"), &home)?;
         let wiring: Values =
-            common.iter().filter_map(|field| settings.values.shift_remove_entry(field.name)).collect();
+            COMMON.iter().filter_map(|field| settings.values.shift_remove_entry(field.name)).collect();
         Ok(Self {
             name: name.clone(),
             kind,
@@ -85,26 +89,15 @@ pub fn home(setting: &str) -> Option<String> {
     (!owners.is_empty()).then(|| format!("`{setting}` is a setting of `{}`", owners.join("`, `")))
 }
 
-/// Every stage of `layers`, of which the first `files` are files, each after the kinds it can read.
-pub fn declare(layers: &[Layer], files: usize, top: &Values) -> Result<Vec<Declared>, Diagnostic> {
-    let in_files: Vec<&str> =
-        layers[..files].iter().flat_map(|layer| &layer.stages).map(|table| &table.name[..]).collect();
-    let mut known = in_files.clone();
-    known.sort_unstable();
-    known.dedup();
+/// Every stage of `layers`, each after the kinds that it can read.
+pub fn declare(layers: &[&Layer], top: &Values) -> Result<Vec<Declared>, Diagnostic> {
     let tables = || layers.iter().flat_map(|layer| &layer.stages);
-    let mut stages: Vec<Declared> = Vec::new();
-    for StageTable { name, .. } in tables() {
-        if stages.iter().all(|stage| stage.name != *name) {
-            let own: Vec<_> = tables().filter(|table| table.name == *name).collect();
-            stages.push(Declared::new(
-                &own,
-                in_files.iter().filter(|other| *other == name).count(),
-                &known,
-                top,
-            )?);
-        }
-    }
+    let known =
+        tables().filter(|table| table.declares).map(|table| &table.name[..]).sorted().dedup().collect_vec();
+    let declare =
+        |name| Declared::new(&tables().filter(|table| table.name == name).collect_vec(), &known, top);
+    let mut stages: Vec<Declared> =
+        tables().map(|table| &table.name[..]).unique().map(declare).try_collect()?;
     stages.sort_by_key(|stage| registry().iter().position(|kind| kind.name == stage.kind.name));
     Ok(stages)
 }

@@ -102,6 +102,7 @@ fn init_writes_pipelines_that_plan_and_never_overwrites() {
         ("images", 6),
         ("demo-es", 8),
         ("walker-es", 10),
+        ("ablation", 67),
     ] {
         project.gelato(&["init", name]).expect(0, &[]);
         assert_eq!(

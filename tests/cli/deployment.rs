@@ -2,7 +2,7 @@
 
 use crate::data::{TRAIN, policy};
 use crate::fixture::Table;
-use crate::python;
+use crate::python::PYTHON;
 use crate::support::{Project, STAGES, assert_has};
 use gelato_stages::arrays::{Arrays, Matrix};
 use gelato_stages::model::{Dynamics, LatentModel};
@@ -68,7 +68,7 @@ fn onnxruntime_agrees_with_gelato_and_keeps_to_the_bounds() {
     let wild = Seed::new(1).stream("rows", 0).normals(300, 5).map(|_, x| 1e9 * x);
     project.write("rows.json", json!(usual.iter().chain(wild.iter()).collect::<Vec<_>>()).to_string());
     let printed =
-        python::script("tests/python/run_export.py", &[&project.path("out"), &project.path("rows.json")]);
+        PYTHON.script("tests/python/run_export.py", &[&project.path("out"), &project.path("rows.json")]);
     let actions: Vec<[f32; 1]> = serde_json::from_str(&printed).unwrap();
     assert!(
         policy

@@ -203,7 +203,7 @@ fn a_minari_dataset_brings_its_environment_with_its_arguments_and_scores() {
     let mut command = project.command(&["run", "p.toml", "--json"]);
     command.env("MINARI_DATASETS_PATH", project.path("minari")).env("PYTHONPATH", repository("tests/python"));
     let run = Run::from(
-        command.env("GELATO_PYTHON", &*PYTHON).env("XDG_CACHE_HOME", project.path("home")).output().unwrap(),
+        command.env("GELATO_PYTHON", &PYTHON.0).env("XDG_CACHE_HOME", project.path("home")).output().unwrap(),
     )
     .expect(0, &[]);
     assert_eq!(["mean_return", "normalized_score"].map(|name| run.metric("eval", name)), [20.0, 25.0]);

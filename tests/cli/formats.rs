@@ -1,7 +1,7 @@
 //! Every file format, as its own library writes it.
 
 use crate::data::{LOAD, dataset};
-use crate::python;
+use crate::python::PYTHON;
 use crate::support::{Project, Run, assert_has, test_data};
 use gelato_stages::data::read;
 use gelato_stages::sampling::Seed;
@@ -15,7 +15,7 @@ static WRITTEN: LazyLock<(PathBuf, Value)> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("formats");
     let _ = fs::remove_dir_all(&folder);
     fs::create_dir(&folder).unwrap();
-    let totals = serde_json::from_str(&python::script("tests/python/write_formats.py", &[&folder])).unwrap();
+    let totals = serde_json::from_str(&PYTHON.script("tests/python/write_formats.py", &[&folder])).unwrap();
     (folder, totals)
 });
 

@@ -2,7 +2,7 @@
 
 use crate::data::TRAIN;
 use crate::fixture::Table;
-use crate::python;
+use crate::python::PYTHON;
 use crate::support::{Project, assert_has, repository};
 use gelato_stages::arrays::stats::{auroc, rank_correlation};
 use serde_json::{Value, json};
@@ -121,10 +121,8 @@ fn a_guard_that_holds_the_whole_table_gives_the_penalties_of_score() {
         let flags = ["--set", settings[0], "--set", settings[1], "--set", "index.method=exact"];
         project.run(&[TRAIN, &flags].concat());
         project.gelato(&[&["export", "p.toml"][..], &flags].concat()).expect(0, &[]);
-        let printed = python::script(
-            "tests/python/run_guard.py",
-            &[&project.path("export"), &project.path("rows.json")],
-        );
+        let printed = PYTHON
+            .script("tests/python/run_guard.py", &[&project.path("export"), &project.path("rows.json")]);
         let (theirs, ours): (Vec<f32>, _) =
             (serde_json::from_str(&printed).unwrap(), score(&project, "rows.hdf5", &flags).remove(0));
         // Where two neighbours are nearly as far, rounding may choose the other.

@@ -1,13 +1,13 @@
 //! Observations that are frames.
 
-use crate::python;
+use crate::python::PYTHON;
 use crate::support::{Project, repository};
 use serde_json::json;
 
 #[test]
 fn frames_load_alike_in_every_layout_and_go_as_far_as_variance_and_embed() {
     let project = Project::reading("last.npz");
-    python::script("tests/python/write_frames.py", &[&project.path("")]);
+    PYTHON.script("tests/python/write_frames.py", &[&project.path("")]);
     let load =
         |file: &str| project.attempt(&["--until", "dataset", "--set", &format!("dataset.source={file}")]);
     let first = load("first.npz").stage("dataset");

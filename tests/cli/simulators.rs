@@ -106,7 +106,7 @@ fn in_own_env(id: &str, args: &[&str]) -> Run {
     let project = Table::walk(30, 10).project();
     let mut command =
         project.command(&["run", "p.toml", "--json", "--set", &format!("env=gym:own_envs:{id}")]);
-    command.args(args).env("GELATO_PYTHON", &*PYTHON).env("XDG_CACHE_HOME", project.path("home"));
+    command.args(args).env("GELATO_PYTHON", &PYTHON.0).env("XDG_CACHE_HOME", project.path("home"));
     command.env("PYTHONPATH", repository("tests/python")).output().unwrap().into()
 }
 

@@ -44,13 +44,16 @@ episodes = 3
 steps = 50
 "#;
 
+/// Says why this test is skipped, straight to stderr, which the test harness does not capture.
+pub fn skip(reason: &str) {
+    let _ = writeln!(std::io::stderr(), "skipped {}: {reason}", std::thread::current().name().unwrap());
+}
+
 /// The folder of real datasets, or `None` after saying that the test is skipped.
 pub fn test_data() -> Option<PathBuf> {
     let folder = std::env::var_os("GELATO_TEST_DATA").map(|folder| std::path::absolute(folder).unwrap());
     if folder.is_none() {
-        // Straight to stderr, which the test harness does not capture.
-        let test = std::thread::current().name().unwrap().to_owned();
-        let _ = writeln!(std::io::stderr(), "skipped {test}: GELATO_TEST_DATA is not set");
+        skip("GELATO_TEST_DATA is not set");
     }
     folder
 }

@@ -1,10 +1,12 @@
 //! Pictures of what a model has learned.
 
 mod atlas;
+mod chart;
 mod novelty;
 mod plot;
 
 pub use atlas::{Atlas, atlas};
+pub use chart::{Chart, Series};
 pub use novelty::{Novelty, novelty};
 
 /// PNG files, by name.

@@ -9,7 +9,7 @@ use plotters::style::register_font;
 pub use plotters::style::RGBColor as Colour;
 
 const SIZE: (u32, u32) = (640, 560);
-const FONT: &str = "sans-serif";
+pub const FONT: &str = "sans-serif";
 const UNSHADED: Colour = Colour(215, 215, 215);
 
 pub struct Plot {
@@ -49,6 +49,12 @@ pub fn png(pixels: &[u8], (width, height): (u32, u32)) -> Result<Vec<u8>> {
     Ok(file)
 }
 
+/// The font is built in, so that pictures are the same on every machine.
+pub fn load_font() -> Result<()> {
+    register_font(FONT, FontStyle::Normal, dejavu::sans::regular())
+        .map_err(|_| anyhow::anyhow!("the font is damaged"))
+}
+
 type Area<'a> = DrawingArea<BitMapBackend<'a>, plotters::coord::Shift>;
 
 impl Plot {
@@ -64,9 +70,7 @@ impl Plot {
     }
 
     pub fn png(&self) -> Result<Vec<u8>> {
-        // The font is built in, so that pictures are the same on every machine.
-        register_font(FONT, FontStyle::Normal, dejavu::sans::regular())
-            .map_err(|_| anyhow::anyhow!("the font is damaged"))?;
+        load_font()?;
         let mut pixels = vec![255; 3 * (SIZE.0 * SIZE.1) as usize];
         let page = BitMapBackend::with_buffer(&mut pixels, SIZE)
             .into_drawing_area()

@@ -18,5 +18,5 @@ mod variance;
 
 pub use artifacts::{Artifact, OtherDataset};
 pub use dataset::scoring_options;
-pub use kind::{Context, EnvUse, Facts, Metrics};
+pub use kind::{Context, EnvUse, Facts, Metrics, figure};
 pub use registry::{KindInfo, registry};

@@ -1,0 +1,76 @@
+//! What the cache holds, how large it is and when it was last used.
+
+use crate::{Hash, History, Store, disk};
+use anyhow::Result;
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+/// An entry, or the checkpoints of a stage that has not finished.
+pub struct Holding {
+    pub key: Hash,
+    pub finished: bool,
+    pub used: SystemTime,
+    pub(crate) folder: PathBuf,
+    /// The size of each file, by its inode, since equal files are stored once.
+    pub(crate) sizes: Vec<(u64, u64)>,
+}
+
+impl Holding {
+    /// `None` if it is no key's folder, or has just gone.
+    fn read(folder: PathBuf, finished: bool) -> Option<Self> {
+        let files =
+            [disk::list(&folder).ok()?, disk::list(&folder.join("files")).unwrap_or_default()].concat();
+        let files = files.iter().filter_map(|file| file.metadata().ok()).filter(|file| file.is_file());
+        Some(Self {
+            key: Hash::parse(folder.file_name()?.to_str()?)?,
+            used: folder.metadata().ok()?.modified().ok()?,
+            sizes: files.map(|file| (file.ino(), file.len())).collect(),
+            finished,
+            folder,
+        })
+    }
+
+    /// The bytes that some holdings take together.
+    pub fn bytes<'a>(holdings: impl IntoIterator<Item = &'a Self>) -> u64 {
+        let files: HashMap<u64, u64> =
+            holdings.into_iter().flat_map(|holding| holding.sizes.iter().copied()).collect();
+        files.values().sum()
+    }
+}
+
+impl Store {
+    /// Everything that is held, the least recently used first.
+    pub fn holdings(&self) -> Result<Vec<Holding>> {
+        let mut all = Vec::new();
+        for (folder, finished) in [("entries", true), ("work", false)] {
+            all.extend(
+                disk::list(&self.root.join(folder))?
+                    .into_iter()
+                    .filter_map(|folder| Holding::read(folder, finished)),
+            );
+        }
+        all.sort_by_key(|holding| holding.used);
+        Ok(all)
+    }
+
+    /// Each pipeline that has been run, with its history.
+    pub fn pipelines(&self) -> Result<Vec<(String, History)>> {
+        let mut all: Vec<_> =
+            disk::list(&self.root.join("pipelines"))?.iter().filter_map(|path| read_history(path)).collect();
+        all.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(all)
+    }
+}
+
+/// Only reasons and listings depend on it, so a record that cannot be read counts as none.
+pub(crate) fn read_history(path: &Path) -> Option<(String, History)> {
+    #[derive(serde::Deserialize)]
+    struct Record {
+        pipeline: String,
+        stages: History,
+    }
+    let Record { pipeline, stages } = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
+    Some((pipeline, stages))
+}

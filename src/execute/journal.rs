@@ -1,0 +1,58 @@
+//! Recording finished jobs as a run goes, so that reasons are right even after a kill.
+
+use super::Console;
+use crate::job::Job;
+use crate::outcome::Outcome;
+use gelato_cache::{History, Store};
+use std::path::Path;
+use std::time::Instant;
+
+/// A large sweep's history is slow to write, so writing it takes at most one part in this many of a run.
+const PATIENCE: u32 = 20;
+
+pub struct Journal<'a> {
+    store: &'a Store,
+    /// The pipeline's file, which its history is kept under.
+    file: &'a Path,
+    console: &'a Console,
+    history: History,
+    changed: bool,
+    due: Instant,
+}
+
+impl<'a> Journal<'a> {
+    pub fn new(store: &'a Store, file: &'a Path, history: History, console: &'a Console) -> Self {
+        Self { store, file, console, history, changed: false, due: Instant::now() }
+    }
+
+    pub fn add(&mut self, job: &Job, outcome: &Outcome) {
+        if let Some(entry) = &outcome.entry {
+            self.store.mark_used(entry.recipe.key());
+            self.changed |=
+                self.history.insert(job.label(), entry.recipe.clone()).as_ref() != Some(&entry.recipe);
+        }
+    }
+
+    /// Writes what has been added, unless that was done a moment ago.
+    pub fn write_if_due(&mut self) {
+        if Instant::now() >= self.due || self.history.len() < 100 {
+            self.write();
+        }
+    }
+
+    fn write(&mut self) {
+        let start = Instant::now();
+        if std::mem::take(&mut self.changed) {
+            if let Err(error) = self.store.record(self.file, &self.history) {
+                self.console.line(&format!("warning: {error:#}"));
+            }
+            self.due = start + start.elapsed() * PATIENCE;
+        }
+    }
+}
+
+impl Drop for Journal<'_> {
+    fn drop(&mut self) {
+        self.write();
+    }
+}

@@ -1,0 +1,72 @@
+//! One variant of a sweep: layers, resolved into stages that know their inputs.
+
+use super::graph::{self, Inputs};
+use super::layer::Layer;
+use super::resolve::{Resolved, resolve};
+use super::stage::{self, Declared};
+use super::{Diagnostic, Top};
+use crate::slurm::Request;
+use gelato_stages::envs::Env;
+use gelato_stages::kinds::{KindInfo, registry};
+use gelato_stages::nn::DeviceKind;
+use gelato_stages::settings::{Field, Problem, Settings, Values};
+use std::sync::LazyLock;
+
+/// What a variant's stages share.
+pub struct Shared {
+    pub top: Resolved,
+    pub env: Option<Env>,
+    pub device: DeviceKind,
+}
+
+pub fn stages(layers: &[&Layer]) -> Result<(Shared, Vec<(Declared, Inputs)>), Diagnostic> {
+    static FIELDS: LazyLock<Vec<Field>> = LazyLock::new(Top::fields);
+    let elsewhere = |name: &str| {
+        let near = ["extends", "stages", "sweep", "slurm"]
+            .into_iter()
+            .find(|word| *word != name && strsim::jaro_winkler(word, &name.to_lowercase()) > 0.9);
+        near.map(|word| format!("did you mean `{word}`?")).or_else(|| stage::home(name))
+    };
+    let given: Vec<_> = layers.iter().map(|layer| &layer.top[..]).collect();
+    let top =
+        resolve(&FIELDS.iter().collect::<Vec<_>>(), &given, &Values::new(), "at the top level", &elsewhere)?;
+    let settings = Top::from_values(&top.values);
+    let (stages, removed): (Vec<_>, Vec<_>) =
+        stage::declare(layers, &top.values)?.into_iter().partition(|stage| stage.wiring.enabled);
+    let origins: Vec<_> =
+        stages.iter().flat_map(|stage| (stage.kind.origins)(&stage.settings.values)).collect();
+    let env = settings.env(&origins).map_err(|Problem { setting, message }| {
+        let place = top.places.get(setting).or_else(|| stages.first().map(|first| first.place_of("source")));
+        place.into_iter().fold(Diagnostic::new(message), Diagnostic::at)
+    })?;
+    let inputs = graph::connect(&stages, &removed, env.as_ref())?;
+    Ok((Shared { top, env, device: settings.device }, stages.into_iter().zip(inputs).collect()))
+}
+
+/// What a stage of this kind asks Slurm for: `[slurm]`, overridden by `[slurm.KIND]`.
+pub fn request(layers: &[&Layer], kind: &KindInfo) -> Result<Request, Diagnostic> {
+    let (mut general, mut own) = (Vec::new(), Vec::new());
+    for given in layers.iter().flat_map(|layer| &layer.slurm) {
+        match given.name.split_once('.') {
+            None => general.push(vec![given.clone()]),
+            Some((scope, name)) if scope == kind.name => {
+                own.push(vec![super::document::Given { name: name.to_owned(), ..given.clone() }])
+            }
+            Some((scope, _)) if registry().iter().any(|kind| kind.name == scope) => {}
+            Some((scope, _)) => {
+                let unknown =
+                    Diagnostic::new(format!("`[slurm.{scope}]` names no kind of stage")).at(&given.place);
+                return Err(unknown.suggest(scope, registry().iter().map(|kind| kind.name)));
+            }
+        }
+    }
+    let given: Vec<_> = general.iter().chain(&own).map(Vec::as_slice).collect();
+    if given.is_empty() {
+        return Ok(Request::default());
+    }
+    let fields = Request::fields();
+    Ok(Request::from_values(
+        &resolve(&fields.iter().collect::<Vec<_>>(), &given, &Values::new(), "in `[slurm]`", &|_| None)?
+            .values,
+    ))
+}

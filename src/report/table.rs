@@ -1,0 +1,154 @@
+//! Grouping results by the settings that differ, so that only seeds are ever pooled.
+
+use super::Finding;
+use super::statistics::Summary;
+use crate::job::shown;
+use crate::pipeline::Diagnostic;
+use itertools::Itertools;
+use rayon::prelude::*;
+use serde_json::Value;
+use std::collections::HashMap;
+
+/// The results that differ in their seeds alone.
+pub struct Cell<'a> {
+    /// Its value of each of the table's row factors and then of its column factors. Null for none.
+    pub levels: Vec<Value>,
+    pub findings: Vec<&'a Finding<'a>>,
+    /// The metric of each that has it.
+    pub values: Vec<f64>,
+    pub summary: Summary,
+}
+
+impl Cell<'_> {
+    pub fn pending(&self) -> usize {
+        self.findings.iter().filter(|finding| finding.outcome().entry.is_none()).count()
+    }
+}
+
+pub struct Table<'a> {
+    pub metric: String,
+    pub rows: Vec<String>,
+    pub columns: Vec<String>,
+    pub cells: Vec<Cell<'a>>,
+}
+
+fn is_seed(factor: &str) -> bool {
+    factor == "seed" || factor.ends_with(".seed")
+}
+
+fn levels(finding: &Finding, factors: &[String]) -> Vec<Value> {
+    factors.iter().map(|factor| finding.factors.get(factor).cloned().unwrap_or_default()).collect()
+}
+
+/// Whether two results that agree on every one of `given` differ in `factor`. One that lacks it, as
+/// cloning lacks `policy.lambda`, differs in whatever made it so.
+fn varies(findings: &[Finding], factor: &str, given: &[String]) -> bool {
+    let having = || findings.iter().filter_map(|finding| Some((finding, finding.factors.get(factor)?)));
+    let mut seen = HashMap::new();
+    !having().map(|(_, value)| value).all_equal()
+        && having().any(|(finding, value)| *seen.entry(levels(finding, given)).or_insert(value) != value)
+}
+
+/// The axes that differ; the settings that differ beyond what the axes explain; and then, if results
+/// with the same seeds are still not told apart, their stages and files.
+fn differing(findings: &[Finding]) -> Vec<String> {
+    let partly_given =
+        |name: &&String| !findings.iter().map(|finding| finding.factors.get(*name)).all_equal();
+    let names = || findings.iter().flat_map(|finding| finding.factors.keys()).unique();
+    let axes = findings.iter().flat_map(|finding| finding.axes.keys()).unique();
+    let axes = axes.filter(|axis| !is_seed(axis)).filter(partly_given).cloned().collect_vec();
+    let settings = names().filter(|name| !is_seed(name) && !["stage", "file"].contains(&&name[..]));
+    let mut factors = axes
+        .iter()
+        .chain(settings.clone().filter(|name| varies(findings, name, &axes)))
+        .cloned()
+        .collect_vec();
+    // An optional setting that only some results give.
+    for name in settings.filter(partly_given) {
+        let has = |finding: &Finding| finding.factors.contains_key(name);
+        let mut seen = HashMap::new();
+        if findings
+            .iter()
+            .any(|finding| *seen.entry(levels(finding, &factors)).or_insert(has(finding)) != has(finding))
+        {
+            factors.push(name.clone());
+        }
+    }
+    factors
+}
+
+/// The factor that a user means: by its whole name, or by the part after its stage.
+fn resolve(findings: &[Finding], name: &str) -> Result<String, Diagnostic> {
+    let known = findings.iter().flat_map(|finding| finding.factors.keys()).unique().collect_vec();
+    let ending = known
+        .iter()
+        .filter(|factor| factor.split_once('.').is_some_and(|(_, rest)| rest == name))
+        .collect_vec();
+    match ending[..] {
+        _ if known.iter().any(|factor| *factor == name) => Ok(name.to_owned()),
+        [only] => Ok(only.to_string()),
+        [] => Err(Diagnostic::new(format!("there is no axis or setting `{name}`"))
+            .suggest(name, known.iter().map(|factor| &factor[..]))),
+        _ => Err(Diagnostic::new(format!("`{name}` could be `{}`", ending.iter().join("` or `")))),
+    }
+}
+
+impl<'a> Table<'a> {
+    /// Whatever differs and is named in neither `rows` nor `columns` is added to the rows.
+    pub fn new(
+        findings: &'a [Finding],
+        metric: String,
+        rows: &[String],
+        columns: &[String],
+    ) -> Result<Self, Diagnostic> {
+        let [rows, columns] = [rows, columns]
+            .map(|names| names.iter().map(|name| resolve(findings, name)).collect::<Result<Vec<_>, _>>());
+        let (rows, columns) = (rows?, columns?.into_iter().unique().collect_vec());
+        let rows = rows
+            .into_iter()
+            .chain(differing(findings))
+            .unique()
+            .filter(|factor| !columns.contains(factor))
+            .collect_vec();
+        let (factors, mut places) = ([&rows[..], &columns].concat(), HashMap::new());
+        let mut groups: Vec<(Vec<Value>, Vec<&Finding>)> = Vec::new();
+        for finding in findings {
+            let place = *places.entry(levels(finding, &factors)).or_insert_with_key(|levels| {
+                groups.push((levels.clone(), Vec::new()));
+                groups.len() - 1
+            });
+            groups[place].1.push(finding);
+        }
+        let cell = |(levels, findings): (_, Vec<&'a Finding>)| {
+            // Variants and files that share a stage have one result between them.
+            let same = |finding: &&Finding| {
+                finding.outcome().key().ok_or_else(|| (finding.study.file.clone(), finding.job))
+            };
+            let findings = findings.into_iter().unique_by(same).collect_vec();
+            let values =
+                findings.iter().filter_map(|finding| finding.metric(&metric)?.as_f64()).collect_vec();
+            Cell { levels, findings, summary: Summary::of(values.clone()), values }
+        };
+        Ok(Self { cells: groups.into_par_iter().map(cell).collect(), metric, rows, columns })
+    }
+
+    pub fn factors(&self) -> impl Iterator<Item = &String> {
+        self.rows.iter().chain(&self.columns)
+    }
+
+    /// A cell in words, as in `penalty.k=5, policy.lambda=1`.
+    pub fn describe(&self, cell: &Cell) -> String {
+        let given = self.factors().zip(&cell.levels).filter(|(_, level)| !level.is_null());
+        given.map(|(factor, level)| format!("{factor}={}", shown(level))).join(", ")
+    }
+
+    /// Where the data came from.
+    pub fn origins(&self) -> Vec<&'a str> {
+        self.cells
+            .iter()
+            .flat_map(|cell| &cell.findings)
+            .filter_map(|finding| finding.origin())
+            .unique()
+            .collect()
+    }
+}

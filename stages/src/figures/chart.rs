@@ -1,0 +1,92 @@
+//! A line chart, as SVG.
+
+use super::plot::{FONT, load_font};
+use anyhow::Result;
+use plotters::prelude::*;
+
+const SIZE: (u32, u32) = (500, 280);
+const PALETTE: [u32; 12] = [
+    0x1f6fb4, 0xe8710a, 0x2a9d4b, 0xd1343a, 0x8a5cc2, 0x8c5a44, 0xd96ab8, 0x69737d, 0xa5a51c, 0x14aebf,
+    0x16325c, 0xf0b323,
+];
+
+pub struct Series {
+    pub name: String,
+    pub points: Vec<(f64, f64)>,
+    /// The low and the high edge of a band around each point, or nothing.
+    pub band: Vec<(f64, f64)>,
+}
+
+/// Its legend is left to the page, which has the room for long names.
+pub struct Chart {
+    pub x_label: String,
+    pub y_label: String,
+    pub series: Vec<Series>,
+}
+
+fn span(values: impl Iterator<Item = f64>, margin: f64) -> std::ops::Range<f64> {
+    let (low, high) = values.fold((f64::MAX, f64::MIN), |(low, high), x| (low.min(x), high.max(x)));
+    let margin =
+        if high - low > 1e-9 * high.abs() { margin * (high - low) } else { 0.05 * high.abs().max(1.0) };
+    low - margin..high + margin
+}
+
+impl Chart {
+    /// The colour of a series, as CSS writes it.
+    pub fn colour(series: usize) -> String {
+        format!("#{:06x}", PALETTE[series % PALETTE.len()])
+    }
+
+    /// There must be a point, and every number must be finite.
+    pub fn svg(&self) -> Result<String> {
+        load_font()?;
+        let mut svg = String::new();
+        let page = SVGBackend::with_string(&mut svg, SIZE).into_drawing_area();
+        let points = || self.series.iter().flat_map(|series| &series.points);
+        let edges = self.series.iter().flat_map(|series| &series.band).flat_map(|&(low, high)| [low, high]);
+        let (xs, ys) = (
+            span(points().map(|point| point.0), 0.0),
+            span(points().map(|point| point.1).chain(edges), 0.04),
+        );
+        let mut chart = ChartBuilder::on(&page)
+            .margin(6)
+            .margin_right(24)
+            .x_label_area_size(40)
+            .y_label_area_size(64)
+            .build_cartesian_2d(xs, ys)?;
+        let short = |x: &f64| {
+            if x.abs() < 1e7 { format!("{}", (x * 1e6).round() / 1e6 + 0.0) } else { format!("{x:.1e}") }
+        };
+        let mut mesh = chart.configure_mesh();
+        mesh.x_labels(6)
+            .y_labels(6)
+            .max_light_lines(0)
+            .bold_line_style(BLACK.mix(0.08))
+            .label_style((FONT, 15));
+        mesh.x_desc(&self.x_label)
+            .y_desc(&self.y_label)
+            .x_label_formatter(&short)
+            .y_label_formatter(&short)
+            .draw()?;
+        for (series, colour) in self.series.iter().zip(PALETTE.into_iter().cycle()) {
+            let [_, red, green, blue] = colour.to_be_bytes();
+            let (colour, both) = (RGBColor(red, green, blue), || series.points.iter().zip(&series.band));
+            let outline: Vec<_> = both()
+                .map(|(at, band)| (at.0, band.0))
+                .chain(both().rev().map(|(at, band)| (at.0, band.1)))
+                .collect();
+            chart.draw_series((!outline.is_empty()).then(|| Polygon::new(outline, colour.mix(0.12))))?;
+            chart.draw_series(LineSeries::new(series.points.iter().copied(), colour.stroke_width(2)))?;
+            chart.draw_series(
+                series
+                    .points
+                    .iter()
+                    .filter(|_| series.points.len() <= 10)
+                    .map(|&at| Circle::new(at, 3, colour.filled())),
+            )?;
+        }
+        page.present()?;
+        drop((chart, page));
+        Ok(svg)
+    }
+}
