@@ -33,7 +33,7 @@ def draw(path: Path, curves: dict[str, np.ndarray], x_label: str, y_label: str) 
 def elbo(binary: Path, work: Path) -> None:
     """Every run passes 128 draws a step through the model, so all cost about the same."""
     curves = {}
-    print("\nThe model after 3,000 steps, seeds 1 to 3: held-out error, and steps a second")
+    print("\nThe model after 3,000 steps, seeds 1 to 3: held-out error")
     for scheme, samples in [("iid", 1), *((scheme, 4) for scheme in SCHEMES)]:
         settings = flags(model__sampling=scheme, model__samples=samples, model__batch_size=128 // samples)
         command = [WALKER, "--until", "model", *settings, *flags(model__steps=3000)]
@@ -42,8 +42,7 @@ def elbo(binary: Path, work: Path) -> None:
         name = f"{128 // samples} rows, {samples} {scheme}"
         curves[name] = np.array([one["prediction"] for one in logged])[:, 2:]
         errors = ", ".join(f"{run['metrics']['one_step_error']:.3f}" for run in runs)
-        rate = np.mean([run["metrics"]["updates_per_second"] for run in runs])
-        print(f"| {name} | {errors} | {rate:.0f} |", flush=True)
+        print(f"| {name} | {errors} |", flush=True)
     draw(work / "elbo.png", curves, "steps", "calibrated loss of the prediction")
 
 

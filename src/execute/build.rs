@@ -46,10 +46,11 @@ impl<'a> Build<'a> {
 
         let start = Instant::now();
         let monitor = StageMonitor::new(job, Some(&claim), self.console, self.signals);
+        let lease = job.device.unwrap_or(DeviceKind::Cpu).lease()?;
         let context = Context {
             inputs: self.inputs.iter().map(|(&role, &input)| (role, store.files(input))).collect(),
             env: job.env.as_ref(),
-            device: job.device.unwrap_or(DeviceKind::Cpu).open()?,
+            device: lease.device.clone(),
             monitor: &monitor,
         };
         let metrics = (job.kind.run)(&job.settings, &context, &claim.begin()?)?;

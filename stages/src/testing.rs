@@ -3,7 +3,7 @@
 use crate::arrays::Matrix;
 use crate::geometry::Immersion;
 use crate::model::{Architecture, LatentModel, Residuals, VarianceLearner, VarianceShape};
-use crate::nn::{Init, Schedule};
+use crate::nn::{DeviceKind, Init, Schedule};
 use crate::sampling::Seed;
 use burn::tensor::Device;
 use proptest::test_runner::{Config, RngSeed};
@@ -15,7 +15,7 @@ pub fn cases(cases: u32) -> Config {
 
 /// Small networks that were never trained.
 pub fn immersion() -> Immersion {
-    let (seed, device) = (Seed::new(0), Device::flex());
+    let (seed, device) = (Seed::new(0), device());
     let architecture = Architecture {
         obs_dim: 3,
         frame: None,
@@ -30,4 +30,10 @@ pub fn immersion() -> Immersion {
         (VarianceShape::Mlp { hidden: vec![16] }, Schedule { steps: 0, batch_size: 1, learning_rate: 0.0 });
     let variance = VarianceLearner::new(&residuals, shape, 0.001, schedule, seed, &device).variance();
     Immersion { model: LatentModel::new(architecture, &mut Init::new(seed, &device)), variance, device }
+}
+
+/// The device that `GELATO_TEST_DEVICE` names, or else the default one.
+pub fn device() -> Device {
+    let name = std::env::var("GELATO_TEST_DEVICE").unwrap_or_else(|_| DeviceKind::Cpu.to_string());
+    serde_json::from_value::<DeviceKind>(name.into()).unwrap().open().unwrap()
 }

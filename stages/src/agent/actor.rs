@@ -69,11 +69,11 @@ impl Squashed {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use burn::tensor::Device;
 
     #[test]
     fn the_density_integrates_to_one_over_actions() {
-        let column = |f: &dyn Fn(f32) -> f32| nn::column((0..2000).map(|i| f(i as f32)), &Device::flex());
+        let column =
+            |f: &dyn Fn(f32) -> f32| nn::column((0..2000).map(|i| f(i as f32)), &crate::testing::device());
         let policy = Squashed { mean: column(&|_| 0.4), log_std: column(&|_| -0.6) };
         let (actions, log_density) = policy.sample_with_density(column(&|i| i / 200.0 - 5.0));
         let (actions, density) = (nn::values(actions), nn::values(log_density.exp()));

@@ -1,6 +1,6 @@
 //! Checks on what a score or an estimate rests on.
 
-use super::{Actor, Tally, World};
+use super::{Actor, World};
 use crate::arrays::stats;
 use crate::data::Dataset;
 use crate::envs::Simulator;
@@ -32,10 +32,11 @@ impl Excursions {
         let rows = seed.stream("held out", 0).choose(&held_out, count);
         let [states, actions] = [data.states(&rows), data.actions(&rows)].map(|x| nn::tensor(&x, device));
         let starts = data.states(&seed.stream("starts", 0).choose(&data.rows(|_| true), count));
-        let world = World::new(data, model, Some((penalty, 0.0)), 0.0, device);
-        let Tally { mut penalties, steps, .. } = world.rollout(actor, starts, HORIZON, None, &mut |_| {});
-        penalties.resize(steps, f32::INFINITY);
-        Some(Self { logged: penalty.penalty(&model.step(model.start(states), actions)), imagined: penalties })
+        let world = World::new(data, model, (penalty, 0.0), 0.0, device);
+        Some(Self {
+            logged: nn::values(penalty.penalty(&model.step(model.start(states), actions))),
+            imagined: world.rollout(actor, &starts, HORIZON, None, &mut |_| {}),
+        })
     }
 
     /// The share of the imagined steps that leave the data.

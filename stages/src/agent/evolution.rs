@@ -100,21 +100,25 @@ impl<'a> Evolution<'a> {
     /// Each member's mean discounted, penalised return from `starts`.
     fn returns(&self, members: &[Actor], starts: &Matrix) -> Vec<f32> {
         let each = starts.rows();
-        let act = |_, states: &Matrix, rollouts: &[usize]| {
+        let act = |_, states: Tensor<2>, rollouts: &[usize]| {
             let mut done = 0;
             let by_member = rollouts.chunk_by(|a, b| a / each == b / each).map(|own| {
                 done += own.len();
                 members[own[0] / each]
-                    .forward(nn::tensor(&states.select(done - own.len()..done), &self.device))
+                    .forward(states.clone().narrow(0, done - own.len(), own.len()))
                     .mean_action()
             });
             Tensor::cat(by_member.collect(), 0)
         };
         let mut totals = vec![(0.0, 1.0); members.len() * each];
         let states = starts.select((0..totals.len()).map(|rollout| rollout % each));
-        self.world.follow(&act, states, self.config.horizon, &mut |rollout, step| {
-            let (total, weight) = &mut totals[rollout];
-            (*total, *weight) = (*total + *weight * step.reward, *weight * step.discount);
+        self.world.follow(&act, &states, self.config.horizon, &mut |rollouts, steps| {
+            for ((&rollout, reward), discount) in
+                rollouts.iter().zip(nn::values(steps.rewards())).zip(nn::values(steps.discounts()))
+            {
+                let (total, weight) = &mut totals[rollout];
+                (*total, *weight) = (*total + *weight * reward, *weight * discount);
+            }
         });
         totals.chunks(each).map(|own| stats::mean(own.iter().map(|(total, _)| *total)) as f32).collect()
     }

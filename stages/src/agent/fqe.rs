@@ -207,7 +207,7 @@ mod tests {
     /// taking `a` is worth `10 + γ (10 + 5a) / (1 − γ)`; the logs' random actions are worth `a = 0`'s.
     #[test]
     fn the_estimate_matches_a_closed_form_off_the_logged_policy() {
-        let (device, mut stream) = (Device::flex(), Seed::new(0).stream("logs", 0));
+        let (device, mut stream) = (crate::testing::device(), Seed::new(0).stream("logs", 0));
         let episode = |_| {
             let states: Vec<f32> = (0..=10).map(|t| if t == 0 { 0.0 } else { stream.uniform(1.0) }).collect();
             let rewards = states[..10].iter().map(|s| 10.0 + 5.0 * s).collect();

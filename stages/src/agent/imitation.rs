@@ -151,7 +151,7 @@ mod tests {
                 &data(signal, noise),
                 &[true; 8000],
                 Seed::new(0),
-                &Device::flex(),
+                &crate::testing::device(),
                 &nn::Silent,
             )
             .unwrap();

@@ -24,6 +24,6 @@ pub use offline::{Imitation, Offline, OfflineConfig};
 pub use online::{Online, OnlineConfig};
 pub use policy::Policy;
 pub use replay::{Batch, Replay, Transition};
-pub use rollout::{Tally, Termination, World, value_floor};
-pub use sac::{Critics, Sac, SacConfig};
+pub use rollout::{Termination, World, value_floor};
+pub use sac::{Sac, SacConfig};
 pub use snapshots::{Snapshots, Trainer};

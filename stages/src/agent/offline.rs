@@ -51,7 +51,7 @@ impl<'a> Offline<'a> {
     ) -> Self {
         Self {
             sac: Sac::new(data.obs_dim(), data.action_dim(), config.sac.clone(), seed, device),
-            imagined: Replay::new(data.obs_dim(), data.action_dim(), config.buffer_size),
+            imagined: Replay::new(data.obs_dim(), data.action_dim(), config.buffer_size, device),
             rows: data.rows(|row| data.logs.usable(row)),
             device: device.clone(),
             data,
@@ -66,11 +66,15 @@ impl<'a> Offline<'a> {
     fn imagine(&mut self, step: usize) -> [(&'static str, f64); 2] {
         let seed = self.seed.child("rollouts", step);
         let states = self.data.states(&seed.stream("starts", 0).choose(&self.rows, self.config.rollouts));
-        let tally = self.world.rollout(&self.actor(), states, self.config.horizon, Some(seed), &mut |step| {
-            self.imagined.push(step)
-        });
-        let penalty = if tally.penalties.is_empty() { 0.0 } else { stats::mean(tally.penalties) };
-        [("penalty", penalty), ("breakdowns", tally.breakdowns as f64 / tally.steps as f64)]
+        let paid =
+            self.world.rollout(&self.actor(), &states, self.config.horizon, Some(seed), &mut |steps| {
+                self.imagined.push(&steps)
+            });
+        let (sound, broken): (Vec<f32>, Vec<f32>) = paid.iter().partition(|paid| paid.is_finite());
+        [
+            ("penalty", if sound.is_empty() { 0.0 } else { stats::mean(sound) }),
+            ("breakdowns", broken.len() as f64 / paid.len() as f64),
+        ]
     }
 
     /// A weight for each row of a batch that begins with these logged rows.
@@ -110,9 +114,13 @@ impl Learner for Offline<'_> {
             next_state: next_states.row(i),
             discount: if data.logs.is_terminal(row) { 0.0 } else { self.config.discount },
         });
-        let mixed: Vec<_> =
-            real.chain(self.imagined.sample(self.config.batch_size - count, stream)).collect();
-        let (batch, weights) = (Batch::new(&mixed, &self.device), self.imitation_weights(&rows));
+        let rest = self.config.batch_size - count;
+        let parts = [
+            (count > 0).then(|| Batch::new(real, &self.device)),
+            (rest > 0).then(|| self.imagined.sample(rest, stream)),
+        ];
+        let (batch, weights) =
+            (Batch::join(parts.into_iter().flatten().collect()), self.imitation_weights(&rows));
         logged.extend(self.sac.update(step, &batch, weights));
         Ok(logged)
     }

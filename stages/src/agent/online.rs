@@ -54,7 +54,7 @@ impl Online {
             run_episodes(&mut *simulator, &Behaviour::Random, budget, seed.child("warm-up", 0), &|_| Ok(()))?;
         let mut online = Self {
             sac: Sac::new(spec.obs_dim(), spec.action_dim(), config.sac.clone(), seed, device),
-            replay: Replay::new(spec.obs_dim(), spec.action_dim(), u32::MAX as usize),
+            replay: Replay::new(spec.obs_dim(), spec.action_dim(), u32::MAX as usize, device),
             standardiser: Standardiser::fit(&warmup.observations),
             reached: false,
             device: device.clone(),
@@ -87,20 +87,21 @@ impl Online {
         let (states, actions) =
             (self.standardiser.apply(logs.observations.clone()), self.bounds.to_unit(logs.actions.clone()));
         let gamma = self.config.discount;
-        for episode in logs.episodes() {
-            for row in episode.clone() {
-                let last = (row + self.config.n_step).min(episode.end) - 1;
-                self.replay.push(Transition {
-                    state: states.row(row),
-                    action: actions.row(row),
-                    reward: logs.rewards[row..=last]
-                        .iter()
-                        .rfold(0.0, |later, reward| reward + gamma * later),
-                    next_state: next_states.row(last),
-                    discount: if logs.is_terminal(last) { 0.0 } else { gamma.powi((last + 1 - row) as i32) },
-                });
+        let spans = logs
+            .episodes()
+            .into_iter()
+            .flat_map(|episode| episode.clone().map(move |row| (row, episode.end)));
+        let step = |(row, end): (usize, usize)| {
+            let last = (row + self.config.n_step).min(end) - 1;
+            Transition {
+                state: states.row(row),
+                action: actions.row(row),
+                reward: logs.rewards[row..=last].iter().rfold(0.0, |later, reward| reward + gamma * later),
+                next_state: next_states.row(last),
+                discount: if logs.is_terminal(last) { 0.0 } else { gamma.powi((last + 1 - row) as i32) },
             }
-        }
+        };
+        self.replay.push(&Batch::new(spans.map(step), &self.device));
     }
 
     fn passes_trial(&mut self, goal: f64, step: usize) -> Result<bool> {
@@ -124,8 +125,8 @@ impl Learner for Online {
             logged.push(("return", nn::number(episode.mean_return() as f32, &self.device)));
             self.remember(&episode);
         }
-        let rows = self.replay.sample(self.config.batch_size, &mut self.seed.stream("batch", step));
-        logged.extend(self.sac.update(step, &Batch::new(&rows, &self.device), None));
+        let batch = self.replay.sample(self.config.batch_size, &mut self.seed.stream("batch", step));
+        logged.extend(self.sac.update(step, &batch, None));
         if let Some(goal) = self.config.stop_at_return
             && (step + 1).is_multiple_of(TRIAL_EVERY)
         {

@@ -1,32 +1,52 @@
 //! Imagined, penalised experience: short rollouts of a policy in a learned model.
 
-use super::{Actor, Transition};
+use super::{Actor, Batch};
 use crate::arrays::Matrix;
-use crate::data::{Bounds, Dataset, Healthy, Standardiser};
+use crate::data::{Bounds, Dataset, Healthy};
 use crate::geometry::Penalty;
 use crate::model::{Dynamics, Imagined};
 use crate::nn;
 use crate::sampling::Seed;
-use burn::tensor::{Device, Tensor};
+use burn::tensor::{Bool, Device, Tensor};
 
 /// A predicted state this many standard deviations outside the logged range is a broken model.
 const BREAKDOWN: f32 = 20.0;
 
-/// Says which imagined steps end their episodes.
+/// Says which imagined steps end their episodes, as `[rows, 1]`.
 pub trait Termination: Sync {
-    fn ends(&self, step: &Imagined) -> Vec<bool>;
+    fn ends(&self, step: &Imagined) -> Tensor<2, Bool>;
 }
 
-/// The environment's own rule, on the predicted observation.
-struct ByRule(Healthy, Standardiser);
+/// The standardised states that lie strictly between two limits.
+struct Region([Tensor<2>; 2]);
 
-impl Termination for ByRule {
-    fn ends(&self, step: &Imagined) -> Vec<bool> {
-        self.1
-            .undo(nn::matrix(step.state.clone()))
-            .iter()
-            .map(|observation| !self.0.holds(observation))
-            .collect()
+impl Region {
+    /// From limits in the data's units, widened by some standard deviations.
+    fn new(Bounds { low, high }: Bounds, margin: f32, data: &Dataset, device: &Device) -> Self {
+        let edge = |(edge, by)| {
+            nn::tensor(&data.about.standardiser.apply(Matrix::new(edge, data.obs_dim())), device) + by
+        };
+        Self([(low, -margin), (high, margin)].map(edge))
+    }
+
+    fn of_rule(Healthy(limits): &Healthy, data: &Dataset, device: &Device) -> Self {
+        let [low, high] = [f32::NEG_INFINITY, f32::INFINITY].map(|end| vec![end; data.obs_dim()]);
+        let mut bounds = Bounds { low, high };
+        limits.iter().for_each(|&(col, low, high)| (bounds.low[col], bounds.high[col]) = (low, high));
+        Self::new(bounds, 0.0, data, device)
+    }
+
+    /// A state that is not a number lies outside.
+    fn contains(&self, states: Tensor<2>) -> Tensor<2, Bool> {
+        let [low, high] = self.0.clone();
+        (states.clone() - low).greater_elem(0.0).bool_and((states - high).lower_elem(0.0)).all_dim(1)
+    }
+}
+
+/// The environment's own rule, on the predicted state.
+impl Termination for Region {
+    fn ends(&self, step: &Imagined) -> Tensor<2, Bool> {
+        self.contains(step.state.clone()).bool_not()
     }
 }
 
@@ -34,11 +54,8 @@ impl Termination for ByRule {
 struct ByModel;
 
 impl Termination for ByModel {
-    fn ends(&self, step: &Imagined) -> Vec<bool> {
-        match &step.ending {
-            Some(log_odds) => nn::values(log_odds.clone()).into_iter().map(|x| x > 0.0).collect(),
-            None => vec![false; step.state.dims()[0]],
-        }
+    fn ends(&self, step: &Imagined) -> Tensor<2, Bool> {
+        step.ending.clone().unwrap_or_else(|| step.reward.zeros_like()).greater_elem(0.0)
     }
 }
 
@@ -49,25 +66,16 @@ pub fn value_floor(data: &Dataset, discount: f32) -> f32 {
 }
 
 /// The actions at a time, given the states of the rollouts that are still going, and their numbers.
-pub type Acting<'a> = &'a dyn Fn(usize, &Matrix, &[usize]) -> Tensor<2>;
-
-/// What a rollout met.
-#[derive(Debug, Default)]
-pub struct Tally {
-    pub steps: usize,
-    pub breakdowns: usize,
-    /// One for each step that did not break down.
-    pub penalties: Vec<f32>,
-}
+pub type Acting<'a> = &'a dyn Fn(usize, Tensor<2>, &[usize]) -> Tensor<2>;
 
 /// A model, made safe to learn from.
 pub struct World<'a> {
     dynamics: &'a dyn Dynamics,
-    /// The penalty, and its weight λ.
-    penalty: Option<(&'a dyn Penalty, f32)>,
+    penalty: &'a dyn Penalty,
+    lambda: f32,
     termination: Box<dyn Termination>,
     rewards: Bounds,
-    plausible: Bounds,
+    plausible: Region,
     discount: f32,
     floor: f32,
     device: Device,
@@ -77,113 +85,86 @@ impl<'a> World<'a> {
     pub fn new(
         data: &Dataset,
         dynamics: &'a dyn Dynamics,
-        penalty: Option<(&'a dyn Penalty, f32)>,
+        (penalty, lambda): (&'a dyn Penalty, f32),
         discount: f32,
         device: &Device,
     ) -> Self {
-        let standardiser = &data.about.standardiser;
-        let Bounds { low, high } = Bounds::of(&data.logs.observations);
-        let widen = |edge: Vec<f32>, by: f32| {
-            standardiser.apply(Matrix::new(edge, data.obs_dim())).map(|_, x| x + by).values().to_vec()
-        };
         Self {
             termination: match &data.about.rule {
-                Some(rule) => Box::new(ByRule(rule.clone(), standardiser.clone())),
+                Some(rule) => Box::new(Region::of_rule(rule, data, device)),
                 None => Box::new(ByModel),
             },
             rewards: Bounds::of(
                 &Matrix::new(data.logs.rewards.clone(), 1).map(|_, x| x / data.about.reward_scale),
             ),
-            plausible: Bounds { low: widen(low, -BREAKDOWN), high: widen(high, BREAKDOWN) },
+            plausible: Region::new(Bounds::of(&data.logs.observations), BREAKDOWN, data, device),
             floor: value_floor(data, discount),
             device: device.clone(),
             dynamics,
             penalty,
+            lambda,
             discount,
         }
     }
 
-    /// Follows the actor from standardised `states` for up to `horizon` steps, handing each step to
-    /// `keep`. Actions are sampled if there is a seed for their `noise`.
+    /// Follows the actor from standardised `states` for up to `horizon` steps, handing each time's
+    /// steps to `keep`. Actions are sampled if there is a seed for their `noise`. Returns each step's
+    /// penalty, which is infinite where the model broke down.
     pub fn rollout(
         &self,
         actor: &Actor,
-        states: Matrix,
+        states: &Matrix,
         horizon: usize,
         noise: Option<Seed>,
-        keep: &mut dyn FnMut(Transition),
-    ) -> Tally {
-        let act = |t, states: &Matrix, _: &[usize]| {
-            let policy = actor.forward(nn::tensor(states, &self.device));
+        keep: &mut dyn FnMut(Batch),
+    ) -> Vec<f32> {
+        let act = |t, states, rollouts: &[usize]| {
+            let policy = actor.forward(states);
             let noise =
-                noise.map(|seed| seed.stream("actions", t).normals(states.rows(), actor.action_dim()));
+                noise.map(|seed| seed.stream("actions", t).normals(rollouts.len(), actor.action_dim()));
             noise
                 .map_or_else(|| policy.mean_action(), |noise| policy.sample(nn::tensor(&noise, &self.device)))
         };
-        self.follow(&act, states, horizon, &mut |_, step| keep(step))
+        self.follow(&act, states, horizon, &mut |_, steps| keep(steps))
     }
 
-    /// The same for any behaviour. `keep` is told which of the first states a step came from.
+    /// The same for any behaviour. `keep` is told which of the first states each step came from.
     pub fn follow(
         &self,
         act: Acting,
-        mut states: Matrix,
+        states: &Matrix,
         horizon: usize,
-        keep: &mut dyn FnMut(usize, Transition),
-    ) -> Tally {
-        let (mut tally, mut rollouts) = (Tally::default(), (0..states.rows()).collect::<Vec<_>>());
-        let mut latent = self.dynamics.start(nn::tensor(&states, &self.device));
+        keep: &mut dyn FnMut(&[usize], Batch),
+    ) -> Vec<f32> {
+        let (mut paid, mut rollouts) = (Vec::new(), (0..states.rows()).collect::<Vec<_>>());
+        let mut states = nn::tensor(states, &self.device);
+        let mut latent = self.dynamics.start(states.clone());
         for t in 0..horizon {
-            let actions = act(t, &states, &rollouts);
+            let actions = act(t, states.clone(), &rollouts);
             let step = self.dynamics.step(latent, actions.clone());
-            let (penalties, lambda) = match self.penalty {
-                Some((penalty, lambda)) => (penalty.penalty(&step), lambda),
-                None => (vec![0.0; states.rows()], 0.0),
-            };
-            let ends = self.termination.ends(&step);
-            let (actions, rewards, next_states) =
-                (nn::matrix(actions), nn::values(step.reward), nn::matrix(step.state));
+            let penalties = self.penalty.penalty(&step);
+            let finite = (step.reward.clone().abs() + penalties.clone()).lower_elem(f32::INFINITY);
+            let broken = self.plausible.contains(step.state.clone()).bool_and(finite).bool_not();
+            let goes_on = self.termination.ends(&step).bool_or(broken.clone()).bool_not().float();
+            let rewards = step.reward.clamp(self.rewards.low[0], self.rewards.high[0])
+                - penalties.clone() * self.lambda;
+            let next_states = step.state.mask_where(broken.clone().expand(states.dims()), states.clone());
+            let (rewards, discounts) =
+                (rewards.mask_fill(broken.clone(), self.floor), goes_on.clone() * self.discount);
+            keep(&rollouts, Batch::of_columns(rewards, discounts, [states, next_states.clone()], actions));
 
-            let mut alive = Vec::new();
-            for (i, (state, action)) in states.iter().zip(actions.iter()).enumerate() {
-                let next_state = next_states.row(i);
-                tally.steps += 1;
-                if !(self.plausible.contains(next_state)
-                    && rewards[i].is_finite()
-                    && penalties[i].is_finite())
-                {
-                    tally.breakdowns += 1;
-                    keep(
-                        rollouts[i],
-                        Transition { state, action, reward: self.floor, next_state: state, discount: 0.0 },
-                    );
-                    continue;
-                }
-                let reward =
-                    rewards[i].clamp(self.rewards.low[0], self.rewards.high[0]) - lambda * penalties[i];
-                keep(
-                    rollouts[i],
-                    Transition {
-                        state,
-                        action,
-                        reward,
-                        next_state,
-                        discount: if ends[i] { 0.0 } else { self.discount },
-                    },
-                );
-                tally.penalties.push(penalties[i]);
-                if !ends[i] {
-                    alive.push(i);
-                }
-            }
+            // All that is read back from the device: two numbers for each step.
+            let read = nn::matrix(Tensor::cat(vec![penalties.mask_fill(broken, f32::INFINITY), goes_on], 1));
+            paid.extend(read.iter().map(|step| step[0]));
+            let alive: Vec<usize> = (0..read.rows()).filter(|&i| read.row(i)[1] > 0.0).collect();
             if alive.is_empty() {
                 break;
             }
-            latent = nn::tensor(&nn::matrix(step.latent).select(alive.iter().copied()), &self.device);
             rollouts = alive.iter().map(|&i| rollouts[i]).collect();
-            states = next_states.select(alive);
+            let alive = nn::indices(alive, &self.device);
+            (latent, states) = (step.latent.select(0, alive.clone()), next_states.select(0, alive));
         }
-        tally
+        paid
     }
 }
 
@@ -215,15 +196,15 @@ mod tests {
     struct Flat;
 
     impl Penalty for Flat {
-        fn penalty(&self, _: &Imagined) -> Vec<f32> {
-            vec![0.125]
+        fn penalty(&self, step: &Imagined) -> Tensor<2> {
+            step.reward.full_like(0.125)
         }
     }
 
     /// The reward and discount of each step of a five-step rollout. Logged rewards are −0.5 and
     /// −1.5, the discount is 0.75, and a state below −2 is a fall.
     fn rollout(state: f32, reward: f32) -> Vec<(f32, f32)> {
-        let (device, pair) = (Device::flex(), || Matrix::new(vec![-1.0, 1.0], 1));
+        let (device, pair) = (crate::testing::device(), || Matrix::new(vec![-1.0, 1.0], 1));
         let logs = Logs::new(pair(), pair(), vec![-0.5, -1.5], vec![Ending::Continues; 2]);
         let data =
             Dataset::new(logs, ActionCoding::Box(Bounds::unit(1)), Some(Healthy(vec![(0, -2.0, 2.0)])))
@@ -231,14 +212,14 @@ mod tests {
         let (model, actor) =
             (Scripted { state, reward }, Actor::new(1, &[], 1, &mut Init::new(Seed::new(0), &device)));
         let mut steps = Vec::new();
-        World::new(&data, &model, Some((&Flat, 2.0)), 0.75, &device).rollout(
+        World::new(&data, &model, (&Flat, 2.0), 0.75, &device).rollout(
             &actor,
-            Matrix::new(vec![0.0], 1),
+            &Matrix::new(vec![0.0], 1),
             5,
             None,
             &mut |step| {
-                assert!(step.next_state[0].is_finite());
-                steps.push((step.reward, step.discount));
+                assert!(nn::scalar(step.next_states()).is_finite());
+                steps.push((nn::scalar(step.rewards()), nn::scalar(step.discounts())));
             },
         );
         steps

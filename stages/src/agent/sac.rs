@@ -1,12 +1,17 @@
 //! Soft actor-critic (Haarnoja et al., 2018). An update takes a batch and knows no source.
+//!
+//! Work is shared between threads in fixed pieces: the twin critics learn side by side, and the
+//! targets and the actor's gradient are computed on shards of the batch.
 
 use super::{Actor, Batch};
 use crate::arrays::{Arrays, ArraysWriter};
 use crate::nn::{self, Adam, Init, Mlp, params};
-use crate::sampling::{Seed, Stream};
+use crate::sampling::Seed;
 use anyhow::Result;
 use burn::module::{Module, Param};
 use burn::tensor::{Device, Tensor};
+use rayon::prelude::*;
+use std::ops::Range;
 
 const INITIAL_TEMPERATURE: f32 = 0.1;
 
@@ -22,35 +27,43 @@ pub struct SacConfig {
     pub value_floor: Option<f32>,
 }
 
-/// Twin action-value networks.
-#[derive(Module, Debug)]
-pub struct Critics {
-    twins: Vec<Mlp>,
+/// One of the twin action-value networks, and the slow copy that gives its targets.
+struct Critic {
+    network: Mlp,
+    target: Mlp,
+    adam: Adam,
 }
 
-impl Critics {
-    pub fn new(inputs: usize, hidden: &[usize], init: &mut Init) -> Self {
-        Self { twins: (0..2).map(|_| Mlp::normalised(inputs, hidden, 1, init)).collect() }
+impl Critic {
+    fn new(inputs: usize, hidden: &[usize], init: &mut Init) -> Self {
+        let network = Mlp::normalised(inputs, hidden, 1, init);
+        Self { target: network.valid(), adam: Adam::new(&network), network }
     }
 
-    pub fn forward(&self, states: Tensor<2>, actions: Tensor<2>) -> [Tensor<2>; 2] {
-        let pairs = Tensor::cat(vec![states, actions], 1);
-        [0, 1].map(|twin| self.twins[twin].forward(pairs.clone()))
+    fn regress(&mut self, pairs: Tensor<2>, targets: Tensor<2>, config: &SacConfig) -> Tensor<1> {
+        let loss = (self.network.forward(pairs) - targets).square().mean();
+        self.adam.descend(&mut self.network, &loss, config.learning_rate);
+        params::track(&mut self.target, &self.network, config.tau);
+        loss.inner()
     }
+}
 
-    fn least(&self, states: Tensor<2>, actions: Tensor<2>) -> Tensor<2> {
-        let [a, b] = self.forward(states, actions);
-        a.min_pair(b)
-    }
+fn least([a, b]: [&Mlp; 2], states: Tensor<2>, actions: Tensor<2>) -> Tensor<2> {
+    let pairs = Tensor::cat(vec![states, actions], 1);
+    a.forward(pairs.clone()).min_pair(b.forward(pairs))
+}
+
+/// A shard's part of the actor's gradient, and of its loss, mean value and entropy.
+struct Share {
+    gradient: Vec<Tensor<2>>,
+    figures: Tensor<1>,
 }
 
 pub struct Sac {
     pub actor: Actor,
-    critics: Critics,
-    targets: Critics,
+    critics: [Critic; 2],
     log_temperature: Param<Tensor<2>>,
     actor_adam: Adam,
-    critic_adam: Adam,
     temperature_adam: Adam,
     config: SacConfig,
     seed: Seed,
@@ -60,13 +73,11 @@ impl Sac {
     pub fn new(obs_dim: usize, action_dim: usize, config: SacConfig, seed: Seed, device: &Device) -> Self {
         let init = &mut Init::new(seed, &device.clone().autodiff());
         let actor = Actor::new(obs_dim, &config.hidden, action_dim, init);
-        let critics = Critics::new(obs_dim + action_dim, &config.hidden, init);
+        let critics = [(); 2].map(|()| Critic::new(obs_dim + action_dim, &config.hidden, init));
         let log_temperature = init.constant(1, INITIAL_TEMPERATURE.ln());
         Self {
             actor_adam: Adam::new(&actor),
-            critic_adam: Adam::new(&critics),
             temperature_adam: Adam::new(&log_temperature),
-            targets: critics.valid(),
             actor,
             critics,
             log_temperature,
@@ -83,86 +94,114 @@ impl Sac {
         batch: &Batch,
         imitation: Option<Tensor<2>>,
     ) -> Vec<(&'static str, Tensor<1>)> {
-        let stream = &mut self.seed.stream("actions", step);
-        let mut logged = vec![("critic_loss", self.update_critics(batch, stream))];
+        let (shards, seed) = (nn::shards(batch.count(), &batch.device()), self.seed.child("actions", step));
+        let targets = shards.par_iter().map(|rows| self.targets(batch, rows, seed)).collect();
+        let (pairs, targets) =
+            (Tensor::cat(vec![batch.states(), batch.actions()], 1), Tensor::cat(targets, 0));
+        let (config, [a, b]) = (&self.config, &mut self.critics);
+        let regress = |critic: &mut Critic| critic.regress(pairs.clone(), targets.clone(), config);
+        let losses = rayon::join(|| regress(a), || regress(b));
+        let mut logged = vec![("critic_loss", losses.0 + losses.1)];
         if step.is_multiple_of(self.config.actor_every) {
-            let rate = nn::cosine_decay(self.config.learning_rate, step, self.config.steps);
-            logged.extend(self.update_actor(batch, imitation, rate, stream));
+            let shares = shards
+                .par_iter()
+                .map(|rows| self.actor_share(batch, rows, imitation.as_ref(), seed))
+                .collect();
+            logged.extend(self.update_actor(shares, step));
         }
-        params::track(&mut self.targets, &self.critics, self.config.tau);
         logged
     }
 
-    /// Regresses both critics on `r + γ min Q̄(s′, a′)`. The entropy bonus is left out of that
-    /// target, so values stay in the reward's units.
-    fn update_critics(&mut self, batch: &Batch, stream: &mut Stream) -> Tensor<1> {
-        let next_actions = self.actor.valid().forward(batch.next_states.clone()).sample(noise(batch, stream));
-        let next_values = self.targets.least(batch.next_states.clone(), next_actions);
-        let mut target = batch.rewards.clone() + batch.discounts.clone() * next_values;
-        if let Some(floor) = self.config.value_floor {
-            target = target.clamp_min(floor);
-        }
-        let [a, b] = self.critics.forward(batch.states.clone(), batch.actions.clone());
-        let loss = ((a - target.clone()).square() + (b - target).square()).mean();
-        self.critic_adam.descend(&mut self.critics, &loss, self.config.learning_rate);
-        loss
+    fn noise(&self, batch: &Batch, rows: &Range<usize>, seed: Seed, purpose: &str) -> Tensor<2> {
+        nn::tensor(
+            &seed.stream(purpose, rows.start).normals(rows.len(), self.actor.action_dim()),
+            &batch.device(),
+        )
     }
 
-    /// Descends `α log π − min Q`, plus imitation, and tunes α towards an entropy of −dim(a).
-    fn update_actor(
-        &mut self,
+    /// `r + γ min Q̄(s′, a′)`. The entropy bonus is left out, so values stay in the reward's units.
+    fn targets(&self, batch: &Batch, rows: &Range<usize>, seed: Seed) -> Tensor<2> {
+        let (noise, batch) = (self.noise(batch, rows, seed, "next"), batch.part(rows.clone()));
+        let next_actions = self.actor.valid().forward(batch.next_states()).sample(noise);
+        let next_values =
+            least(self.critics.each_ref().map(|critic| &critic.target), batch.next_states(), next_actions);
+        self.config
+            .value_floor
+            .into_iter()
+            .fold(batch.rewards() + batch.discounts() * next_values, Tensor::clamp_min)
+    }
+
+    /// The gradient of `α log π − min Q`, plus imitation.
+    fn actor_share(
+        &self,
         batch: &Batch,
-        imitation: Option<Tensor<2>>,
-        rate: f64,
-        stream: &mut Stream,
-    ) -> [(&'static str, Tensor<1>); 4] {
-        let policy = self.actor.forward(batch.states.clone());
-        let (actions, log_density) = policy.sample_with_density(noise(batch, stream));
-        let values = self.critics.valid().least(batch.states.clone(), actions);
-        let log_temperature = self.log_temperature.val().reshape([1]);
-        let temperature = log_temperature.clone().inner().exp();
-        let (entropy, value) = (-log_density.mean(), values.clone().mean());
-
-        let mut loss = -(entropy.clone() * temperature.clone() + value.clone());
+        rows: &Range<usize>,
+        imitation: Option<&Tensor<2>>,
+        seed: Seed,
+    ) -> Share {
+        let (noise, share, batch) =
+            (self.noise(batch, rows, seed, "now"), 1.0 / batch.count() as f32, batch.part(rows.clone()));
+        let (actor, critics) =
+            (params::fork(&self.actor), self.critics.each_ref().map(|critic| critic.network.valid()));
+        let policy = actor.forward(batch.states());
+        let (actions, log_density) = policy.sample_with_density(noise);
+        let values = least(critics.each_ref(), batch.states(), actions);
+        let (entropy, value) = (log_density.sum() * -share, values.clone().sum() * share);
+        let mut loss = -(entropy.clone() * self.temperature() + value.clone());
         if let Some(weights) = imitation {
-            let gaps = (policy.mean_action() - batch.actions.clone()).square().mean_dim(1);
-            loss = loss + (gaps * weights).sum() * values.inner().abs().mean();
+            let gaps = (policy.mean_action() - batch.actions()).square().mean_dim(1);
+            loss = loss
+                + (gaps * weights.clone().narrow(0, rows.start, rows.len())).sum()
+                    * values.inner().abs().mean();
         }
-        self.actor_adam.descend(&mut self.actor, &loss, rate);
+        Share {
+            gradient: params::gradients(&actor, &mut loss.backward()),
+            figures: Tensor::cat([loss, value, entropy].map(Tensor::inner).into(), 0),
+        }
+    }
 
-        let surplus = entropy.clone().inner() + self.actor.action_dim() as f32;
-        self.temperature_adam.descend(
-            &mut self.log_temperature,
-            &(log_temperature * surplus),
-            self.config.learning_rate,
-        );
-        [("actor_loss", loss), ("value", value), ("entropy", entropy), ("temperature", temperature)]
+    fn temperature(&self) -> Tensor<1> {
+        self.log_temperature.val().inner().reshape([1]).exp()
+    }
+
+    /// Descends the shards' gradient, and tunes α towards an entropy of −dim(a).
+    fn update_actor(&mut self, shares: Vec<Share>, step: usize) -> [(&'static str, Tensor<1>); 4] {
+        let add = |a: Share, b: Share| Share {
+            gradient: a.gradient.into_iter().zip(b.gradient).map(|(a, b)| a + b).collect(),
+            figures: a.figures + b.figures,
+        };
+        let Share { gradient, figures } = shares.into_iter().reduce(add).expect("a batch has rows");
+        let [loss, value, entropy] = [0, 1, 2].map(|i| figures.clone().narrow(0, i, 1));
+        let SacConfig { learning_rate, steps, .. } = self.config;
+        self.actor_adam.follow(&mut self.actor, gradient, nn::cosine_decay(learning_rate, step, steps));
+        let surplus = (entropy.clone() + self.actor.action_dim() as f32).reshape([1, 1]);
+        self.temperature_adam.follow(&mut self.log_temperature, vec![surplus], learning_rate);
+        [("actor_loss", loss), ("value", value), ("entropy", entropy), ("temperature", self.temperature())]
     }
 
     pub fn save(&self, out: &mut ArraysWriter) {
         params::save(&self.actor, "actor", out);
-        params::save(&self.critics, "critics", out);
-        params::save(&self.targets, "targets", out);
         params::save(&self.log_temperature, "temperature", out);
         self.actor_adam.save("adam.actor", out);
-        self.critic_adam.save("adam.critics", out);
         self.temperature_adam.save("adam.temperature", out);
+        for (i, critic) in self.critics.iter().enumerate() {
+            params::save(&critic.network, &format!("critic.{i}"), out);
+            params::save(&critic.target, &format!("target.{i}"), out);
+            critic.adam.save(&format!("adam.critic.{i}"), out);
+        }
     }
 
     pub fn load(&mut self, arrays: &Arrays) -> Result<()> {
+        for (i, critic) in self.critics.iter_mut().enumerate() {
+            params::load(&mut critic.network, &format!("critic.{i}"), arrays)?;
+            params::load(&mut critic.target, &format!("target.{i}"), arrays)?;
+            critic.adam.load(&format!("adam.critic.{i}"), arrays)?;
+        }
         params::load(&mut self.actor, "actor", arrays)?;
-        params::load(&mut self.critics, "critics", arrays)?;
-        params::load(&mut self.targets, "targets", arrays)?;
         params::load(&mut self.log_temperature, "temperature", arrays)?;
         self.actor_adam.load("adam.actor", arrays)?;
-        self.critic_adam.load("adam.critics", arrays)?;
         self.temperature_adam.load("adam.temperature", arrays)
     }
-}
-
-fn noise(batch: &Batch, stream: &mut Stream) -> Tensor<2> {
-    let [rows, cols] = batch.actions.dims();
-    nn::tensor(&stream.normals(rows, cols), &batch.actions.device())
 }
 
 #[cfg(test)]
@@ -173,7 +212,7 @@ mod tests {
     /// One state that leads to itself, paying `1 − (a − ½)²`. The best action is ½, worth 1 / (1 − γ).
     #[test]
     fn finds_the_known_optimum_of_a_one_state_task() {
-        let (device, seed, steps) = (Device::flex(), Seed::new(0), 2500);
+        let (device, seed, steps) = (crate::testing::device(), Seed::new(0), 2500);
         let config = SacConfig {
             hidden: vec![32, 32],
             learning_rate: 3e-3,
@@ -193,11 +232,15 @@ mod tests {
                 next_state: &[1.0],
                 discount: 0.5,
             });
-            sac.update(step, &Batch::new(&rows.collect::<Vec<_>>(), &device), None);
+            sac.update(step, &Batch::new(rows, &device), None);
         }
         let state = nn::column([1.0], &device);
         let action = sac.actor.valid().forward(state.clone()).mean_action();
         assert!((nn::scalar(action.clone()) - 0.5).abs() < 0.05);
-        assert!((nn::scalar(sac.targets.least(state, action)) - 2.0).abs() < 0.05);
+        assert!(
+            (nn::scalar(least(sac.critics.each_ref().map(|critic| &critic.target), state, action)) - 2.0)
+                .abs()
+                < 0.05
+        );
     }
 }

@@ -1,7 +1,7 @@
 //! Exhaustive search for near points, and k-means on top of it.
 
 use crate::arrays::Matrix;
-use crate::nn::kernels::vectorised;
+
 use crate::sampling::Seed;
 use rayon::prelude::*;
 
@@ -37,25 +37,23 @@ impl Nearest {
 
     /// Considers every point of some whole blocks.
     pub fn scan(&mut self, query: &[f32], blocks: &[f32], rows: &[u32]) {
-        vectorised(
+        struct Scan<'a>(&'a mut Nearest, &'a [f32], &'a [f32], &'a [u32]);
+        impl pulp::WithSimd for Scan<'_> {
+            type Output = ();
+
             #[inline(always)]
-            || {
+            fn with_simd<S: pulp::Simd>(self, simd: S) {
+                let Self(nearest, query, blocks, rows) = self;
                 for (block, rows) in blocks.chunks_exact(query.len() * BLOCK).zip(rows.as_chunks::<BLOCK>().0)
                 {
-                    let mut distances = [0.0; BLOCK];
-                    for (coordinates, q) in block.as_chunks::<BLOCK>().0.iter().zip(query) {
-                        for i in 0..BLOCK {
-                            distances[i] += (coordinates[i] - q) * (coordinates[i] - q);
-                        }
-                    }
-                    // Hidden from the optimiser, which would otherwise narrow the vectors above.
-                    let distances = std::hint::black_box(distances);
-                    if distances.iter().fold(false, |any, &distance| any | (distance <= self.limit)) {
-                        self.offer(&distances, rows);
+                    let distances = distances(simd, query, block);
+                    if distances.iter().fold(false, |any, &distance| any | (distance <= nearest.limit)) {
+                        nearest.offer(&distances, rows);
                     }
                 }
-            },
-        );
+            }
+        }
+        pulp::Arch::new().dispatch(Scan(self, query, blocks, rows));
     }
 
     #[inline(never)]
@@ -71,6 +69,31 @@ impl Nearest {
             }
         }
     }
+}
+
+#[inline(always)]
+fn add_squares<S: pulp::Simd>(simd: S, sums: &mut [f32; BLOCK], coordinates: &[f32; BLOCK], q: f32) {
+    for (sum, &x) in S::as_mut_simd_f32s(sums).0.iter_mut().zip(S::as_simd_f32s(coordinates).0) {
+        let gap = simd.sub_f32s(x, simd.splat_f32s(q));
+        *sum = simd.mul_add_e_f32s(gap, gap, *sum);
+    }
+}
+
+/// The squared distance from a query to each point of a block.
+#[inline(always)]
+fn distances<S: pulp::Simd>(simd: S, query: &[f32], block: &[f32]) -> [f32; BLOCK] {
+    // Even and odd coordinates have sums of their own, so that more additions are under way at once.
+    let (mut even, mut odd) = ([0.0; BLOCK], [0.0; BLOCK]);
+    let ((pairs, last), (query_pairs, query_last)) =
+        (block.as_chunks::<BLOCK>().0.as_chunks::<2>(), query.as_chunks::<2>());
+    for (pair, q) in pairs.iter().zip(query_pairs) {
+        add_squares(simd, &mut even, &pair[0], q[0]);
+        add_squares(simd, &mut odd, &pair[1], q[1]);
+    }
+    if let ([last], [q]) = (last, query_last) {
+        add_squares(simd, &mut even, last, *q);
+    }
+    std::array::from_fn(|i| even[i] + odd[i])
 }
 
 /// Points laid out in blocks.

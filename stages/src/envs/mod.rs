@@ -27,7 +27,7 @@ pub struct Step {
 }
 
 /// Copies of one environment, called lanes, each running its own episode.
-pub trait Simulator {
+pub trait Simulator: Send {
     fn spec(&self) -> &Spec;
 
     /// The steps after which an episode is cut short, if the environment has such a limit.

@@ -35,7 +35,7 @@ impl Ground {
 }
 
 /// One episode of a task whose observation is a position.
-pub(super) trait Episode: Clone {
+pub(super) trait Episode: Clone + Send {
     fn new(seed: u32) -> Self;
 
     fn observation(&self) -> Vec<f32>;

@@ -46,7 +46,7 @@ pub fn guard(context: &Context, bounds: &Bounds, rows: usize) -> Result<(Vec<u8>
         full.table.noise.clone(),
         &nn::Silent,
     )?;
-    let guard = TablePenalty { table, index, immersion: full.immersion.clone() };
+    let guard = TablePenalty::new(table, index, full.immersion.clone());
 
     let embed = |rows: &[usize], actions: &Matrix| {
         let model = &full.immersion.model;

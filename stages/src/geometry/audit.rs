@@ -38,7 +38,7 @@ pub fn audit(
     pairs: usize,
     monitor: &dyn Monitor,
 ) -> Result<Option<Audit>> {
-    let TablePenalty { table, index, immersion } = penalty;
+    let TablePenalty { table, index, immersion, .. } = penalty;
     let (from, k, balance) = (embedding.held_out_sample(pairs), table.scales.config.k, table.scales.balance);
     let ends: Vec<usize> =
         index.search(&from, k).iter().enumerate().map(|(i, found)| found[i % k].row as usize).collect();

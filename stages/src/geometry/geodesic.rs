@@ -135,10 +135,9 @@ impl Solver {
 mod tests {
     use super::*;
     use crate::arrays::Matrix;
-    use burn::tensor::Device;
 
     fn solve(solver: Solver, map: Map, pairs: &[[f32; 4]]) -> (Vec<f32>, Vec<bool>) {
-        let ends = nn::tensor(&Matrix::from_rows(4, pairs), &Device::flex());
+        let ends = nn::tensor(&Matrix::from_rows(4, pairs), &crate::testing::device());
         let solved = solver.solve(map, &Curves::straight(ends.clone().narrow(1, 0, 2), ends.narrow(1, 2, 2)));
         (nn::values(solved.curves.lengths(map, 64)), solved.converged)
     }

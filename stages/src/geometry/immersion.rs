@@ -9,12 +9,14 @@ use burn::tensor::{Device, Tensor};
 
 /// What the penalty table asks of a model.
 pub trait Surface: Sync {
+    fn device(&self) -> Device;
+
     /// φ's unscaled parts at each code.
     fn parts(&self, codes: &Matrix) -> Matrix;
 
     /// Algorithm 2, from each row of `from` to that of `to`: the curve is solved under φ, and then
     /// measured under the metric of Theorem 2, with one draw of the forward model for each row of `noise`.
-    fn geodesics(&self, ends: [&Matrix; 2], balance: Balance, solver: Solver, noise: &Matrix) -> Vec<f32>;
+    fn geodesics(&self, ends: [Tensor<2>; 2], balance: Balance, solver: Solver, noise: &Matrix) -> Tensor<2>;
 }
 
 #[derive(Clone)]
@@ -61,6 +63,10 @@ impl Immersion {
 }
 
 impl Surface for Immersion {
+    fn device(&self) -> Device {
+        self.device.clone()
+    }
+
     fn parts(&self, codes: &Matrix) -> Matrix {
         let unscaled = Balance { spreads: [1.0; 3], factors: [1.0; 3] };
         nn::map_rows(codes.rows(), 2 * self.model.architecture.obs_dim + 1, |shard| {
@@ -68,10 +74,10 @@ impl Surface for Immersion {
         })
     }
 
-    fn geodesics(&self, ends: [&Matrix; 2], balance: Balance, solver: Solver, noise: &Matrix) -> Vec<f32> {
-        let [from, to] = ends.map(|codes| nn::tensor(codes, &self.device));
+    fn geodesics(&self, ends: [Tensor<2>; 2], balance: Balance, solver: Solver, noise: &Matrix) -> Tensor<2> {
+        let [from, to] = ends;
         let curves = solver.solve(&|e| self.phi(e, balance), &Curves::straight(from, to)).curves;
-        nn::values(curves.lengths(&|e| self.expected_phi(e, balance, noise), solver.segments))
+        curves.lengths(&|e| self.expected_phi(e, balance, noise), solver.segments)
     }
 }
 

@@ -77,14 +77,13 @@ mod tests {
     use super::*;
     use crate::nn::{Dense, Init};
     use crate::sampling::Seed;
-    use burn::tensor::Device;
     use proptest::prelude::*;
 
     const DRAWS: usize = 20_000;
 
     /// A smooth Gaussian of three inputs and three outputs. `bend` of 0 makes it linear.
     fn network(seed: u64, bend: f32) -> impl Fn(Tensor<2>) -> Gaussian {
-        let init = &mut Init::new(Seed::new(seed), &Device::flex());
+        let init = &mut Init::new(Seed::new(seed), &crate::testing::device());
         let [mean, std] = [(); 2].map(|()| [(); 2].map(|()| Dense::new(3, 3, 1.5, init)));
         move |x| {
             let apply = |[a, b]: &[Dense; 2]| a.forward(x.clone()) + nn::tanh(b.forward(x.clone())) * bend;
@@ -100,7 +99,7 @@ mod tests {
     }
 
     fn normals(seed: u64, rows: usize) -> Tensor<2> {
-        nn::tensor(&Seed::new(seed).stream("draws", 0).normals(rows, 3), &Device::flex())
+        nn::tensor(&Seed::new(seed).stream("draws", 0).normals(rows, 3), &crate::testing::device())
     }
 
     /// `JᵀJ` at each point, by central differences.

@@ -6,9 +6,11 @@ mod curve;
 mod embedding;
 mod geodesic;
 mod immersion;
+pub mod index;
 pub mod metric;
-mod neighbours;
+
 mod penalty;
+mod resident;
 mod roadmap;
 mod table;
 
@@ -18,7 +20,7 @@ pub use curve::Curves;
 pub use embedding::Embedding;
 pub use geodesic::{Geodesics, Solver};
 pub use immersion::{Immersion, Surface};
-pub use neighbours::Index;
+pub use index::Index;
 pub use penalty::{Penalty, Score, TablePenalty};
 pub use roadmap::Roadmap;
 pub use table::{Distance, PenaltyTable, Scaling, TableConfig};

@@ -1,22 +1,26 @@
 //! Pricing steps: a table, with the index and the model that it takes to look a step up in it.
 
+use super::resident::Resident;
 use super::table::Queries;
 use super::{Distance, Immersion, Index, PenaltyTable, Surface};
 use crate::arrays::Matrix;
 use crate::model::Imagined;
 use crate::nn;
 use burn::tensor::Tensor;
+use std::sync::OnceLock;
 
 /// What an imagined step pays for leaving the data.
 pub trait Penalty: Sync {
-    /// One number for each row, in units of the scaled reward. It is not finite where the step is not.
-    fn penalty(&self, step: &Imagined) -> Vec<f32>;
+    /// `[rows, 1]`, in units of the scaled reward. It is not finite where the step is not.
+    fn penalty(&self, step: &Imagined) -> Tensor<2>;
 }
 
 pub struct TablePenalty {
     pub table: PenaltyTable,
     pub index: Index,
     pub immersion: Immersion,
+    /// The table on the device, where the index is there too.
+    resident: OnceLock<Resident>,
 }
 
 /// A penalty, and what lies behind it.
@@ -31,6 +35,10 @@ pub struct Score {
 }
 
 impl TablePenalty {
+    pub fn new(table: PenaltyTable, index: Index, immersion: Immersion) -> Self {
+        Self { table, index, immersion, resident: OnceLock::new() }
+    }
+
     fn price(&self, codes: &Matrix, parts: &Matrix) -> Vec<f32> {
         let found = match self.table.scales.config.distance {
             Distance::Variance => vec![Vec::new(); codes.rows()],
@@ -62,9 +70,14 @@ impl TablePenalty {
 }
 
 impl Penalty for TablePenalty {
-    fn penalty(&self, step: &Imagined) -> Vec<f32> {
+    fn penalty(&self, step: &Imagined) -> Tensor<2> {
         let parts =
             vec![step.state.clone(), self.immersion.variance.std(step.latent.clone()), step.reward.clone()];
-        self.price(&nn::matrix(step.code.clone()), &nn::matrix(Tensor::cat(parts, 1)))
+        let (codes, parts, device) = (step.code.clone(), Tensor::cat(parts, 1), &self.immersion.device);
+        if let Index::Resident(_, tiles) = &self.index {
+            let resident = self.resident.get_or_init(|| Resident::new(&self.table, device));
+            return resident.penalties((&self.table, tiles, &self.immersion), codes, parts);
+        }
+        nn::column(self.price(&nn::matrix(codes), &nn::matrix(parts)), device)
     }
 }

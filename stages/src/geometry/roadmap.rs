@@ -70,7 +70,7 @@ mod tests {
 
     #[test]
     fn it_goes_around_a_hill_that_the_straight_line_is_stuck_on() {
-        let device = Device::flex();
+        let device = crate::testing::device();
         let lattice =
             Matrix::from_rows(2, (0..41 * 41).map(|i| [i % 41, i / 41].map(|i| i as f32 / 10.0 - 2.0)));
         let (from, to) = (20 * 41, 20 * 41 + 40);

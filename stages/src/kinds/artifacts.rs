@@ -40,8 +40,19 @@ single_file! {
     "model" => LatentModel: LatentModel::read;
     "variance" => Variance: Variance::read;
     "embed" => Embedding: |arrays, _| Embedding::read(arrays);
-    "index" => Index: |arrays, _| Index::read(arrays);
     "policy" => Policy: Policy::read;
+}
+
+impl Artifact for Index {
+    const ROLE: &str = "index";
+
+    fn save(&self, folder: &Path) -> Result<()> {
+        self.save(folder)
+    }
+
+    fn load(folder: &Path, device: &Device) -> Result<Self> {
+        Self::load(folder, device)
+    }
 }
 
 const TABLE_FILES: [&str; 2] = ["table.safetensors", "scales.safetensors"];

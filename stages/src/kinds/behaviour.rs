@@ -47,7 +47,7 @@ impl Kind for Stage {
     const NAME: &str = "behaviour";
     const ABOUT: &str =
         "A policy trained by SAC in the simulator, to collect data from. `eval` reads it like any policy.";
-    const REVISION: u32 = 1;
+    const REVISION: u32 = 2;
     type Settings = Settings;
     type Output = Policy;
 

@@ -69,7 +69,7 @@ impl Context<'_> {
 
     /// Those, with the penalty table and its index.
     pub fn penalty(&self) -> Result<TablePenalty> {
-        Ok(TablePenalty { table: self.input()?, index: self.input()?, immersion: self.immersion()? })
+        Ok(TablePenalty::new(self.input()?, self.input()?, self.immersion()?))
     }
 
     pub fn simulated_env(&self) -> Result<&Env> {

@@ -89,7 +89,7 @@ impl Kind for Stage {
         s.sampling.check_dimension("z", dim).map_err(anyhow::Error::msg)?;
         let noise = s.sampling.draw(s.samples, dim, &mut Seed::new(s.seed).stream("theorem 2", 0));
         let table = PenaltyTable::build(&immersion, (&embedding, &index), config, noise, monitor)?;
-        let penalty = TablePenalty { table, index, immersion };
+        let penalty = TablePenalty::new(table, index, immersion);
 
         let on_the_metric = matches!(s.distance, Distance::Chord | Distance::Geodesic);
         let audit = audit(&penalty, &embedding, if on_the_metric { s.audit_pairs } else { 0 }, monitor)?;

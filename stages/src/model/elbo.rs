@@ -172,7 +172,7 @@ mod tests {
     use crate::data::{ActionCoding, Bounds, Logs};
 
     fn column(values: &[f32]) -> Tensor<2> {
-        nn::column(values.iter().copied(), &Device::flex())
+        nn::column(values.iter().copied(), &crate::testing::device())
     }
 
     #[test]
@@ -215,7 +215,7 @@ mod tests {
             let schedule = nn::Schedule { steps: 1, batch_size: 1, learning_rate: 0.0 };
             let config =
                 ModelConfig { schedule, prior_weight: 0.1, tau: 0.0, samples, sampling: Scheme::Iid };
-            ModelLearner::new(&data, architecture, config, Seed::new(0), &Device::flex())
+            ModelLearner::new(&data, architecture, config, Seed::new(0), &crate::testing::device())
                 .gradient(rows, &mut stream.clone())
         };
         let (drawn, repeated) = (gradient(3, &[4, 9]), gradient(1, &[4, 4, 4, 9, 9, 9]));

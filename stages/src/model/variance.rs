@@ -182,7 +182,7 @@ mod tests {
 
     /// Trains on errors whose true spread is 0.05 for x < 0 and 0.5 for x > 0.
     fn fitted(shape: VarianceShape, learning_rate: f64) -> Vec<f32> {
-        let (device, mut stream) = (Device::flex(), Seed::new(0).stream("data", 0));
+        let (device, mut stream) = (crate::testing::device(), Seed::new(0).stream("data", 0));
         let x: Vec<f32> = (0..4000).map(|_| stream.uniform(2.0)).collect();
         let errors: Vec<f32> =
             x.iter().map(|&x| stream.normal() * if x < 0.0 { 0.05 } else { 0.5 }).collect();

@@ -90,11 +90,10 @@ mod tests {
     use crate::nn::{Init, Mlp, tensor, values};
     use crate::sampling::Seed;
     use burn::optim::{AdamConfig, GradientsParams};
-    use burn::tensor::Device;
 
     #[test]
     fn agrees_with_burns_adam() {
-        let device = Device::flex().autodiff();
+        let device = crate::testing::device().autodiff();
         let network = || Mlp::new(3, &[9], 2, &mut Init::new(Seed::new(0), &device));
         let x = tensor(&Seed::new(1).stream("x", 0).normals(16, 3), &device);
         let (mut ours, mut theirs) = (network(), network());

@@ -2,35 +2,77 @@
 
 use anyhow::Result;
 use burn::tensor::Device;
+use std::sync::{Mutex, PoisonError};
 
 crate::choice! {
     /// Where tensors live.
     pub enum DeviceKind { Cpu = "cpu", Libtorch = "libtorch", Cuda = "cuda" }
 }
 
+/// The stages that are running on each GPU.
+static LOADS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+
+/// A device that a stage is using. A GPU counts as busy until its lease is dropped.
+pub struct Lease {
+    pub device: Device,
+    gpu: Option<usize>,
+}
+
+impl Lease {
+    /// Takes the least busy of `count` GPUs.
+    #[cfg(any(test, feature = "tch"))]
+    fn of_gpu(count: usize, open: impl Fn(usize) -> Device) -> Self {
+        let mut loads = LOADS.lock().unwrap_or_else(PoisonError::into_inner);
+        loads.resize(count, 0);
+        let gpu = (0..count).min_by_key(|&gpu| loads[gpu]).expect("there is a GPU");
+        loads[gpu] += 1;
+        Self { device: open(gpu), gpu: Some(gpu) }
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.gpu.iter().for_each(|&gpu| LOADS.lock().unwrap_or_else(PoisonError::into_inner)[gpu] -= 1);
+    }
+}
+
 impl DeviceKind {
     pub fn open(self) -> Result<Device> {
+        self.lease().map(|lease| lease.device.clone())
+    }
+
+    #[allow(deprecated)]
+    pub fn lease(self) -> Result<Lease> {
         match self {
-            Self::Cpu => Ok(Device::flex()),
+            Self::Cpu => Ok(Lease { device: Device::flex(), gpu: None }),
             #[cfg(feature = "tch")]
-            #[allow(deprecated)]
-            Self::Libtorch => Ok(Device::libtorch()),
+            Self::Libtorch => Ok(Lease { device: Device::libtorch(), gpu: None }),
             #[cfg(feature = "tch")]
-            #[allow(deprecated)]
-            Self::Cuda => {
-                anyhow::ensure!(
-                    tch::Cuda::is_available(),
-                    "libtorch finds no CUDA device\nhint: build against a CUDA libtorch, or use `--device cpu`"
-                );
-                Ok(Device::libtorch_cuda(0))
-            }
+            Self::Cuda => match tch::Cuda::device_count() {
+                ..=0 => anyhow::bail!(
+                    "libtorch finds no CUDA device\nhint: check `nvidia-smi`, and build with `scripts/libtorch.sh cuda`; or use `--device cpu`"
+                ),
+                count => Ok(Lease::of_gpu(count as usize, Device::libtorch_cuda)),
+            },
             #[cfg(not(feature = "tch"))]
             Self::Libtorch | Self::Cuda => anyhow::bail!(
                 "this build has no libtorch, which the device `{self}` needs\n\
-                 hint: set `LIBTORCH` to a libtorch 2.9 folder and build with `--features tch`"
+                 hint: `scripts/libtorch.sh` fetches it and builds with `--features tch`"
             ),
         }
     }
+}
+
+/// Whether this is the default CPU backend, whose tensors are plain memory.
+pub fn on_host(device: &Device) -> bool {
+    device.clone().inner() == Device::flex()
+}
+
+/// The pieces of a batch that threads take. They do not depend on how many threads there are, so
+/// neither do sums over them. Other devices spread the work themselves.
+pub fn shards(rows: usize, device: &Device) -> Vec<std::ops::Range<usize>> {
+    let count = if on_host(device) { (rows / 256).next_multiple_of(2).max(2).min(rows) } else { 1 };
+    (0..count).map(|shard| shard * rows / count..(shard + 1) * rows / count).collect()
 }
 
 /// Makes this thread treat denormal numbers as zero. Adam's moments decay into that range, where
@@ -43,5 +85,19 @@ pub fn flush_denormals() {
         std::arch::asm!("stmxcsr [{}]", in(reg) &mut control, options(nostack));
         control |= 0x8040;
         std::arch::asm!("ldmxcsr [{}]", in(reg) &control, options(nostack, readonly));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stages_go_to_the_least_busy_gpu() {
+        let take = || Lease::of_gpu(3, |_| Device::flex());
+        let mut leases = Vec::from([(); 4].map(|()| take()));
+        assert_eq!(leases.iter().flat_map(|lease| lease.gpu).collect::<Vec<_>>(), [0, 1, 2, 0]);
+        leases.remove(2);
+        assert_eq!(take().gpu, Some(2));
     }
 }

@@ -12,7 +12,7 @@ use std::time::Instant;
 pub type Curves = BTreeMap<String, Vec<(usize, f64)>>;
 
 /// An algorithm in training. It holds all its state, so that `load` undoes a kill.
-pub trait Learner {
+pub trait Learner: Send {
     /// Makes one update, and returns named quantities of one element, to be logged.
     fn step(&mut self, step: usize) -> Result<Vec<(&'static str, Tensor<1>)>>;
     fn save<'a>(&'a self, out: &mut ArraysWriter<'a>);
@@ -125,7 +125,8 @@ pub fn fit(name: &str, learner: &mut dyn Learner, steps: usize, monitor: &dyn Mo
     let mut pending = Pending::new();
     while training.steps < steps && !learner.finished() {
         let start = Instant::now();
-        let logged = learner.step(training.steps)?;
+        // On one of the shared threads, from where handing work to the others costs the least.
+        let logged = rayon::scope(|_| learner.step(training.steps))?;
         training.steps += 1;
         for (name, value) in logged {
             let (steps, tensors) = pending.entry(name).or_default();

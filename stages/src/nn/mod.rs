@@ -9,11 +9,13 @@ mod host;
 pub mod kernels;
 mod layers;
 pub mod params;
+mod rows;
 
 pub use adam::{Adam, Schedule, cosine_decay};
 pub use conv::{Convolutions, Deconvolutions};
-pub use device::{DeviceKind, flush_denormals};
+pub use device::{DeviceKind, Lease, flush_denormals, on_host, shards};
 pub use fit::{Curves, Interrupted, Learner, Monitor, Silent, Training, fit};
 pub use host::{column, map_rows, matrix, number, scalar, tensor, values};
 pub use kernels::{exp, softplus, tanh};
 pub use layers::{Dense, Init, Mlp, SkipMlp};
+pub use rows::{Rows, indices};

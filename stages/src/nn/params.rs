@@ -64,6 +64,13 @@ pub fn replace<M: Module>(module: &mut M, values: Vec<Tensor<2>>) {
     *module = module.clone().map(&mut Replace(values.into_iter()));
 }
 
+/// The same weights in an autodiff graph of their own, which another thread can differentiate.
+pub fn fork<M: Module>(module: &M) -> M {
+    let mut fork = module.clone();
+    replace(&mut fork, list(module).into_iter().map(Tensor::inner).collect());
+    fork
+}
+
 /// Polyak averaging: `target ← (1 − τ) target + τ source`.
 pub fn track<M: Module>(target: &mut M, source: &M, tau: f32) {
     let pairs = list(target).into_iter().zip(list(source));

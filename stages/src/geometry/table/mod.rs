@@ -5,7 +5,7 @@ use super::balance::{gaps, split};
 use super::{Balance, Embedding, Index, Solver, Surface};
 use crate::arrays::{Arrays, ArraysWriter, Buffer, Matrix, stats};
 use crate::data::clusters::Neighbour;
-use crate::nn::Monitor;
+use crate::nn::{self, Monitor};
 use anyhow::Result;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -83,7 +83,7 @@ pub struct PenaltyTable {
     /// Each indexed step's own U. Empty unless the scaling is local.
     pub own: Buffer<f32>,
     /// The indexed steps' codes. Empty unless geodesics are solved.
-    codes: Matrix,
+    pub codes: Matrix,
     /// The draws behind the expectation in Theorem 2.
     pub noise: Matrix,
     pub scales: Scales,
@@ -163,7 +163,7 @@ impl PenaltyTable {
 
     /// Each indexed step's U among the others.
     fn own_distances(&self, embedding: &Embedding, index: &Index, monitor: &dyn Monitor) -> Result<Vec<f32>> {
-        let (k, order) = (self.scales.config.k, index.rows_by_list().collect::<Vec<_>>());
+        let (k, order) = (self.scales.config.k, index.rows());
         let mut own = vec![0.0; order.len()];
         monitor.begin("table", 0, order.len());
         for rows in order.chunks(8192) {
@@ -188,7 +188,8 @@ impl PenaltyTable {
                     &queries.codes.select(vec![i; found.len()]),
                     &self.codes.select(found.iter().map(|n| n.row as usize)),
                 ];
-                stats::mean(surface.geodesics(ends, balance, config.solver, &self.noise)) as f32
+                let ends = ends.map(|codes| nn::tensor(codes, &surface.device()));
+                nn::scalar(surface.geodesics(ends, balance, config.solver, &self.noise).mean())
             } else {
                 self.looked_up(queries.parts.row(i), found)
             };

@@ -1,5 +1,6 @@
 use super::*;
 use crate::nn::Silent;
+use burn::tensor::{Device, Tensor};
 
 /// μ_D is the code itself, σ_D is this many times it, and the reward is its square. Geodesics are
 /// twice as long as chords.
@@ -10,9 +11,13 @@ impl Surface for Line {
         Matrix::from_rows(3, codes.iter().map(|e| [e[0], self.0 * e[0], e[0] * e[0]]))
     }
 
-    fn geodesics(&self, ends: [&Matrix; 2], balance: Balance, _: Solver, _: &Matrix) -> Vec<f32> {
-        let [from, to] = ends.map(|codes| self.parts(codes));
-        from.iter().zip(to.iter()).map(|(a, b)| 2.0 * balance.chord(gaps(a, b))).collect()
+    fn device(&self) -> Device {
+        Device::flex()
+    }
+
+    fn geodesics(&self, ends: [Tensor<2>; 2], balance: Balance, _: Solver, _: &Matrix) -> Tensor<2> {
+        let [from, to] = ends.map(|codes| self.parts(&nn::matrix(codes)));
+        nn::column(from.iter().zip(to.iter()).map(|(a, b)| 2.0 * balance.chord(gaps(a, b))), &self.device())
     }
 }
 

@@ -29,7 +29,7 @@ impl Kind for Stage {
     const NAME: &str = "policy";
     const ABOUT: &str =
         "The policy: by SAC or by evolution strategies in the penalised model, or by cloning.";
-    const REVISION: u32 = 2;
+    const REVISION: u32 = 3;
     type Settings = Settings;
     type Output = TrainedPolicy;
 
@@ -64,7 +64,7 @@ impl Kind for Stage {
             World::new(
                 &data,
                 &penalty.immersion.model,
-                Some((penalty, s.lambda as f32)),
+                (penalty, s.lambda as f32),
                 s.discount as f32,
                 &context.device,
             )

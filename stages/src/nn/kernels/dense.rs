@@ -3,6 +3,10 @@
 use super::fuse::{self, Forward, Kernel, Tape, View};
 use super::simd::{relu, vectorised};
 use burn::tensor::{Tensor, activation};
+use rayon::prelude::*;
+
+/// A long batch is cut into pieces of this many rows, for threads to share.
+const SHARD: usize = 320;
 
 /// `x · weight + bias`, through ReLU if asked.
 pub fn dense(x: Tensor<2>, weight: Tensor<2>, bias: Tensor<2>, relu: bool) -> Tensor<2> {
@@ -21,17 +25,24 @@ impl Kernel<3> for Dense {
     }
 
     fn forward(self, [x, weight, bias]: [View; 3]) -> Forward {
-        let mut output = product(x.into(), weight.into());
-        vectorised(
-            #[inline(always)]
-            || {
-                for row in output.chunks_exact_mut(weight.cols) {
-                    for (y, b) in row.iter_mut().zip(bias.values) {
-                        *y = if self.relu { relu(*y + b) } else { *y + b };
+        let layer = |values: &[f32]| {
+            let mut output = product(View { values, rows: values.len() / x.cols, ..x }.into(), weight.into());
+            vectorised(
+                #[inline(always)]
+                || {
+                    for row in output.chunks_exact_mut(weight.cols) {
+                        for (y, b) in row.iter_mut().zip(bias.values) {
+                            *y = if self.relu { relu(*y + b) } else { *y + b };
+                        }
                     }
-                }
-            },
-        );
+                },
+            );
+            output
+        };
+        let output = match x.rows > 2 * SHARD {
+            true => x.values.par_chunks(SHARD * x.cols).map(layer).collect::<Vec<_>>().concat(),
+            false => layer(x.values),
+        };
         Forward { output, cols: weight.cols, saved: Vec::new() }
     }
 
@@ -46,7 +57,7 @@ impl Kernel<3> for Dense {
                         *g = if y > 0.0 { *g } else { 0.0 };
                     }
                 }
-                for row in grad.chunks_exact(weight.cols) {
+                for row in grad.chunks_exact(weight.cols).filter(|_| tape.wanted[2]) {
                     bias.iter_mut().zip(row).for_each(|(sum, g)| *sum += g);
                 }
             },

@@ -5,7 +5,7 @@ use burn::backend::autodiff::grads::Gradients;
 use burn::backend::autodiff::ops::{Backward, Ops, OpsKind};
 use burn::backend::flex::FlexTensor;
 use burn::backend::{Autodiff, Flex};
-use burn::tensor::{Device, Tensor, TensorData};
+use burn::tensor::{Tensor, TensorData};
 use std::sync::Arc;
 
 /// A row-major matrix that a kernel reads.
@@ -49,7 +49,7 @@ pub trait Kernel<const N: usize>: Copy + std::fmt::Debug + Send + 'static {
 }
 
 pub fn on_cpu(tensor: &Tensor<2>) -> bool {
-    tensor.device().inner() == Device::flex()
+    crate::nn::on_host(&tensor.device())
 }
 
 pub fn unwrap(tensor: Tensor<2>) -> FlexTensor {

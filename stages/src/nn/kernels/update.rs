@@ -57,9 +57,11 @@ pub fn blend(old: Tensor<2>, new: Tensor<2>, tau: f32) -> Tensor<2> {
         return old * (1.0 - tau) + new * tau;
     }
     let (mut old, new) = (unwrap(old), unwrap(new));
-    for (old, new) in old.storage_mut::<f32>().iter_mut().zip(new.storage::<f32>()) {
-        *old += tau * (new - *old);
-    }
+    let pairs = old.storage_mut::<f32>().iter_mut().zip(new.storage::<f32>());
+    vectorised(
+        #[inline(always)]
+        || pairs.for_each(|(old, new)| *old += tau * (new - *old)),
+    );
     wrap(old)
 }
 

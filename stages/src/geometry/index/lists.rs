@@ -8,17 +8,17 @@ use anyhow::Result;
 use rayon::prelude::*;
 use std::ops::Range;
 
-pub struct Index {
-    centres: Matrix,
+pub struct Lists {
+    pub(super) centres: Matrix,
     searchable_centres: Points,
     /// List `i` takes the places `starts[i]..starts[i + 1]` of `rows`.
-    starts: Buffer<u32>,
-    rows: Buffer<u32>,
-    blocks: Buffer<f32>,
-    probes: usize,
+    pub(super) starts: Buffer<u32>,
+    pub(super) rows: Buffer<u32>,
+    pub(super) blocks: Buffer<f32>,
+    pub(super) probes: usize,
 }
 
-impl Index {
+impl Lists {
     pub fn exact(points: &Matrix) -> Self {
         Self::with_centres(points, points.select([0]), 1)
     }
@@ -49,10 +49,6 @@ impl Index {
         }
     }
 
-    pub fn lists(&self) -> usize {
-        self.centres.rows()
-    }
-
     /// Every indexed row, list by list. Queries made in this order share the most work.
     pub fn rows_by_list(&self) -> impl Iterator<Item = usize> {
         self.rows.iter().filter(|&&row| row != clusters::PADDING).map(|&row| row as usize)
@@ -64,7 +60,7 @@ impl Index {
     }
 
     /// The true `k` nearest points.
-    pub fn search_exactly(&self, query: &[f32], k: usize) -> Vec<Neighbour> {
+    fn search_exactly(&self, query: &[f32], k: usize) -> Vec<Neighbour> {
         let mut nearest = Nearest::new(k);
         self.scan(0..self.rows.len(), query, &mut nearest);
         nearest.found
@@ -109,18 +105,6 @@ impl Index {
         group.iter().zip(nearest).map(complete).collect()
     }
 
-    /// The share of the neighbours found that are as near as the true `k`th. NaN for no queries.
-    pub fn recall(&self, queries: &Matrix, k: usize) -> f64 {
-        let share = |(i, found): (usize, Vec<Neighbour>)| {
-            let truth = self.search_exactly(queries.row(i), k);
-            let radius = truth.last().map_or(0.0, |last| last.distance);
-            found.iter().filter(|neighbour| neighbour.distance <= radius).count() as f64 / truth.len() as f64
-        };
-        crate::arrays::stats::mean(
-            self.search(queries, k).into_par_iter().enumerate().map(share).collect::<Vec<_>>(),
-        )
-    }
-
     pub fn arrays(&self) -> ArraysWriter<'_> {
         let mut out = ArraysWriter::default();
         out.matrix("centres", &self.centres).slice("starts", &self.starts).slice("rows", &self.rows);
@@ -163,22 +147,13 @@ mod tests {
             let mut stream = Seed::new(seed).stream("points", 0);
             // Rounding makes ties and repeated points.
             let (points, queries) = (stream.normals(rows, dim).map(|_, x| x.round()), stream.normals(5, dim));
-            for index in [Index::exact(&points), Index::inverted(&points, lists, lists, Seed::new(seed))] {
+            for index in [Lists::exact(&points), Lists::inverted(&points, lists, lists, Seed::new(seed))] {
                 for (query, found) in queries.iter().zip(index.search(&queries, k)) {
                     prop_assert_eq!(found.iter().map(|n| n.row).collect::<Vec<_>>(), by_sorting(&points, query, k));
                 }
             }
-            let narrow = Index::inverted(&points, lists, 1, Seed::new(seed));
+            let narrow = Lists::inverted(&points, lists, 1, Seed::new(seed));
             prop_assert!(narrow.search(&queries, k).iter().all(|found| found.len() == k.min(rows)));
         }
-    }
-
-    #[test]
-    fn recall_rises_with_the_lists_probed() {
-        let mut stream = Seed::new(0).stream("points", 0);
-        let (points, queries) = (stream.normals(10_000, 6), stream.normals(100, 6));
-        let [one, sixteen] =
-            [1, 16].map(|probes| Index::inverted(&points, 100, probes, Seed::new(0)).recall(&queries, 20));
-        assert!(one < 0.7 && sixteen > 0.97, "{one} and {sixteen}");
     }
 }

@@ -1,0 +1,132 @@
+"""Sets up the peers, runs them beside gelato on the same work, and prints the ratios. Run it from the
+repository's root, on an idle machine."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import common
+
+HERE = Path(__file__).parent.absolute()
+PEERS = ["d3rlpy==2.8.1", "faiss-cpu", "safetensors", "stochman==0.3.0"]
+
+
+class Bench:
+    def __init__(self, binary: Path, work: Path, pipeline: Path) -> None:
+        self.binary, self.work, self.pipeline = binary, work.absolute(), str(pipeline.absolute())
+        self.python = self.work / "peers/bin/python"
+        self.cores = sorted(os.sched_getaffinity(0))
+
+    def run(self, *settings: str, flags: str = "", cores: int = 2) -> dict[str, dict[str, Any]]:
+        os.sched_setaffinity(0, self.cores[:cores])
+        sets = [f"--set={setting}" for setting in ["seed=1", *settings]]
+        return common.stages(self.binary, self.work, self.pipeline, *sets, *flags.split())
+
+    def rate(self, stage: str, *settings: str, cores: int = 1) -> tuple[float, str]:
+        """Updates a second, the better of two runs, and the hash of the result."""
+        self.run(*settings, flags=f"--until {'dataset' if stage == 'model' else 'penalty'}")
+        runs = [self.run(*settings, flags=f"--until {stage} -f {stage}", cores=cores)[stage] for _ in range(2)]
+        return max(run["metrics"]["updates_per_second"] for run in runs), runs[0]["output"]
+
+    def file(self, stage: str) -> str:
+        return f"{self.run(flags='--until penalty')[stage]['path']}/{stage}.safetensors"
+
+    def on_one_core(self, *command: Any) -> Any:
+        os.sched_setaffinity(0, self.cores[:1])
+        printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+        return json.loads(printed.splitlines()[-1])
+
+    def peer(self, *arguments: Any) -> Any:
+        if not (self.work / "peers/ready").exists():
+            subprocess.run([sys.executable, "-m", "venv", self.work / "peers"], check=True)
+            subprocess.run([self.python, "-m", "pip", "install", "--quiet", *PEERS], check=True)
+            (self.work / "peers/ready").touch()
+        return self.on_one_core(self.python, HERE / "peers.py", *arguments)
+
+    def own(self, task: str) -> Any:
+        """Runs a task of `speed.rs`, which leaves its results in `own.safetensors`."""
+        folders = [Path(self.file(stage)).parent for stage in ["model", "variance", "embed", "penalty"]]
+        command = ["cargo", "bench", "--quiet", "--workspace", "--bench", "speed"]
+        subprocess.run([*command, "--no-run"], check=True)
+        return self.on_one_core(*command, "--", task, self.work / "own.safetensors", *folders)
+
+
+def pipeline(bench: Bench) -> None:
+    for title, settings in [("the pipeline", []), ("after k = 10", ["penalty.k=10"])]:
+        start = time.perf_counter()
+        stages = bench.run(*settings)
+        ran = ", ".join(f"{name} {one['seconds']:.0f} s" for name, one in stages.items() if one["state"] == "ran")
+        score = stages["eval"]["metrics"]["normalized_score"]
+        print(f"{title}: {(time.perf_counter() - start) / 60:.1f} min, score {score:.1f} ({ran})")
+
+
+def policy(bench: Bench) -> None:
+    theirs, peak = bench.peer("sac", bench.file("dataset")), max(bench.own("peak"), bench.peer("peak"))
+    sizes = bench.run(flags="--until dataset")["dataset"]["metrics"]
+    states, actions, hidden = sizes["obs_dim"], sizes["action_dim"], 256 * 256
+    actor, critic = hidden + 256 * (states + 2 * actions), hidden + 256 * (states + actions + 1)
+    for every in [2, 1]:
+        settings = ["policy.hidden=[256,256]", "policy.steps=1000", f"policy.actor_every={every}"]
+        rate, _ = bench.rate("policy", *settings)
+        # Multiplications for a row. A first layer's input takes a gradient only where it holds actions.
+        critics = actor + 2 * critic + 2 * (3 * critic - 256 * (states + actions))
+        work = 2 * 256 * (critics + (3 * actor - 256 * states + 4 * critic) / every)
+        print(f"policy, actor on 1 step in {every}: {rate:.0f}/s, {rate / theirs:.2f} times d3rlpy's", end="")
+        print(f" {theirs:.0f}/s; {rate * work / peak:.0%} of the peak of {peak / 1e9:.0f} GFLOP/s")
+
+
+def penalty(bench: Bench) -> None:
+    settings = [["policy.steps=2000", f"penalty.distance={name}"] for name in ["chord", "variance"]]
+    chord, variance = (bench.rate("policy", *one)[0] for one in settings)
+    print(f"default policy: {chord:.0f}/s; {variance / chord:.2f} times slower than with variance alone")
+
+
+def threads(bench: Bench) -> None:
+    for width in [128, 256]:
+        settings = ["policy.steps=1000", f"policy.hidden=[{width},{width}]"]
+        (one, first), (two, second) = (bench.rate("policy", *settings, cores=cores) for cores in [1, 2])
+        print(f"policy at {width} on two cores: {two:.0f}/s, {two / one:.2f} times; same bytes: {first == second}")
+
+
+def model(bench: Bench) -> None:
+    ours, _ = bench.rate("model", "model.steps=1500")
+    theirs = bench.peer("model", bench.file("dataset"), bench.file("model"))
+    print(f"phase 1: {ours:.0f}/s, {ours / theirs:.2f} times PyTorch's {theirs:.0f}/s")
+
+
+def search(bench: Bench) -> None:
+    ours, found = bench.own("search"), bench.peer("search", bench.file("embed"), bench.work / "own.safetensors")
+    for stride, seconds in ours.items():
+        print(f"search of {found[stride]['rows']} rows: {2500 / seconds:.0f}/s, recall {found[stride]['recall']:.3f}")
+    seconds, lists, probes = found["faiss"]
+    print(f"search: {seconds / ours['1']:.2f} times faiss's {2500 / seconds:.0f}/s ({lists} lists, {probes} probes)")
+    print(f"search: 16 times the rows take {ours['1'] / ours['16']:.2f} times as long")
+
+
+def geodesics(bench: Bench) -> None:
+    ours, files = bench.own("geodesics"), [bench.file("model"), bench.file("variance")]
+    for name, theirs in bench.peer("geodesics", *files, bench.work / "own.safetensors").items():
+        seconds, converged = ours[name].values()
+        print(f"64 {name} geodesics: {seconds:.2f} s, {theirs['seconds'] / seconds:.1f} times stochman's speed;", end="")
+        print(" least, median and greatest length against its own: {:.3f}, {:.3f}, {:.3f};".format(*theirs["ratios"]), converged, "converged")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in [pipeline, policy, penalty, threads, model, search, geodesics]}
+    parser = common.parser(__doc__)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--pipeline", type=Path, default=HERE.parent / "pipelines/walker-medexp.toml")
+    args = parser.parse_args()
+    args.work.mkdir(parents=True, exist_ok=True)
+    bench = Bench(args.gelato, args.work, args.pipeline)
+    for name in args.parts:
+        parts[name](bench)
+        sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    main()

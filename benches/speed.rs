@@ -1,0 +1,100 @@
+//! gelato's side of the comparisons that no stage times by itself. `speed.py` runs it with a task and
+//! a file to write, followed by the folders of a model, its variance, its codes and its penalty table.
+
+use anyhow::{Result, bail};
+use gelato_stages::arrays::{ArraysWriter, Matrix};
+use gelato_stages::geometry::index::Lists;
+use gelato_stages::geometry::{Curves, Embedding, Index, PenaltyTable, Solver};
+use gelato_stages::kinds::Context;
+use gelato_stages::nn::{self, DeviceKind, Silent, kernels};
+use gelato_stages::sampling::Seed;
+use serde_json::{Value, json};
+use std::time::Instant;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const QUERIES: usize = 2500;
+const CURVES: usize = 64;
+
+/// The result of some work, and the least time that it took in several tries.
+fn timed<T>(tries: usize, mut work: impl FnMut() -> T) -> (T, f64) {
+    let mut once = |_| {
+        let start = Instant::now();
+        (work(), start.elapsed().as_secs_f64())
+    };
+    (0..tries).map(&mut once).min_by(|a, b| a.1.total_cmp(&b.1)).expect("there was a try")
+}
+
+/// The most floating-point operations a second that a matrix product reaches.
+fn peak(context: &Context) -> Value {
+    let rate = |side: usize| {
+        let [x, weight, bias] = [side, side, 1]
+            .map(|rows| nn::tensor(&Seed::new(0).stream("x", 0).normals(rows, side), &context.device));
+        2.0 * (side as f64).powi(3)
+            / timed(40, || kernels::dense(x.clone(), weight.clone(), bias.clone(), false)).1
+    };
+    json!([256, 384, 512, 640].map(rate).into_iter().reduce(f64::max))
+}
+
+/// Searches every 16th code, every fourth and all, with the default lists and probes.
+fn search(context: &Context, out: &mut ArraysWriter) -> Result<Value> {
+    let embedding: Embedding = context.input()?;
+    let queries = embedding.held_out_sample(QUERIES);
+    out.copy("queries", &[queries.rows(), queries.cols()], queries.values());
+    let seconds = [16, 4, 1].map(|stride| {
+        let codes = embedding.codes.select((0..embedding.codes.rows()).step_by(stride));
+        let index = Lists::inverted(&codes, codes.rows().isqrt(), 4, Seed::new(0));
+        let (found, seconds) = timed(5, || index.search(&queries, 20));
+        out.copy(
+            &format!("found.{stride}"),
+            &[found.len(), 20],
+            &found.concat().iter().map(|one| one.row).collect::<Vec<_>>(),
+        );
+        (stride.to_string(), seconds)
+    });
+    Ok(seconds.into_iter().collect())
+}
+
+/// Solves from held-out steps to their tenth neighbours, and to other held-out steps.
+fn geodesics(context: &Context, out: &mut ArraysWriter) -> Result<Value> {
+    let (immersion, embedding, table): (_, Embedding, PenaltyTable) =
+        (context.immersion()?, context.input()?, context.input()?);
+    let from = embedding.held_out_sample(CURVES);
+    let near = embedding
+        .codes
+        .select(Index::exact(&embedding.codes).search(&from, 10).iter().map(|found| found[9].row as usize));
+    let far: Matrix = from.select((0..CURVES).rev());
+    let phi = |codes| immersion.phi(codes, table.scales.balance);
+    let seconds = [("near", near), ("far", far)].map(|(name, to)| {
+        let lines = Curves::straight(nn::tensor(&from, &context.device), nn::tensor(&to, &context.device));
+        let (solved, seconds) = timed(3, || Solver::default().solve(&phi, &lines));
+        out.copy(name, &[65, CURVES, from.cols()], &nn::values(solved.curves.points(64)));
+        (
+            name,
+            json!({"seconds": seconds, "converged": solved.converged.iter().filter(|&&done| done).count()}),
+        )
+    });
+    out.copy("factors", &[3], &table.scales.balance.factors);
+    Ok(seconds.into_iter().collect())
+}
+
+fn main() -> Result<()> {
+    nn::flush_denormals();
+    let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let [task, file, folders @ ..] = &arguments[..] else { return Ok(()) };
+    let inputs =
+        ["model", "variance", "embed", "penalty"].into_iter().zip(folders.iter().map(Into::into)).collect();
+    let (context, mut out) = (
+        &Context { inputs, env: None, device: DeviceKind::Cpu.open()?, monitor: &Silent },
+        ArraysWriter::default(),
+    );
+    let figures = match &task[..] {
+        "peak" => peak(context),
+        "search" => search(context, &mut out)?,
+        "geodesics" => geodesics(context, &mut out)?,
+        _ => bail!("there is no task `{task}`"),
+    };
+    println!("{figures}");
+    out.write(file.as_ref())
+}
