@@ -25,8 +25,13 @@ def pipeline(task: str, policies: Path, scaling: str) -> str:
     parts = [f"env = '{task}'\n[stages.dataset]\n{collect('medium', TRAINING_STEPS)}"]
     for behaviour in ["medium", "expert", "random"]:
         parts.append(f"[stages.{behaviour}]\nkind = 'dataset'\nseed = 1\n{collect(behaviour, SIMULATED)}")
-    parts.append("[stages.model]\nneeds = ['dataset']\n[stages.variance]\n[stages.embed]\n[stages.index]\nprobes = 8")
-    parts += [f"[stages.by-{name}]\nkind = 'penalty'\ndistance = '{name}'\nscaling = '{scaling}'" for name in DISTANCES]
+    parts.append(
+        "[stages.model]\nneeds = ['dataset']\n[stages.variance]\n[stages.embed]\n[stages.index]\nprobes = 8"
+    )
+    parts += [
+        f"[stages.by-{name}]\nkind = 'penalty'\ndistance = '{name}'\nscaling = '{scaling}'"
+        for name in DISTANCES
+    ]
     return "\n".join(parts)
 
 

@@ -31,8 +31,8 @@ def weights(*files: str) -> Weights:
 
 
 def peak() -> float:
-    squares = [torch.randn(side, side) for side in [256, 512, 1024]]
-    return max(2.0 * len(x) * x.numel() / seconds(partial(torch.mm, x, x), tries=20) for x in squares)
+    squares = {side: torch.randn(side, side) for side in [256, 512, 1024]}
+    return max(2 * side**3 / seconds(partial(torch.mm, x, x), tries=20) for side, x in squares.items())
 
 
 def sac(dataset: str) -> float:
@@ -108,7 +108,9 @@ def geodesics(model: str, variance: str, ours: str) -> dict[str, Any]:
         points, start = solved[name].transpose(0, 1), time.perf_counter()
         curves, _ = manifold.connecting_geodesic(points[:, 0], points[:, -1])
         took = time.perf_counter() - start
-        lengths = [embed(x).diff(dim=1).norm(dim=2).sum(1) for x in [points, curves(torch.linspace(0, 1, 65))]]
+        lengths = [
+            embed(x).diff(dim=1).norm(dim=2).sum(1) for x in [points, curves(torch.linspace(0, 1, 65))]
+        ]
         ratios = (lengths[0] / lengths[1]).detach().numpy()
         figures[name] = {"seconds": took, "ratios": np.quantile(ratios, [0, 0.5, 1]).tolist()}
     return figures

@@ -54,7 +54,10 @@ def evolution(binary: Path, work: Path) -> None:
         runs = [common.run(binary, work, DEMO, *settings, *flags(seed=seed))["eval"] for seed in range(1, 6)]
         points = [[[one["updates"], one["mean_return"]] for one in run["snapshots"]] for run in runs]
         curves[scheme] = np.array(points)
-        means, finals = curves[scheme][:, :, 1].mean(1), ", ".join(f"{run['mean_return']:.1f}" for run in runs)
+        means, finals = (
+            curves[scheme][:, :, 1].mean(1),
+            ", ".join(f"{run['mean_return']:.1f}" for run in runs),
+        )
         print(f"| {scheme} | {means.mean():.1f} ± {means.std(ddof=1):.1f} | {finals} |", flush=True)
     draw(work / "evolution.png", curves, "generations", "return in the simulator")
 

@@ -12,7 +12,7 @@ from typing import Any
 import common
 
 HERE = Path(__file__).parent.absolute()
-PEERS = ["d3rlpy==2.8.1", "faiss-cpu", "safetensors", "stochman==0.3.0"]
+PEERS = ["d3rlpy==2.8.1", "faiss-cpu==1.16.1", "safetensors==0.8.0", "stochman==0.3.0", "torch==2.16.0"]
 
 
 class Bench:
@@ -29,7 +29,9 @@ class Bench:
     def rate(self, stage: str, *settings: str, cores: int = 1) -> tuple[float, str]:
         """Updates a second, the better of two runs, and the hash of the result."""
         self.run(*settings, flags=f"--until {'dataset' if stage == 'model' else 'penalty'}")
-        runs = [self.run(*settings, flags=f"--until {stage} -f {stage}", cores=cores)[stage] for _ in range(2)]
+        runs = [
+            self.run(*settings, flags=f"--until {stage} -f {stage}", cores=cores)[stage] for _ in range(2)
+        ]
         return max(run["metrics"]["updates_per_second"] for run in runs), runs[0]["output"]
 
     def file(self, stage: str) -> str:
@@ -59,7 +61,9 @@ def pipeline(bench: Bench) -> None:
     for title, settings in [("the pipeline", []), ("after k = 10", ["penalty.k=10"])]:
         start = time.perf_counter()
         stages = bench.run(*settings)
-        ran = ", ".join(f"{name} {one['seconds']:.0f} s" for name, one in stages.items() if one["state"] == "ran")
+        ran = ", ".join(
+            f"{name} {one['seconds']:.0f} s" for name, one in stages.items() if one["state"] == "ran"
+        )
         score = stages["eval"]["metrics"]["normalized_score"]
         print(f"{title}: {(time.perf_counter() - start) / 60:.1f} min, score {score:.1f} ({ran})")
 
@@ -89,7 +93,7 @@ def threads(bench: Bench) -> None:
     for width in [128, 256]:
         settings = ["policy.steps=1000", f"policy.hidden=[{width},{width}]"]
         (one, first), (two, second) = (bench.rate("policy", *settings, cores=cores) for cores in [1, 2])
-        print(f"policy at {width} on two cores: {two:.0f}/s, {two / one:.2f} times; same bytes: {first == second}")
+        print(f"policy at {width}, two cores: {two:.0f}/s, {two / one:.2f}x; same bytes: {first == second}")
 
 
 def model(bench: Bench) -> None:
@@ -99,20 +103,24 @@ def model(bench: Bench) -> None:
 
 
 def search(bench: Bench) -> None:
-    ours, found = bench.own("search"), bench.peer("search", bench.file("embed"), bench.work / "own.safetensors")
+    ours = bench.own("search")
+    found = bench.peer("search", bench.file("embed"), bench.work / "own.safetensors")
     for stride, seconds in ours.items():
-        print(f"search of {found[stride]['rows']} rows: {2500 / seconds:.0f}/s, recall {found[stride]['recall']:.3f}")
+        print(
+            "search of {rows} rows, recall {recall:.3f}:".format(**found[stride]), f"{2500 / seconds:.0f}/s"
+        )
     seconds, lists, probes = found["faiss"]
-    print(f"search: {seconds / ours['1']:.2f} times faiss's {2500 / seconds:.0f}/s ({lists} lists, {probes} probes)")
-    print(f"search: 16 times the rows take {ours['1'] / ours['16']:.2f} times as long")
+    print(f"faiss, {probes} of {lists} lists: {2500 / seconds:.0f}/s; we are {seconds / ours['1']:.2f}x")
+    print(f"16 times the rows take {ours['1'] / ours['16']:.2f} times as long")
 
 
 def geodesics(bench: Bench) -> None:
     ours, files = bench.own("geodesics"), [bench.file("model"), bench.file("variance")]
     for name, theirs in bench.peer("geodesics", *files, bench.work / "own.safetensors").items():
         seconds, converged = ours[name].values()
-        print(f"64 {name} geodesics: {seconds:.2f} s, {theirs['seconds'] / seconds:.1f} times stochman's speed;", end="")
-        print(" least, median and greatest length against its own: {:.3f}, {:.3f}, {:.3f};".format(*theirs["ratios"]), converged, "converged")
+        ratio = theirs["seconds"] / seconds
+        print(f"64 {name} geodesics, {converged} converged: {seconds:.2f} s, {ratio:.1f} times stochman")
+        print("  lengths against its own: least {:.3f}, median {:.3f}, most {:.3f}".format(*theirs["ratios"]))
 
 
 def main() -> None:

@@ -118,11 +118,11 @@ fn results_change_only_with_a_revision() {
         ("model", 1, "model", "five_step_error", 1.1206),
         ("variance", 1, "variance", "held_out_loss", 50.1),
         ("embed", 1, "embed", "rows", 1900.0),
-        ("index", 1, "index", "recall", 1.0),
-        ("penalty", 2, "penalty", "held_out_penalty", 0.08877),
-        ("policy", 2, "policy", "imagined_penalty", 0.3274),
-        ("eval", 1, "eval", "mean_return", 10.137),
-        ("behaviour", 1, "online", "mean_return", 21.73),
+        ("index", 2, "index", "recall", 0.975),
+        ("penalty", 3, "penalty", "held_out_penalty", 0.08877),
+        ("policy", 3, "policy", "imagined_penalty", 0.3428),
+        ("eval", 1, "eval", "mean_return", 12.585),
+        ("behaviour", 2, "online", "mean_return", 22.24),
     ] {
         let declared =
             gelato_stages::kinds::registry().iter().find(|info| info.name == kind).unwrap().revision;

@@ -5,6 +5,7 @@ mod commands;
 mod crashes;
 mod data;
 mod deployment;
+mod devices;
 mod downloads;
 mod fixture;
 mod formats;

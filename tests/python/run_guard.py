@@ -17,7 +17,9 @@ session = onnxruntime.InferenceSession(str(folder / "guard.onnx"))
 def penalties(*flat):
     widths = [len(about["obs_columns"]), len(about["action_columns"])]
     tables = [np.array(values, np.float32).reshape(-1, n) for values, n in zip(flat, widths, strict=True)]
-    return session.run([about["guard"]["output"]], dict(zip(about["guard"]["inputs"], tables, strict=True)))[0]
+    return session.run([about["guard"]["output"]], dict(zip(about["guard"]["inputs"], tables, strict=True)))[
+        0
+    ]
 
 
 for vector in about["guard"]["test_vectors"]:

@@ -2,7 +2,7 @@
 
 use crate::arrays::Matrix;
 use crate::nn;
-use burn::tensor::Tensor;
+use burn::tensor::{Device, Int, Tensor};
 
 /// Takes points `[rows, dim]` to their images, between which lengths are ordinary ones.
 pub type Map<'a> = &'a dyn Fn(Tensor<2>) -> Tensor<2>;
@@ -55,8 +55,22 @@ impl Curves {
         Self { dim: waypoints.dims()[1], waypoints, bends: None, count: 1 }
     }
 
+    pub fn device(&self) -> Device {
+        self.waypoints.device()
+    }
+
+    /// `bends` is `[curves, coefficients × dim]`.
     pub(super) fn bent(&self, bends: Tensor<2>) -> Self {
-        Self { bends: Some(bends), ..self.clone() }
+        let coefficients = bends.dims()[1] / self.dim;
+        let bends = bends.reshape([self.count, coefficients, self.dim]).swap_dims(0, 1);
+        Self { bends: Some(bends.reshape([coefficients, self.count * self.dim])), ..self.clone() }
+    }
+
+    /// Some of the curves, unbent.
+    pub(super) fn select(&self, curves: Tensor<1, Int>) -> Self {
+        let ([stops, _], [count]) = (self.waypoints.dims(), curves.dims());
+        let waypoints = self.waypoints.clone().reshape([stops, self.count, self.dim]).select(1, curves);
+        Self { waypoints: waypoints.reshape([stops, count * self.dim]), bends: None, count, dim: self.dim }
     }
 
     /// The points at `segments + 1` even times, as `[times × curves, dim]`.

@@ -1,19 +1,20 @@
 //! Algorithm 2: geodesics, by lowering the energy of many curves at once.
 //!
-//! Each step is the gradient, divided by what the energy's Hessian would be if the metric were
-//! everywhere as at the curve's middle. That undoes both the stiffness of a spline and the metric's
-//! stretching, which together make plain gradient descent take hundreds of steps.
+//! Each curve has its own L-BFGS, which starts from the Hessian that the energy would have on a plane.
+//! That undoes the stiffness of a spline, which makes plain gradient descent take hundreds of steps.
+//! A curve that has converged leaves the batch.
 
 use super::curve::{Curves, Map, basis};
-use super::metric::{gram, jacobians};
+use crate::arrays::Matrix;
 use crate::nn;
-use burn::tensor::Tensor;
+use burn::tensor::{Bool, Device, IndexingUpdateOp, Int, Tensor};
+use std::collections::VecDeque;
 
-/// The share of the metric's mean eigenvalue that is added to each, so that it can be inverted.
-const DAMPING: f32 = 0.05;
-/// Each of these squares the error of an approximate inverse.
-const INVERSION_STEPS: usize = 14;
-const MOMENTUM: f32 = 0.5;
+/// The past steps that L-BFGS learns the curvature from.
+const MEMORY: usize = 6;
+/// The first step is this share of the one that a plane would call for. A bold one can land where
+/// the curve hides length between the points that measure it.
+const CAUTION: f32 = 0.1;
 /// A curve is judged by what this many steps gained.
 const WINDOW: usize = 4;
 
@@ -21,7 +22,7 @@ const WINDOW: usize = 4;
 pub struct Solver {
     pub coefficients: usize,
     pub segments: usize,
-    /// The most steps. It stops sooner once every curve has converged.
+    /// The most steps that a curve gets.
     pub steps: usize,
     /// A curve has converged when its last few steps lowered its energy by less than this share.
     pub tolerance: f32,
@@ -29,7 +30,7 @@ pub struct Solver {
 
 impl Default for Solver {
     fn default() -> Self {
-        Self { coefficients: 8, segments: 16, steps: 100, tolerance: 1e-3 }
+        Self { coefficients: 6, segments: 16, steps: 100, tolerance: 3e-3 }
     }
 }
 
@@ -38,41 +39,83 @@ pub struct Geodesics {
     pub converged: Vec<bool>,
 }
 
-/// The inverses of positive definite matrices `[count, dim, dim]`, by Newton–Schulz iteration. It
-/// needs products alone, so it runs on any device.
-fn inverses(matrices: Tensor<3>) -> Tensor<3> {
-    let identity = Tensor::<2>::eye(matrices.dims()[1], &matrices.device()).unsqueeze::<3>();
-    let first = identity / matrices.clone().square().sum_dim(2).sum_dim(1).sqrt();
-    (0..INVERSION_STEPS).fold(first, |x, _| x.clone() * 2.0 - x.clone().matmul(matrices.clone()).matmul(x))
+fn dot(a: &Tensor<2>, b: &Tensor<2>) -> Tensor<2> {
+    (a.clone() * b.clone()).sum_dim(1)
 }
 
-/// The inverse of the approximate Hessian, as its factors over time and over space.
-struct Preconditioner {
-    time: Tensor<2>,
-    space: Tensor<3>,
+/// `new` in the rows where `chosen`, which is `[rows, 1]`, and else `old`.
+fn pick(chosen: &Tensor<2, Bool>, new: Tensor<2>, old: Tensor<2>) -> Tensor<2> {
+    old.mask_where(chosen.clone().expand(new.dims()), new)
 }
 
-impl Preconditioner {
-    fn new(solver: &Solver, map: Map, curves: &Curves) -> Self {
-        let metric = gram(jacobians(map, curves.points(2).narrow(0, curves.count, curves.count)));
-        let device = metric.device();
-        let identity = Tensor::<2>::eye(curves.dim, &device).unsqueeze::<3>();
-        let trace = (metric.clone() * identity.clone()).sum_dim(2).sum_dim(1);
-        let damped = metric + identity * (trace * (DAMPING / curves.dim as f32) + 1e-12);
-        let splines = nn::tensor(&basis(solver.coefficients, solver.segments), &device);
-        let slopes = splines.clone().narrow(0, 1, solver.segments) - splines.narrow(0, 0, solver.segments);
-        Self { time: inverses(gram(slopes.unsqueeze()) * 2.0).squeeze_dim(0), space: inverses(damped) }
+/// The curves that are still being solved. Each tensor has one row for each.
+struct Descent {
+    /// Their numbers among all the curves.
+    members: Vec<usize>,
+    start: Curves,
+    bends: Tensor<2>,
+    energy: Tensor<2>,
+    gradient: Tensor<2>,
+    /// The energy when the curves were last judged.
+    earlier: Tensor<2>,
+    /// What the plane's inverse Hessian is multiplied by, and the share of a step that is taken.
+    scale: Tensor<2>,
+    rate: Tensor<2>,
+    /// Each past step, its change in gradient, and 1 over their product. The latest is first.
+    history: VecDeque<[Tensor<2>; 3]>,
+}
+
+impl Descent {
+    /// The two loops of L-BFGS.
+    fn direction(&self, smooth: &impl Fn(Tensor<2>) -> Tensor<2>) -> Tensor<2> {
+        let (mut q, mut shares) = (self.gradient.clone(), Vec::new());
+        for [step, change, inverse] in &self.history {
+            shares.push(dot(step, &q) * inverse.clone());
+            q = q - change.clone() * shares[shares.len() - 1].clone();
+        }
+        let back = |q: Tensor<2>, ([step, change, inverse], share): (&[Tensor<2>; 3], Tensor<2>)| {
+            step.clone() * (share - dot(change, &q) * inverse.clone()) + q
+        };
+        -self.history.iter().zip(shares).rev().fold(smooth(q) * self.scale.clone(), back) * self.rate.clone()
     }
 
-    /// Both are `[coefficients, curves, dim]`.
-    fn apply(&self, gradient: Tensor<3>) -> Tensor<3> {
-        let [coefficients, count, dim] = gradient.dims();
-        let smoothed = self.time.clone().matmul(gradient.reshape([coefficients, count * dim]));
-        smoothed
-            .reshape([coefficients, count, dim])
-            .swap_dims(0, 1)
-            .matmul(self.space.clone())
-            .swap_dims(0, 1)
+    /// Learns from a step that was tried, and takes it if it lowers the energy.
+    fn try_step(
+        &mut self,
+        step: Tensor<2>,
+        (energy, gradient): (Tensor<2>, Tensor<2>),
+        smooth: &impl Fn(Tensor<2>) -> Tensor<2>,
+    ) {
+        let change = gradient.clone() - self.gradient.clone();
+        let (product, better) = (dot(&step, &change), energy.clone().lower(self.energy.clone()));
+        let convex = product.clone().greater_elem(1e-12);
+        self.scale =
+            pick(&convex, product.clone() / dot(&change, &smooth(change.clone())), self.scale.clone());
+        self.history.push_front(
+            [step.clone(), change, product.recip()].map(|x| pick(&convex, x.clone(), x.zeros_like())),
+        );
+        self.history.truncate(MEMORY);
+        self.bends = pick(&better, self.bends.clone() + step, self.bends.clone());
+        (self.energy, self.gradient) =
+            (pick(&better, energy, self.energy.clone()), pick(&better, gradient, self.gradient.clone()));
+        self.rate = (self.rate.clone() * (better.float() * 1.5 + 0.5)).clamp_max(1.0);
+    }
+
+    fn keep(&mut self, rows: Vec<usize>) {
+        self.members = rows.iter().map(|&row| self.members[row]).collect();
+        let rows: Tensor<1, Int> = nn::indices(rows, &self.bends.device());
+        self.start = self.start.select(rows.clone());
+        let own = [
+            &mut self.bends,
+            &mut self.energy,
+            &mut self.gradient,
+            &mut self.earlier,
+            &mut self.scale,
+            &mut self.rate,
+        ];
+        own.into_iter()
+            .chain(self.history.iter_mut().flatten())
+            .for_each(|x| *x = x.clone().select(0, rows.clone()));
     }
 }
 
@@ -80,7 +123,18 @@ impl Solver {
     /// A solver on few segments, with no more coefficients than they can hold in place.
     pub fn coarse(segments: usize, steps: usize) -> Self {
         let full = Self::default();
-        Self { coefficients: (segments * 4 / 5).clamp(2, full.coefficients), segments, steps, ..full }
+        Self { coefficients: (segments / 2).clamp(2, full.coefficients), segments, steps, ..full }
+    }
+
+    /// The inverse of the energy's Hessian on a plane, `[coefficients, coefficients]`. It is found by
+    /// Newton–Schulz iteration, each step of which squares the error.
+    fn plane_inverse(&self, device: &Device) -> Tensor<2> {
+        let splines = nn::tensor(&basis(self.coefficients, self.segments), device);
+        let slopes = splines.clone().narrow(0, 1, self.segments) - splines.narrow(0, 0, self.segments);
+        let hessian = slopes.clone().transpose().matmul(slopes) * 2.0;
+        let first =
+            Tensor::eye(self.coefficients, device) / hessian.clone().square().sum().sqrt().unsqueeze();
+        (0..12).fold(first, |x: Tensor<2>, _| x.clone() * 2.0 - x.clone().matmul(hessian.clone()).matmul(x))
     }
 
     /// Bends each curve, keeping its ends, until its image under `map` is shortest.
@@ -88,53 +142,77 @@ impl Solver {
         self.solve_watching(map, start, &mut |_| {})
     }
 
-    /// The same, showing `watch` the curves after each step.
+    /// The same, showing `watch` the curves that are still being solved after each step.
     pub fn solve_watching(&self, map: Map, start: &Curves, watch: &mut dyn FnMut(&Curves)) -> Geodesics {
-        let shape = [self.coefficients, start.count, start.dim];
-        let bent = |bends: Tensor<3>| start.bent(bends.reshape([shape[0], shape[1] * shape[2]]));
-        let evaluate = |bends: Tensor<3>| {
-            let bends = bends.autodiff().require_grad();
-            let energies = bent(bends.clone()).energies(map, self.segments);
-            let gradient = bends.grad(&energies.clone().sum().backward()).expect("the curves depend on it");
-            (energies.inner().reshape([1, start.count, 1]), gradient)
+        let (device, width) = (start.device(), self.coefficients * start.dim);
+        let inverse = self.plane_inverse(&device);
+        let smooth = |x: Tensor<2>| {
+            let by_time = x
+                .reshape([-1, self.coefficients as i64, start.dim as i64])
+                .swap_dims(1, 2)
+                .reshape([-1, self.coefficients as i64]);
+            by_time
+                .matmul(inverse.clone())
+                .reshape([-1, start.dim as i64, self.coefficients as i64])
+                .swap_dims(1, 2)
+                .reshape([-1, width as i64])
         };
-        let preconditioner = Preconditioner::new(self, map, start);
-        let mut bends = Tensor::<3>::zeros(shape, &preconditioner.time.device());
-        let (mut energy, mut gradient) = evaluate(bends.clone());
-        let (mut velocity, mut rate, mut earlier) = (bends.clone(), energy.ones_like(), energy.clone());
+        let evaluate = |curves: &Curves, bends: Tensor<2>| {
+            let bends = bends.autodiff().require_grad();
+            let energies = curves.bent(bends.clone()).energies(map, self.segments);
+            let gradient = bends.grad(&energies.clone().sum().backward()).expect("the curves depend on it");
+            (energies.inner().reshape([curves.count, 1]), gradient)
+        };
+        let mut solved = nn::tensor(&Matrix::new(vec![0.0; start.count * width], width), &device);
+        let (energy, gradient) = evaluate(start, solved.clone());
+        let unstretched = start.energies(&|x| x, self.segments).reshape([start.count, 1]);
+        let mut descent = Descent {
+            members: (0..start.count).collect(),
+            start: start.clone(),
+            bends: solved.clone(),
+            scale: unstretched * CAUTION / (energy.clone() + 1e-20),
+            rate: energy.ones_like(),
+            earlier: energy.clone(),
+            history: VecDeque::new(),
+            energy,
+            gradient,
+        };
         let mut converged = vec![false; start.count];
-        for step in 1..=self.steps {
-            velocity = velocity * MOMENTUM - preconditioner.apply(gradient.clone()) * rate.clone();
-            let (new_energy, new_gradient) = evaluate(bends.clone() + velocity.clone());
-            // A curve takes only steps that lower its energy. After any other it halts and slows down.
-            let better = new_energy.clone().lower(energy.clone());
-            let taken = better.clone().expand(shape);
-            velocity = velocity.zeros_like().mask_where(taken.clone(), velocity);
-            (bends, gradient) = (bends + velocity.clone(), gradient.mask_where(taken, new_gradient));
-            rate = rate * (better.clone().float() * 0.9 + 0.3);
-            energy = energy.mask_where(better, new_energy);
-            watch(&bent(bends.clone()));
-            if step % WINDOW == 0 {
-                // A curve that has yet to find a step small enough has gained nothing, and is not done.
-                let promised =
-                    (preconditioner.apply(gradient.clone()) * gradient.clone()).sum_dim(2).sum_dim(0);
-                let gain = (earlier - energy.clone()).max_pair(promised * rate.clone());
-                let excess = nn::values(gain - energy.clone() * self.tolerance);
-                converged = excess.into_iter().map(|excess| excess <= 1e-12).collect();
-                earlier = energy.clone();
-                if converged.iter().all(|&done| done) {
-                    break;
-                }
+        for count in 1..=self.steps {
+            let step = descent.direction(&smooth);
+            let promised = dot(&step, &descent.gradient).abs();
+            descent.try_step(step.clone(), evaluate(&descent.start, descent.bends.clone() + step), &smooth);
+            watch(&descent.start.bent(descent.bends.clone()));
+            if count % WINDOW != 0 && count != self.steps {
+                continue;
             }
+            // A curve that has yet to find a step small enough has gained nothing, and is not done.
+            let gain = (std::mem::replace(&mut descent.earlier, descent.energy.clone())
+                - descent.energy.clone())
+            .max_pair(promised);
+            let excess = nn::values(gain - descent.energy.clone() * self.tolerance);
+            descent
+                .members
+                .iter()
+                .zip(&excess)
+                .for_each(|(&curve, &excess)| converged[curve] = excess <= 1e-12 && count % WINDOW == 0);
+            let members = nn::indices(descent.members.iter().copied(), &device);
+            let change = descent.bends.clone() - solved.clone().select(0, members.clone());
+            solved = solved.select_assign(0, members, change, IndexingUpdateOp::Add);
+            let unfinished: Vec<usize> =
+                (0..excess.len()).filter(|&row| !converged[descent.members[row]]).collect();
+            if unfinished.is_empty() {
+                break;
+            }
+            descent.keep(unfinished);
         }
-        Geodesics { curves: bent(bends), converged }
+        Geodesics { curves: start.bent(solved), converged }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::arrays::Matrix;
 
     fn solve(solver: Solver, map: Map, pairs: &[[f32; 4]]) -> (Vec<f32>, Vec<bool>) {
         let ends = nn::tensor(&Matrix::from_rows(4, pairs), &crate::testing::device());
@@ -149,7 +227,7 @@ mod tests {
         truth: fn([f32; 4]) -> f32,
     ) {
         let map = |x: Tensor<2>| Tensor::cat(map(x.clone().narrow(1, 0, 1), x.narrow(1, 1, 1)), 1);
-        let (lengths, converged) = solve(Solver::default(), &map, pairs);
+        let (lengths, converged) = solve(Solver { tolerance: 1e-4, ..Solver::default() }, &map, pairs);
         for (&pair, length) in pairs.iter().zip(lengths) {
             assert!((length - truth(pair)).abs() < 2e-3, "{length} is not {}", truth(pair));
         }

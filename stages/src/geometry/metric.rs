@@ -10,7 +10,7 @@ use crate::nn;
 use burn::tensor::Tensor;
 
 /// The Jacobian of `map` at each point, as `[points, outputs, inputs]`.
-pub fn jacobians(map: Map, points: Tensor<2>) -> Tensor<3> {
+fn jacobians(map: Map, points: Tensor<2>) -> Tensor<3> {
     let ([count, inputs], device) = (points.dims(), points.device());
     let outputs = map(points.clone().narrow(0, 0, 1)).dims()[1];
     // One copy of a point for each output, so that one backward pass gives every row.
@@ -26,7 +26,7 @@ pub fn jacobians(map: Map, points: Tensor<2>) -> Tensor<3> {
 }
 
 /// `JᵀJ`
-pub fn gram(jacobians: Tensor<3>) -> Tensor<3> {
+fn gram(jacobians: Tensor<3>) -> Tensor<3> {
     jacobians.clone().swap_dims(1, 2).matmul(jacobians)
 }
 

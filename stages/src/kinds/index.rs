@@ -37,7 +37,7 @@ pub struct Stage;
 impl Kind for Stage {
     const NAME: &str = "index";
     const ABOUT: &str = "A search structure for the nearest logged codes.";
-    const REVISION: u32 = 1;
+    const REVISION: u32 = 2;
     type Settings = Settings;
     type Output = Index;
 

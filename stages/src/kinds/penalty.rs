@@ -55,7 +55,7 @@ impl Kind for Stage {
     const NAME: &str = "penalty";
     const ABOUT: &str =
         "The table that prices a step by its distance from the data, audited against solved geodesics.";
-    const REVISION: u32 = 2;
+    const REVISION: u32 = 3;
     type Settings = Settings;
     type Output = PenaltyTable;
 

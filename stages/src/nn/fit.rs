@@ -95,10 +95,32 @@ impl Training {
         self.curves.get(curve)?.last().map(|&(_, value)| value)
     }
 
-    /// Reads back the quantities gathered since the last call, and logs the mean of each.
-    fn log(&mut self, pending: &mut Pending) -> Result<()> {
+    /// Takes steps until the losses are due to be read, or there is a reason to stop.
+    fn advance(&mut self, learner: &mut dyn Learner, last: usize, monitor: &dyn Monitor) -> Result<Pending> {
+        let (start, mut pending) = (Instant::now(), Pending::new());
+        loop {
+            for (name, value) in learner.step(self.steps)? {
+                let (steps, tensors) = pending.entry(name).or_default();
+                steps.push(self.steps + 1);
+                tensors.push(value.inner());
+            }
+            self.steps += 1;
+            monitor.advance(1);
+            if self.steps == last
+                || self.steps.is_multiple_of(learner.log_every())
+                || learner.finished()
+                || monitor.stopping()
+            {
+                self.seconds += start.elapsed().as_secs_f64();
+                return Ok(pending);
+            }
+        }
+    }
+
+    /// Reads back the quantities that were gathered, and logs the mean of each.
+    fn log(&mut self, pending: Pending) -> Result<()> {
         let mut broken = Vec::new();
-        for (name, (steps, tensors)) in std::mem::take(pending) {
+        for (name, (steps, tensors)) in pending {
             let values = values(Tensor::cat(tensors, 0));
             broken.extend(values.iter().position(|x| !x.is_finite()).map(|i| (steps[i], name)));
             self.curves.entry(name.to_owned()).or_default().push((self.steps, stats::mean(values)));
@@ -122,36 +144,23 @@ pub fn fit(name: &str, learner: &mut dyn Learner, steps: usize, monitor: &dyn Mo
         monitor.info(&format!("resuming from step {} of {steps}", training.steps));
     }
     monitor.begin(name, training.steps, steps);
-    let mut pending = Pending::new();
-    while training.steps < steps && !learner.finished() {
-        let start = Instant::now();
-        // On one of the shared threads, from where handing work to the others costs the least.
-        let logged = rayon::scope(|_| learner.step(training.steps))?;
-        training.steps += 1;
-        for (name, value) in logged {
-            let (steps, tensors) = pending.entry(name).or_default();
-            steps.push(training.steps);
-            tensors.push(value.inner());
-        }
-        training.seconds += start.elapsed().as_secs_f64();
-        monitor.advance(1);
 
+    while training.steps < steps && !learner.finished() {
+        // On one of the shared threads, from where handing work to the others costs the least.
+        let pending = rayon::scope(|_| training.advance(learner, steps, monitor))?;
         let stopping = monitor.stopping();
-        if stopping || training.steps % learner.log_every() == 0 {
-            training.log(&mut pending)?;
-            monitor.record(&training.curves);
-            if stopping || monitor.checkpoint_due() {
-                let mut out = ArraysWriter::default();
-                learner.save(out.describe(&training));
-                monitor.save_checkpoint(name, &out.into_bytes()?)?;
-            }
+        training.log(pending)?;
+        monitor.record(&training.curves);
+        if stopping || (monitor.checkpoint_due() && training.steps < steps) {
+            let mut out = ArraysWriter::default();
+            learner.save(out.describe(&training));
+            monitor.save_checkpoint(name, &out.into_bytes()?)?;
         }
         if stopping {
             monitor.info(&format!("saved a checkpoint at step {} of {steps}", training.steps));
             return Err(Interrupted.into());
         }
     }
-    training.log(&mut pending)?;
     monitor.record(&training.curves);
     Ok(training)
 }

@@ -96,7 +96,11 @@ impl Mlp {
     pub fn forward(&self, mut x: Tensor<2>) -> Tensor<2> {
         for (i, layer) in self.layers.iter().enumerate() {
             x = match self.norms.get(i) {
-                Some(norm) => kernels::norm_relu(layer.forward(x), norm.gain.val(), norm.bias.val()),
+                Some(norm) => kernels::dense_norm_relu(
+                    x,
+                    [layer.weight.val(), layer.bias.val()],
+                    [norm.gain.val(), norm.bias.val()],
+                ),
                 None => layer.forward_relu(x),
             };
         }

@@ -16,17 +16,17 @@ crate::settings! {
         /// `sac` and `es`, evolution strategies, learn from penalised rollouts. `bc` clones the logged actions, and reads no model.
         algorithm: Algorithm = Algorithm::Sac;
         /// Updates. One of `es` is a generation.
-        steps: usize = 30_000 => within(1, 1e9).unless("algorithm", "es", 200);
+        steps: usize = 30_000 => within(1, 1e9).unless("algorithm", "es", 150);
         /// Rows in a batch.
         batch_size: usize = 256 => within(1, MAX_BATCH);
         /// Adam's rate. The actor's decays to zero along a cosine.
-        learning_rate: f64 = 1e-3 => positive().unless("algorithm", "es", 3e-3);
+        learning_rate: f64 = 1e-3 => positive();
         /// Layer widths of the actor and of each critic.
         hidden: Vec<usize> = vec![128, 128] => within(1, MAX_WIDTH).unless("algorithm", "es", [64, 64]);
         /// The penalty's weight, in mean absolute rewards.
         lambda: f64 = 1.0 => at_least(0).only("algorithm", IN_THE_MODEL);
         /// Steps in a rollout.
-        horizon: usize = 5 => within(1, 1000).only("algorithm", IN_THE_MODEL).unless("algorithm", "es", 100);
+        horizon: usize = 5 => within(1, 1000).only("algorithm", IN_THE_MODEL).unless("algorithm", "es", 30);
         /// Rollouts in a round of `sac`, or for each member of a generation.
         rollouts: usize = 2500 => within(1, MAX_BATCH).only("algorithm", IN_THE_MODEL).unless("algorithm", "es", 8);
         /// The discount per step.
@@ -50,7 +50,7 @@ crate::settings! {
         /// How their noise is [coupled](sampling.md).
         sampling: Scheme = Scheme::AntitheticOrthogonal => only("algorithm", ES);
         /// The standard deviation of the noise on each weight.
-        sigma: f64 = 0.02 => within(1e-6, 100).only("algorithm", ES);
+        sigma: f64 = 0.01 => within(1e-6, 100).only("algorithm", ES);
         /// Evolution starts from the actor that `bc` gives after this many updates. With 0, from a random one.
         clone_steps: usize = 5000 => only("algorithm", ES);
         /// Seeds weights, batches and rollouts.

@@ -1,6 +1,7 @@
 //! A matrix product, its bias and an optional ReLU.
 
 use super::fuse::{self, Forward, Kernel, Tape, View};
+use super::product::{Operand, product};
 use super::simd::{relu, vectorised};
 use burn::tensor::{Tensor, activation};
 use rayon::prelude::*;
@@ -24,7 +25,7 @@ impl Kernel<3> for Dense {
         if self.relu { activation::relu(y) } else { y }
     }
 
-    fn forward(self, [x, weight, bias]: [View; 3]) -> Forward {
+    fn forward(self, [x, weight, bias]: [View; 3], _: bool) -> Forward {
         let layer = |values: &[f32]| {
             let mut output = product(View { values, rows: values.len() / x.cols, ..x }.into(), weight.into());
             vectorised(
@@ -52,64 +53,30 @@ impl Kernel<3> for Dense {
         vectorised(
             #[inline(always)]
             || {
-                if self.relu {
-                    for (g, &y) in grad.iter_mut().zip(tape.output) {
-                        *g = if y > 0.0 { *g } else { 0.0 };
+                for (row, output) in
+                    grad.chunks_exact_mut(weight.cols).zip(tape.output.chunks_exact(weight.cols))
+                {
+                    for ((g, &y), sum) in row.iter_mut().zip(output).zip(&mut bias) {
+                        *g = if self.relu && y <= 0.0 { 0.0 } else { *g };
+                        *sum += *g;
                     }
-                }
-                for row in grad.chunks_exact(weight.cols).filter(|_| tape.wanted[2]) {
-                    bias.iter_mut().zip(row).for_each(|(sum, g)| *sum += g);
                 }
             },
         );
-        let grad = Operand::from(View { values: grad, rows: x.rows, cols: weight.cols });
-        [
-            tape.wanted[0].then(|| product(grad, Operand::from(weight).transposed())),
-            tape.wanted[1].then(|| product(Operand::from(x).transposed(), grad)),
-            Some(bias),
-        ]
+        let [dx, dweight] = through_product([x, weight], grad, &tape.wanted);
+        [dx, dweight, Some(bias)]
     }
 }
 
-/// A matrix with a stride for each axis, so that transposing it copies nothing.
-#[derive(Clone, Copy)]
-struct Operand<'a> {
-    values: &'a [f32],
-    shape: [usize; 2],
-    strides: [isize; 2],
-}
-
-impl<'a> From<View<'a>> for Operand<'a> {
-    fn from(view: View<'a>) -> Self {
-        assert_eq!(view.values.len(), view.rows * view.cols);
-        Self { values: view.values, shape: [view.rows, view.cols], strides: [view.cols as isize, 1] }
-    }
-}
-
-impl Operand<'_> {
-    fn transposed(mut self) -> Self {
-        self.shape.reverse();
-        self.strides.reverse();
-        self
-    }
-}
-
-fn product(a: Operand, b: Operand) -> Vec<f32> {
-    let ([m, k], [inner, n]) = (a.shape, b.shape);
-    assert_eq!(k, inner, "the matrices do not fit together");
-    let mut out = Vec::with_capacity(m * n);
-    // SAFETY: each operand's shape and strides cover exactly its slice. With `read_dst` off, `gemm`
-    // writes all m × n outputs and reads none.
-    unsafe {
-        #[rustfmt::skip]
-        gemm::gemm(
-            m, n, k,
-            out.as_mut_ptr(), 1, n as isize, false,
-            a.values.as_ptr(), a.strides[1], a.strides[0],
-            b.values.as_ptr(), b.strides[1], b.strides[0],
-            0.0, 1.0, false, false, false, gemm::Parallelism::None,
-        );
-        out.set_len(m * n);
-    }
-    out
+/// The gradients of `x` and of `weight` that are wanted, given that of their product.
+pub(super) fn through_product(
+    [x, weight]: [View; 2],
+    grad: &[f32],
+    wanted: &[bool],
+) -> [Option<Vec<f32>>; 2] {
+    let grad = Operand::from(View { values: grad, rows: x.rows, cols: weight.cols });
+    [
+        wanted[0].then(|| product(grad, Operand::from(weight).transposed())),
+        wanted[1].then(|| product(Operand::from(x).transposed(), grad)),
+    ]
 }

@@ -43,7 +43,8 @@ pub struct Tape<'a, const N: usize> {
 /// A differentiable operation on `N` matrices.
 pub trait Kernel<const N: usize>: Copy + std::fmt::Debug + Send + 'static {
     fn plain(self, inputs: [Tensor<2>; N]) -> Tensor<2>;
-    fn forward(self, inputs: [View; N]) -> Forward;
+    /// It need save nothing unless it is `taped` for a backward pass.
+    fn forward(self, inputs: [View; N], taped: bool) -> Forward;
     /// The gradient of each wanted input, given that of the output, which it may overwrite.
     fn backward(self, tape: Tape<N>, grad: &mut [f32]) -> [Option<Vec<f32>>; N];
 }
@@ -69,7 +70,7 @@ fn packed(tensor: FlexTensor) -> FlexTensor {
     }
 }
 
-fn flex(values: Vec<f32>, rows: usize, cols: usize) -> FlexTensor {
+pub fn flex(values: Vec<f32>, rows: usize, cols: usize) -> FlexTensor {
     FlexTensor::from_data(TensorData::new(values, [rows, cols]))
 }
 
@@ -77,12 +78,13 @@ pub fn apply<K: Kernel<N>, const N: usize>(kernel: K, inputs: [Tensor<2>; N]) ->
     if !on_cpu(&inputs[0]) {
         return kernel.plain(inputs);
     }
+    let taped = inputs.iter().any(Tensor::is_autodiff);
     let forward = |inputs: &[FlexTensor; N]| {
         let views = inputs.each_ref().map(View::of);
-        let Forward { output, cols, saved } = kernel.forward(views);
+        let Forward { output, cols, saved } = kernel.forward(views, taped);
         (flex(output, views[0].rows, cols), saved)
     };
-    if !inputs.iter().any(Tensor::is_autodiff) {
+    if !taped {
         return wrap(forward(&inputs.map(unwrap)).0);
     }
     let tracked = inputs.map(|x| x.autodiff().try_into_primitive::<Autodiff<Flex>>().expect("a CPU tensor"));

@@ -5,13 +5,14 @@ mod dense;
 mod fuse;
 mod norm;
 mod pointwise;
+mod product;
 mod simd;
 #[cfg(test)]
 mod tests;
 mod update;
 
 pub use dense::dense;
-pub use norm::norm_relu;
+pub use norm::dense_norm_relu;
 pub use pointwise::{exp, softplus, tanh};
 pub use simd::vectorised;
 pub use update::{AdamStep, blend, clip_norm};

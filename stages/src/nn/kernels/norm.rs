@@ -1,79 +1,96 @@
-//! LayerNorm followed by ReLU.
+//! A dense layer, LayerNorm and ReLU.
 
+use super::dense::through_product;
 use super::fuse::{self, Forward, Kernel, Tape, View};
+use super::product::product;
 use super::simd::{relu, sum_by, vectorised};
 use burn::tensor::{Tensor, activation};
 
 const EPSILON: f32 = 1e-5;
 
-/// Standardises each row, scales and shifts each column, and applies ReLU.
-pub fn norm_relu(x: Tensor<2>, gain: Tensor<2>, bias: Tensor<2>) -> Tensor<2> {
-    fuse::apply(NormRelu, [x, gain, bias])
+/// Standardises each row of `x · weight + bias`, scales and shifts each column, and applies ReLU.
+pub fn dense_norm_relu(
+    x: Tensor<2>,
+    [weight, bias]: [Tensor<2>; 2],
+    [gain, shift]: [Tensor<2>; 2],
+) -> Tensor<2> {
+    fuse::apply(DenseNormRelu, [x, weight, bias, gain, shift])
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct NormRelu;
+pub(super) struct DenseNormRelu;
 
-impl Kernel<3> for NormRelu {
-    fn plain(self, [x, gain, bias]: [Tensor<2>; 3]) -> Tensor<2> {
+impl Kernel<5> for DenseNormRelu {
+    fn plain(self, [x, weight, bias, gain, shift]: [Tensor<2>; 5]) -> Tensor<2> {
+        let x = x.matmul(weight) + bias;
         let centred = x.clone() - x.mean_dim(1);
         let deviation = (centred.clone().square().mean_dim(1) + EPSILON).sqrt();
-        activation::relu(centred / deviation * gain + bias)
+        activation::relu(centred / deviation * gain + shift)
     }
 
-    fn forward(self, [x, gain, bias]: [View; 3]) -> Forward {
-        let (cols, share) = (x.cols, 1.0 / x.cols as f32);
-        let (gain, bias) = (&gain.values[..cols], &bias.values[..cols]);
-        let mut output = vec![0.0; x.values.len()];
-        let mut saved = vec![[0.0; 2]; x.rows];
+    /// It saves each standardised row, followed by what it was scaled by.
+    fn forward(self, [x, weight, bias, gain, shift]: [View; 5], taped: bool) -> Forward {
+        let (cols, share) = (weight.cols, 1.0 / weight.cols as f32);
+        let mut saved = Vec::with_capacity(if taped { x.rows * (cols + 1) } else { 0 });
+        let mut output = product(x.into(), weight.into());
         vectorised(
             #[inline(always)]
             || {
-                // Separate passes let the processor overlap the long dependency chains of many rows.
-                for (x, [mean, _]) in x.values.chunks_exact(cols).zip(&mut saved) {
-                    *mean = share * sum_by(x, x, |x, _| x);
-                }
-                for (x, [mean, scale]) in x.values.chunks_exact(cols).zip(&mut saved) {
-                    *scale = 1.0 / (share * sum_by(x, x, |x, _| (x - *mean) * (x - *mean)) + EPSILON).sqrt();
-                }
-                for ((x, y), &[mean, scale]) in
-                    x.values.chunks_exact(cols).zip(output.chunks_exact_mut(cols)).zip(&saved)
-                {
-                    for i in 0..cols {
-                        y[i] = relu((x[i] - mean) * scale * gain[i] + bias[i]);
+                for rows in output.chunks_mut(8 * cols) {
+                    // Separate passes let the processor overlap the long dependency chains of several rows.
+                    let (mut means, mut scales) = ([0.0; 8], [0.0; 8]);
+                    for (y, mean) in rows.chunks_exact(cols).zip(&mut means) {
+                        *mean = share * sum_by(y, bias.values, |y, b| y + b);
+                    }
+                    for ((y, mean), scale) in rows.chunks_exact(cols).zip(means).zip(&mut scales) {
+                        *scale = 1.0
+                            / (share * sum_by(y, bias.values, |y, b| (y + b - mean) * (y + b - mean))
+                                + EPSILON)
+                                .sqrt();
+                    }
+                    for ((y, mean), scale) in rows.chunks_exact_mut(cols).zip(means).zip(scales) {
+                        y.iter_mut().zip(bias.values).for_each(|(y, b)| *y = (*y + b - mean) * scale);
+                        if taped {
+                            saved.extend_from_slice(y);
+                            saved.push(scale);
+                        }
+                        y.iter_mut()
+                            .zip(gain.values)
+                            .zip(shift.values)
+                            .for_each(|((y, gain), shift)| *y = relu(*y * gain + shift));
                     }
                 }
             },
         );
-        Forward { output, cols, saved: saved.into_flattened() }
+        Forward { output, cols, saved }
     }
 
-    fn backward(self, tape: Tape<3>, grad: &mut [f32]) -> [Option<Vec<f32>>; 3] {
-        let [x, gain, _] = tape.inputs;
-        let (cols, share) = (x.cols, 1.0 / x.cols as f32);
-        let (mut dx, mut dgain, mut dbias) = (vec![0.0; grad.len()], vec![0.0; cols], vec![0.0; cols]);
+    fn backward(self, tape: Tape<5>, grad: &mut [f32]) -> [Option<Vec<f32>>; 5] {
+        let [x, weight, _, gain, shift] = tape.inputs;
+        let (cols, share) = (weight.cols, 1.0 / weight.cols as f32);
+        let [mut dbias, mut dgain, mut dshift] = [(); 3].map(|()| vec![0.0; cols]);
         vectorised(
             #[inline(always)]
             || {
-                let (gain, dgain, dbias) = (&gain.values[..cols], &mut dgain[..cols], &mut dbias[..cols]);
-                for (row, &[mean, scale]) in tape.saved.as_chunks().0.iter().enumerate() {
-                    let at = row * cols;
-                    let (x, y) = (&x.values[at..][..cols], &tape.output[at..][..cols]);
-                    let (g, dx) = (&mut grad[at..][..cols], &mut dx[at..][..cols]);
-                    for i in 0..cols {
-                        let passed = if y[i] > 0.0 { g[i] } else { 0.0 };
-                        dx[i] = (x[i] - mean) * scale;
-                        dgain[i] += passed * dx[i];
-                        dbias[i] += passed;
-                        g[i] = passed * gain[i];
+                for (g, saved) in grad.chunks_exact_mut(cols).zip(tape.saved.chunks_exact(cols + 1)) {
+                    let (z, scale) = (&saved[..cols], saved[cols]);
+                    for (((g, z), gain), shift) in g.iter_mut().zip(z).zip(gain.values).zip(shift.values) {
+                        *g = if z * gain + shift > 0.0 { *g } else { 0.0 };
                     }
-                    let (shift, tilt) = (share * sum_by(g, g, |g, _| g), share * sum_by(g, dx, |g, z| g * z));
-                    for i in 0..cols {
-                        dx[i] = scale * (g[i] - shift - dx[i] * tilt);
+                    if tape.wanted[3] || tape.wanted[4] {
+                        dgain.iter_mut().zip(&*g).zip(z).for_each(|((sum, g), z)| *sum += g * z);
+                        dshift.iter_mut().zip(&*g).for_each(|(sum, g)| *sum += g);
+                    }
+                    g.iter_mut().zip(gain.values).for_each(|(g, gain)| *g *= gain);
+                    let (level, tilt) = (share * sum_by(g, g, |g, _| g), share * sum_by(g, z, |g, z| g * z));
+                    for ((g, z), sum) in g.iter_mut().zip(z).zip(&mut dbias) {
+                        *g = scale * (*g - level - z * tilt);
+                        *sum += *g;
                     }
                 }
             },
         );
-        [Some(dx), Some(dgain), Some(dbias)]
+        let [dx, dweight] = through_product([x, weight], grad, &tape.wanted);
+        [dx, dweight, Some(dbias), Some(dgain), Some(dshift)]
     }
 }

@@ -47,7 +47,7 @@ impl Kernel<1> for Pointwise {
         }
     }
 
-    fn forward(self, [View { values: x, cols, .. }]: [View; 1]) -> Forward {
+    fn forward(self, [View { values: x, cols, .. }]: [View; 1], _: bool) -> Forward {
         let output = match self {
             Self::Exp => map(x, x, |x, _| simd::exp(x)),
             Self::Tanh => map(x, x, |x, _| 1.0 - 2.0 / (simd::exp(2.0 * x) + 1.0)),

@@ -1,7 +1,10 @@
 //! Every kernel against the plain burn operations that it replaces, gradients included.
 
 use super::fuse::{Kernel, apply};
-use super::{AdamStep, blend, clip_norm, dense::Dense, norm::NormRelu, pointwise::Pointwise, simd, update};
+
+use super::{
+    AdamStep, blend, clip_norm, dense::Dense, norm::DenseNormRelu, pointwise::Pointwise, simd, update,
+};
 use crate::nn::{tensor, values};
 use crate::sampling::{Seed, Stream};
 use burn::tensor::{Device, Tensor};
@@ -46,7 +49,7 @@ proptest! {
 
     #[test]
     fn norm_matches(rows in 1..20usize, cols in 4..70usize, seed: u64) {
-        compare(NormRelu, [[rows, cols], [1, cols], [1, cols]], seed);
+        compare(DenseNormRelu, [[rows, 7], [7, cols], [1, cols], [1, cols], [1, cols]], seed);
     }
 
     #[test]
@@ -69,6 +72,11 @@ proptest! {
         let clipped = clip_norm(vec![w.clone(), g.clone()], max_norm);
         clipped.into_iter().zip(update::plain_clip_norm(vec![w, g], max_norm)).for_each(|(a, b)| assert_close(a, b));
     }
+}
+
+#[test]
+fn a_batch_that_threads_share_matches() {
+    compare(Dense { relu: true }, [[700, 3], [3, 20], [1, 20]], 0);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Changes to weights, outside the autodiff graph.
 
-use super::fuse::{on_cpu, unwrap, wrap};
+use super::fuse::{flex, on_cpu, unwrap, wrap};
 use super::simd::{sum_by, vectorised};
 use burn::tensor::Tensor;
 
@@ -28,20 +28,22 @@ impl AdamStep {
         if !on_cpu(&weight) {
             return self.plain(weight, grad, moments);
         }
-        let (mut weight, grad, [mut m, mut v]) = (unwrap(weight), unwrap(grad), moments.map(unwrap));
+        // The module still holds the old weights, so the new ones take the gradient's place.
+        let (weight, mut grad, [mut m, mut v]) = (unwrap(weight), unwrap(grad), moments.map(unwrap));
         let state = m.storage_mut::<f32>().iter_mut().zip(v.storage_mut::<f32>());
-        let all = weight.storage_mut::<f32>().iter_mut().zip(grad.storage::<f32>()).zip(state);
+        let all = weight.storage::<f32>().iter().zip(grad.storage_mut::<f32>()).zip(state);
         vectorised(
             #[inline(always)]
             || {
-                for ((w, &g), (m, v)) in all {
+                for ((w, place), (m, v)) in all {
+                    let g = *place;
                     *m = BETA[0] * *m + (1.0 - BETA[0]) * g;
                     *v = BETA[1] * *v + (1.0 - BETA[1]) * g * g;
-                    *w -= self.rate * *m / ((*v * self.second_correction).sqrt() + EPSILON);
+                    *place = w - self.rate * *m / ((*v * self.second_correction).sqrt() + EPSILON);
                 }
             },
         );
-        (wrap(weight), [wrap(m), wrap(v)])
+        (wrap(grad), [wrap(m), wrap(v)])
     }
 
     pub(super) fn plain(self, weight: Tensor<2>, grad: Tensor<2>, [m, v]: [Tensor<2>; 2]) -> Updated {
@@ -56,13 +58,9 @@ pub fn blend(old: Tensor<2>, new: Tensor<2>, tau: f32) -> Tensor<2> {
     if !on_cpu(&old) {
         return old * (1.0 - tau) + new * tau;
     }
-    let (mut old, new) = (unwrap(old), unwrap(new));
-    let pairs = old.storage_mut::<f32>().iter_mut().zip(new.storage::<f32>());
-    vectorised(
-        #[inline(always)]
-        || pairs.for_each(|(old, new)| *old += tau * (new - *old)),
-    );
-    wrap(old)
+    let ([rows, cols], old, new) = (old.dims(), unwrap(old), unwrap(new));
+    let pairs = old.storage::<f32>().iter().zip(new.storage::<f32>());
+    wrap(flex(pairs.map(|(old, new)| old + tau * (new - old)).collect(), rows, cols))
 }
 
 /// Scales gradients down, all alike, so that their joint norm is at most `max_norm`.
