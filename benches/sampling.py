@@ -48,10 +48,10 @@ def elbo(binary: Path, work: Path) -> None:
 
 def evolution(binary: Path, work: Path) -> None:
     curves = {}
-    print("\nThe demo by evolution, 8 members, seeds 1 to 5: mean over snapshots, and final returns")
+    print("\nThe demo by evolution, 8 members, seeds 6 to 10: mean over snapshots, and final returns")
     for scheme in SCHEMES:
         settings = flags(policy__sampling=scheme, policy__population=8, eval__snapshots="true")
-        runs = [common.run(binary, work, DEMO, *settings, *flags(seed=seed))["eval"] for seed in range(1, 6)]
+        runs = [common.run(binary, work, DEMO, *settings, *flags(seed=seed))["eval"] for seed in range(6, 11)]
         points = [[[one["updates"], one["mean_return"]] for one in run["snapshots"]] for run in runs]
         curves[scheme] = np.array(points)
         means, finals = (

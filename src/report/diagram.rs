@@ -42,15 +42,18 @@ pub fn diagram(study: &Study) -> Markup {
     let path = |(from, to): (&str, &str)| {
         let ((x, y), (u, v)) = (corners[from], corners[to]);
         let (x, y, v) = (x + BOX.0, y + BOX.1 / 2, v + BOX.1 / 2);
-        format!(
-            "M{x} {y}H{}C{} {y} {} {v} {u} {v}",
-            u.saturating_sub(28),
-            u.saturating_sub(10),
-            u.saturating_sub(18)
-        )
+        let bend = |from: (usize, usize), to: (usize, usize)| {
+            format!("C{0} {1} {0} {3} {2} {3}", from.0.midpoint(to.0), from.1, to.0, to.1)
+        };
+        let gap = PITCH.0 - BOX.0;
+        if u <= x + gap {
+            return format!("M{x} {y}{}", bend((x, y), (u, v)));
+        }
+        // A longer edge runs between the rows, and so behind no box.
+        let lane = y + PITCH.1 / 2;
+        format!("M{x} {y}{}H{}{}", bend((x, y), (x + gap, lane)), u - gap, bend((u - gap, lane), (u, v)))
     };
-    let size =
-        corners.values().fold((0, 0), |(w, h), (x, y)| ((x + BOX.0 + 2).max(w), (y + BOX.1 + 2).max(h)));
+    let size = corners.values().fold((0, 0), |(w, h), (x, y)| ((x + BOX.0 + 2).max(w), (y + PITCH.1).max(h)));
     html! {
         svg.graph width=(size.0) viewBox={ "0 0 " (size.0) " " (size.1) } role="img" aria-label="The graph of stages" {
             @for edge in edges.unique() { path d=(path(edge)) {} }

@@ -86,11 +86,13 @@ pub fn findings<'a>(studies: &'a [Study], stage: Option<&str>) -> Result<Vec<Fin
                     .or_else(|| variant.jobs.last().map(|&last| vec![last])),
             };
             for job in chosen.into_iter().flatten() {
-                let mut factors = variant.values.clone();
+                let (mut factors, mut kinds) = (variant.values.clone(), std::collections::HashSet::new());
                 for behind in study.pipeline.with_inputs(&[job]).into_iter().map(|i| &jobs[i]) {
-                    let own = behind.deciding().map(|(field, value)| {
-                        (format!("{}.{}", behind.kind.name, field.name), value.clone())
-                    });
+                    // Stages go by their kinds, so that files agree on names. A second of a kind keeps its own.
+                    let stage = if kinds.insert(behind.kind.name) { behind.kind.name } else { &behind.name };
+                    let own = behind
+                        .deciding()
+                        .map(|(field, value)| (format!("{stage}.{}", field.name), value.clone()));
                     for (name, value) in
                         behind.shared().map(|(name, value)| (name.to_owned(), value)).chain(own)
                     {

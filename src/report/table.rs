@@ -49,8 +49,7 @@ fn varies(findings: &[Finding], factor: &str, given: &[String]) -> bool {
         && having().any(|(finding, value)| *seen.entry(levels(finding, given)).or_insert(value) != value)
 }
 
-/// The axes that differ; the settings that differ beyond what the axes explain; and then, if results
-/// with the same seeds are still not told apart, their stages and files.
+/// The axes that differ, and then the settings that differ beyond what the axes explain.
 fn differing(findings: &[Finding]) -> Vec<String> {
     let partly_given =
         |name: &&String| !findings.iter().map(|finding| finding.factors.get(*name)).all_equal();

@@ -203,7 +203,11 @@ impl Dispatch<'_, '_> {
             inputs.insert(role.to_string(), source);
         }
         let ours = !queue.contains_key(&ticket.name);
-        if ours && self.flights.len() >= job.request.max_jobs {
+        // An earlier job that is ending, or whose input had to be submitted again, is waited out.
+        let is_ours = |input| self.flights.get(input).is_some_and(|flight| flight.ours);
+        let leaving =
+            !ours && (queue[&ticket.name].state == "completing" || job.inputs.values().any(is_ours));
+        if leaving || (ours && self.flights.len() >= job.request.max_jobs) {
             return Ok(None);
         }
         let planned = planner.assess(i, &self.outcomes)?;

@@ -112,6 +112,14 @@ fn ctrl_c_cancels_what_was_submitted() {
     training(&project);
     call(&project, &["sh", "-c", &format!("kill -INT {}", child.id())]);
     Run::from(child.wait_with_output().unwrap()).expect(130, &["cancelling"]);
+    // The same command at once does not take the jobs that are ending for live ones.
+    let mut again = project.start(SLURM);
+    wait_until("all are queued again", || {
+        queued(&project).iter().filter(|(_, state)| state != "COMPLETING").count() == 7
+    });
+    assert!(again.try_wait().unwrap().is_none());
+    call(&project, &["sh", "-c", &format!("kill -INT {}", again.id())]);
+    Run::from(again.wait_with_output().unwrap()).expect(130, &["cancelling 7 jobs"]);
     wait_until("the queue is empty", || queued(&project).is_empty());
 }
 

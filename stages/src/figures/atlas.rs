@@ -75,7 +75,9 @@ pub fn atlas(immersion: &Immersion, standardiser: &Standardiser, alpha_prox: f32
     let volumes = nn::map_rows(grid.rows(), 1, |shard| {
         nn::column(metric::volumes(&decoder, nn::tensor(&grid.select(shard), device)), device)
     });
-    let volumes = Matrix::new(volumes.map(|_, x| x.max(1e-3).log10()).values().to_vec(), PIXELS);
+    // Far from the data the decoder is nearly flat, which would use up the scale of colours.
+    let floor = stats::quantile(volumes.values().iter().copied(), 0.3).expect("there are pixels").max(1e-3);
+    let volumes = Matrix::new(volumes.map(|_, x| x.max(floor).log10()).values().to_vec(), PIXELS);
     let plane = |title| Plot {
         shading: Some((volumes.clone(), "log₁₀ √det G")),
         dots: codes.iter().map(|z| ([z[0], z[1]], YELLOW, 2)).collect(),

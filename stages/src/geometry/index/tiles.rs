@@ -66,7 +66,7 @@ impl Tiles {
         let search = |queries: Tensor<2>| {
             let count = queries.dims()[0];
             let nearness = queries.clone().matmul(self.centres.clone()) * 2.0 - norms.clone();
-            let chosen = nearness.argtopk(scanned, 1).reshape([count * scanned]);
+            let chosen = nearness.topk_with_indices(scanned, 1).1.reshape([count * scanned]);
             let gaps = self.points.clone().select(0, chosen.clone()).reshape([count, scanned, dim, TILE])
                 - queries.reshape([count, 1, dim, 1]);
             let (negated, places) =
