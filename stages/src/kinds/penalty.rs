@@ -41,7 +41,7 @@ crate::settings! {
         /// Draws of the forward model behind the expectation in Theorem 2.
         samples: usize = 8 => within(1, 1024).only("distance", ON_THE_METRIC);
         /// How those draws are [coupled](sampling.md).
-        sampling: Scheme = Scheme::Orthogonal => only("distance", ON_THE_METRIC);
+        sampling: Scheme = Scheme::AntitheticOrthogonal => only("distance", ON_THE_METRIC);
         /// Pairs of steps whose geodesic is solved, to check the table. With 0 there is no audit.
         audit_pairs: usize = 128 => within(0, 100_000).only("distance", ON_THE_METRIC);
         /// Seeds the draws.
