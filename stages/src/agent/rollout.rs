@@ -11,6 +11,8 @@ use burn::tensor::{Bool, Device, Tensor};
 
 /// A predicted state this many standard deviations outside the logged range is a broken model.
 const BREAKDOWN: f32 = 20.0;
+/// A search reads most of the index whatever it is asked, so steps are gathered up to this many.
+const PRICED_TOGETHER: usize = 16_384;
 
 /// Says which imagined steps end their episodes, as `[rows, 1]`.
 pub trait Termination: Sync {
@@ -107,8 +109,8 @@ impl<'a> World<'a> {
         }
     }
 
-    /// Follows the actor from standardised `states` for up to `horizon` steps, handing each time's
-    /// steps to `keep`. Actions are sampled if there is a seed for their `noise`. Returns each step's
+    /// Follows the actor from standardised `states` for up to `horizon` steps, handing the
+    /// steps to `keep` in order of time. Actions are sampled if there is a seed for their `noise`. Returns each step's
     /// penalty, which is infinite where the model broke down.
     pub fn rollout(
         &self,
@@ -137,35 +139,75 @@ impl<'a> World<'a> {
         keep: &mut dyn FnMut(&[usize], Batch),
     ) -> Vec<f32> {
         let (mut paid, mut rollouts) = (Vec::new(), (0..states.rows()).collect::<Vec<_>>());
-        let mut states = nn::tensor(states, &self.device);
+        let (mut states, mut unpriced, mut owners) =
+            (nn::tensor(states, &self.device), Vec::new(), Vec::<usize>::new());
         let mut latent = self.dynamics.start(states.clone());
         for t in 0..horizon {
             let actions = act(t, states.clone(), &rollouts);
             let step = self.dynamics.step(latent, actions.clone());
-            let penalties = self.penalty.penalty(&step);
-            let finite = (step.reward.clone().abs() + penalties.clone()).lower_elem(f32::INFINITY);
-            let broken = self.plausible.contains(step.state.clone()).bool_and(finite).bool_not();
-            let goes_on = self.termination.ends(&step).bool_or(broken.clone()).bool_not().float();
-            let rewards = step.reward.clamp(self.rewards.low[0], self.rewards.high[0])
-                - penalties.clone() * self.lambda;
-            let next_states = step.state.mask_where(broken.clone().expand(states.dims()), states.clone());
-            let (rewards, discounts) =
-                (rewards.mask_fill(broken.clone(), self.floor), goes_on.clone() * self.discount);
-            keep(&rollouts, Batch::of_columns(rewards, discounts, [states, next_states.clone()], actions));
-
-            // All that is read back from the device: two numbers for each step.
-            let read = nn::matrix(Tensor::cat(vec![penalties.mask_fill(broken, f32::INFINITY), goes_on], 1));
-            paid.extend(read.iter().map(|step| step[0]));
-            let alive: Vec<usize> = (0..read.rows()).filter(|&i| read.row(i)[1] > 0.0).collect();
+            let sound = self.plausible.contains(step.state.clone()).bool_and(is_finite(step.reward.clone()));
+            let goes_on = self.termination.ends(&step).bool_not().bool_and(sound.clone()).float();
+            let alive: Vec<usize> = nn::values(goes_on.clone())
+                .into_iter()
+                .enumerate()
+                .filter_map(|(i, flag)| (flag > 0.0).then_some(i))
+                .collect();
+            owners.extend(&rollouts);
+            unpriced.push(Unpriced { states, actions, step: step.clone(), sound: sound.float(), goes_on });
+            if alive.is_empty() || t + 1 == horizon || owners.len() >= PRICED_TOGETHER {
+                let (steps, penalties) = self.price(&std::mem::take(&mut unpriced));
+                keep(&std::mem::take(&mut owners), steps);
+                paid.extend(penalties);
+            }
             if alive.is_empty() {
                 break;
             }
             rollouts = alive.iter().map(|&i| rollouts[i]).collect();
             let alive = nn::indices(alive, &self.device);
-            (latent, states) = (step.latent.select(0, alive.clone()), next_states.select(0, alive));
+            (latent, states) = (step.latent.select(0, alive.clone()), step.state.select(0, alive));
         }
         paid
     }
+
+    /// The transitions of several times, one after another, and their penalties.
+    fn price(&self, times: &[Unpriced]) -> (Batch, Vec<f32>) {
+        let all = |part: fn(&Unpriced) -> &Tensor<2>| {
+            Tensor::cat(times.iter().map(|time| part(time).clone()).collect(), 0)
+        };
+        let step = Imagined {
+            code: all(|t| &t.step.code),
+            latent: all(|t| &t.step.latent),
+            state: all(|t| &t.step.state),
+            reward: all(|t| &t.step.reward),
+            ending: None,
+        };
+        let (penalties, states) = (self.penalty.penalty(&step), all(|t| &t.states));
+        let broken = all(|t| &t.sound).greater_elem(0.0).bool_and(is_finite(penalties.clone())).bool_not();
+        let rewards =
+            step.reward.clamp(self.rewards.low[0], self.rewards.high[0]) - penalties.clone() * self.lambda;
+        let discounts = (all(|t| &t.goes_on) * self.discount).mask_fill(broken.clone(), 0.0);
+        let next_states = step.state.mask_where(broken.clone().expand(states.dims()), states.clone());
+        let steps = Batch::of_columns(
+            rewards.mask_fill(broken.clone(), self.floor),
+            discounts,
+            [states, next_states],
+            all(|t| &t.actions),
+        );
+        (steps, nn::values(penalties.mask_fill(broken, f32::INFINITY)))
+    }
+}
+
+/// The steps of one time. `sound` and `goes_on` are 1 or 0.
+struct Unpriced {
+    states: Tensor<2>,
+    actions: Tensor<2>,
+    step: Imagined,
+    sound: Tensor<2>,
+    goes_on: Tensor<2>,
+}
+
+fn is_finite(x: Tensor<2>) -> Tensor<2, Bool> {
+    x.abs().lower_elem(f32::INFINITY)
 }
 
 #[cfg(test)]
@@ -218,8 +260,8 @@ mod tests {
             5,
             None,
             &mut |step| {
-                assert!(nn::scalar(step.next_states()).is_finite());
-                steps.push((nn::scalar(step.rewards()), nn::scalar(step.discounts())));
+                assert!(nn::values(step.next_states()).iter().all(|x| x.is_finite()));
+                steps.extend(nn::values(step.rewards()).into_iter().zip(nn::values(step.discounts())));
             },
         );
         steps

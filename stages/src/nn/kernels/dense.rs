@@ -74,7 +74,7 @@ pub(super) fn through_product(
     grad: &[f32],
     wanted: &[bool],
 ) -> [Option<Vec<f32>>; 2] {
-    let grad = Operand::from(View { values: grad, rows: x.rows, cols: weight.cols });
+    let grad = Operand::from(View { values: grad, rows: grad.len() / weight.cols, cols: weight.cols });
     [
         wanted[0].then(|| product(grad, Operand::from(weight).transposed())),
         wanted[1].then(|| product(Operand::from(x).transposed(), grad)),

@@ -68,11 +68,21 @@ impl Kernel<5> for DenseNormRelu {
     fn backward(self, tape: Tape<5>, grad: &mut [f32]) -> [Option<Vec<f32>>; 5] {
         let [x, weight, _, gain, shift] = tape.inputs;
         let (cols, share) = (weight.cols, 1.0 / weight.cols as f32);
+        // Under the lesser of two critics, half the rows of each have no gradient, and need no work.
+        let live: Vec<usize> = (0..x.rows)
+            .filter(|row| tape.wanted[1] || grad[row * cols..][..cols].iter().any(|&g| g != 0.0))
+            .collect();
+        for (place, row) in live.iter().enumerate().filter(|(place, row)| place != *row) {
+            grad.copy_within(row * cols..(row + 1) * cols, place * cols);
+        }
+        let grad = &mut grad[..live.len() * cols];
         let [mut dbias, mut dgain, mut dshift] = [(); 3].map(|()| vec![0.0; cols]);
         vectorised(
             #[inline(always)]
             || {
-                for (g, saved) in grad.chunks_exact_mut(cols).zip(tape.saved.chunks_exact(cols + 1)) {
+                for (g, saved) in
+                    grad.chunks_exact_mut(cols).zip(live.iter().map(|row| &tape.saved[row * (cols + 1)..]))
+                {
                     let (z, scale) = (&saved[..cols], saved[cols]);
                     for (((g, z), gain), shift) in g.iter_mut().zip(z).zip(gain.values).zip(shift.values) {
                         *g = if z * gain + shift > 0.0 { *g } else { 0.0 };
@@ -91,6 +101,19 @@ impl Kernel<5> for DenseNormRelu {
             },
         );
         let [dx, dweight] = through_product([x, weight], grad, &tape.wanted);
-        [dx, dweight, Some(dbias), Some(dgain), Some(dshift)]
+        let spread = |packed: Vec<f32>| {
+            let mut all = vec![0.0; x.values.len()];
+            live.iter()
+                .zip(packed.chunks(x.cols))
+                .for_each(|(row, own)| all[row * x.cols..][..x.cols].copy_from_slice(own));
+            all
+        };
+        [
+            if live.len() < x.rows { dx.map(spread) } else { dx },
+            dweight,
+            Some(dbias),
+            Some(dgain),
+            Some(dshift),
+        ]
     }
 }

@@ -75,6 +75,22 @@ proptest! {
 }
 
 #[test]
+fn rows_with_no_gradient_are_skipped_and_nothing_changes() {
+    let mut stream = Seed::new(0).stream("inputs", 0);
+    let [x, weight, bias, gain, shift] =
+        [[9, 7], [7, 20], [1, 20], [1, 20], [1, 20]].map(|shape| draw(&mut stream, shape));
+    for every in [1, 3, 100] {
+        let weights = crate::nn::column((1..=9).map(|row| f32::from(row % every == 0)), &Device::flex());
+        let gradient = |f: fn(DenseNormRelu, [Tensor<2>; 5]) -> Tensor<2>| {
+            let x = x.clone().autodiff().require_grad();
+            let y = f(DenseNormRelu, [x.clone(), weight.clone(), bias.clone(), gain.clone(), shift.clone()]);
+            x.grad(&(y * weights.clone()).sum().backward()).unwrap()
+        };
+        assert_close(gradient(apply), gradient(Kernel::plain));
+    }
+}
+
+#[test]
 fn a_batch_that_threads_share_matches() {
     compare(Dense { relu: true }, [[700, 3], [3, 20], [1, 20]], 0);
 }
