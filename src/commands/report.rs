@@ -1,6 +1,7 @@
 //! `gelato report`
 
 use crate::cli::{DEFAULT_FILE, Overrides};
+use crate::pipeline::Layout;
 use crate::plan::Planner;
 use crate::report::{self, Statistic, Study, Table};
 use anyhow::Result;
@@ -67,7 +68,14 @@ impl Report {
             None => (None, self.metric.as_deref()),
         };
         let findings = report::findings(&studies, stage)?;
-        let table = &Table::new(&findings, report::metric(&findings, metric)?, &self.rows, &self.columns)?;
+        let asked = Layout { rows: self.rows, columns: self.columns };
+        let layout = if asked.rows.is_empty() && asked.columns.is_empty() {
+            &studies[0].pipeline.layout
+        } else {
+            &asked
+        };
+        let table =
+            &Table::new(&findings, report::metric(&findings, metric)?, &layout.rows, &layout.columns)?;
         let by_extension = || clap::ValueEnum::from_str(self.out.as_ref()?.extension()?.to_str()?, true).ok();
         let contents = match self
             .format

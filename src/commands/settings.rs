@@ -1,6 +1,6 @@
 //! `gelato settings`: the reference page, generated from the declarations.
 
-use crate::pipeline::{Top, Wiring};
+use crate::pipeline::{Layout, Top, Wiring};
 use anyhow::Result;
 use gelato_stages::kinds::registry;
 use gelato_stages::settings::{Field, Settings};
@@ -22,6 +22,12 @@ pub fn execute() -> Result<()> {
         "`[slurm]`",
         "What a [Slurm](slurm.md) job asks for. `[slurm.KIND]` overrides it for one kind of stage. None of it is in a key.",
         &crate::slurm::Request::fields(),
+    )?;
+    section(
+        &mut out,
+        "`[report]`",
+        "The table that [`gelato report`](sweeps.md) prints, where it is given no `--rows` or `--columns`.",
+        &Layout::fields(),
     )?;
     registry()
         .iter()

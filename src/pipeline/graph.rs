@@ -3,7 +3,7 @@
 use super::Diagnostic;
 use super::stage::Declared;
 use gelato_stages::envs::Env;
-use gelato_stages::kinds::{Artifact, OtherDataset};
+use gelato_stages::kinds::{Artifact, Model, OtherDataset};
 use petgraph::algo::tarjan_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Bfs, Walker};
@@ -12,73 +12,105 @@ use std::collections::BTreeMap;
 /// The stage that supplies each role, as its place in the list of stages.
 pub type Inputs = BTreeMap<&'static str, usize>;
 
-/// The inputs of each enabled stage. `removed` names those that are disabled.
+/// The enabled stages that can be made, each with its inputs. `removed` names those that are disabled.
 pub fn connect(
-    stages: &[Declared],
+    stages: Vec<Declared>,
     removed: &[Declared],
     env: Option<&Env>,
-) -> Result<Vec<Inputs>, Diagnostic> {
-    let mut graph = needs(stages, removed)?;
-    let mut all: Vec<Inputs> = Vec::new();
-    for (i, stage) in stages.iter().enumerate() {
-        let node = NodeIndex::new(i);
-        let named: Vec<usize> = graph.neighbors(node).map(NodeIndex::index).collect();
-        let mut inputs = Inputs::new();
-        let mut roles = (stage.kind.inputs)(&stage.settings.values, env);
+) -> Result<Vec<(Declared, Inputs)>, Diagnostic> {
+    let mut circuit =
+        Circuit { graph: needs(&stages, removed)?, stages: &stages, inputs: Vec::new(), kept: Vec::new() };
+    for i in 0..stages.len() {
+        let inputs = circuit.inputs_of(i, env)?;
+        circuit.kept.extend(inputs.is_some().then_some(i));
+        circuit.inputs.push(inputs.unwrap_or_default());
+        check_lineage(&stages, &circuit.inputs)?;
+    }
+    let Circuit { inputs, kept, .. } = circuit;
+    let renumbered = |inputs: Inputs| {
+        inputs.into_iter().map(|(role, j)| (role, kept.partition_point(|&i| i < j))).collect()
+    };
+    let all = stages.into_iter().zip(inputs).enumerate().filter(|(i, _)| kept.contains(i));
+    Ok(all.map(|(_, (stage, inputs))| (stage, renumbered(inputs))).collect())
+}
+
+/// The stages that have been connected so far.
+struct Circuit<'a> {
+    stages: &'a [Declared],
+    /// An edge leads from a stage to each that it names or reads.
+    graph: DiGraph<(), ()>,
+    inputs: Vec<Inputs>,
+    /// Those that their model does not rule out.
+    kept: Vec<usize>,
+}
+
+impl Circuit<'_> {
+    /// The stages that pass a test: among those `named`, else the ancestors of `stage`, else the file.
+    fn nearest(&self, stage: usize, named: &[usize], test: impl Fn(usize) -> bool) -> Vec<usize> {
+        let ancestors: Vec<usize> =
+            Bfs::new(&self.graph, NodeIndex::new(stage)).iter(&self.graph).map(NodeIndex::index).collect();
+        let passing = |among: &[usize]| {
+            among.iter().copied().filter(|j| self.kept.contains(j) && test(*j)).collect::<Vec<_>>()
+        };
+        [named, &ancestors, &self.kept]
+            .map(passing)
+            .into_iter()
+            .find(|found| !found.is_empty())
+            .unwrap_or_default()
+    }
+
+    /// `None` for a stage that its model rules out.
+    fn inputs_of(&mut self, i: usize, env: Option<&Env>) -> Result<Option<Inputs>, Diagnostic> {
+        let (stages, stage, node) = (self.stages, &self.stages[i], NodeIndex::new(i));
+        let named: Vec<usize> = self.graph.neighbors(node).map(NodeIndex::index).collect();
+        let ruled_out = match self.nearest(i, &named, |j| stages[j].kind.role == Model::ROLE)[..] {
+            [model] => (stages[model].kind.rules_out)(&stages[model].settings.values),
+            _ => &[],
+        };
+        if ruled_out.contains(&stage.kind.role) {
+            return Ok(None);
+        }
+        let (mut inputs, mut roles) = (Inputs::new(), (stage.kind.inputs)(&stage.settings.values, env));
+        roles.retain(|role| !ruled_out.contains(role));
         // Later stages first, since choosing one settles the choice of its ancestors.
         roles
             .sort_by_key(|role| std::cmp::Reverse(stages.iter().rposition(|other| other.kind.role == *role)));
         for role in roles {
-            let ancestors: Vec<usize> = Bfs::new(&graph, node).iter(&graph).map(NodeIndex::index).collect();
-            let supplies = |&j: &usize| match role {
+            let found = self.nearest(i, &named, |j| match role {
                 OtherDataset::ROLE => {
                     stages[j].kind.role == "dataset"
-                        && inputs.values().all(|&input| all[input].get("dataset") != Some(&j))
+                        && inputs.values().all(|&input| self.inputs[input].get("dataset") != Some(&j))
                 }
                 _ => stages[j].kind.role == role,
-            };
-            let suppliers = |among: &[usize]| {
-                among.iter().copied().filter(|&j| j < i).filter(supplies).collect::<Vec<_>>()
-            };
-            let nearest = [&named[..], &ancestors, &(0..i).collect::<Vec<_>>()]
-                .map(suppliers)
-                .into_iter()
-                .find(|found| !found.is_empty());
-            let error = |message: String| {
-                Diagnostic::new(format!(
-                    "stage `{}` needs an input of kind `{role}`, and {message}",
-                    stage.name
-                ))
-                .at(stage.place_of("needs"))
-            };
-            match nearest.as_deref() {
-                Some(&[supplier]) => {
-                    inputs.insert(role, supplier);
-                    graph.update_edge(node, NodeIndex::new(supplier), ());
-                }
-                Some(several) => {
-                    return Err(error(format!("could read `{}`", names(stages, several, "` or `")))
-                        .hint("name one of them in `needs`"));
-                }
-                None if role == OtherDataset::ROLE => {
-                    return Err(error("no stage makes one".to_owned())
-                        .hint("add a second stage with `kind = \"dataset\"`"));
-                }
-                None => {
-                    return Err(error("no stage makes one".to_owned()).hint(format!(
-                        "add `[stages.{role}]`, or begin the file with `extends = \"gelato\"`"
-                    )));
-                }
-            }
+            });
+            let [supplier] = found[..] else { return Err(unsupplied(stages, stage, role, &found)) };
+            inputs.insert(role, supplier);
+            self.graph.update_edge(node, NodeIndex::new(supplier), ());
         }
         for role in stage.kind.optional_inputs {
-            let inherited = inputs.values().find_map(|&input| all[input].get(role).copied());
+            let inherited = inputs.values().find_map(|&input| self.inputs[input].get(role).copied());
             inputs.extend(inherited.filter(|_| !inputs.contains_key(role)).map(|supplier| (*role, supplier)));
         }
-        all.push(inputs);
-        check_lineage(stages, &all)?;
+        Ok(Some(inputs))
     }
-    Ok(all)
+}
+
+/// The error of a role that no stage supplies, or that all of `found` could.
+fn unsupplied(stages: &[Declared], stage: &Declared, role: &str, found: &[usize]) -> Diagnostic {
+    let none = || "no stage makes one".to_owned();
+    let (cause, hint) = match found {
+        [] if role == OtherDataset::ROLE => {
+            (none(), "add a second stage with `kind = \"dataset\"`".to_owned())
+        }
+        [] => (none(), format!("add `[stages.{role}]`, or begin the file with `extends = \"gelato\"`")),
+        _ => (
+            format!("could read `{}`", names(stages, found, "` or `")),
+            "name one of them in `needs`".to_owned(),
+        ),
+    };
+    Diagnostic::new(format!("stage `{}` needs an input of kind `{role}`, and {cause}", stage.name))
+        .at(stage.place_of("needs"))
+        .hint(hint)
 }
 
 fn names(stages: &[Declared], chosen: &[usize], separator: &str) -> String {

@@ -2,8 +2,8 @@
 
 use super::document::{Document, Given, Node, json};
 use super::sweep::{self, Axis};
-use super::{Diagnostic, Place, bundled};
-use std::path::Path;
+use super::{Diagnostic, Place};
+use std::path::PathBuf;
 
 #[derive(Debug)]
 pub struct StageTable {
@@ -21,7 +21,10 @@ pub struct Layer {
     pub stages: Vec<StageTable>,
     /// Named as in `partition`, or `policy.partition` for one kind.
     pub slurm: Vec<Given>,
+    pub report: Vec<Given>,
     pub axes: Vec<Axis>,
+    /// The file that it was read from, as one name for all the ways to write its path.
+    pub file: Option<PathBuf>,
 }
 
 impl Layer {
@@ -34,6 +37,7 @@ impl Layer {
             match path.split_once('.') {
                 None => layer.top.push(named(path)),
                 Some(("slurm", name)) => layer.slurm.push(named(name)),
+                Some(("report", name)) => layer.report.push(named(name)),
                 Some((stage, name)) => layer.stages.push(StageTable {
                     name: stage.to_owned(),
                     place: given.place.clone(),
@@ -54,12 +58,13 @@ impl Layer {
         self.top.iter().map(|given| given.name.clone()).chain(own)
     }
 
-    fn parse(document: &Document) -> Result<Self, Diagnostic> {
+    pub fn parse(document: &Document) -> Result<Self, Diagnostic> {
         let mut layer = Self::default();
         for node in document.parse()? {
             match &node.given.name[..] {
                 "sweep" => layer.axes = sweep::axes(node.table("[sweep]")?)?,
                 "slurm" => layer.slurm = flatten("", node.table("[slurm]")?),
+                "report" => layer.report = flatten("", node.table("[report]")?),
                 "stages" => {
                     for stage in node.table("[stages.model]")? {
                         let Given { name, place, .. } = stage.given.clone();
@@ -82,38 +87,6 @@ pub fn flatten(prefix: &str, nodes: Vec<Node>) -> Vec<Given> {
         None => vec![Given { name: format!("{prefix}{}", given.name), ..given }],
     };
     nodes.into_iter().flat_map(leaves).collect()
-}
-
-/// The layers of a file: those that it extends, and then its own.
-pub fn read(path: &Path) -> Result<Vec<Layer>, Diagnostic> {
-    let mut seen = vec![path.canonicalize().unwrap_or_default()];
-    let mut layers = vec![Layer::parse(&Document::open(path)?)?];
-    while let Some(at) = layers[0].top.iter().position(|given| given.name == "extends") {
-        let Given { value, place, .. } = layers[0].top.remove(at);
-        let name = value.as_str().ok_or_else(|| {
-            Diagnostic::new("`extends` must be the name of a file or of a bundled pipeline").at(&place)
-        })?;
-        let path = place.folder.join(name);
-        let document = match (bundled::text(name), path.canonicalize()) {
-            (Some(text), _) => {
-                Document { name: format!("<{name}>"), text: text.to_owned(), folder: place.folder.clone() }
-            }
-            (None, Ok(file)) if seen.contains(&file) => {
-                return Err(Diagnostic::new(format!("`{name}` extends itself, in a cycle")).at(&place));
-            }
-            (None, Ok(file)) => {
-                seen.push(file);
-                Document::open(&path).map_err(|error| error.at(&place))?
-            }
-            (None, Err(_)) => {
-                let missing =
-                    Diagnostic::new(format!("there is no file or bundled pipeline `{name}` to extend"));
-                return Err(missing.at(&place).suggest(name, bundled::names()));
-            }
-        };
-        layers.insert(0, Layer::parse(&document)?);
-    }
-    Ok(layers)
 }
 
 /// The layer of one `--set stage.key=value`. The value is TOML, or else a bare string.

@@ -4,6 +4,7 @@ pub mod bundled;
 mod diagnostic;
 mod document;
 mod graph;
+mod inherit;
 mod layer;
 mod resolve;
 mod stage;
@@ -12,7 +13,7 @@ mod top;
 mod variant;
 
 pub use diagnostic::{Diagnostic, Place};
-pub use top::{Top, Wiring};
+pub use top::{Layout, Top, Wiring};
 
 use crate::job::{Job, shown};
 use gelato_stages::data::Spec;
@@ -32,6 +33,7 @@ pub struct Pipeline {
     /// Each after all that it reads. A stage that several variants share is one job.
     pub jobs: Vec<Job>,
     pub variants: Vec<Variant>,
+    pub layout: Layout,
     /// Where each job was written, and the first variant that has it.
     sources: Vec<(Declared, usize)>,
 }
@@ -46,15 +48,16 @@ pub struct Variant {
 impl Pipeline {
     /// Each override is the flag that gave it, and its `key=value`.
     pub fn load(file: &Path, overrides: &[(&str, String)]) -> Result<Self, Diagnostic> {
-        let mut layers = layer::read(file)?;
+        let mut layers = inherit::read(file)?;
         for (flag, text) in overrides {
             layers.push(layer::from_flag(flag, text)?);
         }
+        let layout = variant::layout(&layers)?;
         let sweep = Sweep::new(layers)?;
         let variants: Vec<_> = sweep.variants().collect();
         let resolved: Vec<_> = variants.par_iter().map(|(_, layers)| variant::stages(layers)).collect();
         let (mut pipeline, mut known) =
-            (Self { jobs: Vec::new(), variants: Vec::new(), sources: Vec::new() }, HashMap::new());
+            (Self { jobs: Vec::new(), variants: Vec::new(), sources: Vec::new(), layout }, HashMap::new());
         for ((values, layers), resolved) in variants.into_iter().zip(resolved) {
             let (shared, stages) = resolved?;
             let mut jobs: Vec<usize> = Vec::new();

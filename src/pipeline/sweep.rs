@@ -7,6 +7,7 @@ use super::{Diagnostic, Place};
 use gelato_stages::settings::{Settings, Values};
 use itertools::Itertools;
 use serde_json::Value;
+use std::collections::{HashMap, HashSet};
 
 const MAX_VARIANTS: u128 = 10_000;
 
@@ -15,9 +16,35 @@ pub struct Axis {
     /// A setting, as `--set` writes it, or the user's own name for settings that move together.
     name: String,
     named: bool,
-    place: Place,
-    /// Each value as it is shown, and what it sets.
-    values: Vec<(Value, Layer)>,
+    pub place: Place,
+    pub choices: Vec<Choice>,
+}
+
+/// One value of an axis.
+#[derive(Debug, Default)]
+pub struct Choice {
+    label: Value,
+    /// The files that it extends.
+    pub bases: Vec<Layer>,
+    pub own: Layer,
+    /// What it sets beside one value of another axis, which is named by the entry of `with`.
+    with: Vec<(Given, Layer)>,
+}
+
+impl Choice {
+    fn named(Node { given, entries }: Node) -> Result<Self, Diagnostic> {
+        const EXAMPLE: &str = "[sweep.method.mopo.with.hopper]";
+        let (with, own): (Vec<_>, Vec<_>) =
+            entries.into_iter().flatten().partition(|node| node.given.name == "with");
+        let pair = |node: Node| Ok((node.given.clone(), Layer::of(flatten("", node.table(EXAMPLE)?))));
+        let with = with
+            .into_iter()
+            .map(|node| node.table(EXAMPLE))
+            .flatten_ok()
+            .map(|node| pair(node?))
+            .try_collect()?;
+        Ok(Self { label: given.name.into(), bases: Vec::new(), own: Layer::of(flatten("", own)), with })
+    }
 }
 
 impl Axis {
@@ -34,26 +61,30 @@ impl Axis {
         if let Some(twice) = values.iter().duplicates().next() {
             return Err(refuse(format!("has `{twice}` twice")));
         }
-        let setting = |value: Value| {
-            (value.clone(), Layer::of([Given { name: name.clone(), value, place: place.clone() }]))
+        let setting = |value: Value| Choice {
+            label: value.clone(),
+            own: Layer::of([Given { name: name.clone(), value, place: place.clone() }]),
+            ..Choice::default()
         };
-        Ok(Self { values: values.into_iter().map(setting).collect(), named: false, name, place })
+        Ok(Self { choices: values.into_iter().map(setting).collect(), named: false, name, place })
     }
 
     fn paths(&self) -> impl Iterator<Item = String> {
-        self.values.iter().flat_map(|(_, layer)| layer.paths()).unique()
+        self.choices.iter().flat_map(|choice| choice.own.paths()).unique()
+    }
+
+    fn labels(&self) -> impl Iterator<Item = &str> {
+        self.choices.iter().filter(|_| self.named).filter_map(|choice| choice.label.as_str())
     }
 
     /// Keeps only the value of a named axis that `choice` names.
     fn pin(&mut self, choice: &Given) -> Result<(), Diagnostic> {
         let wanted = choice.value.as_str().map_or_else(|| choice.value.to_string(), str::to_owned);
-        if !self.values.iter().any(|(label, _)| *label == wanted) {
+        if !self.labels().contains(&wanted[..]) {
             let unknown = Diagnostic::new(format!("the axis `{}` has no value `{wanted}`", self.name));
-            return Err(unknown
-                .at(&choice.place)
-                .suggest(&wanted, self.values.iter().filter_map(|(label, _)| label.as_str())));
+            return Err(unknown.at(&choice.place).suggest(&wanted, self.labels()));
         }
-        self.values.retain(|(label, _)| *label == wanted);
+        self.choices.retain(|own| own.label == wanted);
         Ok(())
     }
 }
@@ -66,11 +97,8 @@ pub fn axes(nodes: Vec<Node>) -> Result<Vec<Axis>, Diagnostic> {
             !entries.is_empty() && entries.iter().all(|entry| entry.entries.is_some())
         });
         if of_tables && node.given.name != "stages" {
-            let value = |node: Node| {
-                (node.given.name.into(), Layer::of(flatten("", node.entries.unwrap_or_default())))
-            };
-            let values = node.entries.into_iter().flatten().map(value).collect();
-            axes.push(Axis { name: node.given.name, named: true, place: node.given.place, values });
+            let choices = node.entries.into_iter().flatten().map(Choice::named).try_collect()?;
+            axes.push(Axis { name: node.given.name, named: true, place: node.given.place, choices });
         } else {
             axes.extend(
                 flatten("", vec![node]).into_iter().map(Axis::of_setting).collect::<Result<Vec<_>, _>>()?,
@@ -80,11 +108,28 @@ pub fn axes(nodes: Vec<Node>) -> Result<Vec<Axis>, Diagnostic> {
     Ok(axes)
 }
 
+/// Refuses an entry of `with` that names no value of another axis.
+fn check_pairs(axes: &[&Axis]) -> Result<(), Diagnostic> {
+    for axis in axes {
+        let others = || axes.iter().filter(|other| other.name != axis.name).flat_map(|other| other.labels());
+        let mut partners = axis.choices.iter().flat_map(|choice| &choice.with).map(|(partner, _)| partner);
+        if let Some(Given { name, place, .. }) =
+            partners.find(|partner| !others().contains(&partner.name[..]))
+        {
+            return Err(Diagnostic::new(format!("no other named axis has a value `{name}`"))
+                .at(place)
+                .suggest(name, others()));
+        }
+    }
+    Ok(())
+}
+
 /// Layers, each followed by the axes that it sweeps and that no later one has pinned or replaced.
 pub struct Sweep(Vec<Layer>);
 
 impl Sweep {
     pub fn new(layers: Vec<Layer>) -> Result<Self, Diagnostic> {
+        check_pairs(&layers.iter().flat_map(|layer| &layer.axes).collect_vec())?;
         let mut kept: Vec<Layer> = Vec::new();
         for mut layer in layers {
             let given: Vec<String> = layer.paths().collect();
@@ -116,15 +161,15 @@ impl Sweep {
     }
 
     fn check(&self) -> Result<(), Diagnostic> {
-        let count = self.axes().fold(1u128, |count, axis| count.saturating_mul(axis.values.len() as u128));
+        let count = self.axes().fold(1u128, |count, axis| count.saturating_mul(axis.choices.len() as u128));
         if let Some(largest) =
-            self.axes().max_by_key(|axis| axis.values.len()).filter(|_| count > MAX_VARIANTS)
+            self.axes().max_by_key(|axis| axis.choices.len()).filter(|_| count > MAX_VARIANTS)
         {
             let error =
                 Diagnostic::new(format!("the sweep has {count} variants, and the limit is {MAX_VARIANTS}"));
             return Err(error.at(&largest.place).hint("shorten an axis, or pin one with `--set`"));
         }
-        let mut swept = std::collections::HashMap::new();
+        let mut swept = HashMap::new();
         for (path, axis) in self.axes().flat_map(|axis| axis.paths().map(move |path| (path, axis))) {
             if let Some(other) = swept.insert(path.clone(), &axis.name) {
                 return Err(Diagnostic::new(format!(
@@ -139,17 +184,26 @@ impl Sweep {
 
     /// Each variant's value on every axis, and its layers. With no axes there is one.
     pub fn variants(&self) -> impl Iterator<Item = (Values, Vec<&Layer>)> {
-        self.axes().map(|axis| &axis.values).multi_cartesian_product().map(|choices| {
-            let values = self
+        self.axes().map(|axis| &axis.choices).multi_cartesian_product().map(|choices| {
+            let values: Values = self
                 .axes()
                 .zip(&choices)
-                .map(|(axis, (label, _))| (axis.name.clone(), label.clone()))
+                .map(|(axis, choice)| (axis.name.clone(), choice.label.clone()))
                 .collect();
-            let (mut layers, mut choices) = (Vec::new(), choices.into_iter());
+            let (mut layers, mut rest) = (Vec::new(), &choices[..]);
             for layer in &self.0 {
-                layers.push(layer);
-                layers.extend(choices.by_ref().take(layer.axes.len()).map(|(_, chosen)| chosen));
+                let own = rest.split_off(..layer.axes.len()).expect("each axis has a choice");
+                let pairs = own.iter().flat_map(|choice| &choice.with);
+                layers.extend(own.iter().flat_map(|choice| &choice.bases).chain([layer]));
+                layers.extend(own.iter().map(|choice| &choice.own));
+                layers.extend(
+                    pairs
+                        .filter(|(partner, _)| values.values().any(|label| *label == partner.name))
+                        .map(|(_, set)| set),
+                );
             }
+            let mut files = HashSet::new();
+            layers.retain(|layer| layer.file.as_ref().is_none_or(|file| files.insert(file)));
             (values, layers)
         })
     }

@@ -37,6 +37,15 @@ gelato_stages::settings! {
     }
 }
 
+gelato_stages::settings! {
+    pub struct Layout {
+        /// The axes or settings that rows go by.
+        rows: Vec<String> = Vec::new();
+        /// Those that columns go by.
+        columns: Vec<String> = Vec::new();
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum EnvChoice {

@@ -4,7 +4,7 @@ use super::graph::{self, Inputs};
 use super::layer::Layer;
 use super::resolve::{Resolved, resolve};
 use super::stage::{self, Declared};
-use super::{Diagnostic, Top};
+use super::{Diagnostic, Layout, Top};
 use crate::slurm::Request;
 use gelato_stages::envs::Env;
 use gelato_stages::kinds::{KindInfo, registry};
@@ -22,7 +22,7 @@ pub struct Shared {
 pub fn stages(layers: &[&Layer]) -> Result<(Shared, Vec<(Declared, Inputs)>), Diagnostic> {
     static FIELDS: LazyLock<Vec<Field>> = LazyLock::new(Top::fields);
     let elsewhere = |name: &str| {
-        let near = ["extends", "stages", "sweep", "slurm"]
+        let near = ["extends", "stages", "sweep", "slurm", "report"]
             .into_iter()
             .find(|word| *word != name && strsim::jaro_winkler(word, &name.to_lowercase()) > 0.9);
         near.map(|word| format!("did you mean `{word}`?")).or_else(|| stage::home(name))
@@ -39,8 +39,17 @@ pub fn stages(layers: &[&Layer]) -> Result<(Shared, Vec<(Declared, Inputs)>), Di
         let place = top.places.get(setting).or_else(|| stages.first().map(|first| first.place_of("source")));
         place.into_iter().fold(Diagnostic::new(message), Diagnostic::at)
     })?;
-    let inputs = graph::connect(&stages, &removed, env.as_ref())?;
-    Ok((Shared { top, env, device: settings.device }, stages.into_iter().zip(inputs).collect()))
+    let connected = graph::connect(stages, &removed, env.as_ref())?;
+    Ok((Shared { top, env, device: settings.device }, connected))
+}
+
+/// What `[report]` says.
+pub fn layout(layers: &[Layer]) -> Result<Layout, Diagnostic> {
+    let (fields, given): (_, Vec<_>) =
+        (Layout::fields(), layers.iter().map(|layer| &layer.report[..]).collect());
+    let resolved =
+        resolve(&fields.iter().collect::<Vec<_>>(), &given, &Values::new(), "in `[report]`", &|_| None)?;
+    Ok(Layout::from_values(&resolved.values))
 }
 
 /// What a stage of this kind asks Slurm for: `[slurm]`, overridden by `[slurm.KIND]`.
