@@ -7,7 +7,7 @@ use gelato_stages::arrays::stats::{mean, quantile};
 use gelato_stages::data::{Dataset, column_means};
 use gelato_stages::geometry::{Balance, Curves, Embedding};
 use gelato_stages::kinds::Context;
-use gelato_stages::model::{ModelConfig, ModelLearner};
+use gelato_stages::model::{Calibration, ModelConfig, ModelLearner};
 use gelato_stages::nn::{self, DeviceKind, Schedule, Silent};
 use gelato_stages::sampling::{Scheme, Seed, Stream, smoothed_gradient};
 
@@ -135,8 +135,16 @@ fn main() -> Result<()> {
 
     println!("\nVariance of the ELBO's gradient, against one draw for each of 128 rows: noise, then all");
     let (data, architecture): (Dataset, _) = (context.input()?, context.immersion()?.model.architecture);
-    let schedule = Schedule { steps: 30_000, batch_size: 128, learning_rate: 1e-3 };
-    let config = ModelConfig { schedule, prior_weight: 0.1, tau: 0.01, samples: 1, sampling: Scheme::Iid };
+    let schedule = Schedule::new(30_000, 128, 1e-3);
+    let config = ModelConfig {
+        schedule,
+        calibration: Calibration::Separate,
+        prior_weight: 0.1,
+        prediction_weight: 1.0,
+        tau: 0.01,
+        samples: 1,
+        sampling: Scheme::Iid,
+    };
     let mut learner = ModelLearner::new(&data, architecture, config, Seed::new(0), &context.device);
     nn::fit("model", &mut learner, 2000, &Silent)?;
     let single = elbo_variances(&mut learner, data.logs.steps(), (Scheme::Iid, 1));

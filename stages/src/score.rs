@@ -5,7 +5,7 @@ use crate::data::read::{self, Loaded, Options};
 use crate::data::{ActionCoding, Dataset, History, Logs};
 use crate::geometry::{Embedding, Score, TablePenalty};
 use crate::kinds::{Context, scoring_options};
-use crate::model::Dynamics;
+
 use crate::nn;
 use crate::settings::Values;
 use anyhow::{Context as _, Result, ensure};
@@ -56,9 +56,7 @@ impl Scorer {
         let (model, tensor) = (&immersion.model, |x: &Matrix| nn::tensor(x, &immersion.device));
         let states = about.standardiser.apply(self.logs.observations.select(rows.clone()));
         let actions = about.actions.unclipped(self.logs.actions.select(rows.clone()));
-        let codes = nn::map_rows(rows.len(), model.code_dim(), |shard| {
-            model.embed(model.start(tensor(&states.select(shard.clone()))), tensor(&actions.select(shard)))
-        });
+        let codes = model.codes(&states, &actions, &immersion.device);
         let predicted = self.errors.then(|| nn::matrix(model.decode(model.predict_mean(tensor(&codes)))));
         let error = |i: usize| {
             let next = about

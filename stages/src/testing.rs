@@ -24,10 +24,11 @@ pub fn immersion() -> Immersion {
         hidden: vec![16],
         forward_hidden: vec![16],
         learns_endings: false,
+        plain: false,
+        floor: 0.01,
     };
     let residuals = Residuals { latents: Matrix::empty(4), errors: Matrix::empty(3) };
-    let (shape, schedule) =
-        (VarianceShape::Mlp { hidden: vec![16] }, Schedule { steps: 0, batch_size: 1, learning_rate: 0.0 });
+    let (shape, schedule) = (VarianceShape::Mlp { hidden: vec![16] }, Schedule::new(0, 1, 0.0));
     let variance = VarianceLearner::new(&residuals, shape, 0.001, schedule, seed, &device).variance();
     Immersion { model: LatentModel::new(architecture, &mut Init::new(seed, &device)), variance, device }
 }

@@ -64,6 +64,17 @@ fn c11_ctrl_c_and_sigterm_save_and_stop() {
 }
 
 #[test]
+fn c11_an_ensemble_resumes_to_the_same_bytes() {
+    let [quiet, killed] =
+        twins("checkpoint_seconds = 0\n[stages.model]\nmethod = 'ensemble'\nsteps = 1500\nbatch_size = 32");
+    interrupt(&killed, "model", "KILL");
+    assert_eq!(
+        killed.attempt(&[]).expect(0, &["[model] resuming from step"]).outputs(),
+        quiet.run(&[]).outputs()
+    );
+}
+
+#[test]
 fn c11_online_training_resumes_to_the_same_bytes() {
     let [quiet, killed] = twins("");
     for project in [&quiet, &killed] {

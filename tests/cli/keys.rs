@@ -13,7 +13,7 @@ fn another(field: &Field) -> String {
         ("collect", _) => return "[{ policy = 'random', steps = 2000 }]".to_owned(),
         ("columns", _) => return "{ time = 'at' }".to_owned(),
         ("frames", _) => json!(8),
-        ("samples", _) => json!(6),
+        ("samples" | "elites", _) => json!(6),
         ("sampling", _) => json!("iid"),
         ("discrete", _) => json!(false),
         ("reward" | "time_format" | "separator" | "mirror" | "sha256", _) => json!("x"),

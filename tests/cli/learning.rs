@@ -120,7 +120,7 @@ fn results_change_only_with_a_revision() {
         ("embed", 1, "embed", "rows", 1900.0),
         ("index", 2, "index", "recall", 0.975),
         ("penalty", 3, "penalty", "held_out_penalty", 0.08877),
-        ("policy", 3, "policy", "imagined_penalty", 0.3428),
+        ("policy", 4, "policy", "imagined_penalty", 0.3428),
         ("eval", 1, "eval", "mean_return", 12.585),
         ("behaviour", 2, "online", "mean_return", 22.24),
     ] {

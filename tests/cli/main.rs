@@ -1,5 +1,6 @@
 //! End-to-end tests: each runs the real binary in a folder of its own.
 
+mod baselines;
 mod cache;
 mod commands;
 mod crashes;
@@ -11,6 +12,7 @@ mod fixture;
 mod formats;
 mod geometry;
 mod images;
+mod inheritance;
 mod keys;
 mod learning;
 mod pipeline_errors;

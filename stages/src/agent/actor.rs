@@ -1,6 +1,6 @@
 //! A Gaussian policy squashed by tanh, on standardised states and actions in `[-1, 1]`.
 
-use crate::nn::{self, Dense, Init};
+use crate::nn::{self, Dense, Init, SkipMlp};
 use burn::module::Module;
 use burn::tensor::Tensor;
 use std::f32::consts::{LN_2, TAU};
@@ -26,6 +26,16 @@ impl Actor {
             mean: Dense::new(width, action_dim, 0.1, init),
             log_std: Dense::new(width, action_dim, 0.1, init),
         }
+    }
+
+    /// This actor, fed by the first outputs of `encoder`, as one ordinary actor.
+    pub fn after(mut self, encoder: &SkipMlp) -> Self {
+        let (layers, last) = encoder.unrolled();
+        match self.layers.first_mut() {
+            Some(first) => *first = first.after(&last),
+            None => (self.mean, self.log_std) = (self.mean.after(&last), self.log_std.after(&last)),
+        }
+        Self { layers: [layers, self.layers].concat(), ..self }
     }
 
     pub fn action_dim(&self) -> usize {
@@ -69,6 +79,26 @@ impl Squashed {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sampling::Seed;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::cases(32))]
+
+        #[test]
+        fn an_actor_with_its_encoder_folded_in_acts_alike(depths in [0..3usize, 0..3], plain: bool, seed: u64) {
+            let (device, seed) = (crate::testing::device(), Seed::new(seed));
+            let init = &mut Init::new(seed, &device);
+            let encoder = (if plain { SkipMlp::plain } else { SkipMlp::new })(3, &vec![7; depths[0]], 8, init);
+            let actor = Actor::new(4, &vec![5; depths[1]], 2, init);
+            let states = nn::tensor(&seed.stream("states", 0).normals(6, 3), &device);
+            let apart = actor.forward(encoder.forward(states.clone()).narrow(1, 0, 4));
+            let folded = actor.after(&encoder).forward(states);
+            for gaps in [apart.mean - folded.mean, apart.log_std - folded.log_std] {
+                prop_assert!(nn::scalar(gaps.abs().max()) < 1e-5);
+            }
+        }
+    }
 
     #[test]
     fn the_density_integrates_to_one_over_actions() {

@@ -1,14 +1,14 @@
 //! Checks on what a score or an estimate rests on.
 
-use super::{Actor, World};
+use super::{Actor, Rules, World};
 use crate::arrays::stats;
 use crate::data::Dataset;
 use crate::envs::Simulator;
-use crate::geometry::{Immersion, Penalty, TablePenalty};
-use crate::model::Dynamics;
+use crate::geometry::Penalised;
 use crate::nn;
 use crate::sampling::Seed;
 use anyhow::Result;
+use burn::tensor::Device;
 
 const SAMPLE: usize = 2000;
 const HORIZON: usize = 5;
@@ -25,17 +25,22 @@ pub struct Excursions {
 
 impl Excursions {
     /// `None` with no held-out steps.
-    pub fn measure(data: &Dataset, actor: &Actor, penalty: &TablePenalty, seed: Seed) -> Option<Self> {
-        let Immersion { model, device, .. } = &penalty.immersion;
-        let count = SAMPLE.min(penalty.table.scales.config.sample() / HORIZON);
+    pub fn measure(
+        data: &Dataset,
+        actor: &Actor,
+        penalty: &dyn Penalised,
+        seed: Seed,
+        device: &Device,
+    ) -> Option<Self> {
+        let (model, count) = (penalty.dynamics(), SAMPLE.min(penalty.affordable() / HORIZON));
         let held_out = Some(data.rows(|row| data.is_held_out(row))).filter(|rows| !rows.is_empty())?;
         let rows = seed.stream("held out", 0).choose(&held_out, count);
         let [states, actions] = [data.states(&rows), data.actions(&rows)].map(|x| nn::tensor(&x, device));
         let starts = data.states(&seed.stream("starts", 0).choose(&data.rows(|_| true), count));
-        let world = World::new(data, model, (penalty, 0.0), 0.0, device);
+        let world = World::new(data, model, penalty, Rules::plain(data), device);
         Some(Self {
             logged: nn::values(penalty.penalty(&model.step(model.start(states), actions))),
-            imagined: world.rollout(actor, &starts, HORIZON, None, &mut |_| {}),
+            imagined: world.rollout(actor, &starts, HORIZON, None, &mut |_, _| {}),
         })
     }
 

@@ -112,7 +112,7 @@ impl<'a> Evolution<'a> {
         };
         let mut totals = vec![(0.0, 1.0); members.len() * each];
         let states = starts.select((0..totals.len()).map(|rollout| rollout % each));
-        self.world.follow(&act, &states, self.config.horizon, &mut |rollouts, steps| {
+        self.world.follow(&act, &states, self.config.horizon, None, &mut |rollouts, steps| {
             for ((&rollout, reward), discount) in
                 rollouts.iter().zip(nn::values(steps.rewards())).zip(nn::values(steps.discounts()))
             {

@@ -228,7 +228,7 @@ mod tests {
         let mut actor = Actor::new(1, &[], 1, init);
         (actor.mean.weight, actor.mean.bias) = (init.constant(1, 0.0), init.constant(1, 0.6f32.atanh()));
 
-        let schedule = Schedule { steps: 1500, batch_size: 128, learning_rate: 1e-3 };
+        let schedule = Schedule::new(1500, 128, 1e-3);
         let mut fqe = Fqe::new(&data, &actor, 0.9, schedule, Seed::new(0), &device);
         nn::fit("fqe", &mut fqe, schedule.steps, &nn::Silent).unwrap();
         let estimate = fqe.estimate();

@@ -9,7 +9,8 @@ use anyhow::Result;
 use burn::module::Module;
 use burn::tensor::{Device, Tensor};
 
-/// Marks the rows of the best `share` of the episodes by return, or of blocks by mean reward.
+/// Marks the best episodes by return, or blocks by mean reward, until they hold `share` of the rows.
+/// Counting episodes instead would let many short, poor ones in.
 pub fn best_rows(data: &Dataset, share: f64) -> Vec<bool> {
     let parts = data.parts();
     let whole_episodes = data.parts_are_episodes();
@@ -18,9 +19,13 @@ pub fn best_rows(data: &Dataset, share: f64) -> Vec<bool> {
     };
     let mut ranked: Vec<_> = parts.into_iter().map(|rows| (merit(&rows), rows)).collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    ranked.truncate((share * ranked.len() as f64).ceil() as usize);
-    let mut best = vec![false; data.logs.steps()];
-    ranked.into_iter().for_each(|(_, rows)| best[rows].fill(true));
+    let (mut best, mut wanted) = (vec![false; data.logs.steps()], share * data.logs.steps() as f64);
+    for (_, rows) in ranked {
+        if wanted > 0.0 {
+            wanted -= rows.len() as f64;
+            best[rows].fill(true);
+        }
+    }
     best
 }
 
@@ -49,8 +54,7 @@ pub fn explained_share(
     if test.len() < 2 {
         return Ok(0.0);
     }
-    let schedule =
-        Schedule { steps: (chosen.len() / 4).clamp(200, 3000), batch_size: 256, learning_rate: 3e-3 };
+    let schedule = Schedule::new((chosen.len() / 4).clamp(200, 3000), 256, 3e-3);
     let mut cloning = Cloning::new(data, split(false).copied().collect(), &[64, 64], schedule, seed, device);
     nn::fit("imitation", &mut cloning, schedule.steps, monitor)?;
 
@@ -142,6 +146,17 @@ mod tests {
     #[test]
     fn the_best_episodes_are_those_of_highest_return() {
         assert_eq!(best_rows(&data(1.0, 0.0), 0.4), (0..8000).map(|row| row >= 4800).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn many_short_episodes_do_not_dilute_the_best_share() {
+        // Thirty episodes of 10 steps, and then three of 100 that are half of the rows.
+        let endings =
+            (0..600).map(|row| Ending::new(false, (row + 1) % if row < 300 { 10 } else { 100 } == 0));
+        let column = || Matrix::new(vec![0.0; 600], 1);
+        let logs = Logs::new(column(), column(), vec![1.0; 600], endings.collect());
+        let data = Dataset::new(logs, ActionCoding::Box(Bounds::unit(1)), None).unwrap();
+        assert_eq!(best_rows(&data, 0.5), (0..600).map(|row| row >= 300).collect::<Vec<_>>());
     }
 
     #[test]

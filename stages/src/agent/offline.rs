@@ -1,7 +1,7 @@
 //! SAC on logged steps mixed with penalised rollouts (Algorithm 3).
 
-use super::{Actor, Batch, Replay, Sac, SacConfig, Trainer, Transition, World};
-use crate::arrays::{Arrays, ArraysWriter, stats};
+use super::{Actor, Batch, Replay, Rewards, Sac, SacConfig, Trainer, Transition, World};
+use crate::arrays::{Arrays, ArraysWriter, Matrix, stats};
 use crate::data::Dataset;
 use crate::nn::{self, Learner};
 use crate::sampling::Seed;
@@ -12,7 +12,7 @@ use burn::tensor::{Device, Tensor};
 #[derive(Clone, Debug)]
 pub struct OfflineConfig {
     pub sac: SacConfig,
-    pub batch_size: usize,
+    pub rewards: Rewards,
     pub discount: f32,
     /// The share of a batch that is logged steps.
     pub real_ratio: f64,
@@ -33,25 +33,32 @@ pub struct Offline<'a> {
     imagined: Replay,
     data: &'a Dataset,
     rows: Vec<u32>,
-    world: &'a World<'a>,
+    /// Without one, every batch is logged steps.
+    world: Option<&'a World<'a>>,
     imitation: Option<Imitation>,
     config: OfflineConfig,
     seed: Seed,
     device: Device,
 }
 
+/// What the policy sees of standardised states.
+fn shown(world: Option<&World>, states: Matrix) -> Matrix {
+    world.into_iter().fold(states, |states, world| world.show(states))
+}
+
 impl<'a> Offline<'a> {
     pub fn new(
         data: &'a Dataset,
-        world: &'a World,
+        world: Option<&'a World>,
         imitation: Option<Imitation>,
         config: OfflineConfig,
         seed: Seed,
         device: &Device,
     ) -> Self {
+        let width = shown(world, data.states(&[0])).cols();
         Self {
-            sac: Sac::new(data.obs_dim(), data.action_dim(), config.sac.clone(), seed, device),
-            imagined: Replay::new(data.obs_dim(), data.action_dim(), config.buffer_size, device),
+            sac: Sac::new(width, data.action_dim(), config.sac.clone(), seed, device),
+            imagined: Replay::new(width, data.action_dim(), config.buffer_size, device),
             rows: data.rows(|row| data.logs.usable(row)),
             device: device.clone(),
             data,
@@ -62,14 +69,21 @@ impl<'a> Offline<'a> {
         }
     }
 
+    pub fn start_from(&mut self, actor: &Actor) {
+        nn::params::replace(&mut self.sac.actor, nn::params::list(actor));
+    }
+
     /// Adds rollouts from logged states to the buffer, and says what they met.
-    fn imagine(&mut self, step: usize) -> [(&'static str, f64); 2] {
+    fn imagine(&mut self, world: &World, step: usize) -> [(&'static str, f64); 2] {
         let seed = self.seed.child("rollouts", step);
         let states = self.data.states(&seed.stream("starts", 0).choose(&self.rows, self.config.rollouts));
-        let paid =
-            self.world.rollout(&self.actor(), &states, self.config.horizon, Some(seed), &mut |steps| {
-                self.imagined.push(&steps)
-            });
+        let paid = world.rollout(
+            &self.sac.actor.valid(),
+            &states,
+            self.config.horizon,
+            Some(seed),
+            &mut |_, steps| self.imagined.push(&steps),
+        );
         let (sound, broken): (Vec<f32>, Vec<f32>) = paid.iter().partition(|paid| paid.is_finite());
         [
             ("penalty", if sound.is_empty() { 0.0 } else { stats::mean(sound) }),
@@ -83,38 +97,43 @@ impl<'a> Offline<'a> {
         let each = weight / logged.iter().filter(|&&row| rows[row]).count().max(1) as f32;
         let weights =
             logged.iter().map(|&row| if rows[row] { each } else { 0.0 }).chain(std::iter::repeat(0.0));
-        Some(nn::column(weights.take(self.config.batch_size), &self.device))
+        Some(nn::column(weights.take(self.config.sac.schedule.batch_size), &self.device))
     }
 }
 
 impl Trainer for Offline<'_> {
     fn actor(&self) -> Actor {
-        self.sac.actor.valid()
+        self.world.into_iter().fold(self.sac.actor.valid(), |actor, world| world.on_states(actor))
     }
 }
 
 impl Learner for Offline<'_> {
     fn step(&mut self, step: usize) -> Result<Vec<(&'static str, Tensor<1>)>> {
-        let count = (self.config.real_ratio * self.config.batch_size as f64).round() as usize;
+        let size = self.config.sac.schedule.batch_size;
+        let count = (self.config.real_ratio * size as f64).round() as usize;
         let mut logged = Vec::new();
-        if count < self.config.batch_size && step.is_multiple_of(self.config.rollout_every) {
+        if let Some(world) = self.world
+            && count < size
+            && step.is_multiple_of(self.config.rollout_every)
+        {
             logged.extend(
-                self.imagine(step).map(|(name, value)| (name, nn::number(value as f32, &self.device))),
+                self.imagine(world, step).map(|(name, value)| (name, nn::number(value as f32, &self.device))),
             );
         }
 
         let (data, stream) = (self.data, &mut self.seed.stream("batch", step));
         let rows = stream.choose(&self.rows, count);
-        let (states, actions, next_states) =
-            (data.states(&rows), data.actions(&rows), data.next_states(&rows));
+        let [states, next_states] = [data.states(&rows), data.next_states(&rows)]
+            .map(|states| shown(self.world.filter(|_| count > 0), states));
+        let actions = data.actions(&rows);
         let real = rows.iter().enumerate().map(|(i, &row)| Transition {
             state: states.row(i),
             action: actions.row(i),
-            reward: data.reward(row),
+            reward: self.config.rewards.logged(data, row),
             next_state: next_states.row(i),
             discount: if data.logs.is_terminal(row) { 0.0 } else { self.config.discount },
         });
-        let rest = self.config.batch_size - count;
+        let rest = size - count;
         let parts = [
             (count > 0).then(|| Batch::new(real, &self.device)),
             (rest > 0).then(|| self.imagined.sample(rest, stream)),

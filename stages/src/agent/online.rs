@@ -12,11 +12,11 @@ use burn::tensor::{Device, Tensor};
 #[derive(Clone, Debug)]
 pub struct OnlineConfig {
     pub sac: SacConfig,
-    pub batch_size: usize,
     pub discount: f32,
     /// The rewards summed in a target before it bootstraps.
     pub n_step: usize,
     pub warmup_steps: usize,
+    pub standardises: bool,
     pub steps_per_update: f64,
     /// Training ends at the first trial whose mean return reaches this.
     pub stop_at_return: Option<f64>,
@@ -40,7 +40,7 @@ pub struct Online {
 }
 
 impl Online {
-    /// Takes the warm-up's random steps, which also fix how observations are standardised.
+    /// Takes the warm-up's random steps, which may also fix how observations are standardised.
     pub fn new(
         mut simulator: Box<dyn Simulator>,
         config: OnlineConfig,
@@ -55,7 +55,10 @@ impl Online {
         let mut online = Self {
             sac: Sac::new(spec.obs_dim(), spec.action_dim(), config.sac.clone(), seed, device),
             replay: Replay::new(spec.obs_dim(), spec.action_dim(), u32::MAX as usize, device),
-            standardiser: Standardiser::fit(&warmup.observations),
+            standardiser: match config.standardises {
+                true => Standardiser::fit(&warmup.observations),
+                false => Standardiser::identity(spec.obs_dim()),
+            },
             reached: false,
             device: device.clone(),
             simulator,
@@ -125,7 +128,8 @@ impl Learner for Online {
             logged.push(("return", nn::number(episode.mean_return() as f32, &self.device)));
             self.remember(&episode);
         }
-        let batch = self.replay.sample(self.config.batch_size, &mut self.seed.stream("batch", step));
+        let batch =
+            self.replay.sample(self.config.sac.schedule.batch_size, &mut self.seed.stream("batch", step));
         logged.extend(self.sac.update(step, &batch, None));
         if let Some(goal) = self.config.stop_at_return
             && (step + 1).is_multiple_of(TRIAL_EVERY)

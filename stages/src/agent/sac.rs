@@ -5,7 +5,7 @@
 
 use super::{Actor, Batch};
 use crate::arrays::{Arrays, ArraysWriter};
-use crate::nn::{self, Adam, Init, Mlp, params};
+use crate::nn::{self, Adam, Init, Mlp, Schedule, params};
 use crate::sampling::Seed;
 use anyhow::Result;
 use burn::module::{Module, Param};
@@ -18,13 +18,32 @@ const INITIAL_TEMPERATURE: f32 = 0.1;
 #[derive(Clone, Debug)]
 pub struct SacConfig {
     pub hidden: Vec<usize>,
-    pub learning_rate: f64,
-    /// The updates over which the actor's learning rate decays to zero.
-    pub steps: usize,
+    /// The actor's. The critics and the temperature learn at the constant `critic_rate`.
+    pub schedule: Schedule,
+    pub critic_rate: f64,
+    pub layer_norm: bool,
+    /// Whether the critics' target includes the entropy bonus. Without it, values stay in the reward's units.
+    pub entropy_in_target: bool,
     pub tau: f32,
     pub actor_every: usize,
     /// The least value that a critic's target can take.
     pub value_floor: Option<f32>,
+}
+
+impl SacConfig {
+    /// With one learning rate, LayerNorm, no entropy in the target, and no floor.
+    pub fn new(hidden: &[usize], schedule: Schedule, tau: f64, actor_every: usize) -> Self {
+        Self {
+            hidden: hidden.to_vec(),
+            critic_rate: schedule.learning_rate,
+            layer_norm: true,
+            entropy_in_target: false,
+            tau: tau as f32,
+            value_floor: None,
+            schedule,
+            actor_every,
+        }
+    }
 }
 
 /// One of the twin action-value networks, and the slow copy that gives its targets.
@@ -35,14 +54,15 @@ struct Critic {
 }
 
 impl Critic {
-    fn new(inputs: usize, hidden: &[usize], init: &mut Init) -> Self {
-        let network = Mlp::normalised(inputs, hidden, 1, init);
+    fn new(inputs: usize, config: &SacConfig, init: &mut Init) -> Self {
+        let network =
+            (if config.layer_norm { Mlp::normalised } else { Mlp::new })(inputs, &config.hidden, 1, init);
         Self { target: network.valid(), adam: Adam::new(&network), network }
     }
 
     fn regress(&mut self, pairs: Tensor<2>, targets: Tensor<2>, config: &SacConfig) -> Tensor<1> {
         let loss = (self.network.forward(pairs) - targets).square().mean();
-        self.adam.descend(&mut self.network, &loss, config.learning_rate);
+        self.adam.descend(&mut self.network, &loss, config.critic_rate);
         params::track(&mut self.target, &self.network, config.tau);
         loss.inner()
     }
@@ -73,7 +93,7 @@ impl Sac {
     pub fn new(obs_dim: usize, action_dim: usize, config: SacConfig, seed: Seed, device: &Device) -> Self {
         let init = &mut Init::new(seed, &device.clone().autodiff());
         let actor = Actor::new(obs_dim, &config.hidden, action_dim, init);
-        let critics = [(); 2].map(|()| Critic::new(obs_dim + action_dim, &config.hidden, init));
+        let critics = [(); 2].map(|()| Critic::new(obs_dim + action_dim, &config, init));
         let log_temperature = init.constant(1, INITIAL_TEMPERATURE.ln());
         Self {
             actor_adam: Adam::new(&actor),
@@ -119,12 +139,19 @@ impl Sac {
         )
     }
 
-    /// `r + γ min Q̄(s′, a′)`. The entropy bonus is left out, so values stay in the reward's units.
+    /// `r + γ min Q̄(s′, a′)`, with or without `− γ α log π(a′ | s′)`.
     fn targets(&self, batch: &Batch, rows: &Range<usize>, seed: Seed) -> Tensor<2> {
         let (noise, batch) = (self.noise(batch, rows, seed, "next"), batch.part(rows.clone()));
-        let next_actions = self.actor.valid().forward(batch.next_states()).sample(noise);
-        let next_values =
-            least(self.critics.each_ref().map(|critic| &critic.target), batch.next_states(), next_actions);
+        let policy = self.actor.valid().forward(batch.next_states());
+        let value = |actions| {
+            least(self.critics.each_ref().map(|critic| &critic.target), batch.next_states(), actions)
+        };
+        let next_values = if self.config.entropy_in_target {
+            let (actions, log_density) = policy.sample_with_density(noise);
+            value(actions) - log_density * self.temperature().unsqueeze()
+        } else {
+            value(policy.sample(noise))
+        };
         self.config
             .value_floor
             .into_iter()
@@ -172,10 +199,10 @@ impl Sac {
         };
         let Share { gradient, figures } = shares.into_iter().reduce(add).expect("a batch has rows");
         let [loss, value, entropy] = [0, 1, 2].map(|i| figures.clone().narrow(0, i, 1));
-        let SacConfig { learning_rate, steps, .. } = self.config;
-        self.actor_adam.follow(&mut self.actor, gradient, nn::cosine_decay(learning_rate, step, steps));
+        let SacConfig { schedule, critic_rate, .. } = self.config;
+        self.actor_adam.follow(&mut self.actor, gradient, schedule.rate(step));
         let surplus = (entropy.clone() + self.actor.action_dim() as f32).reshape([1, 1]);
-        self.temperature_adam.follow(&mut self.log_temperature, vec![surplus], learning_rate);
+        self.temperature_adam.follow(&mut self.log_temperature, vec![surplus], critic_rate);
         [("actor_loss", loss), ("value", value), ("entropy", entropy), ("temperature", self.temperature())]
     }
 
@@ -209,18 +236,30 @@ mod tests {
     use super::*;
     use crate::agent::Transition;
 
+    /// With α = 0.1 and a fixed policy, the bonus adds γ α times its entropy to a target.
+    #[test]
+    fn the_entropy_bonus_in_the_target_is_that_of_the_squashed_gaussian() {
+        let (device, seed) = (crate::testing::device(), Seed::new(0));
+        let step =
+            Transition { state: &[1.0], action: &[0.0], reward: 1.0, next_state: &[1.0], discount: 0.5 };
+        let [plain, soft] = [false, true].map(|entropy_in_target| {
+            let config =
+                SacConfig { entropy_in_target, ..SacConfig::new(&[], Schedule::new(1, 1, 0.0), 0.0, 1) };
+            let (mut sac, init) = (Sac::new(1, 1, config, seed, &device), &mut Init::new(seed, &device));
+            sac.actor.mean = nn::Dense::new(1, 1, 0.0, init);
+            sac.actor.log_std = nn::Dense { weight: init.constant(1, 0.0), bias: init.constant(1, -4.0) };
+            nn::scalar(sac.targets(&Batch::new([step; 4000], &device), &(0..4000), seed).mean())
+        });
+        // So narrow a Gaussian at 0 is hardly squashed.
+        let entropy = 0.5 * (std::f32::consts::TAU * std::f32::consts::E).ln() - 4.0;
+        assert!((soft - plain - 0.05 * entropy).abs() < 2e-3);
+    }
+
     /// One state that leads to itself, paying `1 − (a − ½)²`. The best action is ½, worth 1 / (1 − γ).
     #[test]
     fn finds_the_known_optimum_of_a_one_state_task() {
         let (device, seed, steps) = (crate::testing::device(), Seed::new(0), 2500);
-        let config = SacConfig {
-            hidden: vec![32, 32],
-            learning_rate: 3e-3,
-            steps,
-            tau: 0.05,
-            actor_every: 1,
-            value_floor: None,
-        };
+        let config = SacConfig::new(&[32, 32], Schedule::new(steps, 64, 3e-3), 0.05, 1);
         let mut sac = Sac::new(1, 1, config, seed, &device);
         for step in 0..steps {
             let mut stream = seed.stream("batch", step);

@@ -77,8 +77,7 @@ pub fn guard(
             look_up(codes) - code.then("Unsqueeze", &[graph.integers([1])])
         } else {
             let parts = graph.join(&[next.skip_mlp(&model.decoder), std, code.skip_mlp(&model.reward)]);
-            let factors: Vec<f32> =
-                (0..table.parts.cols()).map(|col| scales.balance.factors[col / sizes.obs_dim]).collect();
+            let factors = scales.balance.columns(table.parts.cols());
             (look_up(&table.parts) - parts.then("Unsqueeze", &[graph.integers([1])])) * graph.row(&factors)
         };
         let total = (gaps * gaps).sum(2).then("Sqrt", &[]).sum(1);

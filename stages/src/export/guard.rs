@@ -5,7 +5,7 @@ use crate::arrays::{Matrix, stats};
 use crate::data::{Bounds, Dataset};
 use crate::geometry::{Distance, Embedding, Index, PenaltyTable, TableConfig, TablePenalty};
 use crate::kinds::Context;
-use crate::model::Dynamics;
+
 use crate::nn;
 use crate::sampling::Seed;
 use anyhow::Result;
@@ -49,12 +49,7 @@ pub fn guard(context: &Context, bounds: &Bounds, rows: usize) -> Result<(Vec<u8>
     let guard = TablePenalty::new(table, index, full.immersion.clone());
 
     let embed = |rows: &[usize], actions: &Matrix| {
-        let model = &full.immersion.model;
-        nn::map_rows(rows.len(), model.code_dim(), |shard| {
-            let [states, actions] = [data.states(&rows[shard.clone()]), actions.select(shard)]
-                .map(|x| nn::tensor(&x, &context.device));
-            model.embed(model.start(states), actions)
-        })
+        full.immersion.model.codes(&data.states(rows), actions, &context.device)
     };
     let [setting, testing] = held_out_halves(&data, seed);
     let mut stream = seed.stream("actions", 0);

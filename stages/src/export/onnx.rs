@@ -160,7 +160,7 @@ impl Value<'_> {
     }
 
     pub fn skip_mlp(self, network: &SkipMlp) -> Self {
-        self.dense(&network.linear) + self.mlp(&network.mlp)
+        network.linear.iter().fold(self.mlp(&network.mlp), |sum, linear| self.dense(linear) + sum)
     }
 }
 

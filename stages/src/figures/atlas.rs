@@ -117,8 +117,10 @@ fn from_source(title: &str, cells: &[Cell], distances: &[f32]) -> Plot {
 
 /// The straight line between two points, and what the solver makes of it step by step.
 fn converging(decoder: &dyn Fn(Tensor<2>) -> Tensor<2>, ends: Tensor<2>) -> Vec<(Matrix, Colour, String)> {
-    let (start, solver) =
-        (Curves::through(ends), Solver { coefficients: 8, segments: 64, steps: 400, tolerance: 1e-4 });
+    let (start, solver) = (
+        Curves::through(ends),
+        Solver { coefficients: 8, segments: 64, steps: 400, tolerance: 1e-4, ..Solver::default() },
+    );
     let mut stages = vec![nn::matrix(start.points(solver.segments))];
     solver
         .solve_watching(decoder, &start, &mut |curve| stages.push(nn::matrix(curve.points(solver.segments))));

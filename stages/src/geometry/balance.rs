@@ -69,6 +69,16 @@ impl Balance {
         Self { spreads, factors: std::array::from_fn(|part| weights[part].sqrt() / spreads[part]) }
     }
 
+    /// The same weights, on the parts as they come.
+    pub fn undivided(self) -> Self {
+        Self { factors: std::array::from_fn(|part| self.factors[part] * self.spreads[part]), ..self }
+    }
+
+    /// The factor of each of a row's `cols` columns.
+    pub fn columns(self, cols: usize) -> Vec<f32> {
+        (0..cols).map(|col| self.factors[col / (cols / 2)]).collect()
+    }
+
     /// The chord `‖φ(e₁) − φ(e₂)‖`, from the [`gaps`] between two rows.
     pub fn chord(self, gaps: [f32; 3]) -> f32 {
         self.factors.iter().zip(gaps).map(|(factor, gap)| (factor * gap).powi(2)).sum::<f32>().sqrt()

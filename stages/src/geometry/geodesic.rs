@@ -18,6 +18,13 @@ const CAUTION: f32 = 0.1;
 /// A curve is judged by what this many steps gained.
 const WINDOW: usize = 4;
 
+/// The paper's learning rate and momentum.
+const SGD: [f32; 2] = [1e-3, 0.99];
+
+crate::choice! {
+    pub enum Optimiser { Lbfgs = "lbfgs", Sgd = "sgd" }
+}
+
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Solver {
     pub coefficients: usize,
@@ -26,11 +33,12 @@ pub struct Solver {
     pub steps: usize,
     /// A curve has converged when its last few steps lowered its energy by less than this share.
     pub tolerance: f32,
+    pub optimiser: Optimiser,
 }
 
 impl Default for Solver {
     fn default() -> Self {
-        Self { coefficients: 6, segments: 16, steps: 100, tolerance: 3e-3 }
+        Self { coefficients: 6, segments: 16, steps: 100, tolerance: 3e-3, optimiser: Optimiser::Lbfgs }
     }
 }
 
@@ -164,6 +172,14 @@ impl Solver {
             (energies.inner().reshape([curves.count, 1]), gradient)
         };
         let mut solved = nn::tensor(&Matrix::new(vec![0.0; start.count * width], width), &device);
+        if self.optimiser == Optimiser::Sgd {
+            let mut velocity = solved.clone();
+            for _ in 0..self.steps {
+                velocity = velocity * SGD[1] + evaluate(start, solved.clone()).1;
+                solved = solved - velocity.clone() * SGD[0];
+            }
+            return Geodesics { curves: start.bent(solved), converged: vec![false; start.count] };
+        }
         let (energy, gradient) = evaluate(start, solved.clone());
         let unstretched = start.energies(&|x| x, self.segments).reshape([start.count, 1]);
         let mut descent = Descent {
@@ -268,6 +284,21 @@ mod tests {
             &[[-2.0, 2.0, 2.0, 2.0], [0.0, 1.5, 0.0, 6.0], [-1.0, 3.0, 4.0, 2.0]],
             |[x, y, u, v]| (1.0 + ((x - u).powi(2) + (y - v).powi(2)) / (2.0 * y * v)).acosh(),
         );
+    }
+
+    #[test]
+    fn the_papers_sgd_reaches_the_great_circle_given_many_steps() {
+        let map = |x: Tensor<2>| Tensor::cat(sphere(x.clone().narrow(1, 0, 1), x.narrow(1, 1, 1)), 1);
+        let length = |steps| {
+            solve(
+                Solver { optimiser: Optimiser::Sgd, steps, ..Solver::default() },
+                &map,
+                &[[0.9, -1.0, 0.9, 1.0]],
+            )
+            .0[0]
+        };
+        let arc = (0.9f32.sin().powi(2) + 0.9f32.cos().powi(2) * 2f32.cos()).acos();
+        assert!(length(20) > arc + 0.05 && (length(800) - arc).abs() < 5e-3);
     }
 
     #[test]

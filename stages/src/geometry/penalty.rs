@@ -4,7 +4,7 @@ use super::resident::Resident;
 use super::table::Queries;
 use super::{Distance, Immersion, Index, PenaltyTable, Surface};
 use crate::arrays::Matrix;
-use crate::model::Imagined;
+use crate::model::{Dynamics, Ensemble, Imagined};
 use crate::nn;
 use burn::tensor::Tensor;
 use std::sync::OnceLock;
@@ -13,6 +13,29 @@ use std::sync::OnceLock;
 pub trait Penalty: Sync {
     /// `[rows, 1]`, in units of the scaled reward. It is not finite where the step is not.
     fn penalty(&self, step: &Imagined) -> Tensor<2>;
+}
+
+/// A penalty, with the model whose steps it prices.
+pub trait Penalised: Penalty {
+    fn dynamics(&self) -> &dyn Dynamics;
+
+    /// How many steps it is worth pricing for a statistic.
+    fn affordable(&self) -> usize {
+        usize::MAX
+    }
+}
+
+/// MOPO's penalty.
+impl Penalty for Ensemble {
+    fn penalty(&self, step: &Imagined) -> Tensor<2> {
+        step.spread.clone().expect("an ensemble's steps have a spread")
+    }
+}
+
+impl Penalised for Ensemble {
+    fn dynamics(&self) -> &dyn Dynamics {
+        self
+    }
 }
 
 pub struct TablePenalty {
@@ -69,8 +92,20 @@ impl TablePenalty {
     }
 }
 
+impl Penalised for TablePenalty {
+    fn dynamics(&self) -> &dyn Dynamics {
+        &self.immersion.model
+    }
+
+    fn affordable(&self) -> usize {
+        self.table.scales.config.sample()
+    }
+}
+
 impl Penalty for TablePenalty {
     fn penalty(&self, step: &Imagined) -> Tensor<2> {
+        // φ is a function of the code alone, whatever outcome was drawn.
+        let step = if step.drawn { &self.immersion.model.expect(step.code.clone()) } else { step };
         let parts =
             vec![step.state.clone(), self.immersion.variance.std(step.latent.clone()), step.reward.clone()];
         let (codes, parts, device) = (step.code.clone(), Tensor::cat(parts, 1), &self.immersion.device);

@@ -20,8 +20,7 @@ pub struct Resident {
 impl Resident {
     pub fn new(table: &PenaltyTable, device: &Device) -> Self {
         let cols = table.parts.cols();
-        let factors = nn::column((0..cols).map(|col| table.scales.balance.factors[col / (cols / 2)]), device)
-            .reshape([1, cols]);
+        let factors = nn::column(table.scales.balance.columns(cols), device).reshape([1, cols]);
         let [parts, own, codes] =
             [&table.parts, &Matrix::new(table.own.clone(), 1), &table.codes].map(|x| nn::tensor(x, device));
         Self { images: parts * factors.clone(), factors, own, codes }
@@ -103,6 +102,8 @@ mod tests {
                 scaling,
                 alpha_prox: 0.7,
                 reward_weight: 0.2,
+                balanced: true,
+                locality: 0.7,
                 k: 5,
                 solver: Solver::coarse(6, 4),
             };

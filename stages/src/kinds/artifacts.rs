@@ -5,7 +5,7 @@ use crate::arrays::{Arrays, ArraysWriter};
 use crate::data::Dataset;
 use crate::figures::Pictures;
 use crate::geometry::{Embedding, Index, PenaltyTable};
-use crate::model::{LatentModel, Variance};
+use crate::model::{Ensemble, LatentModel, Variance};
 use anyhow::Result;
 use burn::tensor::Device;
 use std::path::Path;
@@ -38,9 +38,33 @@ macro_rules! single_file {
 single_file! {
     "dataset" => Dataset: |arrays, _| Dataset::read(arrays);
     "model" => LatentModel: LatentModel::read;
+    "ensemble" => Ensemble: Ensemble::read;
     "variance" => Variance: Variance::read;
     "embed" => Embedding: |arrays, _| Embedding::read(arrays);
     "policy" => Policy: Policy::read;
+}
+
+pub enum Model {
+    Latent(Box<LatentModel>),
+    Ensemble(Ensemble),
+}
+
+impl Artifact for Model {
+    const ROLE: &str = LatentModel::ROLE;
+
+    fn save(&self, folder: &Path) -> Result<()> {
+        match self {
+            Self::Latent(model) => model.save(folder),
+            Self::Ensemble(ensemble) => ensemble.save(folder),
+        }
+    }
+
+    fn load(folder: &Path, device: &Device) -> Result<Self> {
+        match folder.join("ensemble.safetensors").exists() {
+            true => Ensemble::load(folder, device).map(Self::Ensemble),
+            false => LatentModel::load(folder, device).map(Box::new).map(Self::Latent),
+        }
+    }
 }
 
 impl Artifact for Index {

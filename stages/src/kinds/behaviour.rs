@@ -4,7 +4,7 @@ use super::kind::{Context, EnvUse, Facts, Kind, Metrics, metrics};
 use crate::agent::{Online, OnlineConfig, Policy, SacConfig};
 use crate::data::Spec;
 use crate::envs::Env;
-use crate::nn::{self, Learner};
+use crate::nn::{self, Learner, Schedule};
 use crate::sampling::Seed;
 use crate::settings::{MAX_BATCH, MAX_WIDTH, Problem};
 use anyhow::Result;
@@ -20,6 +20,8 @@ crate::settings! {
         steps_per_update: f64 = 2.0 => within(0.01, 1000);
         /// Random steps before the first update.
         warmup_steps: usize = 10_000 => within(1, 1e8);
+        /// Whether observations are standardised as those steps were. Turn it off where a good policy goes far beyond them.
+        standardise: bool = true;
         /// Rewards summed in a target before it bootstraps.
         n_step: usize = 3 => within(1, 1000);
         /// Rows in a batch.
@@ -34,6 +36,8 @@ crate::settings! {
         tau: f64 = 0.01 => within(0, 1);
         /// The actor is updated on one step in this many.
         actor_every: usize = 2 => at_least(1);
+        /// Whether the critics' target includes SAC's entropy bonus.
+        entropy_in_target: bool = false;
         /// Seeds weights, batches and episodes.
         seed: u64 = 0 => inherited();
         /// Seconds between checkpoints.
@@ -65,17 +69,18 @@ impl Kind for Stage {
     fn run(s: &Settings, context: &Context) -> Result<(Policy, Metrics)> {
         let config = OnlineConfig {
             sac: SacConfig {
-                hidden: s.hidden.clone(),
-                learning_rate: s.learning_rate,
-                steps: s.steps,
-                tau: s.tau as f32,
-                actor_every: s.actor_every,
-                value_floor: None,
+                entropy_in_target: s.entropy_in_target,
+                ..SacConfig::new(
+                    &s.hidden,
+                    Schedule::new(s.steps, s.batch_size, s.learning_rate),
+                    s.tau,
+                    s.actor_every,
+                )
             },
-            batch_size: s.batch_size,
             discount: s.discount as f32,
             n_step: s.n_step,
             warmup_steps: s.warmup_steps,
+            standardises: s.standardise,
             steps_per_update: s.steps_per_update,
             stop_at_return: s.stop_at_return,
         };

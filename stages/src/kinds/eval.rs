@@ -152,7 +152,7 @@ fn value(s: &Settings, name: &str, data: &Dataset, policy: &Policy, context: &Co
         policy.standardiser == data.about.standardiser,
         "estimates need a policy that was trained on the same dataset"
     );
-    let schedule = Schedule { steps: s.steps, batch_size: 256, learning_rate: 1e-3 };
+    let schedule = Schedule::new(s.steps, 256, 1e-3);
     let mut fqe = Fqe::new(data, &policy.actor, s.discount, schedule, Seed::new(s.seed), &context.device);
     nn::fit(name, &mut fqe, s.steps, context.monitor)?;
     Ok(fqe.estimate())
@@ -216,10 +216,10 @@ fn simulate(s: &Settings, env: &Env, context: &Context, stored: &mut Metrics) ->
 
 fn estimate(s: &Settings, context: &Context) -> Result<Metrics> {
     let (data, policy, penalty): (Dataset, Policy, _) =
-        (context.input()?, context.input()?, context.penalty()?);
+        (context.input()?, context.input()?, context.penalised()?);
     let estimate = value(s, "fqe", &data, &policy, context)?;
-    let errors = held_out_error(&penalty.immersion.model, &data, 1, &context.device).unwrap_or_default();
-    let excursions = Excursions::measure(&data, &policy.actor, &penalty, Seed::new(s.seed));
+    let errors = held_out_error(penalty.dynamics(), &data, 1, &context.device).unwrap_or_default();
+    let excursions = Excursions::measure(&data, &policy.actor, &*penalty, Seed::new(s.seed), &context.device);
     Ok(metrics(json!({
         "estimated_return": estimate.value,
         "estimated_return_low": estimate.interval[0],

@@ -1,10 +1,10 @@
 //! What a kind of stage must provide, and what it is given.
 
-use super::Artifact;
+use super::artifacts::{Artifact, Model};
 use crate::data::Spec;
 use crate::data::source::Origin;
 use crate::envs::Env;
-use crate::geometry::{Immersion, TablePenalty};
+use crate::geometry::{Immersion, Penalised, TablePenalty};
 use crate::nn::Monitor;
 use crate::settings::{Problem, Settings};
 use anyhow::{Context as _, Result};
@@ -72,6 +72,14 @@ impl Context<'_> {
         Ok(TablePenalty::new(self.input()?, self.input()?, self.immersion()?))
     }
 
+    /// The model with what prices its steps: the table, or an ensemble's own spread.
+    pub fn penalised(&self) -> Result<Box<dyn Penalised>> {
+        Ok(match self.input()? {
+            Model::Latent(_) => Box::new(self.penalty()?),
+            Model::Ensemble(ensemble) => Box::new(ensemble),
+        })
+    }
+
     pub fn simulated_env(&self) -> Result<&Env> {
         self.env.context("there is no `env` to simulate")
     }
@@ -90,6 +98,12 @@ pub trait Kind {
     /// The roles of the outputs that it reads.
     fn inputs(_: &Self::Settings, _env: Option<&Env>) -> Vec<&'static str> {
         Vec::new()
+    }
+
+    /// The roles that cannot be made from its output. Stages that would make them are left out, and
+    /// those that would read them do without.
+    fn rules_out(_: &Self::Settings) -> &'static [&'static str] {
+        &[]
     }
 
     fn env_use(_: &Self::Settings, _env: &Env) -> EnvUse {

@@ -16,7 +16,7 @@ mod policy;
 mod registry;
 mod variance;
 
-pub use artifacts::{Artifact, OtherDataset};
+pub use artifacts::{Artifact, Model, OtherDataset};
 pub use dataset::scoring_options;
 pub use kind::{Context, EnvUse, Facts, Metrics, figure};
 pub use registry::{KindInfo, registry};

@@ -6,7 +6,7 @@ use crate::arrays::stats;
 use crate::data::Spec;
 use crate::envs::Env;
 use crate::geometry::{
-    Distance, Embedding, Index, PenaltyTable, Scaling, Solver, TableConfig, TablePenalty, audit,
+    Distance, Embedding, Index, Optimiser, PenaltyTable, Scaling, Solver, TableConfig, TablePenalty, audit,
 };
 use crate::model::{LatentModel, Variance};
 use crate::sampling::{Scheme, Seed};
@@ -30,14 +30,22 @@ crate::settings! {
         alpha_prox: f64 = 0.5 => within(0, 1).only("distance", ON_THE_METRIC);
         /// The weight of the predicted reward's metric. The rest goes to proximity and uncertainty.
         reward_weight: f64 = 0.0 => within(0, 1).only("distance", ON_THE_METRIC);
+        /// Whether each of those parts is first divided by its usual size between neighbours. The paper's are not.
+        balanced: bool = true => only("distance", ON_THE_METRIC);
         /// The logged neighbours that a step's distance is averaged over.
         k: usize = 20 => within(1, 10_000);
         /// What a step's distance is compared with: its neighbours' own, the held-out median, or the held-out maximum.
         scaling: Scaling = Scaling::Local;
+        /// How far a sparse region excuses a distance: with 1 wholly, and with 0 no more than under `global`.
+        locality: f64 = 0.5 => within(0, 1).only("scaling", &["local"]);
         /// The most steps that the solver takes on a curve.
         geodesic_steps: usize = 20 => within(0, 10_000).only("distance", GEODESIC);
         /// The pieces that a curve is measured in.
         geodesic_segments: usize = 10 => within(2, 1000).only("distance", GEODESIC);
+        /// The spline's free coefficients. By default half the segments, from 2 to 6.
+        geodesic_coefficients: Option<usize> = None => within(2, 100).only("distance", GEODESIC);
+        /// `sgd` is the paper's, at a rate of 0.001 with momentum 0.99.
+        geodesic_optimiser: Optimiser = Optimiser::Lbfgs => only("distance", GEODESIC);
         /// Draws of the forward model behind the expectation in Theorem 2.
         samples: usize = 8 => within(1, 1024).only("distance", ON_THE_METRIC);
         /// How those draws are [coupled](sampling.md).
@@ -77,13 +85,20 @@ impl Kind for Stage {
             s.k,
             rows - 1
         );
+        let coarse = Solver::coarse(s.geodesic_segments, s.geodesic_steps);
         let config = TableConfig {
             distance: s.distance,
             alpha_prox: s.alpha_prox as f32,
             reward_weight: s.reward_weight as f32,
+            balanced: s.balanced,
             k: s.k,
             scaling: s.scaling,
-            solver: Solver::coarse(s.geodesic_segments, s.geodesic_steps),
+            locality: s.locality as f32,
+            solver: Solver {
+                coefficients: s.geodesic_coefficients.unwrap_or(coarse.coefficients),
+                optimiser: s.geodesic_optimiser,
+                ..coarse
+            },
         };
         let dim = immersion.model.architecture.latent_dim;
         s.sampling.check_dimension("z", dim).map_err(anyhow::Error::msg)?;

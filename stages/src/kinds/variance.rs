@@ -30,8 +30,10 @@ crate::settings! {
         steps: usize = 5000 => at_least(1);
         /// Rows in a batch.
         batch_size: usize = 256 => within(1, MAX_BATCH);
-        /// Adam's rate, which decays to zero along a cosine.
+        /// Adam's rate.
         learning_rate: f64 = 3e-3 => positive();
+        /// Whether it decays to zero along a cosine.
+        decay: bool = true;
         /// The least σ, in standard deviations of the state.
         floor: f64 = 1e-3 => positive();
         /// Layer widths.
@@ -86,7 +88,7 @@ impl Kind for Stage {
                 VarianceShape::Rbf { centres: s.centres, radius: s.radius.map(|radius| radius as f32) }
             }
         };
-        let schedule = Schedule { steps: s.steps, batch_size: s.batch_size, learning_rate: s.learning_rate };
+        let schedule = Schedule { decays: s.decay, ..Schedule::new(s.steps, s.batch_size, s.learning_rate) };
         let mut learner = VarianceLearner::new(&training, shape, s.floor as f32, schedule, seed, device);
         nn::fit("variance", &mut learner, s.steps, context.monitor)?;
 

@@ -12,10 +12,17 @@ use burn::tensor::{Device, Tensor};
 
 const MAX_GRADIENT_NORM: f32 = 100.0;
 
+crate::choice! {
+    /// Which of a state's columns share a calibrated variance.
+    pub enum Calibration { Separate = "separate", Shared = "shared" }
+}
+
 #[derive(Clone, Debug)]
 pub struct ModelConfig {
     pub schedule: nn::Schedule,
+    pub calibration: Calibration,
     pub prior_weight: f32,
+    pub prediction_weight: f32,
     /// How fast the momentum encoder follows the encoder.
     pub tau: f32,
     /// Draws of z for each row.
@@ -110,8 +117,8 @@ impl<'a> ModelLearner<'a> {
         let [states, actions, next_states] = [data.states(rows), data.actions(rows), data.next_states(rows)]
             .map(|part| nn::tensor(&part, device));
         let (posterior, target) = (
-            widened(model.encoder.forward(states.clone())),
-            widened(self.momentum.forward(next_states.clone())),
+            widened(model.encoder.forward(states.clone(), model.architecture.floor)),
+            widened(self.momentum.forward(next_states.clone(), model.architecture.floor)),
         );
         let [states, actions, next_states] = [states, actions, next_states].map(for_each_draw);
         let (noise, rows) = (nn::tensor(&self.noise(rows.len(), stream), device), rows.repeat(samples));
@@ -126,11 +133,16 @@ impl<'a> ModelLearner<'a> {
         let z = posterior.mean.clone() + posterior.std.clone() * noise;
         let e = model.embed(z.clone(), actions);
         let x = model.predict(e.clone());
-        let state_loss = if model.architecture.frame.is_some() { calibrated_jointly } else { calibrated };
+        let shared = self.config.calibration == Calibration::Shared || model.architecture.frame.is_some();
+        let state_loss = if shared { calibrated_jointly } else { calibrated };
         let mut terms = vec![
             ("reconstruction", state_loss(model.decode(z), states, all.clone())),
             ("reward", calibrated(model.reward(e.clone()), per_row(&|row| data.reward(row)), all)),
-            ("prediction", state_loss(model.decode(x.mean.clone()), next_states, with_successor.clone())),
+            (
+                "prediction",
+                state_loss(model.decode(x.mean.clone()), next_states, with_successor.clone())
+                    * self.config.prediction_weight,
+            ),
             ("dynamics", divergence(target, x, with_successor)),
             ("prior", divergence_from_prior(posterior) * self.config.prior_weight),
         ];
@@ -212,9 +224,16 @@ mod tests {
         let gradient = |samples, rows: &[usize]| {
             let architecture =
                 Architecture { obs_dim: 2, action_dim: 1, ..crate::testing::immersion().model.architecture };
-            let schedule = nn::Schedule { steps: 1, batch_size: 1, learning_rate: 0.0 };
-            let config =
-                ModelConfig { schedule, prior_weight: 0.1, tau: 0.0, samples, sampling: Scheme::Iid };
+            let schedule = nn::Schedule::new(1, 1, 0.0);
+            let config = ModelConfig {
+                schedule,
+                calibration: Calibration::Separate,
+                prior_weight: 0.1,
+                prediction_weight: 1.0,
+                tau: 0.0,
+                samples,
+                sampling: Scheme::Iid,
+            };
             ModelLearner::new(&data, architecture, config, Seed::new(0), &crate::testing::device())
                 .gradient(rows, &mut stream.clone())
         };

@@ -4,7 +4,7 @@ use super::{Dynamics, Imagined};
 use crate::arrays::{Arrays, ArraysWriter, Matrix};
 use crate::data::Frame;
 use crate::nn::{self, Convolutions, Deconvolutions, Init, Mlp, SkipMlp, params};
-use crate::sampling::Seed;
+use crate::sampling::{Seed, Stream};
 use anyhow::Result;
 use burn::module::Module;
 use burn::tensor::{Device, Tensor};
@@ -19,9 +19,9 @@ pub struct Gaussian {
 
 impl Gaussian {
     /// Reads a network's output as means followed by raw standard deviations.
-    fn from_output(output: Tensor<2>) -> Self {
+    fn from_output(output: Tensor<2>, floor: f32) -> Self {
         let [mean, raw] = halves(output);
-        Self { mean, std: nn::softplus(raw - 2.0) + 0.01 }
+        Self { mean, std: nn::softplus(raw - 2.0) + floor }
     }
 
     /// Every row's `μ + σ ε` for each row `ε` of `noise`, as `[draws × rows, dim]`.
@@ -51,6 +51,22 @@ pub struct Architecture {
     pub forward_hidden: Vec<usize>,
     /// Whether there is a termination head.
     pub learns_endings: bool,
+    /// Whether the networks are MLPs alone, with no linear map beside them.
+    #[serde(default)]
+    pub plain: bool,
+    /// The least σ of the encoder and of the forward model.
+    #[serde(default = "least_std")]
+    pub floor: f32,
+}
+
+fn least_std() -> f32 {
+    0.01
+}
+
+impl Architecture {
+    fn network(&self, inputs: usize, outputs: usize, init: &mut Init) -> SkipMlp {
+        (if self.plain { SkipMlp::plain } else { SkipMlp::new })(inputs, &self.hidden, outputs, init)
+    }
 }
 
 #[derive(Module, Debug)]
@@ -60,18 +76,18 @@ pub struct Encoder {
 }
 
 impl Encoder {
-    fn new(Architecture { obs_dim, frame, latent_dim, hidden, .. }: &Architecture, init: &mut Init) -> Self {
-        let frames = frame.map(|frame| Convolutions::new(frame.shape(), init));
-        let inputs = frames.as_ref().map_or(*obs_dim, Convolutions::features);
-        Self { frames, network: SkipMlp::new(inputs, hidden, 2 * latent_dim, init) }
+    fn new(architecture: &Architecture, init: &mut Init) -> Self {
+        let frames = architecture.frame.map(|frame| Convolutions::new(frame.shape(), init));
+        let inputs = frames.as_ref().map_or(architecture.obs_dim, Convolutions::features);
+        Self { frames, network: architecture.network(inputs, 2 * architecture.latent_dim, init) }
     }
 
     fn output(&self, states: Tensor<2>) -> Tensor<2> {
         self.network.forward(self.frames.iter().fold(states, |states, frames| frames.forward(states)))
     }
 
-    pub fn forward(&self, states: Tensor<2>) -> Gaussian {
-        Gaussian::from_output(self.output(states))
+    pub fn forward(&self, states: Tensor<2>, floor: f32) -> Gaussian {
+        Gaussian::from_output(self.output(states), floor)
     }
 }
 
@@ -83,8 +99,9 @@ pub struct Coupling {
 }
 
 impl Coupling {
-    fn new(moved: usize, fixed: usize, hidden: &[usize], init: &mut Init) -> Self {
-        Self { network: SkipMlp::zero(fixed, hidden, 2 * moved, init) }
+    fn new(moved: usize, fixed: usize, architecture: &Architecture, init: &mut Init) -> Self {
+        let SkipMlp { linear, mlp } = SkipMlp::zero(fixed, &architecture.hidden, 2 * moved, init);
+        Self { network: SkipMlp { linear: linear.filter(|_| !architecture.plain), mlp } }
     }
 
     fn forward(&self, moved: Tensor<2>, fixed: Tensor<2>) -> Tensor<2> {
@@ -110,28 +127,25 @@ pub struct LatentModel {
 
 impl LatentModel {
     pub fn new(architecture: Architecture, init: &mut Init) -> Self {
-        let Architecture { obs_dim, action_dim, latent_dim, ref hidden, .. } = architecture;
+        let Architecture { obs_dim, action_dim, latent_dim, ref hidden, ref forward_hidden, .. } =
+            architecture;
         let code_dim = latent_dim + action_dim;
         let frames = architecture.frame.map(|frame| Deconvolutions::new(frame.shape(), init));
         Self {
             encoder: Encoder::new(&architecture, init),
-            state_coupling: Coupling::new(latent_dim, action_dim, hidden, init),
-            action_coupling: Coupling::new(action_dim, latent_dim, hidden, init),
-            forward: SkipMlp::identity(
-                code_dim,
-                &architecture.forward_hidden,
-                2 * latent_dim,
+            state_coupling: Coupling::new(latent_dim, action_dim, &architecture, init),
+            action_coupling: Coupling::new(action_dim, latent_dim, &architecture, init),
+            forward: match architecture.plain {
+                true => SkipMlp::plain(code_dim, forward_hidden, 2 * latent_dim, init),
+                false => SkipMlp::identity(code_dim, forward_hidden, 2 * latent_dim, latent_dim, init),
+            },
+            decoder: architecture.network(
                 latent_dim,
-                init,
-            ),
-            decoder: SkipMlp::new(
-                latent_dim,
-                hidden,
                 frames.as_ref().map_or(obs_dim, Deconvolutions::features),
                 init,
             ),
             frames,
-            reward: SkipMlp::new(code_dim, hidden, 1, init),
+            reward: architecture.network(code_dim, 1, init),
             ending: architecture.learns_endings.then(|| Mlp::new(code_dim, hidden, 1, init)),
             architecture,
         }
@@ -150,7 +164,7 @@ impl LatentModel {
 
     /// `N(μ_F(e), σ_F(e))`
     pub fn predict(&self, codes: Tensor<2>) -> Gaussian {
-        Gaussian::from_output(self.forward.forward(codes))
+        Gaussian::from_output(self.forward.forward(codes), self.architecture.floor)
     }
 
     /// `μ_F(e)`
@@ -169,6 +183,31 @@ impl LatentModel {
 
     pub fn ending(&self, codes: Tensor<2>) -> Option<Tensor<2>> {
         self.ending.as_ref().map(|head| head.forward(codes))
+    }
+
+    /// The codes of standardised states and their actions, computed in parallel.
+    pub fn codes(&self, states: &Matrix, actions: &Matrix, device: &Device) -> Matrix {
+        nn::map_rows(states.rows(), self.code_dim(), |shard| {
+            let [states, actions] = [states, actions].map(|x| nn::tensor(&x.select(shard.clone()), device));
+            self.embed(self.start(states), actions)
+        })
+    }
+
+    /// The mean outcome of each code.
+    pub fn expect(&self, code: Tensor<2>) -> Imagined {
+        self.arrive(code.clone(), self.predict_mean(code))
+    }
+
+    fn arrive(&self, code: Tensor<2>, latent: Tensor<2>) -> Imagined {
+        Imagined {
+            state: self.decode(latent.clone()),
+            reward: self.reward(code.clone()),
+            ending: self.ending(code.clone()),
+            spread: None,
+            drawn: false,
+            latent,
+            code,
+        }
     }
 
     pub fn arrays(&self) -> ArraysWriter<'_> {
@@ -190,14 +229,17 @@ impl Dynamics for LatentModel {
     }
 
     fn step(&self, latent: Tensor<2>, actions: Tensor<2>) -> Imagined {
-        let code = self.embed(latent, actions);
-        let latent = self.predict_mean(code.clone());
-        Imagined {
-            state: self.decode(latent.clone()),
-            reward: self.reward(code.clone()),
-            ending: self.ending(code.clone()),
-            latent,
-            code,
-        }
+        self.expect(self.embed(latent, actions))
+    }
+
+    fn draw(&self, latent: Tensor<2>, actions: Tensor<2>, stream: &mut Stream) -> Imagined {
+        let ([rows, dim], code) = (latent.dims(), self.embed(latent, actions));
+        let Gaussian { mean, std } = self.predict(code.clone());
+        let noise = nn::tensor(&stream.normals(rows, dim), &code.device());
+        Imagined { drawn: true, ..self.arrive(code, mean + std * noise) }
+    }
+
+    fn encoder(&self) -> Option<&SkipMlp> {
+        Some(&self.encoder.network)
     }
 }

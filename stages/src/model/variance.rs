@@ -187,7 +187,7 @@ mod tests {
         let errors: Vec<f32> =
             x.iter().map(|&x| stream.normal() * if x < 0.0 { 0.05 } else { 0.5 }).collect();
         let residuals = Residuals { latents: Matrix::new(x, 1), errors: Matrix::new(errors, 1) };
-        let schedule = nn::Schedule { steps: 1000, batch_size: 128, learning_rate };
+        let schedule = nn::Schedule::new(1000, 128, learning_rate);
         let mut learner = VarianceLearner::new(&residuals, shape, 0.001, schedule, Seed::new(0), &device);
         nn::fit("variance", &mut learner, schedule.steps, &nn::Silent).unwrap();
         nn::values(learner.variance().std(nn::column([-1.0, 1.0, 50.0], &device)))

@@ -7,22 +7,25 @@ use anyhow::Result;
 use burn::module::Module;
 use burn::tensor::{Gradients, Tensor};
 
-/// The learning rate at `step` of `steps`, falling from `rate` to zero along half a cosine.
-pub fn cosine_decay(rate: f64, step: usize, steps: usize) -> f64 {
-    rate * 0.5 * (1.0 + (std::f64::consts::PI * step as f64 / steps as f64).cos())
-}
-
 /// How long to train, on what batches, and from what learning rate.
 #[derive(Clone, Copy, Debug)]
 pub struct Schedule {
     pub steps: usize,
     pub batch_size: usize,
     pub learning_rate: f64,
+    /// Whether the rate falls to zero along half a cosine.
+    pub decays: bool,
 }
 
 impl Schedule {
+    /// One that decays.
+    pub fn new(steps: usize, batch_size: usize, learning_rate: f64) -> Self {
+        Self { steps, batch_size, learning_rate, decays: true }
+    }
+
     pub fn rate(&self, step: usize) -> f64 {
-        cosine_decay(self.learning_rate, step, self.steps)
+        let angle = if self.decays { std::f64::consts::PI * step as f64 / self.steps as f64 } else { 0.0 };
+        self.learning_rate * 0.5 * (1.0 + angle.cos())
     }
 }
 

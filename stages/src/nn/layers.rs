@@ -111,7 +111,7 @@ impl Mlp {
 /// A linear map plus an MLP whose last layer starts small: smooth dynamics are mostly linear.
 #[derive(Module, Debug)]
 pub struct SkipMlp {
-    pub linear: Dense,
+    pub linear: Option<Dense>,
     pub mlp: Mlp,
 }
 
@@ -120,15 +120,20 @@ impl SkipMlp {
 
     pub fn new(inputs: usize, hidden: &[usize], outputs: usize, init: &mut Init) -> Self {
         Self {
-            linear: Dense::new(inputs, outputs, 1.0, init),
+            linear: Some(Dense::new(inputs, outputs, 1.0, init)),
             mlp: Mlp::with_gain(inputs, hidden, outputs, Self::SMALL, init),
         }
+    }
+
+    /// An ordinary MLP, with no linear map.
+    pub fn plain(inputs: usize, hidden: &[usize], outputs: usize, init: &mut Init) -> Self {
+        Self { linear: None, mlp: Mlp::new(inputs, hidden, outputs, init) }
     }
 
     /// Starts as the zero function.
     pub fn zero(inputs: usize, hidden: &[usize], outputs: usize, init: &mut Init) -> Self {
         Self {
-            linear: Dense::new(inputs, outputs, 0.0, init),
+            linear: Some(Dense::new(inputs, outputs, 0.0, init)),
             mlp: Mlp::with_gain(inputs, hidden, outputs, 0.0, init),
         }
     }
@@ -138,12 +143,15 @@ impl SkipMlp {
         let mut weight = Matrix::new(vec![0.0; inputs * outputs], outputs);
         (0..copied).for_each(|i| weight.row_mut(i)[i] = 1.0);
         Self {
-            linear: Dense { weight: init.param(&weight), bias: init.constant(outputs, 0.0) },
+            linear: Some(Dense { weight: init.param(&weight), bias: init.constant(outputs, 0.0) }),
             mlp: Mlp::with_gain(inputs, hidden, outputs, Self::SMALL, init),
         }
     }
 
     pub fn forward(&self, x: Tensor<2>) -> Tensor<2> {
-        self.linear.forward(x.clone()) + self.mlp.forward(x)
+        match &self.linear {
+            Some(linear) => linear.forward(x.clone()) + self.mlp.forward(x),
+            None => self.mlp.forward(x),
+        }
     }
 }

@@ -46,8 +46,12 @@ pub struct TableConfig {
     pub distance: Distance,
     pub alpha_prox: f32,
     pub reward_weight: f32,
+    /// Whether each part of φ is divided by its spread.
+    pub balanced: bool,
     pub k: usize,
     pub scaling: Scaling,
+    /// The power that each step's own U is raised to, under local scaling.
+    pub locality: f32,
     pub solver: Solver,
 }
 
@@ -80,7 +84,7 @@ impl Scales {
 pub struct PenaltyTable {
     /// φ's parts for each indexed step. They are unscaled, so all settings share their file.
     pub parts: Matrix,
-    /// Each indexed step's own U. Empty unless the scaling is local.
+    /// Each indexed step's own U, to the power of `locality`. Empty unless the scaling is local.
     pub own: Buffer<f32>,
     /// The indexed steps' codes. Empty unless geodesics are solved.
     pub codes: Matrix,
@@ -128,12 +132,16 @@ impl PenaltyTable {
         let mean_gaps: Vec<_> = probes().map(|(probe, found)| table.mean_gaps(probe, found)).collect();
         let spreads = std::array::from_fn(|part| positive_median(mean_gaps.iter().map(|gaps| gaps[part])));
         table.scales.balance = Balance::new(config.alpha_prox, config.reward_weight, spreads, monitor);
+        if !config.balanced {
+            table.scales.balance = table.scales.balance.undivided();
+        }
         if config.is_local() {
             let typical =
                 positive_median(probes().map(|(probe, found)| table.looked_up(probe, found))).unwrap_or(1.0);
             let mut own = table.own_distances(embedding, index, monitor)?;
             // A step with K copies of itself says nothing of how dense its region is.
             own.iter_mut().filter(|own| **own <= 1e-3 * typical).for_each(|own| *own = typical);
+            own.iter_mut().for_each(|own| *own = own.powf(config.locality));
             table.own = own.into();
         }
         let measures = table.measures(surface, &held_out).into_iter();

@@ -22,7 +22,16 @@ impl Surface for Line {
 }
 
 fn config(distance: Distance, scaling: Scaling) -> TableConfig {
-    TableConfig { distance, scaling, alpha_prox: 0.5, reward_weight: 0.0, k: 2, solver: Solver::default() }
+    TableConfig {
+        distance,
+        scaling,
+        alpha_prox: 0.5,
+        balanced: true,
+        locality: 1.0,
+        reward_weight: 0.0,
+        k: 2,
+        solver: Solver::default(),
+    }
 }
 
 /// Logged points lie 1 apart below 100 and 10 apart above it, and held-out ones midway between dense
@@ -62,6 +71,25 @@ fn each_scaling_of_each_distance_matches_its_closed_form() {
     }
     let (_, paid) = penalties(config(Distance::Variance, Scaling::Local), 0.01, &queries);
     assert_close(&paid, &queries.map(|e| e / 30.5 - 1.0));
+}
+
+#[test]
+fn locality_is_the_power_of_the_neighbours_own_distance() {
+    // As above. Sparse points have their own at 10, and dense ones at 1.
+    for (locality, expected) in [
+        (0.0, [0.0, 9.0, 89.0]),
+        (0.5, [0.0, 10f32.sqrt() - 1.0, 180.0 / (15f32.sqrt() + 10f32.sqrt()) - 1.0]),
+    ] {
+        let config = TableConfig { locality, ..config(Distance::Chord, Scaling::Local) };
+        assert_close(&penalties(config, 0.01, &[30.5, 505.0, 1040.0]).1, &expected);
+    }
+}
+
+#[test]
+fn unbalanced_parts_are_weighted_by_alpha_alone() {
+    let config =
+        TableConfig { alpha_prox: 0.64, balanced: false, ..config(Distance::Chord, Scaling::Global) };
+    assert_close(&penalties(config, 0.25, &[0.0]).0.balance.factors, &[0.8, 0.6, 0.0]);
 }
 
 #[test]

@@ -5,8 +5,8 @@ mod settings;
 use super::artifacts::{Artifact, TrainedPolicy};
 use super::kind::{Context, Facts, Kind, Metrics, figure, metrics, vectors_only};
 use crate::agent::{
-    Cloning, Evolution, EvolutionConfig, Excursions, Imitation, Offline, OfflineConfig, Policy, SacConfig,
-    Snapshots, Trainer, World, best_rows, evolving_weights, explained_share, value_floor,
+    Actor, Cloning, Evolution, EvolutionConfig, Excursions, Imitation, Offline, OfflineConfig, Policy,
+    Rewards, Rules, SacConfig, Snapshots, Trainer, World, best_rows, evolving_weights, explained_share,
 };
 use crate::data::{ActionCoding, Dataset, Spec};
 use crate::envs::Env;
@@ -17,7 +17,7 @@ use crate::sampling::Seed;
 use crate::settings::Problem;
 use anyhow::{Error, Result, bail};
 use serde_json::{Value, json};
-use settings::{Algorithm, Settings};
+use settings::{Algorithm, Settings, Sight};
 
 const DISCRETE: &str = "the data's actions are discrete, and policies are trained for continuous ones only\n\
     hint: `--until penalty` runs the stages that can use them; if the actions are amounts, \
@@ -29,14 +29,14 @@ impl Kind for Stage {
     const NAME: &str = "policy";
     const ABOUT: &str =
         "The policy: by SAC or by evolution strategies in the penalised model, or by cloning.";
-    const REVISION: u32 = 3;
+    const REVISION: u32 = 4;
     type Settings = Settings;
     type Output = TrainedPolicy;
 
     fn inputs(s: &Settings, _: Option<&Env>) -> Vec<&'static str> {
-        match s.algorithm {
-            Algorithm::Bc => vec![Dataset::ROLE],
-            _ => vec![Dataset::ROLE, LatentModel::ROLE, PenaltyTable::ROLE, Variance::ROLE, Index::ROLE],
+        match s.reads_model() {
+            false => vec![Dataset::ROLE],
+            true => vec![Dataset::ROLE, LatentModel::ROLE, PenaltyTable::ROLE, Variance::ROLE, Index::ROLE],
         }
     }
 
@@ -59,30 +59,25 @@ impl Kind for Stage {
     fn run(s: &Settings, context: &Context) -> Result<(TrainedPolicy, Metrics)> {
         let (data, seed): (Dataset, _) = (context.input()?, Seed::new(s.seed));
         let ActionCoding::Box(bounds) = &data.about.actions else { bail!(DISCRETE) };
-        let penalty = (s.algorithm != Algorithm::Bc).then(|| context.penalty()).transpose()?;
-        let world = penalty.as_ref().map(|penalty| {
-            World::new(
-                &data,
-                &penalty.immersion.model,
-                (penalty, s.lambda as f32),
-                s.discount as f32,
-                &context.device,
-            )
-        });
-        let ((snapshots, training), mut all) = match (&world, s.algorithm) {
-            (None, _) => {
-                let mut learner = cloning(s, &data, (s.steps, s.learning_rate), context);
+        let (penalty, rules) = (s.reads_model().then(|| context.penalised()).transpose()?, rules(s, &data));
+        let world = penalty
+            .as_deref()
+            .map(|penalty| World::new(&data, penalty.dynamics(), penalty, rules, &context.device));
+        let ((snapshots, training), mut all) = match (s.algorithm, &world) {
+            (Algorithm::Sac, world) => sac(s, &data, (world.as_ref(), rules), context)?,
+            (_, Some(world)) => evolve(s, &data, world, context)?,
+            (_, None) => {
+                let mut learner = cloning(s, &data, s.schedule(s.batch_size), context);
                 (Snapshots::fit(&mut learner, s.steps, context.monitor)?, Metrics::new())
             }
-            (Some(world), Algorithm::Es) => evolve(s, &data, world, context)?,
-            (Some(world), _) => sac(s, &data, world, context)?,
         };
         all.extend(metrics(
             json!({"updates": s.steps, "updates_per_second": training.rate(), "seed": s.seed}),
         ));
         let (_, actor) = snapshots.0.last().expect("there was a step");
-        if let Some(excursions) =
-            penalty.as_ref().and_then(|penalty| Excursions::measure(&data, actor, penalty, seed))
+        if let Some(excursions) = penalty
+            .as_deref()
+            .and_then(|penalty| Excursions::measure(&data, actor, penalty, seed, &context.device))
         {
             let (width, [logged, imagined]) = excursions.histogram();
             all.insert(
@@ -109,14 +104,28 @@ impl Kind for Stage {
 
 type Trained = ((Snapshots, Training), Metrics);
 
-fn cloning<'a>(
-    s: &Settings,
-    data: &'a Dataset,
-    (steps, learning_rate): (usize, f64),
-    context: &Context,
-) -> Cloning<'a> {
-    let schedule = Schedule { steps, batch_size: s.batch_size, learning_rate };
-    Cloning::new(data, data.rows(|_| true), &s.hidden, schedule, Seed::new(s.seed), &context.device)
+fn rules(s: &Settings, data: &Dataset) -> Rules {
+    Rules {
+        lambda: s.lambda as f32,
+        discount: s.discount as f32,
+        rewards: Rewards::new(data, s.reward_scaling),
+        clips_rewards: s.clip_rewards,
+        draws: s.sampled_steps,
+        shows_latent: s.algorithm == Algorithm::Sac && s.acts_on == Sight::Latent,
+    }
+}
+
+fn cloning<'a>(s: &Settings, data: &'a Dataset, schedule: Schedule, context: &Context) -> Cloning<'a> {
+    let best = best_rows(data, if s.algorithm == Algorithm::Es { 1.0 } else { s.imitation_share });
+    Cloning::new(data, data.rows(|row| best[row]), &s.hidden, schedule, Seed::new(s.seed), &context.device)
+}
+
+/// The clone that `es` or `sac` starts from.
+fn first_actor(s: &Settings, data: &Dataset, context: &Context) -> Result<Actor> {
+    let schedule = Schedule::new(s.clone_steps, s.batch_size, Settings::default().learning_rate);
+    let mut learner = cloning(s, data, schedule, context);
+    nn::fit("cloning", &mut learner, s.clone_steps, context.monitor)?;
+    Ok(learner.actor())
 }
 
 fn check_weights(s: &Settings, inputs: usize, outputs: usize) -> Result<(), String> {
@@ -126,23 +135,33 @@ fn check_weights(s: &Settings, inputs: usize, outputs: usize) -> Result<(), Stri
 
 fn evolve(s: &Settings, data: &Dataset, world: &World, context: &Context) -> Result<Trained> {
     check_weights(s, data.obs_dim(), data.action_dim()).map_err(Error::msg)?;
-    let mut start = cloning(s, data, (s.clone_steps, Settings::default().learning_rate), context);
-    nn::fit("cloning", &mut start, s.clone_steps, context.monitor)?;
     let config = EvolutionConfig {
-        schedule: Schedule { steps: s.steps, batch_size: s.rollouts, learning_rate: s.learning_rate },
+        schedule: s.schedule(s.rollouts()),
         population: s.population,
         sampling: s.sampling,
         sigma: s.sigma as f32,
         horizon: s.horizon,
     };
-    let mut learner = Evolution::new(start.actor(), data, world, config, Seed::new(s.seed), &context.device);
+    let mut learner = Evolution::new(
+        first_actor(s, data, context)?,
+        data,
+        world,
+        config,
+        Seed::new(s.seed),
+        &context.device,
+    );
     let fitted = Snapshots::fit(&mut learner, s.steps, context.monitor)?;
     let metrics = json!({"imagined_return": fitted.1.last("imagined_return"), "sampling_cost": learner.seconds[0] / learner.seconds[1]});
     Ok((fitted, self::metrics(metrics)))
 }
 
-fn sac(s: &Settings, data: &Dataset, world: &World, context: &Context) -> Result<Trained> {
-    let (seed, device, discount) = (Seed::new(s.seed), &context.device, s.discount as f32);
+fn sac(
+    s: &Settings,
+    data: &Dataset,
+    (world, rules): (Option<&World>, Rules),
+    context: &Context,
+) -> Result<Trained> {
+    let (seed, device, Rules { discount, rewards, .. }) = (Seed::new(s.seed), &context.device, rules);
     let rows = best_rows(data, s.imitation_share);
     let weight = match s.imitation as f32 {
         0.0 => 0.0,
@@ -150,23 +169,26 @@ fn sac(s: &Settings, data: &Dataset, world: &World, context: &Context) -> Result
     };
     let config = OfflineConfig {
         sac: SacConfig {
-            hidden: s.hidden.clone(),
-            learning_rate: s.learning_rate,
-            steps: s.steps,
-            tau: s.tau as f32,
-            actor_every: s.actor_every,
-            value_floor: Some(value_floor(data, discount)),
+            critic_rate: s.critic_learning_rate.unwrap_or(s.learning_rate),
+            layer_norm: s.layer_norm,
+            entropy_in_target: s.entropy_in_target,
+            value_floor: s.clip_values.then(|| rewards.value_floor(discount)),
+            ..SacConfig::new(&s.hidden, s.schedule(s.batch_size), s.tau, s.actor_every)
         },
-        batch_size: s.batch_size,
+        rewards,
         real_ratio: s.real_ratio,
         horizon: s.horizon,
-        rollouts: s.rollouts,
+        rollouts: s.rollouts(),
         rollout_every: s.rollout_every,
         buffer_size: s.buffer_size,
         discount,
     };
     let mut learner =
         Offline::new(data, world, (weight > 0.0).then_some(Imitation { rows, weight }), config, seed, device);
+    // Where imitation outweighs the critics, its precision decides the score, and cloning buys that cheaply.
+    if s.imitation > 1.0 && weight > 0.0 && !rules.shows_latent {
+        learner.start_from(&first_actor(s, data, context)?);
+    }
     let fitted = Snapshots::fit(&mut learner, s.steps, context.monitor)?;
     let metrics = json!({"imitation_weight": weight, "imagined_penalty": fitted.1.last("penalty")});
     Ok((fitted, self::metrics(metrics)))

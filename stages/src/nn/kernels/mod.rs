@@ -13,6 +13,6 @@ mod update;
 
 pub use dense::dense;
 pub use norm::dense_norm_relu;
-pub use pointwise::{exp, softplus, tanh};
+pub use pointwise::{exp, silu, softplus, tanh};
 pub use simd::vectorised;
 pub use update::{AdamStep, blend, clip_norm};

@@ -17,11 +17,17 @@ pub fn softplus(x: Tensor<2>) -> Tensor<2> {
     fuse::apply(Pointwise::Softplus, [x])
 }
 
+/// `x / (1 + e⁻ˣ)`
+pub fn silu(x: Tensor<2>) -> Tensor<2> {
+    fuse::apply(Pointwise::Silu, [x])
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Pointwise {
     Exp,
     Tanh,
     Softplus,
+    Silu,
 }
 
 #[inline(always)]
@@ -44,6 +50,7 @@ impl Kernel<1> for Pointwise {
             Self::Exp => x.exp(),
             Self::Tanh => x.tanh(),
             Self::Softplus => -activation::log_sigmoid(-x),
+            Self::Silu => activation::silu(x),
         }
     }
 
@@ -52,6 +59,7 @@ impl Kernel<1> for Pointwise {
             Self::Exp => map(x, x, |x, _| simd::exp(x)),
             Self::Tanh => map(x, x, |x, _| 1.0 - 2.0 / (simd::exp(2.0 * x) + 1.0)),
             Self::Softplus => map(x, x, |x, _| simd::relu(x) + simd::ln_1p(simd::exp(-x.abs()))),
+            Self::Silu => map(x, x, |x, _| x / (1.0 + simd::exp(-x))),
         };
         Forward { output, cols, saved: Vec::new() }
     }
@@ -61,6 +69,10 @@ impl Kernel<1> for Pointwise {
             Self::Exp => map(grad, tape.output, |g, y| g * y),
             Self::Tanh => map(grad, tape.output, |g, y| g * (1.0 - y * y)),
             Self::Softplus => map(grad, tape.inputs[0].values, |g, x| g / (1.0 + simd::exp(-x))),
+            Self::Silu => map(grad, tape.inputs[0].values, |g, x| {
+                let gate = 1.0 / (1.0 + simd::exp(-x));
+                g * gate * (1.0 + x * (1.0 - gate))
+            }),
         })]
     }
 }

@@ -54,7 +54,7 @@ proptest! {
 
     #[test]
     fn pointwise_functions_match(rows in 1..20usize, cols in 1..20usize, seed: u64) {
-        for kernel in [Pointwise::Exp, Pointwise::Tanh, Pointwise::Softplus] {
+        for kernel in [Pointwise::Exp, Pointwise::Tanh, Pointwise::Softplus, Pointwise::Silu] {
             compare(kernel, [[rows, cols]], seed);
         }
     }

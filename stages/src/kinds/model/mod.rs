@@ -1,0 +1,162 @@
+//! Phase 1: the latent model, or an ensemble in its place.
+
+mod settings;
+
+use super::artifacts::{Artifact, Model};
+use super::kind::{Context, Facts, Kind, Metrics, figure, metrics};
+use crate::data::{Dataset, Spec};
+use crate::envs::Env;
+use crate::figures::Pictures;
+use crate::geometry::{Embedding, Index, PenaltyTable};
+use crate::model::{
+    Architecture, Dynamics, EnsembleLearner, EnsembleShape, ModelConfig, ModelLearner, Variance,
+    held_out_error, root_mean_square,
+};
+use crate::nn::{self, Schedule, Training};
+use crate::sampling::Seed;
+use crate::settings::Problem;
+use anyhow::Result;
+use serde_json::{Value, json};
+use settings::{Method, Settings};
+
+/// The horizons that the error is measured at.
+const HORIZONS: [usize; 6] = [1, 2, 3, 5, 10, 20];
+
+pub struct Stage;
+
+impl Kind for Stage {
+    const NAME: &str = "model";
+    const ABOUT: &str =
+        "Phase 1: the latent dynamics model, with a calibrated decoder and a momentum encoder.";
+    const REVISION: u32 = 1;
+    type Settings = Settings;
+    type Output = Model;
+
+    fn inputs(_: &Settings, _: Option<&Env>) -> Vec<&'static str> {
+        vec![Dataset::ROLE]
+    }
+
+    fn rules_out(s: &Settings) -> &'static [&'static str] {
+        match s.method {
+            Method::Latent => &[],
+            Method::Ensemble => {
+                &[Variance::ROLE, Embedding::ROLE, Index::ROLE, PenaltyTable::ROLE, Pictures::ROLE]
+            }
+        }
+    }
+
+    fn check(s: &Settings, facts: Facts) -> Result<Option<Spec>, Problem> {
+        if s.method == Method::Latent {
+            s.sampling
+                .check_count("samples", s.samples)
+                .map_err(|message| Problem::new("samples", message))?;
+            s.sampling
+                .check_dimension("z", s.latent_dim)
+                .map_err(|message| Problem::new("sampling", message))?;
+        } else if let Some(frame) = facts.spec.and_then(Spec::frame) {
+            return Err(Problem::new(
+                "method",
+                format!("the data has {frame}, and an ensemble takes vectors only"),
+            ));
+        } else if s.elites > s.members {
+            let message = format!(
+                "there are {} elites, but only {} members\nhint: lower `elites`",
+                s.elites, s.members
+            );
+            return Err(Problem::new("members", message));
+        }
+        Ok(None)
+    }
+
+    fn run(s: &Settings, context: &Context) -> Result<(Model, Metrics)> {
+        let data: Dataset = context.input()?;
+        if learns_endings(&data) {
+            context.monitor.note(
+                "no termination rule is known, so a termination head is learned from the data's terminals",
+            );
+        }
+        let schedule = Schedule { decays: s.decay, ..Schedule::new(s.steps, s.batch_size, s.learning_rate) };
+        let (model, training) = match s.method {
+            Method::Latent => latent(s, &data, schedule, context)?,
+            Method::Ensemble => ensemble(s, &data, schedule, context)?,
+        };
+        let dynamics: &dyn Dynamics = match &model {
+            Model::Latent(model) => &**model,
+            Model::Ensemble(ensemble) => ensemble,
+        };
+        let error = |horizon| {
+            held_out_error(dynamics, &data, horizon, &context.device)
+                .map(|columns| root_mean_square(&columns))
+        };
+        let errors: Vec<(usize, f64)> =
+            HORIZONS.into_iter().filter_map(|horizon| Some((horizon, error(horizon)?))).collect();
+        let error = |horizon| errors.iter().find_map(|&(own, error)| (own == horizon).then_some(error));
+        let metrics = metrics(json!({
+            "one_step_error": error(1),
+            "five_step_error": error(5),
+            "error_by_horizon": errors,
+            "learned_termination": learns_endings(&data),
+            "updates": training.steps,
+            "updates_per_second": training.rate(),
+        }));
+        Ok((model, metrics))
+    }
+
+    fn summary(m: &Value) -> String {
+        format!(
+            "held-out error {} after one step, {} after five",
+            figure(&m["one_step_error"]),
+            figure(&m["five_step_error"])
+        )
+    }
+}
+
+fn learns_endings(data: &Dataset) -> bool {
+    data.about.rule.is_none() && data.logs.terminals() > 0
+}
+
+fn latent(s: &Settings, data: &Dataset, schedule: Schedule, context: &Context) -> Result<(Model, Training)> {
+    let architecture = Architecture {
+        obs_dim: data.obs_dim(),
+        frame: data.about.frame,
+        action_dim: data.action_dim(),
+        latent_dim: s.latent_dim,
+        hidden: s.hidden.clone(),
+        forward_hidden: s.forward_hidden.clone(),
+        learns_endings: learns_endings(data),
+        plain: !s.skip,
+        floor: s.floor as f32,
+    };
+    let config = ModelConfig {
+        schedule,
+        calibration: s.calibration,
+        prior_weight: s.prior_weight as f32,
+        prediction_weight: s.prediction_weight as f32,
+        tau: s.tau as f32,
+        samples: s.samples,
+        sampling: s.sampling,
+    };
+    let mut learner = ModelLearner::new(data, architecture, config, Seed::new(s.seed), &context.device);
+    let training = nn::fit("model", &mut learner, s.steps, context.monitor)?;
+    Ok((Model::Latent(Box::new(learner.model())), training))
+}
+
+fn ensemble(
+    s: &Settings,
+    data: &Dataset,
+    schedule: Schedule,
+    context: &Context,
+) -> Result<(Model, Training)> {
+    let shape = EnsembleShape {
+        action_dim: data.action_dim(),
+        hidden: s.hidden.clone(),
+        members: s.members,
+        elites: s.elites,
+        learns_endings: learns_endings(data),
+        units: [&data.about.standardiser.std[..], &[data.about.reward_scale]].concat(),
+    };
+    let mut learner =
+        EnsembleLearner::new(data, shape, (schedule, s.patience), Seed::new(s.seed), &context.device);
+    let training = nn::fit("model", &mut learner, s.steps, context.monitor)?;
+    Ok((Model::Ensemble(learner.ensemble()), training))
+}

@@ -1,0 +1,59 @@
+//! The settings of `model`.
+
+use crate::model::Calibration;
+use crate::sampling::Scheme;
+use crate::settings::{MAX_BATCH, MAX_WIDTH};
+
+const LATENT: &[&str] = &["latent"];
+const ENSEMBLE: &[&str] = &["ensemble"];
+
+crate::choice! {
+    pub enum Method { Latent = "latent", Ensemble = "ensemble" }
+}
+
+crate::settings! {
+    pub struct Settings {
+        /// `ensemble` is [MOPO's model](baselines.md). It has its own penalty and no latent space, so the stages that need one are left out.
+        method: Method = Method::Latent;
+        /// Gradient steps. An ensemble may stop sooner.
+        steps: usize = 30_000 => at_least(1).unless("method", "ensemble", 1_000_000);
+        /// Rows in a batch.
+        batch_size: usize = 128 => within(2, MAX_BATCH).unless("method", "ensemble", 256);
+        /// Adam's rate.
+        learning_rate: f64 = 1e-3 => positive();
+        /// Whether it decays to zero along a cosine.
+        decay: bool = true => unless("method", "ensemble", false);
+        /// The size of the latent state z.
+        latent_dim: usize = 32 => within(1, MAX_WIDTH).only("method", LATENT);
+        /// Layer widths of the encoder, the couplings, the decoder and the heads; or of each member.
+        hidden: Vec<usize> = vec![64, 64] => within(1, MAX_WIDTH).unless("method", "ensemble", [200; 4]);
+        /// Layer widths of the forward model.
+        forward_hidden: Vec<usize> = vec![256, 256] => within(1, MAX_WIDTH).only("method", LATENT);
+        /// Whether each network has a linear map beside its MLP. The paper's have none.
+        skip: bool = true => only("method", LATENT);
+        /// Whether each column of the state has its own calibrated variance, or all share one. Pixels always share.
+        calibration: Calibration = Calibration::Separate => only("method", LATENT);
+        /// The least σ of the encoder and of the forward model.
+        floor: f64 = 0.01 => within(1e-6, 100).only("method", LATENT);
+        /// The weight of KL(encoder ‖ N(0, I)).
+        prior_weight: f64 = 0.1 => at_least(0).only("method", LATENT);
+        /// The weight of the decoded prediction's error, which Equation 7 lacks.
+        prediction_weight: f64 = 1.0 => at_least(0).only("method", LATENT);
+        /// How fast the momentum encoder follows the encoder.
+        tau: f64 = 0.01 => within(0, 1).only("method", LATENT);
+        /// Draws of z for each row of a batch.
+        samples: usize = 1 => within(1, 1024).only("method", LATENT);
+        /// How a row's draws are [coupled](sampling.md).
+        sampling: Scheme = Scheme::Orthogonal => only("method", LATENT);
+        /// Networks, each fitted to its own bootstrap sample.
+        members: usize = 7 => within(1, 100).only("method", ENSEMBLE);
+        /// The most accurate members, which rollouts follow.
+        elites: usize = 5 => within(1, 100).only("method", ENSEMBLE);
+        /// Fitting stops after this many epochs in which no member's held-out error fell by 1%.
+        patience: usize = 5 => at_least(1).only("method", ENSEMBLE);
+        /// Seeds weights, batches and noise.
+        seed: u64 = 0 => inherited();
+        /// Seconds between checkpoints.
+        checkpoint_seconds: f64 = 60.0 => at_least(0).inherited().run_only();
+    }
+}
