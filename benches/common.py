@@ -1,10 +1,13 @@
-"""What the benchmarks share: their arguments, and running gelato."""
+"""What the benchmarks share: their arguments, running gelato, and installing the peers."""
 
 import argparse
 import json
 import subprocess
+import sys
 from pathlib import Path
 from typing import Any
+
+PEERS = ["d3rlpy==2.8.1", "faiss-cpu==1.16.1", "safetensors==0.8.0", "stochman==0.3.0", "torch==2.16.0"]
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -28,3 +31,13 @@ def stages(binary: Path, folder: Path, *args: str) -> dict[str, dict[str, Any]]:
 def run(binary: Path, folder: Path, *args: str) -> dict[str, dict[str, Any]]:
     """The same, with only the metrics."""
     return {name: stage["metrics"] for name, stage in stages(binary, folder, *args).items()}
+
+
+def peers(work: Path) -> Path:
+    """The Python of an environment that has the peers, which the first call installs."""
+    python = work.absolute() / "peers/bin/python"
+    if not (work / "peers/ready").exists():
+        subprocess.run([sys.executable, "-m", "venv", work / "peers"], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *PEERS], check=True)
+        (work / "peers/ready").touch()
+    return python

@@ -12,13 +12,11 @@ from typing import Any
 import common
 
 HERE = Path(__file__).parent.absolute()
-PEERS = ["d3rlpy==2.8.1", "faiss-cpu==1.16.1", "safetensors==0.8.0", "stochman==0.3.0", "torch==2.16.0"]
 
 
 class Bench:
     def __init__(self, binary: Path, work: Path, pipeline: Path) -> None:
         self.binary, self.work, self.pipeline = binary, work.absolute(), str(pipeline.absolute())
-        self.python = self.work / "peers/bin/python"
         self.cores = sorted(os.sched_getaffinity(0))
 
     def run(self, *settings: str, flags: str = "", cores: int = 2) -> dict[str, dict[str, Any]]:
@@ -43,11 +41,7 @@ class Bench:
         return json.loads(printed.splitlines()[-1])
 
     def peer(self, *arguments: Any) -> Any:
-        if not (self.work / "peers/ready").exists():
-            subprocess.run([sys.executable, "-m", "venv", self.work / "peers"], check=True)
-            subprocess.run([self.python, "-m", "pip", "install", "--quiet", *PEERS], check=True)
-            (self.work / "peers/ready").touch()
-        return self.on_one_core(self.python, HERE / "peers.py", *arguments)
+        return self.on_one_core(common.peers(self.work), HERE / "peers.py", *arguments)
 
     def own(self, task: str) -> Any:
         """Runs a task of `speed.rs`, which leaves its results in `own.safetensors`."""

@@ -1,21 +1,23 @@
 //! The pipelines that are built into the binary.
 
-const PIPELINES: [(&str, &str); 9] = [
-    ("gelato", include_str!("../../pipelines/gelato.toml")),
-    ("demo", include_str!("../../pipelines/demo.toml")),
-    ("walker-medexp", include_str!("../../pipelines/walker-medexp.toml")),
-    ("four-rooms", include_str!("../../pipelines/four-rooms.toml")),
-    ("images", include_str!("../../pipelines/images.toml")),
-    ("demo-es", include_str!("../../pipelines/demo-es.toml")),
-    ("walker-es", include_str!("../../pipelines/walker-es.toml")),
-    ("ablation", include_str!("../../pipelines/ablation.toml")),
-    ("behaviour", include_str!("../../pipelines/behaviour.toml")),
-];
+macro_rules! files {
+    ($($name:literal)*) => { &[$(($name, include_str!(concat!("../../pipelines/", $name, ".toml")))),*] };
+}
+
+const PIPELINES: &[(&str, &str)] = files! {
+    "gelato" "demo" "demo-es" "ablation" "four-rooms" "images" "behaviour" "walker-es"
+    "hopper-random" "hopper-medium" "hopper-medexp"
+    "walker-random" "walker-medium" "walker-medexp"
+    "halfcheetah-random" "halfcheetah-medium" "halfcheetah-medexp"
+    "mopo" "mbpo" "sac" "bc"
+    "paper" "paper-unc" "paper-prox" "paper-rbf"
+    "table1" "table2"
+};
 
 pub fn names() -> impl Iterator<Item = &'static str> {
-    PIPELINES.into_iter().map(|(name, _)| name)
+    PIPELINES.iter().map(|&(name, _)| name)
 }
 
 pub fn text(name: &str) -> Option<&'static str> {
-    PIPELINES.into_iter().find_map(|(own, text)| (own == name).then_some(text))
+    PIPELINES.iter().find_map(|&(own, text)| (own == name).then_some(text))
 }

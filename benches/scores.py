@@ -1,0 +1,129 @@
+"""Runs and prints the scores of docs/scores.md, on data collected from a folder of behaviour policies.
+Run it from the repository's root. Every run has one core, so two parts can run side by side."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import common
+import numpy as np
+from safetensors.numpy import load_file
+
+HERE = Path(__file__).parent.absolute()
+STEPS, EPISODES, SEEDS = 300_000, 20, [1, 2, 3]
+# Each environment's name, and the returns that D4RL scores as 0 and 100.
+ENVS = {
+    "Ho": ("hopper", -20.272305, 3234.3),
+    "Wa": ("walker2d", 1.629008, 4592.3),
+    "HC": ("halfcheetah", -280.178953, 12135.0),
+}
+BEHAVIOURS = {"r": ["random"], "m": ["medium"], "me": ["medium", "expert"]}
+TASKS = [f"{env}-{data}" for env in ENVS for data in BEHAVIOURS]
+MEDIUM = [f"{env}-m" for env in ENVS]
+
+
+def collect(policies: list[str], steps: int) -> str:
+    return "[" + ", ".join(f"{{ policy = {json.dumps(one)}, steps = {steps} }}" for one in policies) + "]"
+
+
+class Scores:
+    def __init__(self, binary: Path, work: Path, policies: Path) -> None:
+        self.binary, self.work = binary, work.absolute()
+        for table, tasks in [("table1", TASKS), ("table2", TASKS[:3])]:
+            lines = [f"extends = {json.dumps(str(HERE.parent / f'pipelines/{table}.toml'))}"]
+            lines.append("[sweep.data.given.with]")
+            for task in tasks:
+                env, data = task.split("-")
+                files = [
+                    name if name == "random" else str(policies / f"{ENVS[env][0]}-{name}.safetensors")
+                    for name in BEHAVIOURS[data]
+                ]
+                lines.append(f"{task}.dataset.collect = {collect(files, STEPS)}")
+            (work / f"{table}.toml").write_text("\n".join(lines))
+
+    def stages(self, file: str, *settings: str) -> dict[str, dict[str, Any]]:
+        sets = [f"--set={setting}" for setting in settings]
+        return common.stages(self.binary, self.work, file, "--threads=1", *sets)
+
+    def show(self, task: str, *settings: str, seeds: list[int], file: str = "table1.toml") -> None:
+        runs = [self.stages(file, f"task={task}", f"seed={seed}", *settings) for seed in seeds]
+        scores = [f"{run['eval']['metrics']['normalized_score']:.1f}" for run in runs]
+        print(task, *settings, "scores", ", ".join(scores), f"in {seconds(runs[0]):.0f} s", flush=True)
+
+    def simulate(self, env: str, policy: Path) -> float:
+        """The normalised score of a policy file."""
+        name, least, most = ENVS[env]
+        steps = collect([str(policy)], 1000 * EPISODES)
+        policy.with_suffix(".toml").write_text(f"env = '{name}'\n[stages.dataset]\ncollect = {steps}")
+        folder = self.stages(str(policy.with_suffix(".toml")))["dataset"]["path"]
+        data = load_file(f"{folder}/dataset.safetensors")
+        last = np.flatnonzero(data["endings"])[EPISODES - 1]
+        return float(100 * (data["rewards"][: last + 1].sum() / EPISODES - least) / (most - least))
+
+
+def seconds(run: dict[str, dict[str, Any]]) -> float:
+    """The time of training, without collecting and scoring."""
+    return float(sum(stage["seconds"] for name, stage in run.items() if name not in ["dataset", "eval"]))
+
+
+def ours(scores: Scores) -> None:
+    for task in TASKS:
+        scores.show(task, "method=gelato", seeds=SEEDS)
+
+
+def baselines(scores: Scores) -> None:
+    for method, tasks in [("bc", TASKS), ("mopo", MEDIUM), ("mbpo", MEDIUM), ("sac", MEDIUM)]:
+        for task in tasks:
+            scores.show(task, f"method={method}", seeds=SEEDS[:1])
+
+
+def paper(scores: Scores) -> None:
+    for task in TASKS[:3]:
+        for method in ["paper", "paper-rbf"]:
+            scores.show(task, f"method={method}", seeds=SEEDS[:1], file="table2.toml")
+    for method in ["paper-unc", "paper-prox"]:
+        scores.show("Ho-m", f"method={method}", seeds=SEEDS[:1])
+
+
+def ablations(scores: Scores) -> None:
+    for task in MEDIUM:
+        for change in ["policy.lambda=0", "penalty.distance=euclidean", "penalty.distance=variance"]:
+            scores.show(task, "method=gelato", change, seeds=SEEDS[:1])
+    for horizon in [1, 5, 20]:
+        scores.show("Ho-m", "method=gelato", f"policy.horizon={horizon}", seeds=SEEDS[:1])
+
+
+def rivals(scores: Scores) -> None:
+    """d3rlpy gets the time that all of gelato's stages took."""
+    python = common.peers(scores.work)
+    for task in MEDIUM:
+        run = scores.stages("table1.toml", f"task={task}", "method=gelato", f"seed={SEEDS[0]}")
+        for name in ["TD3+BC", "IQL"]:
+            data, policy = f"{run['dataset']['path']}/dataset.safetensors", scores.work / "rival.safetensors"
+            command = [str(one) for one in [python, HERE / "rivals.py", name, data, seconds(run), policy]]
+            printed = subprocess.check_output(command, env=os.environ | {"OMP_NUM_THREADS": "1"}, text=True)
+            score, updates = scores.simulate(task[:2], policy), printed.splitlines()[-1]
+            print(f"{task} {name} scores {score:.1f} after {updates} updates", flush=True)
+
+
+def tables(scores: Scores) -> None:
+    for file in ["table1.toml", "table2.toml"]:
+        print(common.gelato(scores.binary, scores.work, "report", file, "--cache-dir=.gelato"))
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in [ours, baselines, paper, ablations, rivals, tables]}
+    parser = common.parser(__doc__)
+    parser.add_argument("policies", type=Path, help="a folder of TASK-medium and TASK-expert policy files")
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    args = parser.parse_args()
+    args.work.mkdir(parents=True, exist_ok=True)
+    scores = Scores(args.gelato, args.work, args.policies.absolute())
+    for name in args.parts:
+        parts[name](scores)
+
+
+if __name__ == "__main__":
+    main()
