@@ -15,6 +15,7 @@ fn another(field: &Field) -> String {
         ("frames", _) => json!(8),
         ("samples" | "elites", _) => json!(6),
         ("sampling", _) => json!("iid"),
+        ("discount", _) => json!(0.37),
         ("discrete", _) => json!(false),
         ("reward" | "time_format" | "separator" | "mirror" | "sha256", _) => json!("x"),
         (_, default) if !field.choices.is_empty() => {

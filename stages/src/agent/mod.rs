@@ -26,7 +26,7 @@ pub use offline::{Imitation, Offline, OfflineConfig};
 pub use online::{Online, OnlineConfig};
 pub use policy::Policy;
 pub use replay::{Batch, Replay, Transition};
-pub use rewards::{RewardScaling, Rewards};
+pub use rewards::{RewardScaling, Rewards, default_discount};
 pub use rollout::{Rules, World};
 pub use sac::{Sac, SacConfig};
 pub use snapshots::{Snapshots, Trainer};

@@ -1,7 +1,7 @@
-//! The rewards that a policy is trained on.
+//! The rewards that a policy is trained on, and how far ahead they count.
 
-use crate::arrays::Matrix;
-use crate::data::{Bounds, Dataset};
+use crate::arrays::{Matrix, stats};
+use crate::data::{Bounds, Dataset, Logs};
 
 crate::choice! {
     pub enum RewardScaling {
@@ -40,5 +40,34 @@ impl Rewards {
     /// this much, so breaking it is never a way out of negative rewards.
     pub fn value_floor(&self, discount: f32) -> f32 {
         self.range[0].min(0.0) / (1.0 - discount)
+    }
+}
+
+/// Looks as far ahead as episodes last that end in a terminal step. With less, a gait that earns a little
+/// more and falls after some hundred steps is worth more than one that never falls.
+pub fn default_discount(logs: &Logs) -> f64 {
+    let ended = logs.episodes().into_iter().filter(|rows| logs.is_terminal(rows.end - 1));
+    let length = if logs.terminals() == 0 { 1.0 } else { stats::mean(ended.map(|rows| rows.len() as f32)) };
+    (1.0 - 1.0 / length).clamp(0.99, 0.997)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_discount_follows_the_episodes_that_end_by_themselves() {
+        let episode = |&(steps, terminal): &(usize, bool)| {
+            let column = |rows| Matrix::new(vec![0.0; rows], 1);
+            Logs::episode(&column(steps + 1), column(steps), vec![0.0; steps], terminal)
+        };
+        for (episodes, discount) in [
+            (&[(1000, false)][..], 0.99),
+            (&[(20, true)], 0.99),
+            (&[(100, true), (300, true), (1000, false)], 0.995),
+            (&[(900, true)], 0.997),
+        ] {
+            assert_eq!(default_discount(&Logs::join(episodes.iter().map(episode).collect())), discount);
+        }
     }
 }

@@ -9,11 +9,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::path::Path;
 
+macro_rules! files {
+    ($($name:literal)*) => { [$(($name, include_bytes!(concat!("../../../policies/", $name, ".safetensors")))),*] };
+}
+
 /// Trained by `pipelines/behaviour.toml`.
-const BUNDLED: [(&str, &[u8]); 2] = [
-    ("walker2d-medium", include_bytes!("../../../policies/walker2d-medium.safetensors")),
-    ("walker2d-expert", include_bytes!("../../../policies/walker2d-expert.safetensors")),
-];
+const BUNDLED: [(&str, &[u8]); 6] = files! {
+    "hopper-medium" "hopper-expert" "walker2d-medium" "walker2d-expert" "halfcheetah-medium" "halfcheetah-expert"
+};
 
 const SCRIPTED: [(&str, Behaviour); 2] =
     [("random", Behaviour::Random), ("detour-walker", Behaviour::DetourWalker)];

@@ -6,7 +6,8 @@ use super::artifacts::{Artifact, TrainedPolicy};
 use super::kind::{Context, Facts, Kind, Metrics, figure, metrics, vectors_only};
 use crate::agent::{
     Actor, Cloning, Evolution, EvolutionConfig, Excursions, Imitation, Offline, OfflineConfig, Policy,
-    Rewards, Rules, SacConfig, Snapshots, Trainer, World, best_rows, evolving_weights, explained_share,
+    Rewards, Rules, SacConfig, Snapshots, Trainer, World, best_rows, default_discount, evolving_weights,
+    explained_share,
 };
 use crate::data::{ActionCoding, Dataset, Spec};
 use crate::envs::Env;
@@ -107,7 +108,7 @@ type Trained = ((Snapshots, Training), Metrics);
 fn rules(s: &Settings, data: &Dataset) -> Rules {
     Rules {
         lambda: s.lambda as f32,
-        discount: s.discount as f32,
+        discount: s.discount.unwrap_or_else(|| default_discount(&data.logs)) as f32,
         rewards: Rewards::new(data, s.reward_scaling),
         clips_rewards: s.clip_rewards,
         draws: s.sampled_steps,
@@ -190,6 +191,6 @@ fn sac(
         learner.start_from(&first_actor(s, data, context)?);
     }
     let fitted = Snapshots::fit(&mut learner, s.steps, context.monitor)?;
-    let metrics = json!({"imitation_weight": weight, "imagined_penalty": fitted.1.last("penalty")});
+    let metrics = json!({"discount": discount, "imitation_weight": weight, "imagined_penalty": fitted.1.last("penalty")});
     Ok((fitted, self::metrics(metrics)))
 }

@@ -39,8 +39,8 @@ crate::settings! {
         horizon: usize = 5 => within(1, 1000).only("algorithm", IN_THE_MODEL).unless("algorithm", "es", 30);
         /// Rollouts in a round of `sac`, by default 12,500 ÷ `horizon`; or for each member of a generation, by default 8.
         rollouts: Option<usize> = None => within(1, MAX_BATCH).only("algorithm", IN_THE_MODEL);
-        /// The discount per step.
-        discount: f64 = 0.99 => between(0, 1).only("algorithm", IN_THE_MODEL);
+        /// The discount per step. By default from 0.99 to 0.997: it looks as far ahead as the logged episodes that end by themselves are long.
+        discount: Option<f64> = None => between(0, 1).only("algorithm", IN_THE_MODEL).unless("algorithm", "es", 0.99);
         /// Rewards are divided by their `mean` absolute value, or mapped to the `unit` range [-1, 1] as in the paper.
         reward_scaling: RewardScaling = RewardScaling::Mean => only("algorithm", IN_THE_MODEL);
         /// Whether imagined rewards are kept within the logged range.
