@@ -47,11 +47,18 @@ fn collection_follows_d4rls_rules_on_any_number_of_threads() {
 }
 
 #[test]
-fn the_bundled_walkers_score_as_their_names_say() {
-    for (name, scores) in [("walker2d-medium", 50.0..85.0), ("walker2d-expert", 85.0..150.0)] {
+fn the_bundled_policies_score_as_their_names_say() {
+    for (env, level, scores) in [
+        ("hopper", "medium", 30.0..65.0),
+        ("hopper", "expert", 70.0..150.0),
+        ("walker2d", "medium", 50.0..85.0),
+        ("walker2d", "expert", 85.0..150.0),
+        ("halfcheetah", "medium", 25.0..45.0),
+        ("halfcheetah", "expert", 45.0..150.0),
+    ] {
         let project = Project::new();
         project.extend(&format!(
-            "env = 'walker2d'\n[stages.dataset]\ncollect = [{{ policy = '{name}', steps = 10_000 }}]"
+            "env = '{env}'\n[stages.dataset]\ncollect = [{{ policy = '{env}-{level}', steps = 10_000 }}]"
         ));
         let run = project.run(LOAD);
         assert!(scores.contains(&run.metric("dataset", "normalized_score")), "{}", run.stdout);
