@@ -56,9 +56,10 @@ fn c1_every_setting_changes_its_key_but_for_run_only_ones_and_those_of_other_met
         inert(&[], &[&["behaviour"][..], &STAGES].concat()),
         "behaviour.checkpoint_seconds dataset.discrete dataset.step_limit dataset.columns dataset.reward \
          dataset.missing dataset.max_gap dataset.time_format dataset.separator dataset.decimal \
-         dataset.header_line dataset.mirror dataset.sha256 model.checkpoint_seconds variance.centres \
-         variance.radius variance.checkpoint_seconds penalty.geodesic_steps penalty.geodesic_segments \
-         policy.population policy.sampling policy.sigma policy.clone_steps policy.checkpoint_seconds eval.checkpoint_seconds"
+         dataset.header_line dataset.mirror dataset.sha256 model.members model.elites model.patience \
+         model.checkpoint_seconds variance.centres variance.radius variance.checkpoint_seconds \
+         penalty.geodesic_steps penalty.geodesic_segments penalty.geodesic_coefficients penalty.geodesic_optimiser \
+         policy.population policy.sampling policy.sigma policy.checkpoint_seconds eval.checkpoint_seconds"
     );
     assert_eq!(
         inert(&["--set", "dataset.source=data.hdf5"], &["dataset"]),

@@ -119,8 +119,8 @@ fn results_change_only_with_a_revision() {
         ("variance", 1, "variance", "held_out_loss", 50.1),
         ("embed", 1, "embed", "rows", 1900.0),
         ("index", 2, "index", "recall", 0.975),
-        ("penalty", 3, "penalty", "held_out_penalty", 0.08877),
-        ("policy", 4, "policy", "imagined_penalty", 0.3428),
+        ("penalty", 3, "penalty", "held_out_penalty", 0.1004),
+        ("policy", 4, "policy", "imagined_penalty", 0.4356),
         ("eval", 1, "eval", "mean_return", 12.585),
         ("behaviour", 2, "online", "mean_return", 22.24),
     ] {

@@ -77,7 +77,10 @@ fn several_files_are_told_apart_by_their_settings_and_pooled_only_over_seeds() {
     project.run(&[]);
     let all = cells(&project, &files);
     assert_eq!((column(&all, "seeds"), column(&all, "pending")), (json!([1, 0, 0, 0]), json!([1, 1, 1, 1])));
-    assert_eq!(all[2]["settings"], json!({"penalty.k": null, "policy.algorithm": "bc", "index.lists": null}));
+    assert_eq!(
+        all[2]["settings"],
+        json!({"penalty.k": null, "policy.algorithm": "bc", "policy.imitation_share": 1.0, "index.lists": null})
+    );
 }
 
 #[test]
