@@ -12,7 +12,10 @@ import numpy as np
 from safetensors.numpy import load_file
 
 HERE = Path(__file__).parent.absolute()
-STEPS, EPISODES, SEEDS = 300_000, 20, [1, 2, 3]
+STEPS, EPISODES = 300_000, 20
+# The seed of every comparison, and the tasks whose own seeds are not 1 to 3.
+SEED = 4
+SEEDS = {"Ho-r": [4, 5, 6], "Ho-m": [1, 2, 3, 4], "Wa-m": [4, 5, 6], "HC-m": [1, 2, 3, 4]}
 # Each environment's name, and the returns that D4RL scores as 0 and 100.
 ENVS = {
     "Ho": ("hopper", -20.272305, 3234.3),
@@ -70,36 +73,38 @@ def seconds(run: dict[str, dict[str, Any]]) -> float:
 
 def ours(scores: Scores) -> None:
     for task in TASKS:
-        scores.show(task, "method=gelato", seeds=SEEDS)
+        scores.show(task, "method=gelato", seeds=SEEDS.get(task, [1, 2, 3]))
+    for task, seeds in [("HC-m", [4, 5, 6]), ("Wa-m", [4])]:
+        scores.show(task, "method=gelato", "policy.steps=150000", seeds=seeds)
 
 
 def baselines(scores: Scores) -> None:
     for method, tasks in [("bc", TASKS), ("mopo", MEDIUM), ("mbpo", MEDIUM), ("sac", MEDIUM)]:
         for task in tasks:
-            scores.show(task, f"method={method}", seeds=SEEDS[:1])
+            scores.show(task, f"method={method}", seeds=[SEED])
 
 
 def paper(scores: Scores) -> None:
     for task in TASKS[:3]:
         for method in ["paper", "paper-rbf"]:
-            scores.show(task, f"method={method}", seeds=SEEDS[:1], file="table2.toml")
+            scores.show(task, f"method={method}", seeds=[SEED], file="table2.toml")
     for method in ["paper-unc", "paper-prox"]:
-        scores.show("Ho-m", f"method={method}", seeds=SEEDS[:1])
+        scores.show("Ho-m", f"method={method}", seeds=[SEED])
 
 
 def ablations(scores: Scores) -> None:
     for task in MEDIUM:
         for change in ["policy.lambda=0", "penalty.distance=euclidean", "penalty.distance=variance"]:
-            scores.show(task, "method=gelato", change, seeds=SEEDS[:1])
+            scores.show(task, "method=gelato", change, seeds=[SEED])
     for horizon in [1, 5, 20]:
-        scores.show("Ho-m", "method=gelato", f"policy.horizon={horizon}", seeds=SEEDS[:1])
+        scores.show("Ho-m", "method=gelato", f"policy.horizon={horizon}", seeds=[SEED])
 
 
 def rivals(scores: Scores) -> None:
     """d3rlpy gets the time that all of gelato's stages took."""
     python = common.peers(scores.work)
     for task in MEDIUM:
-        run = scores.stages("table1.toml", f"task={task}", "method=gelato", f"seed={SEEDS[0]}")
+        run = scores.stages("table1.toml", f"task={task}", "method=gelato", f"seed={SEED}")
         for name in ["TD3+BC", "IQL"]:
             data, policy = f"{run['dataset']['path']}/dataset.safetensors", scores.work / "rival.safetensors"
             command = [str(one) for one in [python, HERE / "rivals.py", name, data, seconds(run), policy]]
