@@ -79,15 +79,14 @@ def ours(scores: Scores) -> None:
 
 
 def baselines(scores: Scores) -> None:
-    for method, tasks in [("bc", TASKS), ("mopo", MEDIUM), ("mbpo", MEDIUM), ("sac", MEDIUM)]:
+    for method, tasks in [("bc", TASKS), ("mopo", MEDIUM), ("sac", ["Ho-m"])]:
         for task in tasks:
             scores.show(task, f"method={method}", seeds=[SEED])
 
 
 def paper(scores: Scores) -> None:
-    for task in TASKS[:3]:
-        for method in ["paper", "paper-rbf"]:
-            scores.show(task, f"method={method}", seeds=[SEED], file="table2.toml")
+    for method in ["paper", "paper-rbf"]:
+        scores.show("Ho-m", f"method={method}", seeds=[SEED], file="table2.toml")
     for method in ["paper-unc", "paper-prox"]:
         scores.show("Ho-m", f"method={method}", seeds=[SEED])
 
@@ -115,7 +114,8 @@ def rivals(scores: Scores) -> None:
 
 def tables(scores: Scores) -> None:
     for file in ["table1.toml", "table2.toml"]:
-        print(common.gelato(scores.binary, scores.work, "report", file, "--cache-dir=.gelato"))
+        flags = ["--cache-dir=.gelato", f"--set=seed={SEED}"]
+        print(common.gelato(scores.binary, scores.work, "report", file, *flags))
 
 
 def main() -> None:
