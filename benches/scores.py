@@ -4,6 +4,7 @@ Run it from the repository's root. Every run has one core, so two parts can run 
 import json
 import os
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,9 @@ class Scores:
         sets = [f"--set={setting}" for setting in settings]
         return common.stages(self.binary, self.work, file, "--threads=1", *sets)
 
-    def show(self, task: str, *settings: str, seeds: list[int], file: str = "table1.toml") -> None:
+    def show(
+        self, task: str, *settings: str, seeds: Sequence[int] = (SEED,), file: str = "table1.toml"
+    ) -> None:
         runs = [self.stages(file, f"task={task}", f"seed={seed}", *settings) for seed in seeds]
         scores = [f"{run['eval']['metrics']['normalized_score']:.1f}" for run in runs]
         print(task, *settings, "scores", ", ".join(scores), f"in {seconds(runs[0]):.0f} s", flush=True)
@@ -81,22 +84,22 @@ def ours(scores: Scores) -> None:
 def baselines(scores: Scores) -> None:
     for method, tasks in [("bc", TASKS), ("mopo", MEDIUM), ("sac", ["Ho-m"])]:
         for task in tasks:
-            scores.show(task, f"method={method}", seeds=[SEED])
+            scores.show(task, f"method={method}")
 
 
 def paper(scores: Scores) -> None:
     for method in ["paper", "paper-rbf"]:
-        scores.show("Ho-m", f"method={method}", seeds=[SEED], file="table2.toml")
+        scores.show("Ho-m", f"method={method}", file="table2.toml")
     for method in ["paper-unc", "paper-prox"]:
-        scores.show("Ho-m", f"method={method}", seeds=[SEED])
+        scores.show("Ho-m", f"method={method}")
 
 
 def ablations(scores: Scores) -> None:
     for task in MEDIUM:
         for change in ["policy.lambda=0", "penalty.distance=euclidean", "penalty.distance=variance"]:
-            scores.show(task, "method=gelato", change, seeds=[SEED])
+            scores.show(task, "method=gelato", change)
     for horizon in [1, 5, 20]:
-        scores.show("Ho-m", "method=gelato", f"policy.horizon={horizon}", seeds=[SEED])
+        scores.show("Ho-m", "method=gelato", f"policy.horizon={horizon}")
 
 
 def rivals(scores: Scores) -> None:
