@@ -49,7 +49,10 @@ fn a_file_lays_out_its_own_report_unless_flags_do() {
         table.lines().next().unwrap().to_owned()
     };
     assert_has(&header(&[]), &["penalty.k=5", "penalty.k=20"]);
-    assert_has(&header(&["--rows", "k"]), &["penalty.k ", "seeds"]);
+    assert_eq!(
+        header(&["--rows", "k"]).split_whitespace().take(2).collect::<Vec<_>>(),
+        ["penalty.k", "seeds"]
+    );
 }
 
 #[test]
