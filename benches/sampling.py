@@ -1,4 +1,4 @@
-"""Makes the tables and pictures of docs/sampling.md. Run it from the repository's root."""
+"""Makes the figures under "Sampling" in docs/results.md. Run it from the repository's root."""
 
 import json
 import subprocess

@@ -1,4 +1,4 @@
-"""Runs and prints the scores of docs/scores.md, on data collected from a folder of behaviour policies.
+"""Runs and prints the scores of docs/results.md, on data collected from a folder of behaviour policies.
 Run it from the repository's root. Every run has one core, so two parts can run side by side."""
 
 import json
