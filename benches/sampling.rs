@@ -6,7 +6,7 @@ use gelato_stages::arrays::Matrix;
 use gelato_stages::arrays::stats::{mean, quantile};
 use gelato_stages::data::{Dataset, column_means};
 use gelato_stages::geometry::{Balance, Curves, Embedding};
-use gelato_stages::kinds::Context;
+use gelato_stages::kinds::{Context, Metrics, Supplied};
 use gelato_stages::model::{Calibration, ModelConfig, ModelLearner};
 use gelato_stages::nn::{self, DeviceKind, Schedule, Silent};
 use gelato_stages::sampling::{Scheme, Seed, Stream, smoothed_gradient};
@@ -121,8 +121,9 @@ fn main() -> Result<()> {
         row(scheme, [gradient_errors(scheme, 32, 32), gradient_errors(scheme, 32, 256)].as_flattened(), 2);
     }
 
-    let folders = std::env::args().skip(1).filter(|argument| argument != "--bench").map(Into::into);
-    let inputs = ["dataset", "model", "variance", "embed"].into_iter().zip(folders).collect();
+    let folders = std::env::args().skip(1).filter(|argument| argument != "--bench");
+    let supplied = folders.map(|folder| Supplied { folder: folder.into(), metrics: Metrics::new() });
+    let inputs = ["dataset", "model", "variance", "embed"].map(String::from).into_iter().zip(supplied).collect();
     let context = Context { inputs, env: None, device: DeviceKind::Cpu.open()?, monitor: &Silent };
     if context.inputs.is_empty() {
         return Ok(());

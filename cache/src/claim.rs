@@ -17,7 +17,7 @@ pub struct Claim<'a> {
 
 impl<'a> Claim<'a> {
     pub(crate) fn new(store: &'a Store, key: Hash, lock: File) -> Self {
-        Self { work: store.root.join("work").join(key.to_string()), store, key, _lock: lock }
+        Self { work: store.work_folder(key), store, key, _lock: lock }
     }
 
     fn checkpoint(&self, name: &str) -> PathBuf {

@@ -21,4 +21,4 @@ pub use entry::{Entry, FORMAT, Report};
 pub use hash::Hash;
 pub use inventory::Holding;
 pub use recipe::Recipe;
-pub use store::{History, Lookup, Store};
+pub use store::{History, Lookup, NewerFormat, Store};

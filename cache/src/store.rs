@@ -24,6 +24,11 @@ pub enum Lookup {
     Sound(Box<Entry>),
 }
 
+/// The error of a record that this version cannot read.
+#[derive(Debug, thiserror::Error)]
+#[error("`{}` was written by a newer gelato", .0.display())]
+pub struct NewerFormat(pub PathBuf);
+
 pub struct Store {
     pub(crate) root: PathBuf,
     pub(crate) stamps: Stamps,
@@ -135,11 +140,7 @@ impl Store {
         let record = self.entry_folder(key).join("entry.json");
         let json: serde_json::Value =
             fs::read(&record).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
-        ensure!(
-            json["format"].as_u64().is_none_or(|format| format <= FORMAT.into()),
-            "`{}` was written by a newer gelato\nhint: upgrade, or use another `--cache-dir`",
-            record.display()
-        );
+        ensure!(json["format"].as_u64().is_none_or(|format| format <= FORMAT.into()), NewerFormat(record));
         let entry = serde_json::from_value::<Entry>(json).ok();
         let Some(entry) =
             entry.filter(|entry| entry.recipe.key() == key && Hash::of_data(&entry.files) == entry.output)
@@ -153,6 +154,19 @@ impl Store {
             }
         }
         Ok(Lookup::Sound(Box::new(entry)))
+    }
+
+    pub(crate) fn work_folder(&self, key: Hash) -> PathBuf {
+        self.root.join("work").join(key.to_string())
+    }
+
+    /// The name and the file of the checkpoint that an unfinished key saved last.
+    pub fn latest_checkpoint(&self, key: Hash) -> Option<(String, PathBuf)> {
+        let files = disk::list(&self.work_folder(key)).ok()?.into_iter();
+        let checkpoints =
+            files.filter(|file| file.extension().is_some_and(|extension| extension == "checkpoint"));
+        let latest = checkpoints.max_by_key(|file| file.metadata().and_then(|file| file.modified()).ok())?;
+        Some((latest.file_stem()?.to_string_lossy().into_owned(), latest))
     }
 
     fn lock_path(&self, key: Hash) -> PathBuf {

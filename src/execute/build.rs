@@ -1,12 +1,13 @@
 //! Building one job: claim its key, check its inputs, run it, publish it.
 
 use super::monitor::StageMonitor;
-use super::{Console, Signals};
-use crate::job::Job;
+use super::runtime::Runtime;
+use crate::pipeline::Job;
 use anyhow::{Result, ensure};
 use gelato_cache::{Claim, Entry, Hash, Lookup, Recipe, Report, Store};
-use gelato_stages::kinds::Context;
-use gelato_stages::nn::{DeviceKind, Interrupted};
+use gelato_stages::error::hinted;
+use gelato_stages::kinds::{Context, Supplied};
+use gelato_stages::nn::{DeviceKind, Interrupted, thread_pool};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
@@ -14,11 +15,12 @@ pub struct Build<'a> {
     pub job: &'a Job,
     pub recipe: Recipe,
     /// The key of each input.
-    pub inputs: BTreeMap<&'static str, Hash>,
+    pub inputs: BTreeMap<String, Hash>,
     pub forced: bool,
     pub store: &'a Store,
-    pub console: &'a Console,
-    pub signals: &'a Signals,
+    pub runtime: Runtime<'a>,
+    /// Its share of the threads, for all but its training steps, which run on the session's.
+    pub threads: usize,
 }
 
 pub enum Built {
@@ -31,36 +33,39 @@ pub enum Built {
 
 impl<'a> Build<'a> {
     pub fn run(self) -> Result<Built> {
-        let (job, store, key) = (self.job, self.store, self.recipe.key());
+        let Self { job, store, .. } = self;
         let claim = self.claim()?;
-        if let (false, Lookup::Sound(entry)) = (self.forced, store.lookup(key)?) {
+        if let (false, Lookup::Sound(entry)) = (self.forced, store.lookup(claim.key)?) {
             return Ok(Built::Elsewhere(*entry));
         }
-        for (role, &input) in &self.inputs {
-            match store.verify(input)? {
-                Lookup::Sound(entry) if entry.output == self.recipe.inputs[*role] => {}
+        let mut inputs = BTreeMap::new();
+        for (name, &key) in &self.inputs {
+            let entry = match store.verify(key)? {
+                Lookup::Sound(entry) if entry.output == self.recipe.inputs[name] => entry,
                 Lookup::Damaged(fault) => return Ok(Built::InputDamaged(fault)),
-                _ => return Ok(Built::InputDamaged(format!("its `{role}` is no longer in the cache"))),
-            }
+                _ => return Ok(Built::InputDamaged(format!("its `{name}` is no longer in the cache"))),
+            };
+            inputs.insert(name.clone(), Supplied { folder: store.files(key), metrics: entry.report.metrics });
         }
 
         let start = Instant::now();
-        let monitor = StageMonitor::new(job, Some(&claim), self.console, self.signals);
+        let monitor = StageMonitor::new(job, Some(&claim), self.runtime);
         let lease = job.device.unwrap_or(DeviceKind::Cpu).lease()?;
-        let context = Context {
-            inputs: self.inputs.iter().map(|(&role, &input)| (role, store.files(input))).collect(),
-            env: job.env.as_ref(),
-            device: lease.device.clone(),
-            monitor: &monitor,
-        };
-        let metrics = (job.kind.run)(&job.settings, &context, &claim.begin()?)?;
+        let context =
+            Context { inputs, env: job.env.as_ref(), device: lease.device.clone(), monitor: &monitor };
+        let folder = claim.begin()?;
+        // In the session's own pool, a thread that waits for one stage's work could take on the whole of another.
+        let metrics =
+            thread_pool(self.threads)?.install(|| job.kind.run(&job.settings, &context, &folder))?;
         let (notes, curves) = monitor.finish();
 
         let as_read = job.recipe(self.recipe.inputs.clone(), &|path| store.hash_afresh(path))?;
         ensure!(
             as_read == self.recipe,
-            "{} while the stage ran\nhint: run it again",
-            as_read.changes_since(&self.recipe).join(", ")
+            hinted(
+                format!("{} while the stage ran", as_read.changes_since(&self.recipe).join(", ")),
+                "run it again"
+            )
         );
         if !curves.is_empty() {
             claim.attach("curves.json", &serde_json::to_vec(&curves)?)?;
@@ -83,10 +88,10 @@ impl<'a> Build<'a> {
                 return Ok(claim);
             }
             if !std::mem::replace(&mut told, true) {
-                self.console
+                self.runtime
                     .say(&self.job.label(), "waiting for another run, which is building the same stage");
             }
-            ensure!(self.signals.caught().is_none(), Interrupted);
+            ensure!(!self.runtime.stopping(), Interrupted);
             std::thread::sleep(Duration::from_millis(50));
         }
     }

@@ -1,8 +1,8 @@
 //! Recording finished jobs as a run goes, so that reasons are right even after a kill.
 
-use super::Console;
-use crate::job::Job;
-use crate::outcome::Outcome;
+use super::runtime::Runtime;
+use crate::pipeline::Job;
+use crate::plan::Outcome;
 use gelato_cache::{History, Store};
 use std::path::Path;
 use std::time::Instant;
@@ -14,15 +14,15 @@ pub struct Journal<'a> {
     store: &'a Store,
     /// The pipeline's file, which its history is kept under.
     file: &'a Path,
-    console: &'a Console,
+    runtime: Runtime<'a>,
     history: History,
     changed: bool,
     due: Instant,
 }
 
 impl<'a> Journal<'a> {
-    pub fn new(store: &'a Store, file: &'a Path, history: History, console: &'a Console) -> Self {
-        Self { store, file, console, history, changed: false, due: Instant::now() }
+    pub fn new(store: &'a Store, file: &'a Path, history: History, runtime: Runtime<'a>) -> Self {
+        Self { store, file, runtime, history, changed: false, due: Instant::now() }
     }
 
     pub fn add(&mut self, job: &Job, outcome: &Outcome) {
@@ -44,7 +44,7 @@ impl<'a> Journal<'a> {
         let start = Instant::now();
         if std::mem::take(&mut self.changed) {
             if let Err(error) = self.store.record(self.file, &self.history) {
-                self.console.line(&format!("warning: {error:#}"));
+                self.runtime.warn(error);
             }
             self.due = start + start.elapsed() * PATIENCE;
         }

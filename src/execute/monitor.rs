@@ -1,9 +1,9 @@
-//! Connects a running stage to the console, the signals and its checkpoints.
+//! Connects a running stage to the observer, the stop flag and its checkpoints.
 
-use super::console::Progress;
-use super::events::Events;
-use super::{Console, Signals};
-use crate::job::Job;
+use super::runtime::Runtime;
+use super::tensorboard::CurveWriter;
+use crate::Event;
+use crate::pipeline::Job;
 use anyhow::Result;
 use gelato_cache::Claim;
 use gelato_stages::nn::{Curves, Monitor};
@@ -16,32 +16,26 @@ pub struct StageMonitor<'a> {
     checkpoint_seconds: f64,
     /// `None` while the stage is only being prepared, which saves no checkpoints.
     claim: Option<&'a Claim<'a>>,
-    console: &'a Console,
-    signals: &'a Signals,
-    state: Mutex<State<'a>>,
+    runtime: Runtime<'a>,
+    state: Mutex<State>,
 }
 
-struct State<'a> {
-    progress: Option<Progress<'a>>,
+struct State {
+    in_phase: bool,
     last_checkpoint: Instant,
     notes: Vec<String>,
     curves: Curves,
-    events: Option<Events>,
+    events: Option<CurveWriter>,
 }
 
 impl<'a> StageMonitor<'a> {
-    pub fn new(
-        job: &'a Job,
-        claim: Option<&'a Claim<'a>>,
-        console: &'a Console,
-        signals: &'a Signals,
-    ) -> Self {
+    pub fn new(job: &'a Job, claim: Option<&'a Claim<'a>>, runtime: Runtime<'a>) -> Self {
         let state = State {
-            progress: None,
+            in_phase: false,
             last_checkpoint: Instant::now(),
             notes: Vec::new(),
             curves: Curves::new(),
-            events: claim.map(|claim| Events::new(claim.store, &job.label(), claim.key)),
+            events: claim.map(|claim| CurveWriter::new(claim.store, &job.label(), claim.key)),
         };
         let checkpoint_seconds = job
             .settings
@@ -53,40 +47,51 @@ impl<'a> StageMonitor<'a> {
             kind: job.kind.name,
             checkpoint_seconds,
             claim,
-            console,
-            signals,
+            runtime,
             state: Mutex::new(state),
         }
     }
 
     /// The notes and curves to keep with the output.
     pub fn finish(self) -> (Vec<String>, Curves) {
-        let State { notes, curves, .. } = self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
-        (notes, curves)
+        let mut state = self.state();
+        (std::mem::take(&mut state.notes), std::mem::take(&mut state.curves))
     }
 
-    fn state(&self) -> MutexGuard<'_, State<'a>> {
+    fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for StageMonitor<'_> {
+    fn drop(&mut self) {
+        if self.state().in_phase {
+            self.runtime.emit(Event::PhaseEnded { stage: self.name.clone() });
+        }
     }
 }
 
 impl Monitor for StageMonitor<'_> {
     fn begin(&self, phase: &str, done: usize, total: usize) {
-        let label =
-            if phase == self.kind { format!("[{}]", self.name) } else { format!("[{}] {phase}", self.name) };
-        self.state().progress = Some(self.console.progress(label, done, total));
+        self.state().in_phase = true;
+        let phase = (phase != self.kind).then(|| phase.to_owned());
+        self.runtime.emit(Event::PhaseBegan { stage: self.name.clone(), phase, done, total });
     }
 
     fn advance(&self, units: usize) {
-        self.state().progress.iter_mut().for_each(|progress| progress.advance(units));
+        self.runtime.emit(Event::Advanced { stage: self.name.clone(), units });
     }
 
     fn info(&self, message: &str) {
-        self.console.say(&self.name, message);
+        self.runtime.say(&self.name, message);
+    }
+
+    fn shared_threads(&self) -> Option<&rayon::ThreadPool> {
+        Some(self.runtime.threads)
     }
 
     fn note(&self, message: &str) {
-        self.info(&format!("note: {message}"));
+        self.runtime.emit(Event::Note { stage: self.name.clone(), text: message.to_owned() });
         self.state().notes.push(message.to_owned());
     }
 
@@ -107,7 +112,7 @@ impl Monitor for StageMonitor<'_> {
     }
 
     fn stopping(&self) -> bool {
-        self.signals.caught().is_some()
+        self.runtime.stopping()
     }
 
     fn checkpoint_due(&self) -> bool {

@@ -1,4 +1,4 @@
-//! The pipelines that are built into the binary.
+//! The pipelines that are built into gelato.
 
 macro_rules! files {
     ($($name:literal)*) => { &[$(($name, include_str!(concat!("../../pipelines/", $name, ".toml")))),*] };
@@ -14,10 +14,12 @@ const PIPELINES: &[(&str, &str)] = files! {
     "table1" "table2"
 };
 
+/// The name of each, which `extends` takes.
 pub fn names() -> impl Iterator<Item = &'static str> {
     PIPELINES.iter().map(|&(name, _)| name)
 }
 
+/// The file of this name.
 pub fn text(name: &str) -> Option<&'static str> {
     PIPELINES.iter().find_map(|&(own, text)| (own == name).then_some(text))
 }

@@ -1,8 +1,9 @@
 //! The text of a pipeline file, as a tree of values that know where they were written.
 
-use super::{Diagnostic, Place};
+use crate::{Error, Place};
 use serde_json::Value;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 use toml::de::{DeTable, DeValue};
 
 /// One `name = value`, not yet checked.
@@ -21,10 +22,10 @@ pub struct Node {
 
 impl Node {
     /// Its entries. `example` shows how such a table begins.
-    pub fn table(self, example: &str) -> Result<Vec<Self>, Diagnostic> {
+    pub fn table(self, example: &str) -> Result<Vec<Self>, Error> {
         let Given { name, place, .. } = &self.given;
         self.entries.ok_or_else(|| {
-            Diagnostic::new(format!("`{name}` must be a table"))
+            Error::invalid(format!("`{name}` must be a table"))
                 .at(place)
                 .hint(format!("it begins with a line like `{example}`"))
         })
@@ -46,25 +47,25 @@ pub fn json(value: toml::Value) -> Value {
 }
 
 pub struct Document {
-    pub name: String,
+    pub name: Arc<str>,
     pub text: String,
-    pub folder: PathBuf,
+    pub folder: Arc<Path>,
 }
 
 impl Document {
-    pub fn open(path: &Path) -> Result<Self, Diagnostic> {
+    pub fn open(path: &Path) -> Result<Self, Error> {
         let cannot = |error: std::io::Error| {
             let hint = match error.kind() {
                 std::io::ErrorKind::InvalidData => "a pipeline is a TOML file, saved as UTF-8",
                 _ => "`gelato init` writes a pipeline to start from",
             };
-            Diagnostic::new(format!("cannot read the pipeline `{}`: {error}", path.display())).hint(hint)
+            Error::invalid(format!("cannot read the pipeline `{}`: {error}", path.display())).hint(hint)
         };
         let text = std::fs::read_to_string(path).map_err(cannot)?;
         Ok(Self {
-            name: path.display().to_string(),
+            name: path.display().to_string().into(),
             text,
-            folder: std::path::absolute(path).map_err(cannot)?.with_file_name(""),
+            folder: std::path::absolute(path).map_err(cannot)?.with_file_name("").into(),
         })
     }
 
@@ -72,8 +73,13 @@ impl Document {
         let before = &self.text[..self.text.floor_char_boundary(offset)];
         let start = before.rfind('\n').map_or(0, |newline| newline + 1);
         let (line, column) = (before.matches('\n').count() + 1, before[start..].chars().count() + 1);
-        let text = self.text[start..].lines().next().unwrap_or_default().chars().take(200).collect();
-        Place { origin: format!("{}:{line}:{column}", self.name), text, folder: self.folder.clone() }
+        let text: String = self.text[start..].lines().next().unwrap_or_default().chars().take(200).collect();
+        Place {
+            origin: self.name.clone(),
+            position: Some((line, column)),
+            text: text.into(),
+            folder: self.folder.clone(),
+        }
     }
 
     fn nodes(&self, spans: &DeTable, values: &Value) -> Vec<Node> {
@@ -89,9 +95,9 @@ impl Document {
         keys.into_iter().map(node).collect()
     }
 
-    pub fn parse(&self) -> Result<Vec<Node>, Diagnostic> {
+    pub fn parse(&self) -> Result<Vec<Node>, Error> {
         let invalid = |error: toml::de::Error| {
-            Diagnostic::new(format!("invalid TOML: {}", error.message()))
+            Error::invalid(format!("invalid TOML: {}", error.message()))
                 .at(&self.place(error.span().map_or(0, |span| span.start)))
         };
         let spans = DeTable::parse(&self.text).map_err(invalid)?;

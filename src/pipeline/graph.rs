@@ -1,182 +1,240 @@
-//! Deciding which stage feeds which.
+//! Deciding which stage feeds which, and the order that follows from that.
 
-use super::Diagnostic;
+use super::lineage::{self, Inputs};
+use super::needs::{self, Need, names};
 use super::stage::Declared;
+use crate::Error;
 use gelato_stages::envs::Env;
-use gelato_stages::kinds::{Artifact, Model, OtherDataset};
-use petgraph::algo::tarjan_scc;
-use petgraph::graph::{DiGraph, NodeIndex};
-use petgraph::visit::{Bfs, Walker};
-use std::collections::BTreeMap;
+use gelato_stages::kinds::{Artifact, Count, Input, Model};
+use itertools::Itertools;
 
-/// The stage that supplies each role, as its place in the list of stages.
-pub type Inputs = BTreeMap<&'static str, usize>;
+pub struct Graph {
+    /// Each after all that it reads, which are given by their places in this list.
+    pub stages: Vec<(Declared, Inputs)>,
+    pub warnings: Vec<Error>,
+}
 
-/// The enabled stages that can be made, each with its inputs. `removed` names those that are disabled.
-pub fn connect(
-    stages: Vec<Declared>,
-    removed: &[Declared],
-    env: Option<&Env>,
-) -> Result<Vec<(Declared, Inputs)>, Diagnostic> {
-    let mut circuit =
-        Circuit { graph: needs(&stages, removed)?, stages: &stages, inputs: Vec::new(), kept: Vec::new() };
-    for i in 0..stages.len() {
-        let inputs = circuit.inputs_of(i, env)?;
-        circuit.kept.extend(inputs.is_some().then_some(i));
-        circuit.inputs.push(inputs.unwrap_or_default());
-        check_lineage(&stages, &circuit.inputs)?;
-    }
-    let Circuit { inputs, kept, .. } = circuit;
-    let renumbered = |inputs: Inputs| {
-        inputs.into_iter().map(|(role, j)| (role, kept.partition_point(|&i| i < j))).collect()
+/// Connects the enabled stages that can be made. `removed` are those that are disabled.
+pub fn connect(stages: Vec<Declared>, removed: &[Declared], env: Option<&Env>) -> Result<Graph, Error> {
+    let mut search = Search {
+        needs: needs::resolve(&stages, removed)?,
+        inputs: vec![Inputs::new(); stages.len()],
+        visited: vec![false; stages.len()],
+        ruled_out: vec![false; stages.len()],
+        guessed: vec![None; stages.len()],
+        stages: &stages,
+        env,
     };
-    let all = stages.into_iter().zip(inputs).enumerate().filter(|(i, _)| kept.contains(i));
-    Ok(all.map(|(_, (stage, inputs))| (stage, renumbered(inputs))).collect())
-}
+    (0..stages.len()).try_for_each(|i| search.visit(i))?;
+    let Search { mut needs, inputs, ruled_out, guessed, .. } = search;
+    needs::refuse_cycles(&stages, |i| inputs[i].values().copied().collect())?;
 
-/// The stages that have been connected so far.
-struct Circuit<'a> {
-    stages: &'a [Declared],
-    /// An edge leads from a stage to each that it names or reads.
-    graph: DiGraph<(), ()>,
-    inputs: Vec<Inputs>,
-    /// Those that their model does not rule out.
-    kept: Vec<usize>,
-}
-
-impl Circuit<'_> {
-    /// The stages that pass a test: among those `named`, else the ancestors of `stage`, else the file.
-    fn nearest(&self, stage: usize, named: &[usize], test: impl Fn(usize) -> bool) -> Vec<usize> {
-        let ancestors: Vec<usize> =
-            Bfs::new(&self.graph, NodeIndex::new(stage)).iter(&self.graph).map(NodeIndex::index).collect();
-        let passing = |among: &[usize]| {
-            among.iter().copied().filter(|j| self.kept.contains(j) && test(*j)).collect::<Vec<_>>()
-        };
-        [named, &ancestors, &self.kept]
-            .map(passing)
-            .into_iter()
-            .find(|found| !found.is_empty())
-            .unwrap_or_default()
+    let mut order = Vec::new();
+    (0..stages.len()).filter(|&i| !ruled_out[i]).for_each(|i| add_after_inputs(i, &inputs, &mut order));
+    let mut warnings = Vec::new();
+    for &i in &order {
+        needs[i].retain(|need| !ruled_out[need.stage]);
+        warnings.extend(lineage::check(&stages, &inputs, i, &needs[i], guessed[i])?);
     }
 
-    /// `None` for a stage that its model rules out.
-    fn inputs_of(&mut self, i: usize, env: Option<&Env>) -> Result<Option<Inputs>, Diagnostic> {
-        let (stages, stage, node) = (self.stages, &self.stages[i], NodeIndex::new(i));
-        let named: Vec<usize> = self.graph.neighbors(node).map(NodeIndex::index).collect();
-        let ruled_out = match self.nearest(i, &named, |j| stages[j].kind.role == Model::ROLE)[..] {
+    let place = |stage: usize| order.iter().position(|&i| i == stage).expect("an input is never ruled out");
+    let renumbered = |i: usize| inputs[i].iter().map(|(name, &stage)| (name.clone(), place(stage))).collect();
+    let kept = stages.into_iter().enumerate().filter(|&(i, _)| !ruled_out[i]);
+    let stages = kept.sorted_by_key(|&(i, _)| place(i)).map(|(i, stage)| (stage, renumbered(i))).collect();
+    Ok(Graph { stages, warnings })
+}
+
+fn add_after_inputs(stage: usize, inputs: &[Inputs], order: &mut Vec<usize>) {
+    if !order.contains(&stage) {
+        inputs[stage].values().sorted().for_each(|&input| add_after_inputs(input, inputs, order));
+        order.push(stage);
+    }
+}
+
+/// Each list has an item for each stage.
+struct Search<'a> {
+    stages: &'a [Declared],
+    env: Option<&'a Env>,
+    needs: Vec<Vec<Need>>,
+    inputs: Vec<Inputs>,
+    visited: Vec<bool>,
+    /// Whether its model leaves nothing to make it from.
+    ruled_out: Vec<bool>,
+    /// The stage that was taken for its subject, though nothing in `needs` leads there.
+    guessed: Vec<Option<usize>>,
+}
+
+impl Search<'_> {
+    /// Chooses the inputs of a stage, after those of the stages that it names.
+    fn visit(&mut self, i: usize) -> Result<(), Error> {
+        if std::mem::replace(&mut self.visited[i], true) {
+            return Ok(());
+        }
+        self.needs[i].clone().iter().try_for_each(|need| self.visit(need.stage))?;
+        let stages = self.stages;
+        let stage = &stages[i];
+        let impossible = match self.nearest(i, |j| stages[j].kind.role == Model::ROLE)[..] {
             [model] => (stages[model].kind.rules_out)(&stages[model].settings.values),
             _ => &[],
         };
-        if ruled_out.contains(&stage.kind.role) {
-            return Ok(None);
+        self.ruled_out[i] = impossible.contains(&stage.kind.role);
+        if self.ruled_out[i] {
+            return Ok(());
         }
-        let (mut inputs, mut roles) = (Inputs::new(), (stage.kind.inputs)(&stage.settings.values, env));
-        roles.retain(|role| !ruled_out.contains(role));
-        // Later stages first, since choosing one settles the choice of its ancestors.
-        roles
-            .sort_by_key(|role| std::cmp::Reverse(stages.iter().rposition(|other| other.kind.role == *role)));
-        for role in roles {
-            let found = self.nearest(i, &named, |j| match role {
-                OtherDataset::ROLE => {
-                    stages[j].kind.role == "dataset"
-                        && inputs.values().all(|&input| self.inputs[input].get("dataset") != Some(&j))
-                }
-                _ => stages[j].kind.role == role,
-            });
-            let [supplier] = found[..] else { return Err(unsupplied(stages, stage, role, &found)) };
-            inputs.insert(role, supplier);
-            self.graph.update_edge(node, NodeIndex::new(supplier), ());
+        for input in (stage.kind.inputs)(&stage.settings.values, self.env) {
+            if !impossible.contains(&input.role) {
+                self.supply(i, &input)?;
+            }
         }
-        for role in stage.kind.optional_inputs {
-            let inherited = inputs.values().find_map(|&input| self.inputs[input].get(role).copied());
-            inputs.extend(inherited.filter(|_| !inputs.contains_key(role)).map(|supplier| (*role, supplier)));
+        Ok(())
+    }
+
+    fn supply(&mut self, i: usize, input: &Input) -> Result<(), Error> {
+        let for_input = |need: &&Need| need.input == Some(input.name) && !self.ruled_out[need.stage];
+        let named = self.needs[i].iter().filter(for_input).map(|need| need.stage).unique().collect_vec();
+        let found = match input.count {
+            Count::Many if !named.is_empty() => {
+                let slots =
+                    named.iter().enumerate().map(|(place, &j)| (input.slot(place, &self.stages[j].name), j));
+                self.inputs[i].extend(slots);
+                return Ok(());
+            }
+            Count::Optional | Count::Many if named.is_empty() => {
+                self.inherit(i, input);
+                return Ok(());
+            }
+            _ if named.is_empty() => self.find(i, input)?,
+            _ => named,
+        };
+        let [supplier] = found[..] else {
+            return Err(unsupplied(self.stages, &self.stages[i], input, &found));
+        };
+        self.inputs[i].insert(input.name.to_owned(), supplier);
+        Ok(())
+    }
+
+    /// Takes an input from the first of the stage's other inputs that read it too.
+    fn inherit(&mut self, i: usize, input: &Input) {
+        let of_supplier = |&supplier: &usize| {
+            let own = self.inputs[supplier].iter().filter(|(slot, _)| input.owns(slot));
+            own.map(|(slot, &stage)| (slot.clone(), stage)).collect_vec()
+        };
+        let inherited = self.inputs[i].values().map(of_supplier).find(|found| !found.is_empty());
+        self.inputs[i].extend(inherited.unwrap_or_default());
+    }
+
+    /// The stages that could supply an input which `needs` does not name outright.
+    fn find(&mut self, i: usize, input: &Input) -> Result<Vec<usize>, Error> {
+        let stages = self.stages;
+        let own = lineage::upstream(&self.inputs, i);
+        let able = |j: usize| stages[j].kind.role == input.role && !(input.apart && own.contains(&j));
+        // Whether a stage is ruled out, and what its ancestors are, is known once it has been visited.
+        self.nearest(i, able).into_iter().try_for_each(|j| self.visit(j))?;
+        let found = self.nearest(i, able);
+        if let [only] = found[..]
+            && input.subject
+            && !self.ancestors(i).contains(&only)
+        {
+            self.guessed[i] = Some(only);
         }
-        Ok(Some(inputs))
+        Ok(found)
+    }
+
+    /// All that a stage names or reads, and all that those do.
+    fn ancestors(&self, i: usize) -> Vec<usize> {
+        lineage::reachable(i, |j| {
+            self.needs[j].iter().map(|need| need.stage).chain(self.inputs[j].values().copied()).collect()
+        })
+    }
+
+    /// The stages that pass a test: among those that stage `i` lists, else its ancestors, else the file.
+    /// One that a table names for some input serves as no other.
+    fn nearest(&self, i: usize, test: impl Fn(usize) -> bool) -> Vec<usize> {
+        let taken = |j| self.needs[i].iter().any(|need| need.stage == j && need.input.is_some());
+        let passing = |among: Vec<usize>| {
+            let found = among.into_iter().filter(|&j| j != i && !self.ruled_out[j] && !taken(j) && test(j));
+            Some(found.sorted().dedup().collect_vec()).filter(|found| !found.is_empty())
+        };
+        passing(self.needs[i].iter().map(|need| need.stage).collect())
+            .or_else(|| passing(self.ancestors(i)))
+            .or_else(|| passing((0..self.stages.len()).collect()))
+            .unwrap_or_default()
     }
 }
 
-/// The error of a role that no stage supplies, or that all of `found` could.
-fn unsupplied(stages: &[Declared], stage: &Declared, role: &str, found: &[usize]) -> Diagnostic {
-    let none = || "no stage makes one".to_owned();
-    let (cause, hint) = match found {
-        [] if role == OtherDataset::ROLE => {
-            (none(), "add a second stage with `kind = \"dataset\"`".to_owned())
-        }
-        [] => (none(), format!("add `[stages.{role}]`, or begin the file with `extends = \"gelato\"`")),
-        _ => (
-            format!("could read `{}`", names(stages, found, "` or `")),
-            "name one of them in `needs`".to_owned(),
-        ),
+/// The error of an input that no stage supplies, or that all of `found` could.
+fn unsupplied(stages: &[Declared], stage: &Declared, input: &Input, found: &[usize]) -> Error {
+    let Input { name, role, .. } = input;
+    let cause = match found {
+        [] => "no stage makes one".to_owned(),
+        _ => format!("could read `{}`", names(stages, found, "` or `")),
     };
-    Diagnostic::new(format!("stage `{}` needs an input of kind `{role}`, and {cause}", stage.name))
+    let hint = match found {
+        [] if input.apart => format!("add a second stage with `kind = \"{role}\"`"),
+        [] => format!("add `[stages.{role}]`, or begin the file with `extends = \"gelato\"`"),
+        _ => "name one of them in `needs`".to_owned(),
+    };
+    Error::invalid(format!("stage `{}` needs an input of kind `{name}`, and {cause}", stage.name))
         .at(stage.place_of("needs"))
         .hint(hint)
 }
 
-fn names(stages: &[Declared], chosen: &[usize], separator: &str) -> String {
-    chosen.iter().map(|&i| &stages[i].name[..]).collect::<Vec<_>>().join(separator)
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Override;
+    use crate::pipeline::stage::declare;
+    use crate::pipeline::top::{Needs, Top};
+    use gelato_stages::kinds::{Context, Kind, KindInfo, Metrics};
+    use gelato_stages::settings::{Settings, Values, keyed};
+    use serde_json::{Value, json};
 
-/// The graph of `needs`, with an edge from each stage to those that it names.
-fn needs(stages: &[Declared], removed: &[Declared]) -> Result<DiGraph<(), ()>, Diagnostic> {
-    let mut graph = DiGraph::new();
-    let nodes: Vec<_> = stages.iter().map(|_| graph.add_node(())).collect();
-    for (stage, &node) in stages.iter().zip(&nodes) {
-        for need in stage.wiring.needs.iter().filter(|need| removed.iter().all(|stage| stage.name != **need))
-        {
-            let Some(other) = stages.iter().position(|other| other.name == *need) else {
-                let error = Diagnostic::new(format!(
-                    "stage `{}` needs `{need}`, and there is no such stage",
-                    stage.name
-                ));
-                return Err(error
-                    .at(stage.place_of("needs"))
-                    .suggest(need, stages.iter().map(|other| &other.name[..])));
-            };
-            graph.update_edge(node, nodes[other], ());
+    gelato_stages::settings! {
+        pub struct NoSettings {}
+    }
+
+    /// A kind that no registry lists, which makes a model from two others.
+    struct Blend;
+
+    impl Kind for Blend {
+        const NAME: &str = "blend";
+        const ABOUT: &str = "";
+        const REVISION: u32 = 1;
+        const INPUTS: &[Input] = &[Input::one::<Model>(), Input::another::<Model>("second")];
+        type Settings = NoSettings;
+        type Output = Model;
+
+        fn run(_: &NoSettings, context: &Context) -> anyhow::Result<(Model, Metrics)> {
+            Ok((context.named("second")?, Metrics::new()))
+        }
+
+        fn summary(_: &Value) -> String {
+            String::new()
         }
     }
-    if let Some(cycle) = tarjan_scc(&graph)
-        .into_iter()
-        .find(|group| group.len() > 1 || graph.contains_edge(group[0], group[0]))
-    {
-        let mut members: Vec<usize> = cycle.into_iter().map(NodeIndex::index).collect();
-        members.sort_unstable();
-        let first = &stages[members[0]];
-        let back = first
-            .wiring
-            .needs
-            .iter()
-            .find(|need| members.iter().any(|&i| stages[i].name == **need))
-            .expect("it lies on the cycle");
-        let error =
-            Diagnostic::new(format!("`needs` forms a cycle through `{}`", names(stages, &members, "`, `")));
-        return Err(error
-            .at(first.place_of("needs"))
-            .hint(format!("remove `{back}` from the `needs` of `{}`", first.name)));
-    }
-    Ok(graph)
-}
 
-/// Refuses the last stage if it would mix two models, say: it would run, and mean nothing.
-fn check_lineage(stages: &[Declared], inputs: &[Inputs]) -> Result<(), Diagnostic> {
-    let (stage, mut lineage) = (&stages[inputs.len() - 1], Inputs::new());
-    let mut unvisited = vec![inputs.len() - 1];
-    while let Some(next) = unvisited.pop() {
-        for (&role, &supplier) in &inputs[next] {
-            match lineage.insert(role, supplier) {
-                None => unvisited.push(supplier),
-                Some(other) if other == supplier => {}
-                Some(other) => {
-                    let both = names(stages, &[other, supplier], "` and `");
-                    let error =
-                        Diagnostic::new(format!("stage `{}` would mix results of `{both}`", stage.name));
-                    return Err(error
-                        .at(stage.place_of("needs"))
-                        .hint(format!("everything that it reads must come from one `{role}`")));
-                }
-            }
-        }
+    /// Each stage with its inputs, where `blend` is declared first and has these needs.
+    fn wired(needs: Value) -> Vec<String> {
+        let given = ["blend.kind=dataset", "data.kind=dataset", "a.kind=model", "b.kind=model"];
+        let layers = given.map(|text| Override::set(text).layer().unwrap());
+        let defaults: Values =
+            Top::fields().into_iter().map(|field| (field.name.into(), field.default)).collect();
+        let mut stages = declare(&layers.each_ref(), &keyed(&Top::fields(), &defaults)).unwrap();
+        stages[0].kind = Box::leak(Box::new(KindInfo::of::<Blend>()));
+        stages[0].wiring.needs = serde_json::from_value::<Needs>(needs).unwrap();
+        let stages = connect(stages, &[], None).unwrap().stages;
+        let line = |(stage, inputs): &(Declared, Inputs)| {
+            let inputs = inputs.iter().map(|(name, &i)| format!("{name}={}", stages[i].0.name)).join(" ");
+            format!("{}({inputs})", stage.name)
+        };
+        stages.iter().map(line).collect()
     }
-    Ok(())
+
+    #[test]
+    fn a_stage_reads_two_models_and_comes_after_them_wherever_it_was_declared() {
+        let expected = ["data()", "a(dataset=data)", "b(dataset=data)", "blend(model=b second=a)"];
+        assert_eq!(wired(json!({"model": "b", "second": "a"})), expected);
+        assert_eq!(wired(json!({"second": "a"})), expected);
+        assert_eq!(wired(json!(["b"])), expected);
+    }
 }

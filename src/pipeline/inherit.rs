@@ -1,13 +1,14 @@
 //! `extends`: finding the files that a file, or a value of a sweep, builds on.
 
+use super::bundled;
 use super::document::{Document, Given};
 use super::layer::Layer;
-use super::{Diagnostic, Place, bundled};
+use crate::{Error, Place};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 
 /// The layers of a file: those that it extends, and then its own.
-pub fn read(path: &Path) -> Result<Vec<Layer>, Diagnostic> {
+pub fn read(path: &Path) -> Result<Vec<Layer>, Error> {
     let mut lineage = Lineage::default();
     lineage.add(&Document::open(path)?, path.canonicalize().unwrap_or_default())?;
     Ok(lineage.layers)
@@ -22,7 +23,7 @@ struct Lineage {
 }
 
 impl Lineage {
-    fn add(&mut self, document: &Document, file: PathBuf) -> Result<(), Diagnostic> {
+    fn add(&mut self, document: &Document, file: PathBuf) -> Result<(), Error> {
         let mut layer = Layer { file: Some(file.clone()), ..Layer::parse(document)? };
         self.open.push(file);
         self.add_bases(&mut layer)?;
@@ -30,7 +31,7 @@ impl Lineage {
             let mut own = Self { layers: Vec::new(), open: self.open.clone() };
             own.add_bases(&mut choice.own)?;
             if let Some(axis) = own.layers.iter().flat_map(|base| &base.axes).next() {
-                return Err(Diagnostic::new("a value of a sweep cannot extend a file that has a sweep")
+                return Err(Error::invalid("a value of a sweep cannot extend a file that has a sweep")
                     .at(&axis.place));
             }
             choice.bases = own.layers;
@@ -41,18 +42,18 @@ impl Lineage {
     }
 
     /// Takes `extends` out of a layer, and adds the files that it names.
-    fn add_bases(&mut self, layer: &mut Layer) -> Result<(), Diagnostic> {
+    fn add_bases(&mut self, layer: &mut Layer) -> Result<(), Error> {
         let Some(at) = layer.top.iter().position(|given| given.name == "extends") else { return Ok(()) };
         let Given { value, place, .. } = layer.top.remove(at);
         for name in value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice) {
             let Value::String(name) = name else {
                 let message =
                     "`extends` must be the name of a file or of a bundled pipeline, or a list of them";
-                return Err(Diagnostic::new(message).at(&place));
+                return Err(Error::invalid(message).at(&place));
             };
             let (document, file) = find(name, &place)?;
             if self.open.contains(&file) {
-                return Err(Diagnostic::new(format!("`{name}` extends itself, in a cycle")).at(&place));
+                return Err(Error::invalid(format!("`{name}` extends itself, in a cycle")).at(&place));
             }
             if self.layers.iter().all(|known| known.file.as_ref() != Some(&file)) {
                 self.add(&document, file)?;
@@ -62,16 +63,20 @@ impl Lineage {
     }
 }
 
-fn find(name: &str, place: &Place) -> Result<(Document, PathBuf), Diagnostic> {
+fn find(name: &str, place: &Place) -> Result<(Document, PathBuf), Error> {
     let path = place.folder.join(name);
     match (bundled::text(name), path.canonicalize()) {
         (Some(text), _) => Ok((
-            Document { name: format!("<{name}>"), text: text.to_owned(), folder: place.folder.clone() },
+            Document {
+                name: format!("<{name}>").into(),
+                text: text.to_owned(),
+                folder: place.folder.clone(),
+            },
             name.into(),
         )),
         (None, Ok(file)) => Ok((Document::open(&path).map_err(|error| error.at(place))?, file)),
         (None, Err(_)) => {
-            let missing = Diagnostic::new(format!("there is no file or bundled pipeline `{name}` to extend"));
+            let missing = Error::invalid(format!("there is no file or bundled pipeline `{name}` to extend"));
             Err(missing.at(place).suggest(name, bundled::names()))
         }
     }

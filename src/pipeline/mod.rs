@@ -1,21 +1,29 @@
 //! From a pipeline file and its overrides to jobs.
 
 pub mod bundled;
-mod diagnostic;
 mod document;
 mod graph;
 mod inherit;
+mod inspect;
+mod job;
 mod layer;
+mod lineage;
+mod needs;
+mod overrides;
+mod request;
 mod resolve;
 mod stage;
 mod sweep;
 mod top;
 mod variant;
 
-pub use diagnostic::{Diagnostic, Place};
+pub use inspect::{ResolvedSetting, StageNode};
+pub use job::{Job, shown};
+pub use overrides::Override;
+pub use request::Request;
 pub use top::{Layout, Top, Wiring};
 
-use crate::job::{Job, shown};
+use crate::Error;
 use gelato_stages::data::Spec;
 use gelato_stages::kinds::Facts;
 use gelato_stages::nn::DeviceKind;
@@ -24,18 +32,21 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use stage::Declared;
 use std::collections::hash_map::{Entry, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use sweep::Sweep;
 use variant::Shared;
 
 /// A pipeline whose settings and graph are valid. A plain file is a sweep of one variant.
 pub struct Pipeline {
     /// Each after all that it reads. A stage that several variants share is one job.
-    pub jobs: Vec<Job>,
-    pub variants: Vec<Variant>,
-    pub layout: Layout,
+    pub(crate) jobs: Vec<Job>,
+    pub(crate) variants: Vec<Variant>,
+    pub(crate) layout: Layout,
     /// Where each job was written, and the first variant that has it.
     sources: Vec<(Declared, usize)>,
+    file: PathBuf,
+    overrides: Vec<Override>,
+    warnings: Vec<Error>,
 }
 
 pub struct Variant {
@@ -46,23 +57,34 @@ pub struct Variant {
 }
 
 impl Pipeline {
-    /// Each override is the flag that gave it, and its `key=value`.
-    pub fn load(file: &Path, overrides: &[(&str, String)]) -> Result<Self, Diagnostic> {
+    pub(crate) fn load(file: &Path, overrides: &[Override]) -> Result<Self, Error> {
         let mut layers = inherit::read(file)?;
-        for (flag, text) in overrides {
-            layers.push(layer::from_flag(flag, text)?);
+        for given in overrides {
+            layers.push(given.layer()?);
         }
-        let layout = variant::layout(&layers)?;
+        let mut pipeline = Self {
+            jobs: Vec::new(),
+            variants: Vec::new(),
+            layout: variant::layout(&layers)?,
+            sources: Vec::new(),
+            file: file.to_owned(),
+            overrides: overrides.to_vec(),
+            warnings: Vec::new(),
+        };
         let sweep = Sweep::new(layers)?;
         let variants: Vec<_> = sweep.variants().collect();
         let resolved: Vec<_> = variants.par_iter().map(|(_, layers)| variant::stages(layers)).collect();
-        let (mut pipeline, mut known) =
-            (Self { jobs: Vec::new(), variants: Vec::new(), sources: Vec::new(), layout }, HashMap::new());
+        let mut known = HashMap::new();
         for ((values, layers), resolved) in variants.into_iter().zip(resolved) {
-            let (shared, stages) = resolved?;
+            let (shared, graph) = resolved?;
+            for warning in graph.warnings {
+                if !pipeline.warnings.contains(&warning) {
+                    pipeline.warnings.push(warning);
+                }
+            }
             let mut jobs: Vec<usize> = Vec::new();
-            for (stage, inputs) in stages {
-                let inputs = inputs.into_iter().map(|(role, input)| (role, jobs[input])).collect();
+            for (stage, inputs) in graph.stages {
+                let inputs = inputs.into_iter().map(|(name, input)| (name, jobs[input])).collect();
                 let job = Job::new(
                     stage.name.clone(),
                     stage.kind,
@@ -83,11 +105,26 @@ impl Pipeline {
             pipeline.variants.push(Variant { values, jobs, shared });
         }
         if pipeline.jobs.is_empty() {
-            return Err(Diagnostic::new(format!("`{}` has no stages", file.display()))
+            return Err(Error::invalid(format!("`{}` has no stages", file.display()))
                 .hint("begin it with `extends = \"gelato\"`"));
         }
         pipeline.label_jobs();
         Ok(pipeline)
+    }
+
+    /// The same files and overrides, read again.
+    pub(crate) fn reload(&self) -> Result<Self, Error> {
+        Self::load(&self.file, &self.overrides)
+    }
+
+    /// The file that it was read from.
+    pub fn file(&self) -> &Path {
+        &self.file
+    }
+
+    /// What is doubtful in it, though it can run.
+    pub fn warnings(&self) -> &[Error] {
+        &self.warnings
     }
 
     /// Gives each job the swept values that it depends on: those of the axes on which it does not
@@ -111,7 +148,7 @@ impl Pipeline {
         }
     }
 
-    pub fn env_names(&self) -> Vec<Option<String>> {
+    pub(crate) fn env_names(&self) -> Vec<Option<String>> {
         self.variants
             .iter()
             .map(|variant| variant.shared.env.as_ref().map(|env| env.id.to_string()))
@@ -119,11 +156,11 @@ impl Pipeline {
     }
 
     /// The jobs that a command's arguments name: each by its label, or all of one stage by its name.
-    pub fn find(&self, names: &[String]) -> Result<Vec<usize>, Diagnostic> {
+    pub(crate) fn find(&self, names: &[String]) -> Result<Vec<usize>, Error> {
         let find = |name: &String| {
             let found: Vec<usize> = self.jobs.iter().positions(|job| job.answers_to(name)).collect();
             let unknown = || {
-                Diagnostic::new(format!("there is no stage `{name}`"))
+                Error::invalid(format!("there is no stage `{name}`"))
                     .suggest(name, self.jobs.iter().map(|job| &job.name[..]).unique())
             };
             if found.is_empty() { Err(unknown()) } else { Ok(found) }
@@ -132,7 +169,7 @@ impl Pipeline {
     }
 
     /// The named jobs and all that they read, in order. With no names, every job.
-    pub fn select(&self, names: &[String]) -> Result<Vec<usize>, Diagnostic> {
+    pub(crate) fn select(&self, names: &[String]) -> Result<Vec<usize>, Error> {
         Ok(if names.is_empty() {
             (0..self.jobs.len()).collect()
         } else {
@@ -141,7 +178,7 @@ impl Pipeline {
     }
 
     /// Some jobs and all that they read, in order.
-    pub fn with_inputs(&self, jobs: &[usize]) -> Vec<usize> {
+    pub(crate) fn with_inputs(&self, jobs: &[usize]) -> Vec<usize> {
         let (mut wanted, mut unvisited) = (std::collections::BTreeSet::new(), jobs.to_vec());
         while let Some(job) = unvisited.pop() {
             if wanted.insert(job) {
@@ -152,19 +189,20 @@ impl Pipeline {
     }
 
     /// Runs the checks of the selected jobs, which may read the headers of data files.
-    pub fn check(&self, selected: &[usize]) -> Result<(), Diagnostic> {
+    pub(crate) fn check(&self, selected: &[usize]) -> Result<(), Error> {
         self.check_knowing(selected, &HashMap::new())
     }
 
     /// The same, with the shapes of some jobs' simulators standing in where their data's are not known.
-    pub fn check_knowing(
+    pub(crate) fn check_knowing(
         &self,
         selected: &[usize],
         simulators: &HashMap<usize, Spec>,
-    ) -> Result<(), Diagnostic> {
+    ) -> Result<(), Error> {
         let mut specs: Vec<Option<Spec>> = vec![None; self.jobs.len()];
         for &i in selected {
-            let (job, env) = (&self.jobs[i], self.variants[self.sources[i].1].shared.env.as_ref());
+            let job = &self.jobs[i];
+            let env = self.variants[self.sources[i].1].shared.env.as_ref();
             let upstream = job.inputs.values().find_map(|&input| specs[input].clone());
             let own = (job.kind.check)(&job.settings, Facts { env, spec: upstream.as_ref() });
             specs[i] = own
@@ -176,14 +214,14 @@ impl Pipeline {
     }
 
     /// Refuses a device that this build or this machine lacks.
-    pub fn check_device(&self, job: usize) -> Result<(), Diagnostic> {
+    pub(crate) fn check_device(&self, job: usize) -> Result<(), Error> {
         let device = self.jobs[job].device.unwrap_or(DeviceKind::Cpu);
-        device.open().map(drop).map_err(|error| self.blame(job, Problem::new("device", error.to_string())))
+        device.open().map(drop).map_err(|error| self.blame(job, Problem::new("device", error)))
     }
 
-    fn blame(&self, job: usize, Problem { setting, message }: Problem) -> Diagnostic {
+    fn blame(&self, job: usize, Problem { setting, error }: Problem) -> Error {
         let (stage, variant) = &self.sources[job];
         let place = self.variants[*variant].shared.top.places.get(setting).unwrap_or(stage.place_of(setting));
-        Diagnostic::new(format!("stage `{}`: {message}", self.jobs[job].label())).at(place)
+        Error::invalid(error).within(format_args!("stage `{}`", self.jobs[job].label())).at(place)
     }
 }

@@ -1,7 +1,7 @@
 //! Merging layers of settings, and checking each against its declaration.
 
 use super::document::Given;
-use super::{Diagnostic, Place};
+use crate::{Error, Place};
 use gelato_stages::settings::{Field, Values};
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -21,14 +21,14 @@ pub fn resolve(
     top: &Values,
     scope: &str,
     elsewhere: &dyn Fn(&str) -> Option<String>,
-) -> Result<Resolved, Diagnostic> {
+) -> Result<Resolved, Error> {
     let mut chosen: BTreeMap<&str, Given> = BTreeMap::new();
     for layer in layers {
         let mut known = Vec::new();
         for given in *layer {
             let name = given.name.split('.').next().unwrap_or_default();
             let Some(rank) = fields.iter().position(|field| field.name == name) else {
-                let unknown = Diagnostic::new(format!("unknown setting `{name}` {scope}")).at(&given.place);
+                let unknown = Error::invalid(format!("unknown setting `{name}` {scope}")).at(&given.place);
                 return Err(match elsewhere(name) {
                     Some(hint) => unknown.hint(hint),
                     None => unknown.suggest(name, fields.iter().map(|field| field.name)),
@@ -72,9 +72,9 @@ fn with_part(old: Option<Value>, path: &str, new: &Value) -> Value {
     table.into()
 }
 
-fn invalid(field: &Field, value: &Value, detail: Option<String>, scope: &str) -> Diagnostic {
+fn invalid(field: &Field, value: &Value, detail: Option<String>, scope: &str) -> Error {
     let (name, expected) = (field.name, field.expected());
-    let error = Diagnostic::new(match detail {
+    let error = Error::invalid(match detail {
         Some(detail) => format!("`{name}` {scope} must be {expected}: {detail}"),
         None => format!("`{name}` {scope} must be {expected}, not `{value}`"),
     });

@@ -4,7 +4,7 @@ use super::document::Given;
 use super::layer::{Layer, StageTable};
 use super::resolve::{Resolved, resolve};
 use super::top::{Top, Wiring};
-use super::{Diagnostic, Place};
+use crate::{Error, Place};
 use gelato_stages::kinds::{KindInfo, registry};
 use gelato_stages::settings::{Field, Settings, Values};
 use itertools::Itertools;
@@ -16,7 +16,7 @@ pub struct Declared {
     pub wiring: Wiring,
     pub settings: Resolved,
     /// Its header in the last file that has one.
-    place: Place,
+    pub place: Place,
 }
 
 impl Declared {
@@ -25,12 +25,12 @@ impl Declared {
         self.settings.places.get(setting).unwrap_or(&self.place)
     }
 
-    fn new(tables: &[&StageTable], known: &[&str], top: &Values) -> Result<Self, Diagnostic> {
+    fn new(tables: &[&StageTable], known: &[&str], top: &Values) -> Result<Self, Error> {
         static COMMON: LazyLock<Vec<Field>> = LazyLock::new(Wiring::fields);
         let header = tables.iter().rfind(|table| table.declares);
         let StageTable { name, place, .. } = header.unwrap_or(&tables[0]);
         if name.is_empty() || name.contains('.') || name.contains(char::is_control) {
-            return Err(Diagnostic::new(format!("a stage cannot be called {name:?}"))
+            return Err(Error::invalid(format!("a stage cannot be called {name:?}"))
                 .at(place)
                 .hint("leave out dots, which `--set` splits at"));
         }
@@ -40,19 +40,18 @@ impl Declared {
         let wanted = named.map_or(&name[..], |given| given.value.as_str().unwrap_or_default());
         let kind = match (registry().iter().find(|kind| kind.name == wanted), named) {
             (_, None) if header.is_none() => {
-                return Err(Diagnostic::new(format!("there is no stage `{name}`"))
+                return Err(Error::invalid(format!("there is no stage `{name}`"))
                     .at(place)
                     .suggest(name, known.iter().copied()));
             }
             (Some(kind), _) => kind,
             (None, Some(given)) => {
-                return Err(Diagnostic::new(format!("unknown kind {}", given.value))
+                return Err(Error::invalid(format!("unknown kind {}", given.value))
                     .at(&given.place)
                     .suggest(wanted, kinds()));
             }
             (None, None) => {
-                let error =
-                    Diagnostic::new(format!("stage `{name}` has no `kind`, and no kind has its name"));
+                let error = Error::invalid(format!("stage `{name}` has no `kind`, and no kind has its name"));
                 return Err(error.at(place).suggest(name, kinds()));
             }
         };
@@ -89,8 +88,8 @@ pub fn home(setting: &str) -> Option<String> {
     (!owners.is_empty()).then(|| format!("`{setting}` is a setting of `{}`", owners.join("`, `")))
 }
 
-/// Every stage of `layers`, each after the kinds that it can read.
-pub fn declare(layers: &[&Layer], top: &Values) -> Result<Vec<Declared>, Diagnostic> {
+/// Every stage of `layers`, grouped by kind.
+pub fn declare(layers: &[&Layer], top: &Values) -> Result<Vec<Declared>, Error> {
     let tables = || layers.iter().flat_map(|layer| &layer.stages);
     let known =
         tables().filter(|table| table.declares).map(|table| &table.name[..]).sorted().dedup().collect_vec();

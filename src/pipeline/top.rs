@@ -2,9 +2,11 @@
 
 use gelato_stages::data::source::Origin;
 use gelato_stages::envs::{Env, EnvId};
+use gelato_stages::error::hinted;
 use gelato_stages::nn::DeviceKind;
-use gelato_stages::settings::{Problem, Setting};
+use gelato_stages::settings::{OneOrMany, Problem, Setting};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 gelato_stages::settings! {
@@ -30,8 +32,8 @@ gelato_stages::settings! {
     pub struct Wiring {
         /// What the stage does. By default, its name.
         kind: Option<String> = None => run_only();
-        /// The stages to read, where several could serve. The rest are found among their ancestors, then in the file.
-        needs: Vec<String> = Vec::new() => run_only();
+        /// The stages to read, where several could serve: a list, or a table by the name of the input. The rest are found among their ancestors, then in the file.
+        needs: Needs = Needs::List(Vec::new()) => run_only();
         /// With `false`, an inherited stage is removed.
         enabled: bool = true => run_only();
     }
@@ -43,6 +45,32 @@ gelato_stages::settings! {
         rows: Vec<String> = Vec::new();
         /// Those that columns go by.
         columns: Vec<String> = Vec::new();
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged, expecting = "each input takes the name of a stage, or a list of them")]
+pub enum Needs {
+    List(Vec<String>),
+    Table(BTreeMap<String, OneOrMany<String>>),
+}
+
+impl Setting for Needs {
+    fn expected() -> String {
+        "a list of stages, or a table of them by input".to_owned()
+    }
+}
+
+impl Needs {
+    /// Each stage that is named, with the input that it is named for, if any.
+    pub fn each(&self) -> Vec<(Option<&str>, &str)> {
+        match self {
+            Self::List(stages) => stages.iter().map(|stage| (None, &stage[..])).collect(),
+            Self::Table(inputs) => inputs
+                .iter()
+                .flat_map(|(input, stages)| stages.0.iter().map(|stage| (Some(&input[..]), &stage[..])))
+                .collect(),
+        }
     }
 }
 
@@ -68,8 +96,9 @@ impl Top {
             let built_in = EnvId::BUILT_IN.join("`, `");
             Problem::new(
                 "env",
-                format!(
-                    "unknown environment `{name}`\nhint: the built-in ones are `{built_in}`; for Gymnasium's, write `gym:{name}`"
+                hinted(
+                    format!("unknown environment `{name}`"),
+                    format!("the built-in ones are `{built_in}`; for Gymnasium's, write `gym:{name}`"),
                 ),
             )
         };
@@ -81,7 +110,10 @@ impl Top {
             (Some(EnvChoice::Named(name)), _) => name,
             (None, Some(first)) if origins.iter().all(|other| other.env == first.env) => &first.env,
             (None, Some(_)) => {
-                return Err(Problem::new("env", "the sources name different environments\nhint: set `env`"));
+                return Err(Problem::new(
+                    "env",
+                    hinted("the sources name different environments", "set `env`"),
+                ));
             }
         };
         let mut env = Env::new(EnvId::parse(name).ok_or_else(|| unknown(name))?);

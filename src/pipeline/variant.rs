@@ -1,11 +1,12 @@
 //! One variant of a sweep: layers, resolved into stages that know their inputs.
 
-use super::graph::{self, Inputs};
+use super::graph::{self, Graph};
 use super::layer::Layer;
+use super::request::Request;
 use super::resolve::{Resolved, resolve};
-use super::stage::{self, Declared};
-use super::{Diagnostic, Layout, Top};
-use crate::slurm::Request;
+use super::stage;
+use super::top::{Layout, Top};
+use crate::Error;
 use gelato_stages::envs::Env;
 use gelato_stages::kinds::{KindInfo, registry};
 use gelato_stages::nn::DeviceKind;
@@ -19,7 +20,7 @@ pub struct Shared {
     pub device: DeviceKind,
 }
 
-pub fn stages(layers: &[&Layer]) -> Result<(Shared, Vec<(Declared, Inputs)>), Diagnostic> {
+pub fn stages(layers: &[&Layer]) -> Result<(Shared, Graph), Error> {
     static FIELDS: LazyLock<Vec<Field>> = LazyLock::new(Top::fields);
     let elsewhere = |name: &str| {
         let near = ["extends", "stages", "sweep", "slurm", "report"]
@@ -35,16 +36,16 @@ pub fn stages(layers: &[&Layer]) -> Result<(Shared, Vec<(Declared, Inputs)>), Di
         stage::declare(layers, &top.values)?.into_iter().partition(|stage| stage.wiring.enabled);
     let origins: Vec<_> =
         stages.iter().flat_map(|stage| (stage.kind.origins)(&stage.settings.values)).collect();
-    let env = settings.env(&origins).map_err(|Problem { setting, message }| {
+    let env = settings.env(&origins).map_err(|Problem { setting, error }| {
         let place = top.places.get(setting).or_else(|| stages.first().map(|first| first.place_of("source")));
-        place.into_iter().fold(Diagnostic::new(message), Diagnostic::at)
+        place.into_iter().fold(Error::invalid(error), Error::at)
     })?;
     let connected = graph::connect(stages, &removed, env.as_ref())?;
     Ok((Shared { top, env, device: settings.device }, connected))
 }
 
 /// What `[report]` says.
-pub fn layout(layers: &[Layer]) -> Result<Layout, Diagnostic> {
+pub fn layout(layers: &[Layer]) -> Result<Layout, Error> {
     let (fields, given): (_, Vec<_>) =
         (Layout::fields(), layers.iter().map(|layer| &layer.report[..]).collect());
     let resolved =
@@ -53,7 +54,7 @@ pub fn layout(layers: &[Layer]) -> Result<Layout, Diagnostic> {
 }
 
 /// What a stage of this kind asks Slurm for: `[slurm]`, overridden by `[slurm.KIND]`.
-pub fn request(layers: &[&Layer], kind: &KindInfo) -> Result<Request, Diagnostic> {
+pub fn request(layers: &[&Layer], kind: &KindInfo) -> Result<Request, Error> {
     let (mut general, mut own) = (Vec::new(), Vec::new());
     for given in layers.iter().flat_map(|layer| &layer.slurm) {
         match given.name.split_once('.') {
@@ -64,7 +65,7 @@ pub fn request(layers: &[&Layer], kind: &KindInfo) -> Result<Request, Diagnostic
             Some((scope, _)) if registry().iter().any(|kind| kind.name == scope) => {}
             Some((scope, _)) => {
                 let unknown =
-                    Diagnostic::new(format!("`[slurm.{scope}]` names no kind of stage")).at(&given.place);
+                    Error::invalid(format!("`[slurm.{scope}]` names no kind of stage")).at(&given.place);
                 return Err(unknown.suggest(scope, registry().iter().map(|kind| kind.name)));
             }
         }

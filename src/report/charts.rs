@@ -1,7 +1,8 @@
 //! The curves and histograms of a report.
 
-use super::{Study, Table};
-use crate::job::Job;
+use super::findings::Study;
+use super::table::Table;
+use crate::pipeline::Job;
 use gelato_cache::{Entry, Store};
 use gelato_stages::arrays::stats::mean;
 use gelato_stages::figures::{Chart, Series};
@@ -34,7 +35,7 @@ fn line(name: String, points: Vec<(f64, f64)>) -> Series {
 }
 
 /// Each finished stage once, with a name that tells it from those of other files.
-pub fn finished(studies: &[Study]) -> Vec<(String, &Job, &Entry)> {
+pub fn finished<'a>(studies: &'a [Study]) -> Vec<(String, &'a Job, &'a Entry)> {
     let all =
         studies.iter().flat_map(|study| study.stages().map(move |(job, outcome)| (study, job, outcome)));
     let named = all.filter_map(|(study, job, outcome)| {

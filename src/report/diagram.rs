@@ -1,6 +1,6 @@
 //! A pipeline's graph as SVG, with one box for all the variants of a stage.
 
-use super::Study;
+use super::findings::Study;
 use itertools::Itertools;
 use maud::{Markup, html};
 use std::collections::HashMap;
@@ -25,7 +25,7 @@ pub fn diagram(study: &Study) -> Markup {
     };
     let corners: HashMap<&str, (usize, usize)> = names.iter().map(corner).collect();
     // An edge that a longer path implies is left out.
-    let direct = |job: &crate::job::Job, input: usize| {
+    let direct = |job: &crate::pipeline::Job, input: usize| {
         job.inputs
             .values()
             .all(|&other| other == input || !study.pipeline.with_inputs(&[other]).contains(&input))

@@ -1,18 +1,19 @@
 //! A table as text, Markdown, LaTeX, CSV and JSON.
 
 use super::table::{Cell, Table};
-use crate::job::shown;
+use crate::pipeline::shown;
 use anyhow::Result;
 use gelato_stages::kinds::figure;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
 /// What a cell shows in a table with columns.
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default)]
 pub enum Statistic {
-    /// The mean and the standard deviation
+    /// The mean and the standard deviation.
+    #[default]
     Mean,
-    /// The interquartile mean and its interval
+    /// The interquartile mean and its interval.
     Iqm,
 }
 
@@ -215,7 +216,7 @@ pub fn csv(table: &Table) -> Result<String> {
 
 pub fn json(table: &Table) -> String {
     let cell = |cell: &Cell| {
-        let result = |finding: &&super::Finding| json!({"file": finding.study.file, "stage": finding.label(), "key": finding.outcome().key(), "value": finding.metric(&table.metric)});
+        let result = |finding: &&super::findings::Finding| json!({"file": finding.study.file, "stage": finding.label(), "key": finding.outcome().key(), "value": finding.metric(&table.metric)});
         let settings = ("settings", table.factors().cloned().zip(cell.levels.iter().cloned()).collect());
         [settings]
             .into_iter()

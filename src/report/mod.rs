@@ -2,146 +2,95 @@
 
 mod charts;
 mod diagram;
+mod findings;
 mod formats;
 mod page;
 mod statistics;
 mod table;
 
-pub use formats::{Statistic, csv, json, latex, markdown, text};
-pub use page::page;
-pub use table::Table;
+pub use formats::Statistic;
 
-use crate::job::Job;
-use crate::outcome::{Outcome, Outcomes};
-use crate::pipeline::{Diagnostic, Pipeline};
-use gelato_stages::settings::Values;
-use itertools::Itertools;
-use serde_json::Value;
+use crate::plan::{Planner, Purpose, outdated_note};
+use crate::{Error, Pipeline, Session};
+use findings::Study;
+use table::Table;
 
-/// The metrics that a table shows unless told otherwise: the first that every result has.
-const HEADLINES: [&str; 5] =
-    ["normalized_score", "mean_return", "estimated_return", "geodesic_correlation", "auroc"];
-
-/// A pipeline, as far as it has been run.
-pub struct Study {
-    pub file: String,
-    pub pipeline: Pipeline,
-    pub plan: Outcomes,
+/// What a report is written as.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub enum ReportFormat {
+    /// A table in aligned columns.
+    #[default]
+    Text,
+    /// One line for each cell.
+    Csv,
+    /// A Markdown table.
+    Markdown,
+    /// A table for LaTeX's package `booktabs`.
+    Latex,
+    /// Each cell, with the results behind it.
+    Json,
+    /// One page, with charts, which loads nothing.
+    Html,
 }
 
-impl Study {
-    pub fn stages(&self) -> impl Iterator<Item = (&Job, &Outcome)> {
-        self.plan.iter().map(|(&i, outcome)| (&self.pipeline.jobs[i], outcome))
-    }
+/// What a report shows. With neither `rows` nor `columns`, the first pipeline's `[report]` lays it out.
+#[derive(Clone, Debug, Default)]
+pub struct ReportOptions {
+    /// The axes or settings that rows go by. Any others that differ follow them.
+    pub rows: Vec<String>,
+    /// Those that columns go by.
+    pub columns: Vec<String>,
+    /// As in `mean_return` or `model.one_step_error`. By default the evaluation's score, return or estimate.
+    pub metric: Option<String>,
+    /// What a cell shows where there are columns.
+    pub statistic: Statistic,
+    /// What it is written as.
+    pub format: ReportFormat,
 }
 
-/// The stage that a variant is judged by.
-pub struct Finding<'a> {
-    pub study: &'a Study,
-    pub job: usize,
-    /// Its variant's value on each axis.
-    axes: &'a Values,
-    /// Those, and every setting behind it, as in `penalty.k`.
-    factors: Values,
+/// A table or a page of results.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Report {
+    /// Its text, in the format that was asked for.
+    pub contents: String,
+    /// What the user should know of it.
+    pub notes: Vec<String>,
 }
 
-impl Finding<'_> {
-    pub fn outcome(&self) -> &Outcome {
-        &self.study.plan[&self.job]
-    }
-
-    pub fn label(&self) -> String {
-        self.study.pipeline.jobs[self.job].label()
-    }
-
-    pub fn metric(&self, name: &str) -> Option<&Value> {
-        self.outcome().entry.as_ref()?.report.metrics.get(name)
-    }
-
-    /// The dataset that it rests on, in words.
-    pub fn origin(&self) -> Option<&str> {
-        let pipeline = &self.study.pipeline;
-        let dataset = pipeline
-            .with_inputs(&[self.job])
-            .into_iter()
-            .find(|&i| pipeline.jobs[i].kind.name == "dataset")?;
-        self.study.plan[&dataset].entry.as_ref()?.report.metrics.get("origin")?.as_str()
-    }
-}
-
-/// The results of every variant: its stages of this name or kind, or else its evaluations, or else
-/// its last stage.
-pub fn findings<'a>(studies: &'a [Study], stage: Option<&str>) -> Result<Vec<Finding<'a>>, Diagnostic> {
-    let mut all = Vec::new();
-    for study in studies {
-        let jobs = &study.pipeline.jobs;
-        for variant in &study.pipeline.variants {
-            let those = |test: &dyn Fn(&Job) -> bool| {
-                Some(variant.jobs.iter().copied().filter(|&i| test(&jobs[i])).collect_vec())
-                    .filter(|found| !found.is_empty())
-            };
-            let chosen = match stage {
-                Some(name) => those(&|job| job.name == name).or_else(|| those(&|job| job.kind.name == name)),
-                None => those(&|job| job.kind.name == "eval")
-                    .or_else(|| variant.jobs.last().map(|&last| vec![last])),
-            };
-            for job in chosen.into_iter().flatten() {
-                let (mut factors, mut kinds) = (variant.values.clone(), std::collections::HashSet::new());
-                for behind in study.pipeline.with_inputs(&[job]).into_iter().map(|i| &jobs[i]) {
-                    // Stages go by their kinds, so that files agree on names. A second of a kind keeps its own.
-                    let stage = if kinds.insert(behind.kind.name) { behind.kind.name } else { &behind.name };
-                    let own = behind
-                        .deciding()
-                        .map(|(field, value)| (format!("{stage}.{}", field.name), value.clone()));
-                    for (name, value) in
-                        behind.shared().map(|(name, value)| (name.to_owned(), value)).chain(own)
-                    {
-                        factors.entry(name).or_insert(value);
-                    }
-                }
-                factors.entry("stage").or_insert(jobs[job].name.clone().into());
-                factors.entry("file").or_insert(study.file.clone().into());
-                all.push(Finding { study, job, axes: &variant.values, factors });
-            }
+impl Session {
+    /// Sums up whatever results of these pipelines the cache holds or remembers.
+    pub fn report(&self, pipelines: &[Pipeline], options: &ReportOptions) -> Result<Report, Error> {
+        let store = self.read_only()?;
+        let mut studies = Vec::new();
+        for pipeline in pipelines {
+            let plan = Planner::new(pipeline, &store, Purpose::Report).plan(&pipeline.select(&[])?)?;
+            studies.push(Study { file: pipeline.file().display().to_string(), pipeline, plan });
         }
+        let (stage, metric) = match options.metric.as_deref().and_then(|metric| metric.split_once('.')) {
+            Some((stage, metric)) => (Some(stage), Some(metric)),
+            None => (None, options.metric.as_deref()),
+        };
+        let first = pipelines.first().ok_or_else(|| Error::invalid("a report needs a pipeline"))?;
+        let (rows, columns) = if options.rows.is_empty() && options.columns.is_empty() {
+            (&first.layout.rows, &first.layout.columns)
+        } else {
+            (&options.rows, &options.columns)
+        };
+        let findings = findings::findings(&studies, stage)?;
+        let metric = findings::metric(&findings, metric)?;
+        let table = &self.threads.install(|| Table::new(&findings, metric, rows, columns))?;
+        let contents = match options.format {
+            ReportFormat::Text => formats::text(table, options.statistic),
+            ReportFormat::Csv => formats::csv(table)?,
+            ReportFormat::Markdown => formats::markdown(table, options.statistic),
+            ReportFormat::Latex => formats::latex(table, options.statistic),
+            ReportFormat::Json => formats::json(table),
+            ReportFormat::Html => page::page(&studies, table, options.statistic, &store)?,
+        };
+        let notes =
+            studies.iter().filter_map(|study| outdated_note(&study.pipeline.jobs, &study.plan)).collect();
+        Ok(Report { contents, notes })
     }
-    match stage {
-        Some(name) if all.is_empty() => {
-            let names =
-                studies.iter().flat_map(|study| &study.pipeline.jobs).map(|job| &job.name[..]).unique();
-            Err(Diagnostic::new(format!("there is no stage `{name}`")).suggest(name, names))
-        }
-        _ => Ok(all),
-    }
-}
-
-/// The metric that was asked for, checked, or else the most telling one that all finished results have.
-pub fn metric(findings: &[Finding], asked: Option<&str>) -> Result<String, Diagnostic> {
-    let finished = findings
-        .iter()
-        .filter_map(|finding| finding.outcome().entry.as_ref())
-        .map(|entry| &entry.report.metrics)
-        .collect_vec();
-    let numeric = || {
-        finished
-            .iter()
-            .copied()
-            .flatten()
-            .filter(|(_, value)| value.is_number())
-            .map(|(name, _)| &name[..])
-            .unique()
-    };
-    let everywhere =
-        |name: &&str| finished.iter().all(|metrics| metrics.get(*name).is_some_and(Value::is_number));
-    let found = match asked {
-        _ if finished.is_empty() => asked.or(Some(HEADLINES[1])),
-        Some(asked) => numeric().find(|name| *name == asked),
-        None if numeric().any(|name| HEADLINES.contains(&name)) => HEADLINES.into_iter().find(everywhere),
-        None => numeric().find(everywhere),
-    };
-    found.map(str::to_owned).ok_or_else(|| match asked {
-        Some(asked) => Diagnostic::new(format!("no result has a metric `{asked}`")).suggest(asked, numeric()),
-        None => Diagnostic::new("the results have no headline metric in common")
-            .hint("choose one with `--metric`"),
-    })
 }

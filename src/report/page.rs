@@ -2,10 +2,11 @@
 
 use super::charts::{self, Figure, MOST};
 use super::diagram::diagram;
+use super::findings::Study;
 use super::formats::{Grid, Statistic};
-use super::{Study, Table};
-use crate::job::Job;
-use crate::outcome::duration;
+use super::table::Table;
+use crate::pipeline::Job;
+use crate::time::duration;
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use gelato_cache::{Entry, Store};

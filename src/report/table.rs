@@ -1,9 +1,9 @@
 //! Grouping results by the settings that differ, so that only seeds are ever pooled.
 
-use super::Finding;
+use super::findings::Finding;
 use super::statistics::Summary;
-use crate::job::shown;
-use crate::pipeline::Diagnostic;
+use crate::Error;
+use crate::pipeline::shown;
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde_json::Value;
@@ -77,7 +77,7 @@ fn differing(findings: &[Finding]) -> Vec<String> {
 }
 
 /// The factor that a user means: by its whole name, or by the part after its stage.
-fn resolve(findings: &[Finding], name: &str) -> Result<String, Diagnostic> {
+fn resolve(findings: &[Finding], name: &str) -> Result<String, Error> {
     let known = findings.iter().flat_map(|finding| finding.factors.keys()).unique().collect_vec();
     let ending = known
         .iter()
@@ -86,9 +86,9 @@ fn resolve(findings: &[Finding], name: &str) -> Result<String, Diagnostic> {
     match ending[..] {
         _ if known.iter().any(|factor| *factor == name) => Ok(name.to_owned()),
         [only] => Ok(only.to_string()),
-        [] => Err(Diagnostic::new(format!("there is no axis or setting `{name}`"))
+        [] => Err(Error::invalid(format!("there is no axis or setting `{name}`"))
             .suggest(name, known.iter().map(|factor| &factor[..]))),
-        _ => Err(Diagnostic::new(format!("`{name}` could be `{}`", ending.iter().join("` or `")))),
+        _ => Err(Error::invalid(format!("`{name}` could be `{}`", ending.iter().join("` or `")))),
     }
 }
 
@@ -99,7 +99,7 @@ impl<'a> Table<'a> {
         metric: String,
         rows: &[String],
         columns: &[String],
-    ) -> Result<Self, Diagnostic> {
+    ) -> Result<Self, Error> {
         let [rows, columns] = [rows, columns]
             .map(|names| names.iter().map(|name| resolve(findings, name)).collect::<Result<Vec<_>, _>>());
         let (rows, columns) = (rows?, columns?.into_iter().unique().collect_vec());

@@ -31,6 +31,19 @@ def describe_actions(space: gym.Space[Any]) -> dict[str, Any]:
     return {"box": {"dim": space.low.size, "bounds": bounds if space.is_bounded() else None}}
 
 
+def column_names(env: Env, part: str, space: gym.Space[Any]) -> list[str]:
+    """Those in the environment's metadata, else the keys of a Dict of single numbers, else none."""
+    size = 1 if isinstance(space, gym.spaces.Discrete) and part == "action" else gym.spaces.flatdim(space)
+    declared = env.unwrapped.metadata.get(f"{part}_columns")
+    if declared is not None:
+        if len(declared) != size:
+            raise SystemExit(f"`{part}_columns` in the metadata has {len(declared)} names for {size} columns")
+        return [str(name) for name in declared]
+    if isinstance(space, gym.spaces.Dict) and len(space.spaces) == size:
+        return [str(key) for key in space.spaces]
+    return []
+
+
 def finite(values: Any, what: str) -> list[float]:
     array = np.asarray(values, dtype=np.float32).ravel()
     if not np.isfinite(array).all():
@@ -47,14 +60,18 @@ class Lanes:
         self.options: dict[str, Any] = {}
         self.envs: dict[int, Env] = {}
 
-    def open(self, env: str, options: dict[str, Any]) -> tuple[dict[str, Any], int | None]:
+    def open(self, env: str, options: dict[str, Any]) -> tuple[dict[str, Any], int | None, dict[str, Any]]:
         self.name, self.options = env, options
         first = self._lane(0)
         spec = {
             "observations": {"vector": gym.spaces.flatdim(first.observation_space)},
             "actions": describe_actions(first.action_space),
         }
-        return spec, first.spec.max_episode_steps if first.spec else None
+        names = {
+            "observations": column_names(first, "obs", first.observation_space),
+            "actions": column_names(first, "action", first.action_space),
+        }
+        return spec, first.spec.max_episode_steps if first.spec else None, names
 
     def reset(self, lane: int, seed: int) -> list[float]:
         env = self._lane(lane)
@@ -93,8 +110,8 @@ class Lanes:
         else:
             answer = env.step(np.array(action, dtype=space.dtype).reshape(space.shape or ()))
         observation, reward, terminated, truncated, _ = answer
-        paid = finite(reward, "a reward")[0]
-        return self._observe(env, observation), paid, bool(terminated), bool(truncated)
+        reward = finite(reward, "a reward")[0]
+        return self._observe(env, observation), reward, bool(terminated), bool(truncated)
 
 
 def main() -> None:

@@ -1,18 +1,22 @@
 //! The stage kinds of gelato, and the method under them.
 //!
-//! Imports point one way: `export` and `score` → `kinds` → `agent` and `figures` → `geometry` and `envs`
-//! → `model` → `data` → `nn` and `sampling` → `arrays` and `settings`.
+//! Imports point one way: `export` and `score` → `kinds` → `learn` and `figures` → `evaluate` → `imagine`
+//! → `policy`, `geometry` and `envs` → `model` → `data` → `nn` and `sampling` → `arrays` and `settings` → `error`.
 
-pub mod agent;
 pub mod arrays;
 pub mod data;
 pub mod envs;
+pub mod error;
+pub mod evaluate;
 pub mod export;
 pub mod figures;
 pub mod geometry;
+pub mod imagine;
 pub mod kinds;
+pub mod learn;
 pub mod model;
 pub mod nn;
+pub mod policy;
 pub mod sampling;
 pub mod score;
 pub mod settings;

@@ -1,11 +1,10 @@
 //! Scoring the rows of other data against a penalty table.
 
 use crate::arrays::Matrix;
-use crate::data::read::{self, Loaded, Options};
-use crate::data::{ActionCoding, Dataset, History, Logs};
+use crate::data::read::{self, Options};
+use crate::data::{ActionCoding, Dataset, History, Loaded, Logs, Schema};
 use crate::geometry::{Embedding, Score, TablePenalty};
 use crate::kinds::{Context, scoring_options};
-
 use crate::nn;
 use crate::settings::Values;
 use anyhow::{Context as _, Result, ensure};
@@ -15,6 +14,7 @@ use std::path::Path;
 /// Steps that are scored together.
 const CHUNK: usize = 4096;
 
+/// How far one row lies from the data.
 pub struct Scored {
     /// Its `nearest` is a step of the dataset.
     pub score: Score,
@@ -37,9 +37,10 @@ impl Scorer {
     pub fn new(context: &Context, settings: &Values, path: &Path, errors: bool) -> Result<Self> {
         let data: Dataset = context.input()?;
         let options: Options = scoring_options(settings, errors || data.about.history > 0)?;
-        let Loaded { logs, is_step, .. } = read::read(path, &options)?;
-        let is_step = is_step.unwrap_or_else(|| vec![true; logs.steps()]);
-        let logs = fit(&data, logs).with_context(|| format!("cannot score `{}`", path.display()))?;
+        let mut loaded = read::read(path, &options)?;
+        let is_step = loaded.is_step.take().unwrap_or_else(|| vec![true; loaded.logs.steps()]);
+        let logs = fit(&data, &context.schema(&data)?, loaded)
+            .with_context(|| format!("cannot score `{}`", path.display()))?;
         Ok(Self { embedding: context.input()?, penalty: context.penalty()?, data, logs, is_step, errors })
     }
 
@@ -74,8 +75,10 @@ impl Scorer {
     }
 }
 
-/// Checks that `logs` are of the dataset's kind, and stacks their past as the dataset's was.
-fn fit(data: &Dataset, logs: Logs) -> Result<Logs> {
+/// Matches a file's columns with the dataset's, and stacks their past as the dataset's was.
+fn fit(data: &Dataset, schema: &Schema, mut loaded: Loaded) -> Result<Logs> {
+    loaded.align(&schema.names(), "the pipeline's data")?;
+    let logs = loaded.logs;
     let bounds = data.about.actions.bounds(&data.logs);
     let history = History { steps: data.about.history, bounds: &bounds };
     let own = [history.reading(data.obs_dim()).expect("the dataset fits its history"), bounds.cols()];

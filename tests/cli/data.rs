@@ -2,10 +2,10 @@
 
 use crate::fixture::Table;
 use crate::support::{Project, Run, assert_has};
-use gelato_stages::agent::Policy;
 use gelato_stages::arrays::{Arrays, Matrix};
 use gelato_stages::data::{Dataset, Ending};
 use gelato_stages::nn::DeviceKind;
+use gelato_stages::policy::Policy;
 
 pub const LOAD: &[&str] = &["--until", "dataset"];
 pub const TRAIN: &[&str] = &["--until", "policy"];

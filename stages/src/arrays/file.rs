@@ -8,6 +8,7 @@ use safetensors::{Dtype, SafeTensors};
 use serde::{Serialize, de::DeserializeOwned};
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::io::{BufReader, Read};
 use std::ops::{Deref, Range};
 use std::path::Path;
 use std::sync::Arc;
@@ -133,6 +134,18 @@ impl Arrays {
             _ => anyhow::bail!("`{name}` is not a table of numbers"),
         }
     }
+}
+
+/// The description in a file's header. The arrays are neither read nor checked.
+pub fn read_description<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let mut file = std::fs::File::open(path)?;
+    let mut length = [0; 8];
+    file.read_exact(&mut length)?;
+    let header: serde_json::Value =
+        serde_json::from_reader(BufReader::new(file.take(u64::from_le_bytes(length))))?;
+    Ok(serde_json::from_str(
+        header["__metadata__"][DESCRIPTION].as_str().context("the file has no description")?,
+    )?)
 }
 
 struct Array<'a> {

@@ -5,6 +5,6 @@ mod matrix;
 mod orthogonal;
 pub mod stats;
 
-pub use file::{Arrays, ArraysWriter, Buffer};
+pub use file::{Arrays, ArraysWriter, Buffer, read_description};
 pub use matrix::Matrix;
 pub use orthogonal::orthogonalise;

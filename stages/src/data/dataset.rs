@@ -3,6 +3,7 @@
 
 use super::{Bounds, Frame, Healthy, Logs, Observations, Standardiser, reward_scale};
 use crate::arrays::{Arrays, ArraysWriter, Buffer, Matrix};
+use crate::error::hinted;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
@@ -41,10 +42,10 @@ impl ActionCoding {
     pub fn check_choices(actions: &Matrix, count: usize) -> Result<()> {
         let odd = |(_, a): &(usize, &f32)| a.fract() != 0.0 || !(0.0..count as f32).contains(*a);
         match actions.values().iter().enumerate().find(odd) {
-            Some((row, action)) => anyhow::bail!(
-                "the action of step {row} is {action}, and not a choice from 0 to {}\nhint: if it is an amount, set `discrete = false`",
-                count - 1
-            ),
+            Some((row, action)) => anyhow::bail!(hinted(
+                format!("the action of step {row} is {action}, and not a choice from 0 to {}", count - 1),
+                "if it is an amount, set `discrete = false`"
+            )),
             None => Ok(()),
         }
     }
@@ -137,6 +138,10 @@ impl Dataset {
             ActionCoding::Box(bounds) => bounds.cols(),
             ActionCoding::OneHot(count) => *count,
         }
+    }
+
+    pub fn is_discrete(&self) -> bool {
+        matches!(self.about.actions, ActionCoding::OneHot(_))
     }
 
     pub fn is_held_out(&self, row: usize) -> bool {

@@ -66,12 +66,6 @@ impl History<'_> {
         }
         stacked
     }
-
-    pub fn names(self, observations: &[String], actions: &[String]) -> Vec<String> {
-        let past = (1..=self.steps)
-            .flat_map(|lag| observations.iter().chain(actions).map(move |name| format!("{name}[t-{lag}]")));
-        observations.iter().cloned().chain(past).collect()
-    }
 }
 
 #[cfg(test)]

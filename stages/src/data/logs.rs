@@ -1,5 +1,6 @@
 //! Logged steps in the data's own units, episodes back to back.
 
+use super::Bounds;
 use crate::arrays::{Arrays, ArraysWriter, Buffer, Matrix, stats};
 use anyhow::{Result, ensure};
 use std::ops::Range;
@@ -121,6 +122,19 @@ impl Logs {
         Self { observations, finals, ..self }
     }
 
+    /// Rearranges the columns. Each list gives the place that each new column had.
+    pub fn reorder(&mut self, observations: &[usize], actions: &[usize]) {
+        let parts = [
+            (&mut self.observations, observations),
+            (&mut self.finals, observations),
+            (&mut self.actions, actions),
+        ];
+        for (matrix, places) in parts.into_iter().filter(|(_, places)| !places.is_sorted()) {
+            let values: Vec<f32> = matrix.iter().flat_map(|row| places.iter().map(|&col| row[col])).collect();
+            *matrix = Matrix::new(values, places.len());
+        }
+    }
+
     /// The given rows alone, the last of them ending an episode.
     pub fn slice(&self, rows: Range<usize>) -> Self {
         let mut part = Self::new(
@@ -179,6 +193,10 @@ impl Logs {
 
     pub fn total_reward(&self, rows: Range<usize>) -> f64 {
         self.rewards[rows].iter().map(|&reward| f64::from(reward)).sum()
+    }
+
+    pub fn reward_bounds(&self) -> Bounds {
+        Bounds::of(&Matrix::new(self.rewards.clone(), 1))
     }
 
     pub fn mean_return(&self) -> f64 {

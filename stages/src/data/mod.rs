@@ -1,14 +1,20 @@
 //! Logged transitions: finding them, reading them, checking them, and scaling them for networks.
 
+mod arrow;
 pub mod clusters;
 mod dataset;
 mod flags;
+mod format;
 mod frame;
 mod history;
 pub mod limits;
+mod loaded;
 mod logs;
+mod names;
+mod ranking;
 pub mod read;
 mod scaling;
+mod schema;
 pub mod source;
 mod spec;
 pub mod table;
@@ -17,6 +23,10 @@ pub use dataset::{ActionCoding, Dataset, SimulatorStates};
 pub use flags::Flags;
 pub use frame::Frame;
 pub use history::History;
+pub use loaded::Loaded;
 pub use logs::{Ending, Logs};
+pub use names::{ColumnNames, numbered_names};
+pub use ranking::best_rows;
 pub use scaling::{Bounds, Standardiser, column_means, reward_scale};
-pub use spec::{Actions, Healthy, Observations, Spec, numbered_names};
+pub use schema::{Column, ColumnKind, Role, Schema};
+pub use spec::{Actions, Healthy, Observations, Spec};

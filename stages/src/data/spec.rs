@@ -79,11 +79,6 @@ impl Spec {
     }
 }
 
-/// The names of columns that have none of their own: `obs_0`, `obs_1` and so on.
-pub fn numbered_names(stem: &str, count: usize) -> Vec<String> {
-    (0..count).map(|i| format!("{stem}_{i}")).collect()
-}
-
 impl std::fmt::Display for Observations {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {

@@ -1,7 +1,6 @@
 //! A point that must cross a square, with a pit in the way that its logs never come near.
 
-use super::Step;
-use super::task::{Episode, Ground};
+use super::episode::{Episode, Ground, Step};
 use crate::data::Ending;
 use crate::sampling::{Seed, Stream};
 

@@ -2,7 +2,7 @@
 
 use super::{Env, Simulator, Step, python, worker::Worker};
 use crate::arrays::Matrix;
-use crate::data::{Ending, Spec};
+use crate::data::{ColumnNames, Ending, Spec};
 use crate::nn::Monitor;
 use anyhow::{Context, Result};
 use serde_json::json;
@@ -10,6 +10,7 @@ use serde_json::json;
 pub struct Gym {
     workers: Vec<Worker>,
     spec: Spec,
+    names: ColumnNames,
     step_limit: Option<usize>,
 }
 
@@ -24,14 +25,19 @@ impl Gym {
         let mut workers =
             (0..workers.min(rayon::current_num_threads())).map(start).collect::<Result<Vec<_>>>()?;
         let answers = workers.iter_mut().map(Worker::receive).collect::<Result<Vec<_>>>();
-        let (spec, step_limit) = answers.with_context(|| format!("cannot open `{}`", env.id))?.remove(0);
-        Ok(Self { workers, spec, step_limit })
+        let (spec, step_limit, names) =
+            answers.with_context(|| format!("cannot open `{}`", env.id))?.remove(0);
+        Ok(Self { workers, spec, names, step_limit })
     }
 }
 
 impl Simulator for Gym {
     fn spec(&self) -> &Spec {
         &self.spec
+    }
+
+    fn names(&self) -> Option<&ColumnNames> {
+        Some(&self.names)
     }
 
     fn step_limit(&self) -> Option<usize> {

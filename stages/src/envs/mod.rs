@@ -1,6 +1,7 @@
 //! Simulators: the built-in tasks, and Gymnasium through a Python worker.
 
 pub mod detour;
+mod episode;
 mod gym;
 mod locomotion;
 pub mod python;
@@ -8,27 +9,25 @@ pub mod rooms;
 mod task;
 mod worker;
 
+pub use episode::Step;
 pub use locomotion::Locomotion;
 pub use task::Task;
 
 use crate::arrays::Matrix;
-use crate::data::{Bounds, Ending, Healthy, Spec};
+use crate::data::{Bounds, ColumnNames, Healthy, Spec};
 use crate::nn::Monitor;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-/// What follows one action.
-#[derive(Debug)]
-pub struct Step {
-    pub observation: Vec<f32>,
-    pub reward: f32,
-    pub ending: Ending,
-}
-
 /// Copies of one environment, called lanes, each running its own episode.
 pub trait Simulator: Send {
     fn spec(&self) -> &Spec;
+
+    /// The names of its columns, where it declares them.
+    fn names(&self) -> Option<&ColumnNames> {
+        None
+    }
 
     /// The steps after which an episode is cut short, if the environment has such a limit.
     fn step_limit(&self) -> Option<usize>;

@@ -1,5 +1,6 @@
 //! The Python interpreter that runs Gymnasium: the user's own, or one set up on first use.
 
+use crate::error::hinted;
 use crate::nn::Monitor;
 use anyhow::{Context, Result, ensure};
 use std::fs::{self, File};
@@ -22,7 +23,7 @@ fn chosen() -> Option<PathBuf> {
 
 fn home() -> Result<PathBuf> {
     Ok(dirs::cache_dir()
-        .context("there is no cache folder for this user\nhint: set `XDG_CACHE_HOME`")?
+        .context(hinted("there is no cache folder for this user", "set `XDG_CACHE_HOME`"))?
         .join("gelato"))
 }
 
@@ -54,8 +55,10 @@ pub fn probe() -> Result<()> {
         .context("cannot use the interpreter that `GELATO_PYTHON` names")?;
     ensure!(
         found.contains("gymnasium-"),
-        "`{}`, which `GELATO_PYTHON` names, has no Gymnasium\nhint: install `gymnasium[mujoco]` there, or unset the variable",
-        python.display()
+        hinted(
+            format!("`{}`, which `GELATO_PYTHON` names, has no Gymnasium", python.display()),
+            "install `gymnasium[mujoco]` there, or unset the variable"
+        )
     );
     let memo = memo(&python)?;
     let folder = memo.parent().expect("the memo lies in a folder");
@@ -88,9 +91,7 @@ pub fn interpreter(monitor: &dyn Monitor) -> Result<PathBuf> {
             .and_then(|_| run(Command::new(&python).args(["-m", "pip", "install", "-q", "gymnasium[mujoco]"]).args(packages)))
             .map_err(|error| {
                 anyhow::anyhow!(
-                    "cannot set up Gymnasium: {error:#}\n\
-                     hint: it needs `python3` 3.11 or later with `venv`; or set `GELATO_PYTHON` to an interpreter that has Gymnasium"
-                )
+                    hinted(format!("cannot set up Gymnasium: {error:#}"), "it needs `python3` 3.11 or later with `venv`; or set `GELATO_PYTHON` to an interpreter that has Gymnasium"))
             })?;
         File::create(ready)?;
     }

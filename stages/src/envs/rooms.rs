@@ -1,7 +1,6 @@
 //! The grid world of the paper's Section 6.1: four rooms joined by doors, each with a block inside.
 
-use super::Step;
-use super::task::{Episode, Ground};
+use super::episode::{Episode, Ground, Step};
 use crate::data::Ending;
 use crate::sampling::{Seed, Stream};
 use petgraph::graph::{NodeIndex, UnGraph};

@@ -1,5 +1,6 @@
 //! The tasks that need no Python: simulating them, and drawing what their agent sees.
 
+use super::episode::Episode;
 use super::{Simulator, Step, detour, rooms};
 use crate::arrays::Matrix;
 use crate::data::{Bounds, Frame, Spec};
@@ -12,37 +13,6 @@ const SAMPLES: usize = 3;
 
 crate::choice! {
     pub enum Task { Detour = "detour", FourRooms = "four-rooms" }
-}
-
-/// What lies at a point of a task's square.
-#[derive(Clone, Copy)]
-pub(super) enum Ground {
-    Floor,
-    Obstacle,
-    Goal,
-    Outside,
-}
-
-impl Ground {
-    fn colour(self) -> [f32; 3] {
-        match self {
-            Self::Floor => [0.85, 0.8, 0.7],
-            Self::Obstacle => [0.15, 0.15, 0.2],
-            Self::Goal => [0.3, 0.7, 0.3],
-            Self::Outside => [0.35, 0.5, 0.75],
-        }
-    }
-}
-
-/// One episode of a task whose observation is a position.
-pub(super) trait Episode: Clone + Send {
-    fn new(seed: u32) -> Self;
-
-    fn observation(&self) -> Vec<f32>;
-
-    fn step(&mut self, action: &[f32]) -> Step;
-
-    fn ground(at: [f32; 2]) -> Ground;
 }
 
 impl Task {

@@ -1,5 +1,6 @@
 //! One Python process, which answers each line of JSON with another.
 
+use crate::error::hinted;
 use anyhow::{Context, Result, anyhow};
 use serde::{Serialize, de::DeserializeOwned};
 use std::io::{BufRead, BufReader, Write};
@@ -61,11 +62,14 @@ impl Worker {
                 serde_json::from_str(&line).context("the environment gave an answer of the wrong form")
             }
             Err(RecvTimeoutError::Disconnected) => Err(self.crashed()),
-            Err(RecvTimeoutError::Timeout) => Err(anyhow!(
-                "the environment gave no answer in {} s{}\nhint: raise `env_timeout_seconds` if it is only slow",
-                self.timeout.as_secs_f64(),
-                self.last_words()
-            )),
+            Err(RecvTimeoutError::Timeout) => Err(anyhow!(hinted(
+                format!(
+                    "the environment gave no answer in {} s{}",
+                    self.timeout.as_secs_f64(),
+                    self.last_words()
+                ),
+                "raise `env_timeout_seconds` if it is only slow"
+            ))),
         }
     }
 

@@ -1,12 +1,12 @@
 //! The policy and the guard, as ONNX graphs.
 
 use super::onnx::{Graph, Value};
-use crate::agent::Policy;
 use crate::arrays::Matrix;
 use crate::data::{Bounds, Standardiser};
 use crate::geometry::{Distance, TablePenalty};
 use crate::model::{LEAST_PRECISION, Network, Variance};
 use crate::nn;
+use crate::policy::Policy;
 
 pub const OBSERVATION: &str = "observation";
 pub const ACTION: &str = "action";

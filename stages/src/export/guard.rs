@@ -58,7 +58,9 @@ pub fn guard(context: &Context, bounds: &Bounds, rows: usize) -> Result<(Vec<u8>
     let (usual, strayed) = (embed(&testing, &data.actions(&testing)), embed(&testing, &random));
     let threshold = stats::quantile(guard.of_codes(&embed(&setting, &data.actions(&setting))), QUIET);
     let alarms = |codes| {
-        threshold.map(|threshold| stats::mean(guard.of_codes(codes).into_iter().map(|paid| paid > threshold)))
+        threshold.map(|threshold| {
+            stats::mean(guard.of_codes(codes).into_iter().map(|penalty| penalty > threshold))
+        })
     };
     let spread = |count: usize| (0..testing.len()).step_by(testing.len().div_ceil(count).max(1));
     let mut both = usual.select(spread(full.table.scales.config.sample() / 2));

@@ -5,11 +5,10 @@ mod guard;
 mod onnx;
 mod proto;
 
-use crate::agent::Policy;
-use crate::data::source::sha256_hex;
-use crate::data::{Dataset, numbered_names};
+use crate::data::{Dataset, Role, numbered_names};
 use crate::geometry::PenaltyTable;
 use crate::kinds::Context;
+use crate::policy::Policy;
 use anyhow::Result;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -18,21 +17,10 @@ use sha2::{Digest, Sha256};
 const FORMAT: u32 = 1;
 const TEST_VECTORS: usize = 5;
 
-/// Where a policy came from.
-pub struct Provenance {
-    /// The metrics of its dataset. A policy trained online has none.
-    pub dataset: Option<Value>,
-    /// Hashes of the stages behind it, by name.
-    pub hashes: Value,
-}
-
 /// The name and contents of each file, for the policy in `context`. If a penalty is there too, they
-/// include a guard that searches at most `guard_rows` logged steps.
-pub fn bundle(
-    context: &Context,
-    provenance: Provenance,
-    guard_rows: usize,
-) -> Result<Vec<(&'static str, Vec<u8>)>> {
+/// include a guard that searches at most `guard_rows` logged steps. `hashes` are those of the stages
+/// behind it, by name.
+pub fn bundle(context: &Context, hashes: Value, guard_rows: usize) -> Result<Vec<(&'static str, Vec<u8>)>> {
     let policy: Policy = context.input()?;
     let mut files =
         vec![("policy.onnx", graphs::policy(&policy)), ("policy.safetensors", policy.arrays().into_bytes()?)];
@@ -44,8 +32,11 @@ pub fn bundle(
     files.extend(file.map(|file| ("guard.onnx", file)));
 
     let width = policy.standardiser.mean.len();
-    let observations = if context.has::<Dataset>() {
-        let logged = context.input::<Dataset>()?.logs.observations;
+    // A policy that was trained online has no dataset.
+    let data: Option<Dataset> = if context.has::<Dataset>() { Some(context.input()?) } else { None };
+    let schema = data.as_ref().map(|data| context.schema(data)).transpose()?;
+    let observations = if let Some(data) = &data {
+        let logged = &data.logs.observations;
         logged.select((0..logged.rows()).step_by(logged.rows().div_ceil(TEST_VECTORS)))
     } else {
         policy
@@ -58,22 +49,23 @@ pub fn bundle(
         .zip(actions.iter())
         .map(|(observation, action)| json!({"observation": observation, "action": action}))
         .collect();
-    let columns = |stem: &str, count: usize| match &provenance.dataset {
-        Some(metrics) => metrics[format!("{stem}_columns")].clone(),
-        None => numbered_names(stem, count).into(),
+    let (obs_columns, action_columns) = match &schema {
+        Some(schema) => (schema.policy_inputs(policy.history), schema.names_of(Role::Action)),
+        None => (numbered_names("obs", width), numbered_names("action", policy.bounds.cols())),
     };
     let description = json!({
         "format": FORMAT,
         "gelato": env!("CARGO_PKG_VERSION"),
         "input": graphs::OBSERVATION,
         "output": graphs::ACTION,
-        "obs_columns": columns("obs", width),
-        "action_columns": columns("action", policy.bounds.cols()),
+        "obs_columns": obs_columns,
+        "action_columns": action_columns,
         "action_low": policy.bounds.low,
         "action_high": policy.bounds.high,
         "history": policy.history,
-        "sha256": files.iter().map(|(name, bytes)| (*name, sha256_hex(Sha256::new_with_prefix(bytes)))).collect::<Value>(),
-        "hashes": provenance.hashes,
+        "schema": schema,
+        "sha256": files.iter().map(|(name, bytes)| (*name, hex::encode(Sha256::digest(bytes)))).collect::<Value>(),
+        "hashes": hashes,
         "test_vectors": vectors,
         "guard": guard,
     });

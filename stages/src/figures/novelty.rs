@@ -4,9 +4,10 @@ use super::Pictures;
 use super::plot::{Colour, Plot, around, blend, png};
 use crate::arrays::{Matrix, stats};
 use crate::data::{Bounds, Dataset, Frame};
+use crate::error::hinted;
 use crate::geometry::Immersion;
 use crate::model::Dynamics;
-use crate::nn::{self, flush_denormals};
+use crate::nn;
 use crate::sampling::Seed;
 use anyhow::{Result, ensure};
 use burn::tensor::Tensor;
@@ -40,7 +41,10 @@ pub fn novelty(
     let held_out = data.rows(|row| data.is_held_out(row));
     ensure!(
         held_out.len() >= 4 && other.logs.steps() >= 4,
-        "each dataset needs four states to compare, and the model's must be held out\nhint: give more data"
+        hinted(
+            "each dataset needs four states to compare, and the model's must be held out",
+            "give more data"
+        )
     );
     let own = seed.stream("own", 0).subset(held_out.len(), count).into_iter().map(|i| held_out[i] as usize);
     let mut observations = data.logs.observations.select(own);
@@ -87,8 +91,7 @@ fn t_sne(latents: &Matrix, seed: Seed) -> Result<Matrix> {
     let points: Vec<&[f32]> = latents.iter().collect();
     let start = seed.stream("t-SNE", 0).normals(points.len(), 2).map(|_, x| 1e-4 * x);
     // On several threads, its sums come out differently from run to run.
-    let thread =
-        rayon::ThreadPoolBuilder::new().num_threads(1).start_handler(|_| flush_denormals()).build()?;
+    let thread = crate::nn::thread_pool(1)?;
     let embedding = thread.install(|| {
         bhtsne::tSNE::<f32, &[f32]>::new(&points)
             .perplexity(PERPLEXITY.min((points.len() - 2) as f32 / 3.0))

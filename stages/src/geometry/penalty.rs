@@ -9,7 +9,7 @@ use crate::nn;
 use burn::tensor::Tensor;
 use std::sync::OnceLock;
 
-/// What an imagined step pays for leaving the data.
+/// The cost to an imagined step of leaving the data.
 pub trait Penalty: Sync {
     /// `[rows, 1]`, in units of the scaled reward. It is not finite where the step is not.
     fn penalty(&self, step: &Imagined) -> Tensor<2>;

@@ -1,11 +1,11 @@
 //! The files that each output is stored in.
 
-use crate::agent::{Policy, Snapshots};
 use crate::arrays::{Arrays, ArraysWriter};
 use crate::data::Dataset;
 use crate::figures::Pictures;
 use crate::geometry::{Embedding, Index, PenaltyTable};
 use crate::model::{Ensemble, LatentModel, Variance};
+use crate::policy::{Policy, Snapshots};
 use anyhow::Result;
 use burn::tensor::Device;
 use std::path::Path;
@@ -134,21 +134,6 @@ impl Artifact for Evaluation {
 
     fn load(folder: &Path, _: &Device) -> Result<Self> {
         Ok(Self(serde_json::from_slice(&std::fs::read(folder.join("eval.json"))?)?))
-    }
-}
-
-/// A dataset that a stage reads beside the one that its model was trained on.
-pub struct OtherDataset(pub Dataset);
-
-impl Artifact for OtherDataset {
-    const ROLE: &str = "other dataset";
-
-    fn save(&self, folder: &Path) -> Result<()> {
-        self.0.save(folder)
-    }
-
-    fn load(folder: &Path, device: &Device) -> Result<Self> {
-        Dataset::load(folder, device).map(Self)
     }
 }
 

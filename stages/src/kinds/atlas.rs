@@ -1,9 +1,10 @@
 //! Pictures of the metric in the four rooms, and how well it tracks walking distance.
 
-use super::Artifact;
-use super::kind::{Context, Facts, Kind, Metrics, figure, metrics};
+use super::metrics::{figure, metrics};
+use super::{Context, Facts, Input, Kind, Metrics};
 use crate::data::{Dataset, Spec};
-use crate::envs::{Env, EnvId, Task};
+use crate::envs::{EnvId, Task};
+use crate::error::hinted;
 use crate::figures::{Pictures, atlas};
 use crate::model::{LatentModel, Variance};
 use crate::settings::Problem;
@@ -21,15 +22,12 @@ pub struct Stage;
 
 impl Kind for Stage {
     const NAME: &str = "atlas";
-    const ABOUT: &str =
-        "Pictures of the [metric](geometry.md) in `four-rooms`, and its agreement with walking distance.";
+    const ABOUT: &str = "Pictures of the [metric](method.md#geometry) in `four-rooms`, and its agreement with walking distance.";
     const REVISION: u32 = 1;
+    const INPUTS: &[Input] =
+        &[Input::one::<Variance>(), Input::one::<LatentModel>(), Input::one::<Dataset>()];
     type Settings = Settings;
     type Output = Pictures;
-
-    fn inputs(_: &Settings, _: Option<&Env>) -> Vec<&'static str> {
-        vec![Dataset::ROLE, LatentModel::ROLE, Variance::ROLE]
-    }
 
     fn check(_: &Settings, facts: Facts) -> Result<Option<Spec>, Problem> {
         let in_rooms = facts.env.is_some_and(|env| env.id == EnvId::Task(Task::FourRooms));
@@ -38,7 +36,7 @@ impl Kind for Stage {
         }
         Err(Problem::new(
             "env",
-            "it draws the four rooms, from logged positions\nhint: set `env = \"four-rooms\"`",
+            hinted("it draws the four rooms, from logged positions", "set `env = \"four-rooms\"`"),
         ))
     }
 
@@ -47,7 +45,10 @@ impl Kind for Stage {
         let dim = immersion.model.architecture.latent_dim;
         ensure!(
             dim == 2,
-            "it draws a plane, but the latent state has {dim} dimensions\nhint: set `model.latent_dim = 2`"
+            hinted(
+                format!("it draws a plane, but the latent state has {dim} dimensions"),
+                "set `model.latent_dim = 2`"
+            )
         );
         let atlas = atlas(&immersion, &data.about.standardiser, s.alpha_prox as f32)?;
         let metrics = metrics(json!({

@@ -1,9 +1,8 @@
 //! Every logged step as a point of the latent model.
 
-use super::Artifact;
-use super::kind::{Context, Kind, Metrics, metrics};
+use super::metrics::metrics;
+use super::{Context, Input, Kind, Metrics};
 use crate::data::Dataset;
-use crate::envs::Env;
 use crate::geometry::Embedding;
 use crate::model::LatentModel;
 use anyhow::Result;
@@ -19,12 +18,9 @@ impl Kind for Stage {
     const NAME: &str = "embed";
     const ABOUT: &str = "The code e of every logged step.";
     const REVISION: u32 = 1;
+    const INPUTS: &[Input] = &[Input::one::<LatentModel>(), Input::one::<Dataset>()];
     type Settings = Settings;
     type Output = Embedding;
-
-    fn inputs(_: &Settings, _: Option<&Env>) -> Vec<&'static str> {
-        vec![Dataset::ROLE, LatentModel::ROLE]
-    }
 
     fn run(_: &Settings, context: &Context) -> Result<(Embedding, Metrics)> {
         let embedding = Embedding::new(&context.input()?, &context.input()?, &context.device)?;

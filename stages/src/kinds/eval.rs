@@ -1,16 +1,18 @@
 //! Scoring the final policy in the simulator, or estimating its value without one.
 
 use super::artifacts::{Artifact, Evaluation, TrainedPolicy};
-use super::kind::{Context, EnvUse, Kind, Metrics, figure, metrics, score_clause};
-use crate::agent::{
-    Behaviour, Budget, DEFAULT_STEP_LIMIT, Estimate, Excursions, Fqe, Policy, physics_mismatch, run_episodes,
-};
+use super::metrics::{figure, metrics, score_clause};
+use super::{Context, EnvUse, Input, Kind, Metrics, Work};
 use crate::arrays::stats;
 use crate::data::{Dataset, Logs};
 use crate::envs::{Env, Simulator};
+use crate::evaluate::{
+    Behaviour, Budget, DEFAULT_STEP_LIMIT, Estimate, Excursions, Fqe, physics_mismatch, run_episodes,
+};
 use crate::geometry::{Index, PenaltyTable};
 use crate::model::{LatentModel, Variance, held_out_error};
 use crate::nn::{self, Schedule};
+use crate::policy::Policy;
 use crate::sampling::Seed;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
@@ -41,29 +43,39 @@ crate::settings! {
     }
 }
 
+const POLICY: Input = Input::one::<Policy>().subject();
+/// Other policies, which are scored beside it.
+const CANDIDATES: Input = Input::many::<Policy>("candidates");
+
 pub struct Stage;
 
 impl Kind for Stage {
     const NAME: &str = "eval";
-    const ABOUT: &str =
-        "The final policy's return in the simulator. Without one, [estimates](estimates.md) from the logs.";
+    const ABOUT: &str = "The final policy's return in the simulator. Without one, [estimates](logs.md#estimates) from the logs.";
     const REVISION: u32 = 1;
-    const OPTIONAL_INPUTS: &[&str] = &[Dataset::ROLE];
+    const INPUTS: &[Input] = &[
+        POLICY,
+        Input::one::<PenaltyTable>(),
+        Input::one::<Index>(),
+        Input::one::<Variance>(),
+        Input::one::<LatentModel>(),
+        Input::one::<Dataset>(),
+        CANDIDATES,
+    ];
     type Settings = Settings;
     type Output = Evaluation;
 
-    fn inputs(s: &Settings, env: Option<&Env>) -> Vec<&'static str> {
-        match Self::uses_device(s, env) {
-            true => vec![
-                Policy::ROLE,
-                Dataset::ROLE,
-                LatentModel::ROLE,
-                PenaltyTable::ROLE,
-                Variance::ROLE,
-                Index::ROLE,
-            ],
-            false => vec![Policy::ROLE],
+    fn inputs(s: &Settings, env: Option<&Env>) -> Vec<Input> {
+        if Self::uses_device(s, env) {
+            Self::INPUTS.to_vec()
+        } else {
+            vec![POLICY, Input::optional::<Dataset>(), CANDIDATES]
         }
+    }
+
+    fn work(s: &Settings, env: Option<&Env>) -> Option<Work> {
+        // Five networks are trained, and their targets and the policy computed.
+        Self::uses_device(s, env).then(|| Work::of_networks(s.steps, 256, &[(&[64, 64], 25.0)]))
     }
 
     fn env_use(_: &Settings, _: &Env) -> EnvUse {
@@ -76,8 +88,8 @@ impl Kind for Stage {
     }
 
     fn run(s: &Settings, context: &Context) -> Result<(Evaluation, Metrics)> {
-        let (mut stored, mut all) =
-            (Metrics::new(), metrics(json!({"estimated": context.env.is_none(), "seed": s.seed})));
+        let mut stored = Metrics::new();
+        let mut all = metrics(json!({"estimated": context.env.is_none(), "seed": s.seed}));
         if let Some(env) = context.env {
             all.extend(simulate(s, env, context, &mut stored)?);
         }
@@ -90,6 +102,11 @@ impl Kind for Stage {
             let scores = Value::from(snapshots(s, context)?);
             stored.insert("snapshots".into(), scores.clone());
             all.insert("snapshots".into(), scores);
+        }
+        let candidates = candidates(s, context)?;
+        if !candidates.is_empty() {
+            stored.insert("candidates".into(), candidates.clone().into());
+            all.insert("candidates".into(), candidates.into());
         }
         Ok((Evaluation(stored.into()), all))
     }
@@ -118,7 +135,7 @@ impl Kind for Stage {
                     show("estimated_return_high")
                 ),
                 format!(
-                    "  the logs' own: {} ({} up to where their episodes are cut)",
+                    "  the behaviour policy's: {} ({} up to where their episodes are cut)",
                     show("logged_return_extended"),
                     show("logged_return")
                 ),
@@ -128,6 +145,15 @@ impl Kind for Stage {
                 ),
                 format!("  the model's one-step error by column, in the data's units: {}", errors.join(", ")),
             ]);
+        }
+        for candidate in m["candidates"].as_array().into_iter().flatten() {
+            let name = candidate["name"].as_str().unwrap_or_default();
+            lines.push(match candidate.get("mean_return") {
+                Some(mean) => format!("`{name}` returns {}{}", figure(mean), score_clause(candidate)),
+                None => {
+                    format!("`{name}` has an estimated return of {}", figure(&candidate["estimated_return"]))
+                }
+            });
         }
         lines.join("\n")
     }
@@ -158,23 +184,53 @@ fn value(s: &Settings, name: &str, data: &Dataset, policy: &Policy, context: &Co
     Ok(fqe.estimate())
 }
 
-/// Each snapshot's return in the simulator, or without one its estimate.
+/// Each policy's return in the simulator, or without one its estimate. Each comes with the name of its checkpoint.
+fn scores(s: &Settings, policies: Vec<(String, Policy)>, context: &Context) -> Result<Vec<Metrics>> {
+    let Some(env) = context.env.filter(|_| !policies.is_empty()) else {
+        let estimate = |(name, policy): (String, Policy)| {
+            let estimate = value(s, &name, &context.input()?, &policy, context)?;
+            Ok(metrics(json!({"estimated_return": estimate.value})))
+        };
+        return policies.into_iter().map(estimate).collect();
+    };
+    let mut simulator = env.open(s.episodes, context.monitor)?;
+    let score = |(_, policy)| {
+        let mean = play(s, policy, &mut *simulator, context)?.mean_return();
+        Ok(metrics(json!({"mean_return": mean, "normalized_score": env.normalised_score(mean)})))
+    };
+    policies.into_iter().map(score).collect()
+}
+
+/// A table that begins with one field, and goes on with `rest`.
+fn headed(name: &str, value: impl Into<Value>, rest: Metrics) -> Value {
+    [(name.to_owned(), value.into())].into_iter().chain(rest).collect()
+}
+
 fn snapshots(s: &Settings, context: &Context) -> Result<Vec<Value>> {
     let TrainedPolicy { policy, snapshots } = context.input()?;
     if snapshots.0.is_empty() {
         context.monitor.note("a policy that was trained online keeps no snapshots");
     }
-    let mut simulator = context.env.map(|env| env.open(s.episodes, context.monitor)).transpose()?;
-    let score = |(updates, actor)| {
-        let policy = Policy { actor, ..policy.clone() };
-        let Some((env, simulator)) = context.env.zip(simulator.as_deref_mut()) else {
-            let estimate = value(s, &format!("fqe-{updates}"), &context.input()?, &policy, context)?;
-            return Ok(json!({"updates": updates, "estimated_return": estimate.value}));
-        };
-        let mean = play(s, policy, simulator, context)?.mean_return();
-        Ok(json!({"updates": updates, "mean_return": mean, "normalized_score": env.normalised_score(mean)}))
-    };
-    snapshots.0.into_iter().map(score).collect()
+    let policies = snapshots.0.iter().map(|(updates, actor)| {
+        (format!("fqe-{updates}"), Policy { actor: actor.clone(), ..policy.clone() })
+    });
+    let scores = scores(s, policies.collect(), context)?;
+    Ok(snapshots
+        .0
+        .iter()
+        .zip(scores)
+        .map(|((updates, _), score)| headed("updates", *updates, score))
+        .collect())
+}
+
+fn candidates(s: &Settings, context: &Context) -> Result<Vec<Value>> {
+    let candidates = context.many(&CANDIDATES);
+    let mut policies = Vec::new();
+    for (place, (_, supplied)) in candidates.iter().enumerate() {
+        policies.push((format!("fqe-candidate-{place}"), Policy::load(&supplied.folder, &context.device)?));
+    }
+    let scores = scores(s, policies, context)?;
+    Ok(candidates.iter().zip(scores).map(|((name, _), score)| headed("name", *name, score)).collect())
 }
 
 fn simulate(s: &Settings, env: &Env, context: &Context, stored: &mut Metrics) -> Result<Metrics> {
@@ -215,8 +271,9 @@ fn simulate(s: &Settings, env: &Env, context: &Context, stored: &mut Metrics) ->
 }
 
 fn estimate(s: &Settings, context: &Context) -> Result<Metrics> {
-    let (data, policy, penalty): (Dataset, Policy, _) =
-        (context.input()?, context.input()?, context.penalised()?);
+    let data: Dataset = context.input()?;
+    let policy: Policy = context.input()?;
+    let penalty = context.penalised()?;
     let estimate = value(s, "fqe", &data, &policy, context)?;
     let errors = held_out_error(penalty.dynamics(), &data, 1, &context.device).unwrap_or_default();
     let excursions = Excursions::measure(&data, &policy.actor, &*penalty, Seed::new(s.seed), &context.device);

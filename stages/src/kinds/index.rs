@@ -1,10 +1,10 @@
 //! The index in which a step's neighbours are found.
 
-use super::Artifact;
-use super::kind::{Context, Facts, Kind, Metrics, figure, metrics};
+use super::metrics::{figure, metrics};
+use super::{Context, Facts, Input, Kind, Metrics};
 use crate::data::Spec;
 use crate::envs::Env;
-use crate::geometry::index::{Lists, NO_FAISS};
+use crate::geometry::index::{Lists, no_faiss};
 use crate::geometry::{Embedding, Index};
 use crate::sampling::Seed;
 use crate::settings::Problem;
@@ -38,12 +38,9 @@ impl Kind for Stage {
     const NAME: &str = "index";
     const ABOUT: &str = "A search structure for the nearest logged codes.";
     const REVISION: u32 = 2;
+    const INPUTS: &[Input] = &[Input::one::<Embedding>()];
     type Settings = Settings;
     type Output = Index;
-
-    fn inputs(_: &Settings, _: Option<&Env>) -> Vec<&'static str> {
-        vec![Embedding::ROLE]
-    }
 
     fn uses_device(_: &Settings, _: Option<&Env>) -> bool {
         false
@@ -51,7 +48,7 @@ impl Kind for Stage {
 
     fn check(s: &Settings, _: Facts) -> Result<Option<Spec>, Problem> {
         if s.method == Method::Faiss && !cfg!(feature = "faiss") {
-            Err(Problem::new("method", NO_FAISS))
+            Err(Problem::new("method", no_faiss()))
         } else {
             Ok(None)
         }

@@ -1,27 +1,14 @@
-//! What a kind of stage must provide, and what it is given.
+//! What a kind of stage must provide.
 
-use super::artifacts::{Artifact, Model};
+use super::{Artifact, Context, Input, Metrics, Work};
 use crate::data::Spec;
 use crate::data::source::Origin;
 use crate::envs::Env;
-use crate::geometry::{Immersion, Penalised, TablePenalty};
+use crate::error::hinted;
 use crate::nn::Monitor;
 use crate::settings::{Problem, Settings};
-use anyhow::{Context as _, Result};
-use burn::tensor::Device;
-use serde_json::{Map, Value};
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-
-pub type Metrics = Map<String, Value>;
-
-/// The table that a `json!({…})` makes.
-pub fn metrics(table: Value) -> Metrics {
-    match table {
-        Value::Object(metrics) => metrics,
-        _ => unreachable!("metrics are a table"),
-    }
-}
+use anyhow::Result;
+use serde_json::Value;
 
 /// How much of the environment a stage depends on, and so how much of it is in the stage's key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,64 +27,31 @@ pub struct Facts<'a> {
     pub spec: Option<&'a Spec>,
 }
 
-/// All that a running stage can reach.
-pub struct Context<'a> {
-    /// The folder of each declared input, by its role.
-    pub inputs: BTreeMap<&'static str, PathBuf>,
-    /// `None` unless the stage declared that it uses one.
-    pub env: Option<&'a Env>,
-    pub device: Device,
-    pub monitor: &'a dyn Monitor,
-}
-
-impl Context<'_> {
-    pub fn input<A: Artifact>(&self) -> Result<A> {
-        A::load(
-            self.inputs.get(A::ROLE).with_context(|| format!("the input `{}` was not declared", A::ROLE))?,
-            &self.device,
-        )
-    }
-
-    pub fn has<A: Artifact>(&self) -> bool {
-        self.inputs.contains_key(A::ROLE)
-    }
-
-    /// The model and its variance.
-    pub fn immersion(&self) -> Result<Immersion> {
-        Ok(Immersion { model: self.input()?, variance: self.input()?, device: self.device.clone() })
-    }
-
-    /// Those, with the penalty table and its index.
-    pub fn penalty(&self) -> Result<TablePenalty> {
-        Ok(TablePenalty::new(self.input()?, self.input()?, self.immersion()?))
-    }
-
-    /// The model with what prices its steps: the table, or an ensemble's own spread.
-    pub fn penalised(&self) -> Result<Box<dyn Penalised>> {
-        Ok(match self.input()? {
-            Model::Latent(_) => Box::new(self.penalty()?),
-            Model::Ensemble(ensemble) => Box::new(ensemble),
-        })
-    }
-
-    pub fn simulated_env(&self) -> Result<&Env> {
-        self.env.context("there is no `env` to simulate")
-    }
-}
-
 pub trait Kind {
     const NAME: &str;
     const ABOUT: &str;
     /// Raised whenever the same settings and inputs come to give other results.
     const REVISION: u32;
-    /// Roles that it reads only if one of its inputs does.
-    const OPTIONAL_INPUTS: &[&str] = &[];
+    /// All that it can read, in the order that they are looked for. Later stages come first, since
+    /// choosing one settles the choice of its ancestors.
+    const INPUTS: &[Input] = &[];
     type Settings: Settings;
     type Output: Artifact;
 
-    /// The roles of the outputs that it reads.
-    fn inputs(_: &Self::Settings, _env: Option<&Env>) -> Vec<&'static str> {
-        Vec::new()
+    /// The revision for these settings. A correction that reaches only some raises it for those alone,
+    /// so that the others' results stay cached.
+    fn revision(_: &Self::Settings, _env: Option<&Env>) -> u32 {
+        Self::REVISION
+    }
+
+    /// The inputs that these settings call for.
+    fn inputs(_: &Self::Settings, _env: Option<&Env>) -> Vec<Input> {
+        Self::INPUTS.to_vec()
+    }
+
+    /// `None` for a stage that takes only moments.
+    fn work(_: &Self::Settings, _env: Option<&Env>) -> Option<Work> {
+        None
     }
 
     /// The roles that cannot be made from its output. Stages that would make them are left out, and
@@ -120,6 +74,11 @@ pub trait Kind {
         Vec::new()
     }
 
+    /// Whether [`Self::prepare`] has anything to do.
+    fn awaits_download(_: &Self::Settings) -> bool {
+        false
+    }
+
     /// Downloads what its key depends on. Only a real run calls it.
     fn prepare(_: &Self::Settings, _: &dyn Monitor) -> Result<()> {
         Ok(())
@@ -130,6 +89,7 @@ pub trait Kind {
         Ok(None)
     }
 
+    /// It is given the settings in its key, and the defaults of the rest.
     fn run(settings: &Self::Settings, context: &Context) -> Result<(Self::Output, Metrics)>;
 
     /// Its metrics in a few words, for people.
@@ -141,28 +101,13 @@ pub fn vectors_only(facts: Facts) -> Result<(), Problem> {
     match facts.spec.and_then(Spec::frame) {
         Some(frame) => Err(Problem::new(
             "needs",
-            format!(
-                "the data has {frame}, and images go no further than `variance`, `embed` and `novelty`\nhint: run `--until variance`, or set `enabled = false` here"
+            hinted(
+                format!(
+                    "the data has {frame}, and images go no further than `variance`, `embed` and `novelty`"
+                ),
+                "run `--until variance`, or set `enabled = false` here",
             ),
         )),
         None => Ok(()),
     }
-}
-
-/// A metric to about three significant digits, or all those before the point.
-pub fn figure(metric: &Value) -> String {
-    match metric.as_f64() {
-        _ if metric.is_u64() => metric.to_string(),
-        Some(x) if x == 0.0 || x.abs() >= 100.0 => format!("{x:.0}"),
-        Some(x) if x.abs() < 1e-4 => format!("{x:.1e}"),
-        Some(x) => format!("{x:.*}", (2.0 - x.abs().log10().floor()) as usize),
-        None => "unknown".to_owned(),
-    }
-}
-
-/// `, normalised score 99.1`, or nothing where no reference returns are known.
-pub fn score_clause(metrics: &Value) -> String {
-    metrics["normalized_score"]
-        .as_f64()
-        .map_or(String::new(), |score| format!(", normalised score {score:.1}"))
 }

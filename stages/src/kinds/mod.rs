@@ -3,20 +3,27 @@
 mod artifacts;
 mod atlas;
 mod behaviour;
-
+mod context;
 mod dataset;
 mod embed;
 mod eval;
 mod index;
+mod input;
 mod kind;
+mod metrics;
 mod model;
 mod novelty;
 mod penalty;
 mod policy;
 mod registry;
 mod variance;
+mod work;
 
-pub use artifacts::{Artifact, Model, OtherDataset};
+pub use artifacts::{Artifact, Model};
+pub use context::{Context, Supplied};
 pub use dataset::scoring_options;
-pub use kind::{Context, EnvUse, Facts, Metrics, figure};
+pub use input::{Count, Input};
+pub use kind::{EnvUse, Facts, Kind};
+pub use metrics::{Metrics, figure};
 pub use registry::{KindInfo, registry};
+pub use work::Work;

@@ -1,9 +1,8 @@
 //! A second dataset, seen by a model that was trained on the first.
 
-use super::artifacts::{Artifact, OtherDataset};
-use super::kind::{Context, Kind, Metrics, figure, metrics};
+use super::metrics::{figure, metrics};
+use super::{Context, Input, Kind, Metrics};
 use crate::data::Dataset;
-use crate::envs::Env;
 use crate::figures::{Pictures, novelty};
 use crate::model::{LatentModel, Variance};
 use crate::sampling::Seed;
@@ -19,22 +18,22 @@ crate::settings! {
     }
 }
 
+const OTHER: Input = Input::another::<Dataset>("other dataset");
+
 pub struct Stage;
 
 impl Kind for Stage {
     const NAME: &str = "novelty";
-    const ABOUT: &str = "A t-SNE map of held-out states and those of [a second dataset](images.md), shaded by the decoder's variance.";
+    const ABOUT: &str = "A t-SNE map of held-out states and those of [a second dataset](method.md#images), shaded by the decoder's variance.";
     const REVISION: u32 = 1;
-    const OPTIONAL_INPUTS: &[&str] = &[Dataset::ROLE];
+    const INPUTS: &[Input] =
+        &[Input::one::<Variance>(), Input::one::<LatentModel>(), Input::optional::<Dataset>(), OTHER];
     type Settings = Settings;
     type Output = Pictures;
 
-    fn inputs(_: &Settings, _: Option<&Env>) -> Vec<&'static str> {
-        vec![LatentModel::ROLE, Variance::ROLE, OtherDataset::ROLE]
-    }
-
     fn run(s: &Settings, context: &Context) -> Result<(Pictures, Metrics)> {
-        let (data, OtherDataset(other)): (Dataset, _) = (context.input()?, context.input()?);
+        let data: Dataset = context.input()?;
+        let other: Dataset = context.named(OTHER.name)?;
         let [own, theirs] = [&data, &other].map(Dataset::observations);
         ensure!(own == theirs, "the model was trained on {own}, but the other data has {theirs}");
         let found = novelty(&context.immersion()?, &data, &other, s.states, Seed::new(s.seed))?;

@@ -1,10 +1,12 @@
 //! The penalty table, and its audit against solved geodesics.
 
-use super::Artifact;
-use super::kind::{Context, Facts, Kind, Metrics, figure, metrics, vectors_only};
+use super::kind::vectors_only;
+use super::metrics::{figure, metrics};
+use super::{Context, Facts, Input, Kind, Metrics};
 use crate::arrays::stats;
 use crate::data::Spec;
 use crate::envs::Env;
+use crate::error::hinted;
 use crate::geometry::{
     Distance, Embedding, Index, Optimiser, PenaltyTable, Scaling, Solver, TableConfig, TablePenalty, audit,
 };
@@ -24,7 +26,7 @@ const GEODESIC: &[&str] = &["geodesic"];
 
 crate::settings! {
     pub struct Settings {
-        /// What a step pays for: its `chord` or its solved `geodesic` to each neighbour, their `euclidean` distance in e, or the decoder's `variance` alone.
+        /// What is penalised in a step: its `chord` or its solved `geodesic` to each neighbour, their `euclidean` distance in e, or the decoder's `variance` alone.
         distance: Distance = Distance::Chord;
         /// The weight of proximity to the data. The rest goes to the model's uncertainty.
         alpha_prox: f64 = 0.5 => within(0, 1).only("distance", ON_THE_METRIC);
@@ -48,7 +50,7 @@ crate::settings! {
         geodesic_optimiser: Optimiser = Optimiser::Lbfgs => only("distance", GEODESIC);
         /// Draws of the forward model behind the expectation in Theorem 2.
         samples: usize = 8 => within(1, 1024).only("distance", ON_THE_METRIC);
-        /// How those draws are [coupled](sampling.md).
+        /// How those draws are [coupled](method.md#coupled-sampling).
         sampling: Scheme = Scheme::AntitheticOrthogonal => only("distance", ON_THE_METRIC);
         /// Pairs of steps whose geodesic is solved, to check the table. With 0 there is no audit.
         audit_pairs: usize = 128 => within(0, 100_000).only("distance", ON_THE_METRIC);
@@ -64,26 +66,39 @@ impl Kind for Stage {
     const ABOUT: &str =
         "The table that prices a step by its distance from the data, audited against solved geodesics.";
     const REVISION: u32 = 3;
+    const INPUTS: &[Input] = &[
+        Input::one::<Index>(),
+        Input::one::<Embedding>(),
+        Input::one::<Variance>(),
+        Input::one::<LatentModel>(),
+    ];
     type Settings = Settings;
     type Output = PenaltyTable;
 
-    fn inputs(_: &Settings, _: Option<&Env>) -> Vec<&'static str> {
-        vec![LatentModel::ROLE, Variance::ROLE, Embedding::ROLE, Index::ROLE]
+    /// Revision 3 stored the metric's settings and draws under the distances that do not use them.
+    fn revision(s: &Settings, _: Option<&Env>) -> u32 {
+        if s.distance.is_on_the_metric() { Self::REVISION } else { Self::REVISION + 1 }
     }
 
     fn check(s: &Settings, facts: Facts) -> Result<Option<Spec>, Problem> {
-        s.sampling.check_count("samples", s.samples).map_err(|message| Problem::new("samples", message))?;
+        if s.distance.is_on_the_metric() {
+            s.sampling.check_count("samples", s.samples).map_err(|error| Problem::new("samples", error))?;
+        }
         vectors_only(facts).map(|()| None)
     }
 
     fn run(s: &Settings, context: &Context) -> Result<(PenaltyTable, Metrics)> {
-        let (embedding, index): (Embedding, Index) = (context.input()?, context.input()?);
-        let (immersion, monitor, rows) = (context.immersion()?, context.monitor, embedding.codes.rows());
+        let embedding: Embedding = context.input()?;
+        let index: Index = context.input()?;
+        let immersion = context.immersion()?;
+        let monitor = context.monitor;
+        let rows = embedding.codes.rows();
         ensure!(
             s.k < rows,
-            "`k` is {}, but only {rows} steps are indexed\nhint: lower `k` to {} or less",
-            s.k,
-            rows - 1
+            hinted(
+                format!("`k` is {}, but only {rows} steps are indexed", s.k),
+                format!("lower `k` to {} or less", rows - 1)
+            )
         );
         let coarse = Solver::coarse(s.geodesic_segments, s.geodesic_steps);
         let config = TableConfig {
@@ -101,22 +116,22 @@ impl Kind for Stage {
             },
         };
         let dim = immersion.model.architecture.latent_dim;
-        s.sampling.check_dimension("z", dim).map_err(anyhow::Error::msg)?;
+        s.sampling.check_dimension("z", dim)?;
         let noise = s.sampling.draw(s.samples, dim, &mut Seed::new(s.seed).stream("theorem 2", 0));
         let table = PenaltyTable::build(&immersion, (&embedding, &index), config, noise, monitor)?;
         let penalty = TablePenalty::new(table, index, immersion);
 
-        let on_the_metric = matches!(s.distance, Distance::Chord | Distance::Geodesic);
-        let audit = audit(&penalty, &embedding, if on_the_metric { s.audit_pairs } else { 0 }, monitor)?;
+        let pairs = if s.distance.is_on_the_metric() { s.audit_pairs } else { 0 };
+        let audit = audit(&penalty, &embedding, pairs, monitor)?;
         if let Some(gap) = audit.as_ref().map(|audit| audit.median_gap).filter(|&gap| gap > LARGE_GAP) {
             monitor.note(&format!("geodesics are {:.0}% longer than the table's chords at the median, so it understates distances", 100.0 * gap));
         }
         let (held_out, start) = (embedding.held_out_sample(PRICED.min(config.sample())), Instant::now());
-        let paid = penalty.of_codes(&held_out);
+        let penalties = penalty.of_codes(&held_out);
         let metrics = metrics(json!({
             "scale": penalty.table.scales.scale,
-            "queries_per_second": paid.len() as f64 / start.elapsed().as_secs_f64(),
-            "held_out_penalty": stats::mean(paid),
+            "queries_per_second": penalties.len() as f64 / start.elapsed().as_secs_f64(),
+            "held_out_penalty": stats::mean(penalties),
             "audit_median_gap": audit.as_ref().map(|audit| audit.median_gap),
             "audit_p95_gap": audit.as_ref().map(|audit| audit.p95_gap),
             "audit_rank_correlation": audit.as_ref().map(|audit| audit.rank_correlation),
@@ -130,6 +145,10 @@ impl Kind for Stage {
         let audit = m["audit_median_gap"]
             .as_f64()
             .map(|gap| format!("; geodesics exceed chords by {:.1}% at the median", 100.0 * gap));
-        format!("held-out steps pay {}{}", figure(&m["held_out_penalty"]), audit.unwrap_or_default())
+        format!(
+            "held-out steps have a mean penalty of {}{}",
+            figure(&m["held_out_penalty"]),
+            audit.unwrap_or_default()
+        )
     }
 }

@@ -1,19 +1,18 @@
-//! Every kind of stage, behind an interface of plain data that the command line drives.
+//! Every kind of stage, behind an interface of plain data that the engine drives.
 
-use super::kind::Kind;
-use super::{Artifact, Context, EnvUse, Facts, Metrics};
+use super::{Artifact, Context, EnvUse, Facts, Input, Kind, Metrics, Work};
 use super::{atlas, behaviour, dataset, embed, eval, index, model, novelty, penalty, policy, variance};
 use crate::data::Spec;
 use crate::data::source::Origin;
 use crate::envs::Env;
 use crate::nn::Monitor;
-use crate::settings::{Field, Problem, Settings, Values};
+use crate::settings::{Alternative, Field, Problem, Settings, Values, keyed};
 use anyhow::Result;
 use serde_json::Value;
 use std::path::Path;
 use std::sync::LazyLock;
 
-/// The kinds, each after all those that it can read.
+/// The kinds, in the order that they are listed to users.
 pub fn registry() -> &'static [KindInfo] {
     static KINDS: LazyLock<Vec<KindInfo>> = LazyLock::new(|| {
         vec![
@@ -37,35 +36,45 @@ pub fn registry() -> &'static [KindInfo] {
 pub struct KindInfo {
     pub name: &'static str,
     pub about: &'static str,
-    pub revision: u32,
+    pub revision: fn(&Values, Option<&Env>) -> u32,
     /// What its output is to the stages that read it.
     pub role: &'static str,
     pub fields: Vec<Field>,
-    pub inputs: fn(&Values, Option<&Env>) -> Vec<&'static str>,
-    pub optional_inputs: &'static [&'static str],
+    pub alternatives: fn() -> Vec<Alternative>,
+    pub all_inputs: &'static [Input],
+    pub inputs: fn(&Values, Option<&Env>) -> Vec<Input>,
+    pub work: fn(&Values, Option<&Env>) -> Option<Work>,
     pub rules_out: fn(&Values) -> &'static [&'static str],
     pub origins: fn(&Values) -> Vec<Origin>,
+    pub awaits_download: fn(&Values) -> bool,
     pub prepare: fn(&Values, &dyn Monitor) -> Result<()>,
     pub env_use: fn(&Values, &Env) -> EnvUse,
     pub uses_device: fn(&Values, Option<&Env>) -> bool,
     pub check: fn(&Values, Facts) -> Result<Option<Spec>, Problem>,
-    /// Runs the stage, and writes its output into a folder.
-    pub run: fn(&Values, &Context, &Path) -> Result<Metrics>,
+    run: fn(&Values, &Context, &Path) -> Result<Metrics>,
     pub summary: fn(&Value) -> String,
 }
 
 impl KindInfo {
-    fn of<K: Kind>() -> Self {
+    /// Runs the stage on the settings in its key, and writes its output into a folder.
+    pub fn run(&self, values: &Values, context: &Context, folder: &Path) -> Result<Metrics> {
+        (self.run)(&keyed(&self.fields, values), context, folder)
+    }
+
+    pub fn of<K: Kind>() -> Self {
         Self {
             name: K::NAME,
             about: K::ABOUT,
-            revision: K::REVISION,
+            revision: |values, env| K::revision(&K::Settings::from_values(values), env),
             role: K::Output::ROLE,
             fields: K::Settings::fields(),
             inputs: |values, env| K::inputs(&K::Settings::from_values(values), env),
-            optional_inputs: K::OPTIONAL_INPUTS,
+            alternatives: K::Settings::alternatives,
+            all_inputs: K::INPUTS,
+            work: |values, env| K::work(&K::Settings::from_values(values), env),
             rules_out: |values| K::rules_out(&K::Settings::from_values(values)),
             origins: |values| K::origins(&K::Settings::from_values(values)),
+            awaits_download: |values| K::awaits_download(&K::Settings::from_values(values)),
             prepare: |values, monitor| K::prepare(&K::Settings::from_values(values), monitor),
             env_use: |values, env| K::env_use(&K::Settings::from_values(values), env),
             uses_device: |values, env| K::uses_device(&K::Settings::from_values(values), env),

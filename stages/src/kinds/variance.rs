@@ -1,9 +1,10 @@
 //! Phase 2: the decoder's variance.
 
-use super::Artifact;
-use super::kind::{Context, Kind, Metrics, figure, metrics};
+use super::metrics::{figure, metrics};
+use super::{Context, Input, Kind, Metrics, Work};
 use crate::data::{Dataset, column_means};
 use crate::envs::Env;
+use crate::error::hinted;
 use crate::model::{LatentModel, Residuals, Site, Variance, VarianceLearner, VarianceShape};
 use crate::nn::{self, Schedule};
 use crate::sampling::Seed;
@@ -55,11 +56,13 @@ impl Kind for Stage {
     const NAME: &str = "variance";
     const ABOUT: &str = "Phase 2: the decoder's standard deviation, fitted to the frozen model's errors.";
     const REVISION: u32 = 1;
+    const INPUTS: &[Input] = &[Input::one::<LatentModel>(), Input::one::<Dataset>()];
     type Settings = Settings;
     type Output = Variance;
 
-    fn inputs(_: &Settings, _: Option<&Env>) -> Vec<&'static str> {
-        vec![Dataset::ROLE, LatentModel::ROLE]
+    fn work(s: &Settings, _: Option<&Env>) -> Option<Work> {
+        let hidden = if s.method == Method::Mlp { &s.hidden[..] } else { &[s.centres] };
+        Some(Work::of_networks(s.steps, s.batch_size, &[(hidden, 3.0)]))
     }
 
     fn run(s: &Settings, context: &Context) -> Result<(Variance, Metrics)> {
@@ -82,8 +85,10 @@ impl Kind for Stage {
                 let rows = training.latents.rows();
                 ensure!(
                     s.centres <= rows,
-                    "there are {} centres, but only {rows} steps to train on\nhint: lower `centres`",
-                    s.centres
+                    hinted(
+                        format!("there are {} centres, but only {rows} steps to train on", s.centres),
+                        "lower `centres`"
+                    )
                 );
                 VarianceShape::Rbf { centres: s.centres, radius: s.radius.map(|radius| radius as f32) }
             }

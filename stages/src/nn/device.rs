@@ -1,5 +1,6 @@
 //! The one place where a device is chosen.
 
+use crate::error::hinted;
 use anyhow::Result;
 use burn::tensor::Device;
 use std::sync::{Mutex, PoisonError};
@@ -49,16 +50,17 @@ impl DeviceKind {
             Self::Libtorch => Ok(Lease { device: Device::libtorch(), gpu: None }),
             #[cfg(feature = "tch")]
             Self::Cuda => match tch::Cuda::device_count() {
-                ..=0 => anyhow::bail!(
-                    "libtorch finds no CUDA device\nhint: check `nvidia-smi`, and build with `scripts/libtorch.sh cuda`; or use `--device cpu`"
-                ),
+                ..=0 => anyhow::bail!(hinted(
+                    "libtorch finds no CUDA device",
+                    "check `nvidia-smi`, and build with `scripts/libtorch.sh cuda`; or use `--device cpu`"
+                )),
                 count => Ok(Lease::of_gpu(count as usize, Device::libtorch_cuda)),
             },
             #[cfg(not(feature = "tch"))]
-            Self::Libtorch | Self::Cuda => anyhow::bail!(
-                "this build has no libtorch, which the device `{self}` needs\n\
-                 hint: `scripts/libtorch.sh` fetches it and builds with `--features tch`"
-            ),
+            Self::Libtorch | Self::Cuda => anyhow::bail!(hinted(
+                format!("this build has no libtorch, which the device `{self}` needs"),
+                "`scripts/libtorch.sh` fetches it and builds with `--features tch`"
+            )),
         }
     }
 }
@@ -73,6 +75,13 @@ pub fn on_host(device: &Device) -> bool {
 pub fn shards(rows: usize, device: &Device) -> Vec<std::ops::Range<usize>> {
     let count = if on_host(device) { (rows / 256).next_multiple_of(2).max(2).min(rows) } else { 1 };
     (0..count).map(|shard| shard * rows / count..(shard + 1) * rows / count).collect()
+}
+
+/// Threads to compute on. With a `count` of 0, there is one for each core.
+pub fn thread_pool(count: usize) -> Result<rayon::ThreadPool> {
+    // As much stack as a program's main thread has.
+    let builder = rayon::ThreadPoolBuilder::new().num_threads(count).stack_size(8 << 20);
+    Ok(builder.start_handler(|_| flush_denormals()).build()?)
 }
 
 /// Makes this thread treat denormal numbers as zero. Adam's moments decay into that range, where

@@ -2,6 +2,7 @@
 
 use super::values;
 use crate::arrays::{Arrays, ArraysWriter, stats};
+use crate::error::hinted;
 use anyhow::{Context, Result, bail};
 use burn::tensor::Tensor;
 use serde::{Deserialize, Serialize};
@@ -65,6 +66,11 @@ pub trait Monitor: Sync {
         None
     }
 
+    /// The threads that all running stages share. Without them, training stays on the caller's.
+    fn shared_threads(&self) -> Option<&rayon::ThreadPool> {
+        None
+    }
+
     /// Advances, and fails with [`Interrupted`] when asked to stop.
     fn tick(&self, units: usize) -> Result<()> {
         self.advance(units);
@@ -86,6 +92,11 @@ pub struct Training {
 }
 
 impl Training {
+    /// Reads it from the start of a checkpoint, whatever the size of the rest.
+    pub fn of_checkpoint(path: &std::path::Path) -> Result<Self> {
+        crate::arrays::read_description(path)
+    }
+
     pub fn rate(&self) -> f64 {
         self.steps as f64 / self.seconds
     }
@@ -126,7 +137,9 @@ impl Training {
             self.curves.entry(name.to_owned()).or_default().push((self.steps, stats::mean(values)));
         }
         match broken.iter().min() {
-            Some((step, name)) => bail!("`{name}` is not finite at step {step}\nhint: lower `learning_rate`"),
+            Some((step, name)) => {
+                bail!(hinted(format!("`{name}` is not finite at step {step}"), "lower `learning_rate`"))
+            }
             None => Ok(()),
         }
     }
@@ -146,8 +159,10 @@ pub fn fit(name: &str, learner: &mut dyn Learner, steps: usize, monitor: &dyn Mo
     monitor.begin(name, training.steps, steps);
 
     while training.steps < steps && !learner.finished() {
-        // On one of the shared threads, from where handing work to the others costs the least.
-        let pending = rayon::scope(|_| training.advance(learner, steps, monitor))?;
+        let pending = match monitor.shared_threads() {
+            Some(threads) => threads.install(|| training.advance(learner, steps, monitor)),
+            None => training.advance(learner, steps, monitor),
+        }?;
         let stopping = monitor.stopping();
         training.log(pending)?;
         monitor.record(&training.curves);

@@ -31,6 +31,12 @@ impl Init {
     }
 }
 
+/// The weights and biases of an MLP with these layer widths.
+pub fn weight_count(inputs: usize, hidden: &[usize], outputs: usize) -> usize {
+    let widths = [&[inputs], hidden, &[outputs]].concat();
+    widths.windows(2).map(|pair| (pair[0] + 1) * pair[1]).sum()
+}
+
 /// An affine map, `x · weight + bias`.
 #[derive(Module, Debug)]
 pub struct Dense {

@@ -14,9 +14,9 @@ mod rows;
 
 pub use adam::{Adam, Schedule};
 pub use conv::{Convolutions, Deconvolutions};
-pub use device::{DeviceKind, Lease, flush_denormals, on_host, shards};
+pub use device::{DeviceKind, Lease, flush_denormals, on_host, shards, thread_pool};
 pub use fit::{Curves, Interrupted, Learner, Monitor, Silent, Training, fit};
 pub use host::{column, map_rows, matrix, number, scalar, tensor, values};
 pub use kernels::{exp, silu, softplus, tanh};
-pub use layers::{Dense, Init, Mlp, SkipMlp};
+pub use layers::{Dense, Init, Mlp, SkipMlp, weight_count};
 pub use rows::{Rows, indices};

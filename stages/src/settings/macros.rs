@@ -9,7 +9,7 @@ macro_rules! settings {
     }) => {
         $(#[$meta])*
         #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-        #[serde(default, deny_unknown_fields)]
+        #[serde(default)]
         pub struct $name {
             $($(#[doc = $help])+ pub $field: $ty,)*
         }
@@ -27,6 +27,10 @@ macro_rules! settings {
                     $crate::settings::Field::new::<$ty>(stringify!($field), concat!($($help),+), $default)
                         $($(.$rule($($arg),*))+)?,
                 )*]
+            }
+
+            fn from_values(values: &$crate::settings::Values) -> Self {
+                serde::Deserialize::deserialize(values).expect("the values were checked against the fields")
             }
         }
     };

@@ -1,13 +1,16 @@
 //! Settings are declared once, with [`settings!`](crate::settings!). Defaults, validation, cache
 //! keys and the reference page are all derived from that declaration.
 
+mod alternatives;
 mod macros;
 mod types;
 
+pub use alternatives::{Alternative, merge};
 pub use types::{Fingerprinter, OneOrMany, Setting};
 
+use crate::error::Hinted;
 use anyhow::Result;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
 use serde_json::{Map, Value};
 use std::ops::{Bound, RangeBounds};
 use std::path::Path;
@@ -20,12 +23,16 @@ pub const MAX_BATCH: u32 = 1_000_000;
 pub type Values = Map<String, Value>;
 
 /// A struct declared with [`settings!`](crate::settings!).
-pub trait Settings: Serialize + DeserializeOwned + Default {
+pub trait Settings: Sized {
     fn fields() -> Vec<Field>;
 
     /// Gives types to values that these fields have read.
-    fn from_values(values: &Values) -> Self {
-        Self::deserialize(values).expect("the values were checked against the fields")
+    fn from_values(values: &Values) -> Self;
+
+    /// Where one setting chooses among algorithms that each declare their own: the name and the fields
+    /// of each. The reference lists them apart.
+    fn alternatives() -> Vec<Alternative> {
+        Vec::new()
     }
 }
 
@@ -34,16 +41,27 @@ pub trait Settings: Serialize + DeserializeOwned + Default {
 pub struct Problem {
     /// The setting at fault. `env` and `device` name the top-level ones.
     pub setting: &'static str,
-    pub message: String,
+    pub error: Hinted,
 }
 
 impl Problem {
-    pub fn new(setting: &'static str, message: impl Into<String>) -> Self {
-        Self { setting, message: message.into() }
+    pub fn new(setting: &'static str, error: impl Into<Hinted>) -> Self {
+        Self { setting, error: error.into() }
     }
 }
 
+/// The settings that a stage is handed: those in its key, and the default of every other.
+pub fn keyed(fields: &[Field], values: &Values) -> Values {
+    let mut keyed = Values::new();
+    for field in fields {
+        let value = if field.in_key(values) { &values[field.name] } else { field.default_among(&keyed) };
+        keyed.insert(field.name.to_owned(), value.clone());
+    }
+    keyed
+}
+
 /// One setting's declaration.
+#[derive(Clone)]
 pub struct Field {
     pub name: &'static str,
     pub help: String,
@@ -56,11 +74,13 @@ pub struct Field {
     pub inherited: bool,
     /// It matters only while the named setting has one of these values; with none listed, while
     /// that setting is given.
-    pub only: Option<(&'static str, &'static [&'static str])>,
+    pub only: Option<(&'static str, Vec<&'static str>)>,
+    /// It came after its kind's first release, so it is left out of the key while it has its default.
+    pub added_later: bool,
     /// Giving it resets this other setting, where that was inherited.
     pub replaces: Option<&'static str>,
-    /// Its default while the named setting, which is declared before it, has the given value.
-    pub unless: Option<(&'static str, &'static str, Value)>,
+    /// Its default while the named setting, which is declared before it, has each given value.
+    pub unless: Vec<(&'static str, &'static str, Value)>,
     pub range: (Bound<f64>, Bound<f64>),
     shape: String,
     read: fn(Value, &Path) -> Result<Value, serde_json::Error>,
@@ -78,7 +98,8 @@ impl Field {
             inherited: false,
             only: None,
             replaces: None,
-            unless: None,
+            added_later: false,
+            unless: Vec::new(),
             range: (Bound::Unbounded, Bound::Unbounded),
             shape: T::expected(),
             read: |value, folder| {
@@ -117,23 +138,27 @@ impl Field {
     }
 
     pub fn only(self, setting: &'static str, values: &'static [&'static str]) -> Self {
-        Self { only: Some((setting, values)), ..self }
+        Self { only: Some((setting, values.to_vec())), ..self }
+    }
+
+    /// Its default must give the results that were given before it existed.
+    pub fn added_later(self) -> Self {
+        Self { added_later: true, ..self }
     }
 
     pub fn replaces(self, setting: &'static str) -> Self {
         Self { replaces: Some(setting), ..self }
     }
 
-    pub fn unless(self, setting: &'static str, choice: &'static str, default: impl Serialize) -> Self {
-        Self { unless: Some((setting, choice, serde_json::json!(default))), ..self }
+    pub fn unless(mut self, setting: &'static str, choice: &'static str, default: impl Serialize) -> Self {
+        self.unless.push((setting, choice, serde_json::json!(default)));
+        self
     }
 
     /// Its default, given the settings before it.
     pub fn default_among(&self, values: &Values) -> &Value {
-        match &self.unless {
-            Some((setting, choice, default)) if values[*setting] == *choice => default,
-            _ => &self.default,
-        }
+        let special = self.unless.iter().find(|(setting, choice, _)| values[*setting] == *choice);
+        special.map_or(&self.default, |(_, _, default)| default)
     }
 
     /// What it accepts, as in "a number from 0 to 1".
@@ -162,14 +187,20 @@ impl Field {
 
     /// Whether it belongs in the key of a stage with these settings.
     pub fn in_key(&self, values: &Values) -> bool {
-        let chosen = |(setting, choices): (&str, &[&str])| match choices {
-            [] => {
-                !values[setting].is_null() && values[setting].as_array().is_none_or(|list| !list.is_empty())
-            }
-            _ => choices.iter().any(|choice| values[setting] == *choice),
-        };
-        // Leaving out what is not given lets a new optional setting keep every older key.
-        !self.run_only && !values[self.name].is_null() && self.only.is_none_or(chosen)
+        let value = &values[self.name];
+        let keeps_earlier_keys = value.is_null() || (self.added_later && value == self.default_among(values));
+        !self.run_only && !keeps_earlier_keys && self.applies(values)
+    }
+
+    /// Whether the other settings leave it any say.
+    pub fn applies(&self, values: &Values) -> bool {
+        let Some((setting, choices)) = &self.only else { return true };
+        let chosen = &values[*setting];
+        if choices.is_empty() {
+            !chosen.is_null() && chosen.as_array().is_none_or(|list| !list.is_empty())
+        } else {
+            choices.iter().any(|choice| chosen == choice)
+        }
     }
 
     /// The value as a key sees it, with files replaced by the hashes of their contents.
@@ -188,5 +219,45 @@ fn whole_numbers(value: &Value) -> Value {
             _ => value.clone(),
         },
         _ => value.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    crate::settings! {
+        pub struct Example {
+            /// Chooses the method.
+            method: String = "plain".to_owned();
+            /// Matters to one method.
+            width: usize = 4 => only("method", &["wide"]);
+            /// Came in a later release.
+            margin: f64 = 0.5 => added_later();
+            /// Changes no result.
+            patience: usize = 1 => run_only();
+        }
+    }
+
+    fn in_key(values: Value) -> Vec<&'static str> {
+        let values = values.as_object().unwrap();
+        Example::fields().iter().filter(|field| field.in_key(values)).map(|field| field.name).collect()
+    }
+
+    #[test]
+    fn a_setting_added_later_enters_the_key_only_when_it_leaves_its_default() {
+        assert_eq!(in_key(json!({"method": "plain", "width": 9, "margin": 0.5, "patience": 9})), ["method"]);
+        assert_eq!(
+            in_key(json!({"method": "wide", "width": 9, "margin": 0.25, "patience": 9})),
+            ["method", "width", "margin"]
+        );
+    }
+
+    #[test]
+    fn a_stage_is_handed_the_default_of_whatever_is_not_in_its_key() {
+        let given = json!({"method": "plain", "width": 9, "margin": 0.25, "patience": 9});
+        let handed = Example::from_values(&keyed(&Example::fields(), given.as_object().unwrap()));
+        assert_eq!((handed.width, handed.margin, handed.patience), (4, 0.25, 1));
     }
 }

@@ -1,7 +1,7 @@
 //! d3rlpy 2's files, which have numbered arrays for each episode and store no last successor.
 
-use super::Loaded;
 use super::archive::Archive;
+use crate::data::Loaded;
 use crate::data::{Ending, Logs, Spec};
 use anyhow::{Result, ensure};
 

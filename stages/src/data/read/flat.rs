@@ -1,8 +1,10 @@
 //! Archives with one row for each step and episodes back to back: D4RL, d3rlpy 1 and NPZ.
 
+use super::Options;
 use super::archive::Archive;
-use super::{Loaded, Options};
+use crate::data::Loaded;
 use crate::data::{Flags, Logs, SimulatorStates, Spec};
+use crate::error::hinted;
 use anyhow::{Context, Result, ensure};
 
 const OBSERVATIONS: &[&str] = &["observations", "obs", "observation", "states", "state"];
@@ -18,7 +20,7 @@ const STARTS: &[&str] = &["episode_starts"];
 fn required<'a>(file: &'a dyn Archive, names: &[&str]) -> Result<&'a str> {
     file.find(names).with_context(|| {
         let held: Vec<&str> = file.names().iter().take(12).map(String::as_str).collect();
-        format!("there is no array `{}`\nhint: the file holds `{}`", names[0], held.join("`, `"))
+        hinted(format!("there is no array `{}`", names[0]), format!("the file holds `{}`", held.join("`, `")))
     })
 }
 

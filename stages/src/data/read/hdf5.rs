@@ -3,6 +3,7 @@
 use super::archive::{Archive, BLOCK, Header, Sink};
 use super::number::{Class, NumberType};
 use crate::data::limits;
+use crate::error::hinted;
 use anyhow::{Context, Result, anyhow, ensure};
 use hdf5_reader::error::Error;
 use hdf5_reader::group::Group;
@@ -33,8 +34,9 @@ impl Hdf5 {
             ensure!(claimed <= size, "the file is cut off: it has {size} of its {claimed} bytes");
             Self::at(file.root_group()?, Rc::new(file))
         };
-        open()
-            .map_err(|error| anyhow!("{error}\nhint: it is not a whole HDF5 file; copy or download it again"))
+        open().map_err(|error| {
+            anyhow!(hinted(format!("{error}"), "it is not a whole HDF5 file; copy or download it again"))
+        })
     }
 
     fn at(group: Group, file: Rc<Hdf5File>) -> Result<Self> {
@@ -111,7 +113,12 @@ impl Archive for Hdf5 {
             let held = array.iter_chunks()?.count() as u64;
             ensure!(
                 held >= needed,
-                "`{name}` claims {rows} rows, but only {held} of its {needed} chunks were written\nhint: cut the arrays to the rows that were logged"
+                hinted(
+                    format!(
+                        "`{name}` claims {rows} rows, but only {held} of its {needed} chunks were written"
+                    ),
+                    "cut the arrays to the rows that were logged"
+                )
             );
         }
         Ok(())

@@ -2,9 +2,10 @@
 
 use super::archive::Archive;
 use super::hdf5::Hdf5;
-use super::{Loaded, arrow};
 use crate::arrays::Matrix;
 use crate::data::{Bounds, Logs, Spec, limits};
+use crate::data::{Loaded, arrow};
+use crate::error::hinted;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
@@ -96,8 +97,13 @@ impl Metadata {
         }
         ensure!(
             folder.join("main_data.hdf5").exists(),
-            "it is a folder, but no Minari dataset\nhint: to read the files in it, write a pattern such as `{}`",
-            path.join("*.csv").display()
+            hinted(
+                "it is a folder, but no Minari dataset",
+                format!(
+                    "to read the files in it, write a pattern such as `{}`",
+                    path.join("*.csv").display()
+                )
+            )
         );
         // Up to Minari 0.4.3 these were attributes of the file.
         let file = Hdf5::open(&folder.join("main_data.hdf5"))?;
@@ -157,8 +163,10 @@ pub fn read(path: &Path) -> Result<Loaded> {
     if let Some(claimed) = metadata.total_episodes {
         ensure!(
             episodes.len() as f64 >= claimed,
-            "its metadata claims {claimed} episodes, but it holds {}\nhint: copy or download it again",
-            episodes.len()
+            hinted(
+                format!("its metadata claims {claimed} episodes, but it holds {}", episodes.len()),
+                "copy or download it again"
+            )
         );
     }
     let logs = Logs::join_checked(episodes, "episode")?;

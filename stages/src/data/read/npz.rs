@@ -3,6 +3,7 @@
 use super::archive::{Archive, BLOCK, Header, Sink};
 use super::number::{Class, NumberType};
 use crate::data::limits;
+use crate::error::hinted;
 use anyhow::{Context, Result, anyhow};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 use std::cell::RefCell;
@@ -19,8 +20,9 @@ pub struct Npz {
 
 impl Npz {
     pub fn open(path: &Path) -> Result<Self> {
-        let mut zip = ZipArchive::new(File::open(path)?)
-            .map_err(|error| anyhow!("{error}\nhint: it is not a whole NPZ file; copy or save it again"))?;
+        let mut zip = ZipArchive::new(File::open(path)?).map_err(|error| {
+            anyhow!(hinted(format!("{error}"), "it is not a whole NPZ file; copy or save it again"))
+        })?;
         let mut names = Vec::new();
         for i in 0..zip.len() {
             names.extend(zip.by_index_raw(i)?.name()?.strip_suffix(".npy").map(str::to_owned));
@@ -40,7 +42,7 @@ impl Npz {
         let room = member.size().min(self.size.saturating_mul(limits::MAX_COMPRESSION));
         let header = NpyHeader::from_reader(&mut member).with_context(|| format!("`{name}` is damaged"))?;
         let number = number_type(&header.dtype()).with_context(|| {
-            format!("`{name}` does not hold plain numbers\nhint: save it as an array of floats")
+            hinted(format!("`{name}` does not hold plain numbers"), "save it as an array of floats")
         })?;
         read(Header::new(name, header.shape(), number, room)?, header.order() == Order::Fortran, &mut member)
     }

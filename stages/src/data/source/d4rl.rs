@@ -1,6 +1,7 @@
 //! D4RL's names, its folder and its addresses.
 
 use super::{Origin, Remote, home_folder};
+use crate::error::hinted;
 use crate::nn::Monitor;
 use anyhow::{Context, Result};
 use std::path::PathBuf;
@@ -36,10 +37,8 @@ fn checksum(path: &str) -> Option<&'static str> {
 /// The path on the server, and where D4RL itself would keep the file.
 fn places(name: &str) -> Result<(String, PathBuf)> {
     let (_, path) = parse(name).with_context(|| {
-        format!(
-            "`{name}` is not one of D4RL's locomotion datasets\nhint: a name is `hopper`, `walker2d` or `halfcheetah`; then `-random`, `-medium`, \
-             `-expert`, `-medium-expert`, `-medium-replay` or `-full-replay`; then `-v0`, `-v1` or `-v2`. Give any other dataset by its path"
-        )
+        hinted(format!("`{name}` is not one of D4RL's locomotion datasets"), "a name is `hopper`, `walker2d` or `halfcheetah`; then `-random`, `-medium`, \
+             `-expert`, `-medium-expert`, `-medium-replay` or `-full-replay`; then `-v0`, `-v1` or `-v2`. Give any other dataset by its path")
     })?;
     let local = home_folder("D4RL_DATASET_DIR", ".d4rl/datasets")?.join(file_name(&path));
     Ok((path, local))

@@ -1,5 +1,6 @@
 //! Downloads that resume after a break, and that appear under their name only once whole.
 
+use crate::error::hinted;
 use crate::nn::{Interrupted, Monitor};
 use anyhow::{Result, anyhow, bail, ensure};
 use sha2::{Digest, Sha256};
@@ -48,9 +49,17 @@ impl Remote {
         known: Option<&str>,
         monitor: &dyn Monitor,
     ) -> Result<()> {
-        fetch(url, file, self.sha256.as_deref().or(known), monitor).map_err(|error| match error.is::<Interrupted>() {
-            true => error,
-            false => anyhow!("cannot download {url}: {error:#}\nhint: run again to resume, set `mirror`, or put the file at `{}` yourself", by_hand.display()),
+        fetch(url, file, self.sha256.as_deref().or(known), monitor).map_err(|error| {
+            match error.is::<Interrupted>() {
+                true => error,
+                false => anyhow!(hinted(
+                    format!("cannot download {url}: {error:#}"),
+                    format!(
+                        "run again to resume, set `mirror`, or put the file at `{}` yourself",
+                        by_hand.display()
+                    )
+                )),
+            }
         })
     }
 }
@@ -141,11 +150,7 @@ fn digest(path: &Path) -> Result<String> {
         hasher.update(block);
         Ok(())
     })?;
-    Ok(sha256_hex(hasher))
-}
-
-pub fn sha256_hex(hasher: Sha256) -> String {
-    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+    Ok(hex::encode(hasher.finalize()))
 }
 
 fn each_block(mut reader: impl Read, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use super::{Origin, Remote, home_folder};
 use crate::data::read::minari::Metadata;
+use crate::error::hinted;
 use crate::nn::Monitor;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -18,7 +19,10 @@ fn folder(id: &str) -> Result<PathBuf> {
     };
     ensure!(
         id.split('/').all(word),
-        "`{id}` is not the id of a Minari dataset\nhint: an id looks like `mujoco/hopper/medium-v0`"
+        hinted(
+            format!("`{id}` is not the id of a Minari dataset"),
+            "an id looks like `mujoco/hopper/medium-v0`"
+        )
     );
     Ok(home_folder("MINARI_DATASETS_PATH", ".minari/datasets")?.join(id))
 }
@@ -35,7 +39,12 @@ pub fn find(id: &str) -> Result<Option<PathBuf>> {
 pub fn fetch(id: &str, remote: &Remote, monitor: &dyn Monitor) -> Result<()> {
     let chosen = std::env::var("MINARI_REMOTE").unwrap_or_default();
     let owner = if chosen.is_empty() { Some(OWNER) } else { chosen.strip_prefix("hf://") };
-    let owner = owner.with_context(|| format!("`MINARI_REMOTE` is `{chosen}`, and only `hf://` remotes are read\nhint: fetch it with `minari download {id}`"))?;
+    let owner = owner.with_context(|| {
+        hinted(
+            format!("`MINARI_REMOTE` is `{chosen}`, and only `hf://` remotes are read"),
+            format!("fetch it with `minari download {id}`"),
+        )
+    })?;
     let (repository, within) =
         id.split_once('/').map_or((id, String::new()), |(repository, rest)| (repository, format!("{rest}/")));
     let data = folder(id)?.join("data");

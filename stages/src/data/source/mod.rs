@@ -4,8 +4,9 @@ mod d4rl;
 mod download;
 mod minari;
 
-pub use download::{Remote, sha256_hex};
+pub use download::Remote;
 
+use crate::error::hinted;
 use crate::nn::Monitor;
 use crate::settings::{Fingerprinter, Setting};
 use anyhow::{Context, Result, ensure};
@@ -64,7 +65,8 @@ impl Source {
             Self::Local(pattern) => {
                 let mut paths = glob::glob(pattern).into_iter().flatten().collect::<Result<Vec<_>, _>>()?;
                 ensure!(!paths.is_empty(), "there is no file `{pattern}`");
-                paths.sort_by_cached_key(|path| natural_order(&path.to_string_lossy()));
+                // `day2` comes before `day10`.
+                alphanumeric_sort::sort_path_slice(&mut paths);
                 Ok(paths)
             }
         }
@@ -96,12 +98,6 @@ impl Source {
     }
 }
 
-/// Puts `day2` before `day10`.
-fn natural_order(name: &str) -> Vec<(usize, Vec<u8>)> {
-    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
-    runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { 0 }, run.to_vec())).collect()
-}
-
 /// A file's hash, or for a Minari folder one hash of all the files that are read.
 fn content(path: &Path, hash: Fingerprinter) -> Result<String> {
     if !path.is_dir() {
@@ -121,7 +117,7 @@ fn home_folder(variable: &str, default: &str) -> Result<PathBuf> {
     let chosen = std::env::var_os(variable).filter(|folder| !folder.is_empty()).map(PathBuf::from);
     chosen
         .or_else(|| Some(dirs::home_dir()?.join(default)))
-        .with_context(|| format!("there is no home folder\nhint: set `{variable}`"))
+        .with_context(|| hinted("there is no home folder", format!("set `{variable}`")))
 }
 
 impl Setting for Source {

@@ -1,6 +1,8 @@
 //! Which column of a table means what: as the user says, or else by its usual name.
 
 use super::{Expression, TableOptions};
+use crate::data::names::plain;
+use crate::error::hinted;
 use crate::settings::Setting;
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
@@ -56,11 +58,6 @@ impl Setting for Columns {
     }
 }
 
-/// A name without its letter case and punctuation.
-fn plain(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
-}
-
 /// The number in a name such as `obs_3`, if the rest is one of `stems`. With none, it is 0.
 fn numbered(name: &str, stems: &[&str]) -> Option<usize> {
     let name = plain(name);
@@ -99,11 +96,10 @@ impl Columns {
                 .collect();
             found.sort();
             if let Some(pair) = found.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-                bail!(
-                    "both `{}` and `{}` could be the same part of `{role}`\nhint: choose with `columns.{role}`",
-                    pair[0].1,
-                    pair[1].1
-                );
+                bail!(hinted(
+                    format!("both `{}` and `{}` could be the same part of `{role}`", pair[0].1, pair[1].1),
+                    format!("choose with `columns.{role}`")
+                ));
             }
             Ok(found.into_iter().map(|(_, name)| name.clone()).collect::<Vec<_>>())
         };
@@ -157,12 +153,11 @@ fn find(names: &[String], wanted: &str) -> Result<usize> {
     let exact = matching(&|name| name == wanted);
     match if exact.is_empty() { matching(&|name| plain(name) == plain(wanted)) } else { exact }[..] {
         [col] => Ok(col),
-        [] => bail!("there is no column `{wanted}`\nhint: {}", listed(names)),
-        [first, second, ..] => bail!(
-            "columns {} and {} could both be `{wanted}`\nhint: rename one of them",
-            first + 1,
-            second + 1
-        ),
+        [] => bail!(hinted(format!("there is no column `{wanted}`"), listed(names))),
+        [first, second, ..] => bail!(hinted(
+            format!("columns {} and {} could both be `{wanted}`", first + 1, second + 1),
+            "rename one of them"
+        )),
     }
 }
 
@@ -194,31 +189,37 @@ impl Mapping {
         for (role, found) in [("obs", &obs), ("action", &action)] {
             ensure!(
                 !found.is_empty(),
-                "no column is named as `{role}_0` is\nhint: list yours in `columns.{role}`; {}",
-                listed(names)
+                hinted(
+                    format!("no column is named as `{role}_0` is"),
+                    format!("list yours in `columns.{role}`; {}", listed(names))
+                )
             );
         }
         if let Some(&both) = obs.iter().find(|col| action.contains(col)) {
-            bail!(
-                "`{}` is both an observation and an action\nhint: take it out of `columns.obs`",
-                names[both]
-            );
+            bail!(hinted(
+                format!("`{}` is both an observation and an action", names[both]),
+                "take it out of `columns.obs`"
+            ));
         }
         ensure!(
             next_obs.is_empty() || next_obs.len() == obs.len(),
-            "there are {} columns of `obs`, but {} of `next_obs`\nhint: list them in `columns.next_obs`, or set it to `[]`",
-            obs.len(),
-            next_obs.len()
+            hinted(
+                format!("there are {} columns of `obs`, but {} of `next_obs`", obs.len(), next_obs.len()),
+                "list them in `columns.next_obs`, or set it to `[]`"
+            )
         );
         let reward = match (&options.reward, one(&columns.reward)?) {
             (Some(text), _) => Expression::parse(text)?
                 .bind(&|name| find(names, name), &obs, &next_obs)
                 .context("in `reward`")?,
             (None, Some(col)) => Expression::Column(col),
-            (None, None) => bail!(
-                "there is no column `reward`\nhint: set `reward` to a column, or to a formula such as `-abs(next({}) - 50)`",
-                names[obs[0]]
-            ),
+            (None, None) => bail!(hinted(
+                "there is no column `reward`",
+                format!(
+                    "set `reward` to a column, or to a formula such as `-abs(next({}) - 50)`",
+                    names[obs[0]]
+                )
+            )),
         };
         let [terminal, timeout, done, episode, time] =
             [&columns.terminal, &columns.timeout, &columns.done, &columns.episode, &columns.time].map(one);

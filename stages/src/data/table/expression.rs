@@ -3,6 +3,7 @@
 //! The grammar is written here because general evaluators read `-x^2` as `(-x)^2`, as spreadsheets
 //! do, and that silently flips the sign of the commonest reward.
 
+use crate::error::hinted;
 use anyhow::{Result, anyhow, bail, ensure};
 
 const MAX_LENGTH: usize = 1000;
@@ -193,10 +194,10 @@ impl<'a> Parser<'a> {
             (Some((_, count, _)), _) => bail!("`{name}` takes {count} arguments, not {}", arguments.len()),
             (None, [Expression::Column(column)]) if name == "next" => Ok(Expression::Next(column.clone())),
             (None, _) if name == "next" => bail!("`next` takes one column"),
-            (None, _) => bail!(
-                "there is no function `{name}`\nhint: there are `next`, `{}`",
-                FUNCTIONS.map(|(name, ..)| name).join("`, `")
-            ),
+            (None, _) => bail!(hinted(
+                format!("there is no function `{name}`"),
+                format!("there are `next`, `{}`", FUNCTIONS.map(|(name, ..)| name).join("`, `"))
+            )),
         }
     }
 }

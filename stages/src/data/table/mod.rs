@@ -11,7 +11,8 @@ mod time;
 pub use columns::Columns;
 pub use expression::Expression;
 
-use super::read::{Format, Loaded, Options, guarded};
+use super::Loaded;
+use super::format::{Format, guarded};
 use anyhow::Result;
 use columns::Mapping;
 use std::path::Path;
@@ -85,13 +86,19 @@ fn open(path: &Path, format: Format, options: &TableOptions, rows: usize) -> Res
     })
 }
 
-/// Reads at most `rows` rows.
-pub(super) fn read(path: &Path, format: Format, options: &Options, rows: usize) -> Result<Loaded> {
-    let sheet = open(path, format, &options.table, rows)?;
-    let mapping = Mapping::new(sheet.names(), &options.table)?;
+/// Reads at most `rows` rows. Episodes that nothing else ends are cut at `step_limit`.
+pub(super) fn read(
+    path: &Path,
+    format: Format,
+    options: &TableOptions,
+    step_limit: Option<usize>,
+    rows: usize,
+) -> Result<Loaded> {
+    let sheet = open(path, format, options, rows)?;
+    let mapping = Mapping::new(sheet.names(), options)?;
     let cells = sheet.cells(&mapping.numbers(), &mapping.texts(), rows)?;
     let layout = if format == Format::Parquet { "Parquet table" } else { "text table" };
-    Ok(Loaded { layout, ..series::assemble(&cells, &mapping, sheet.names(), options)? })
+    Ok(Loaded { layout, ..series::assemble(&cells, &mapping, sheet.names(), options, step_limit)? })
 }
 
 /// What a table's header and first rows tell of it.

@@ -1,8 +1,8 @@
 //! Parquet files as tables.
 
 use super::{Cells, Decimal, Sheet};
+use crate::data::arrow;
 use crate::data::limits;
-use crate::data::read::arrow;
 use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
 

@@ -1,10 +1,10 @@
 //! From a table's cells to steps and episodes.
 
 use super::columns::{Mapping, is_index};
-use super::{Cells, Missing, numerals, time};
+use super::{Cells, Missing, TableOptions, numerals, time};
 use crate::arrays::Matrix;
-use crate::data::read::{Loaded, Options};
-use crate::data::{Ending, Flags, Logs, Spec, limits};
+use crate::data::{ColumnNames, Ending, Flags, Loaded, Logs, Spec, limits};
+use crate::error::hinted;
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::HashSet;
 
@@ -17,23 +17,26 @@ struct Series<'a> {
     names: &'a [String],
     rows: usize,
     notes: Vec<String>,
+    time_step: Option<f64>,
 }
 
 pub(super) fn assemble(
     cells: &Cells,
     mapping: &Mapping,
     names: &[String],
-    options: &Options,
+    options: &TableOptions,
+    step_limit: Option<usize>,
 ) -> Result<Loaded> {
-    let mut series = Series { cells, mapping, names, rows: cells.lines.len(), notes: Vec::new() };
+    let mut series =
+        Series { cells, mapping, names, rows: cells.lines.len(), notes: Vec::new(), time_step: None };
     ensure!(series.rows > 0, "the table has no rows below its header");
     for col in mapping.numbers() {
         for (row, &value) in cells.numbers[col].iter().enumerate().filter(|(_, value)| !value.is_nan()) {
             limits::check_value(value).with_context(|| cells.place(row, &names[col]))?;
         }
     }
-    let endings = series.endings(options)?;
-    let (whole, missing_cells) = series.whole_rows(&endings, options.table.missing)?;
+    let endings = series.endings(options, step_limit)?;
+    let (whole, missing_cells) = series.whole_rows(&endings, options.missing)?;
     let (logs, is_step) = series.steps(&endings, &whole)?;
 
     let used = [mapping.numbers(), mapping.texts()].concat();
@@ -53,13 +56,12 @@ pub(super) fn assemble(
     } else {
         Spec::continuous(mapping.obs.len(), mapping.action.len(), None)
     };
-    let names = Some(
-        [&mapping.obs, &mapping.action]
-            .map(|columns| columns.iter().map(|&col| names[col].clone()).collect()),
-    );
+    let [observations, actions] = [&mapping.obs, &mapping.action]
+        .map(|columns| columns.iter().map(|&col| names[col].clone()).collect());
     Ok(Loaded {
         notes: series.notes,
-        names,
+        names: Some(ColumnNames { observations, actions }),
+        time_step: series.time_step,
         unused_columns,
         missing_cells,
         is_step: Some(is_step),
@@ -102,16 +104,19 @@ impl Series<'_> {
         let shuffled = self.mapping.next_obs.is_empty()
             && 3 * changes.iter().filter(|&&change| change).count() > self.rows;
         if let Some(row) = returning.filter(|_| shuffled) {
-            bail!(
-                "{}: episode `{}` comes back after others\nhint: sort the rows by episode, and then by time",
-                self.cells.place(row, &self.names[col]),
-                ids[row]
-            );
+            bail!(hinted(
+                format!(
+                    "{}: episode `{}` comes back after others",
+                    self.cells.place(row, &self.names[col]),
+                    ids[row]
+                ),
+                "sort the rows by episode, and then by time"
+            ));
         }
         Ok(changes)
     }
 
-    fn endings(&mut self, options: &Options) -> Result<Vec<Ending>> {
+    fn endings(&mut self, options: &TableOptions, step_limit: Option<usize>) -> Result<Vec<Ending>> {
         let mapping = self.mapping;
         let [terminals, timeouts, dones] = [mapping.terminal, mapping.timeout, mapping.done]
             .map(|col| col.map(|col| self.flags(col)).transpose());
@@ -124,9 +129,10 @@ impl Series<'_> {
         if let Some(col) = mapping.time {
             let marks = [&flags.terminals, &flags.timeouts, &flags.dones, &flags.cuts];
             let marked = |row: usize| marks.iter().copied().flatten().any(|marks| marks[row]);
-            let times = time::read(self.cells, col, &self.names[col], &options.table)?;
-            let gaps =
-                time::gaps(&times, &|row| !marked(row), &self.names[col], &options.table, &mut self.notes)?;
+            let times = time::read(self.cells, col, &self.names[col], options)?;
+            let (gaps, usual) =
+                time::gaps(&times, &|row| !marked(row), &self.names[col], options, &mut self.notes)?;
+            self.time_step = usual;
             flags.cuts = Some(
                 (0..self.rows)
                     .map(|row| gaps[row] || flags.cuts.as_ref().is_some_and(|cuts| cuts[row]))
@@ -134,11 +140,7 @@ impl Series<'_> {
             );
         }
         // Numbered episodes are believed, whatever their length.
-        Ok(flags.endings(
-            self.rows,
-            options.step_limit.filter(|_| mapping.episode.is_none()),
-            &mut self.notes,
-        ))
+        Ok(flags.endings(self.rows, step_limit.filter(|_| mapping.episode.is_none()), &mut self.notes))
     }
 
     /// Which rows have every cell that a step needs, and how many cells are missing.
@@ -160,10 +162,10 @@ impl Series<'_> {
                 if missing == Missing::Error {
                     let col =
                         all.iter().find(|&&col| self.blanks(&[col], row) > 0).expect("the row has a blank");
-                    bail!(
-                        "{}: the cell is blank or NaN\nhint: set `missing = \"split\"` to cut the log around such rows",
-                        self.cells.place(row, &self.names[*col])
-                    );
+                    bail!(hinted(
+                        format!("{}: the cell is blank or NaN", self.cells.place(row, &self.names[*col])),
+                        "set `missing = \"split\"` to cut the log around such rows"
+                    ));
                 }
                 (whole[row], count, dropped) = (false, count + self.blanks(&all, row), dropped + 1);
             }

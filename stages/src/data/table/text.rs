@@ -3,6 +3,7 @@
 use super::numerals::{self, Evidence};
 use super::{Cells, Decimal, Sheet, TableOptions};
 use crate::data::limits;
+use crate::error::hinted;
 use anyhow::{Context, Result, bail, ensure};
 use csv::StringRecord;
 use std::io::Read;
@@ -62,8 +63,10 @@ impl Text {
         let size = std::fs::metadata(path)?.len();
         ensure!(
             size <= limits::MAX_TEXT_BYTES,
-            "it has {size} bytes, and the limit for text is {}\nhint: save it as Parquet",
-            limits::MAX_TEXT_BYTES
+            hinted(
+                format!("it has {size} bytes, and the limit for text is {}", limits::MAX_TEXT_BYTES),
+                "save it as Parquet"
+            )
         );
         let wanted = if rows == usize::MAX { size } else { SAMPLE_BYTES };
         let mut bytes = Vec::new();
@@ -75,7 +78,10 @@ impl Text {
         let sample = &text[..text.floor_char_boundary(SAMPLE_BYTES as usize)];
         ensure!(
             !sample.contains('\0'),
-            "it is neither text nor a format that gelato knows\nhint: gelato reads CSV, TSV, Parquet, NPZ, HDF5 and Minari folders"
+            hinted(
+                "it is neither text nor a format that gelato knows",
+                "gelato reads CSV, TSV, Parquet, NPZ, HDF5 and Minari folders"
+            )
         );
 
         // The header is the row with the most known names; then one as wide as the data; then the
@@ -102,8 +108,10 @@ impl Text {
                 }
             }
         }
-        let (_, separator, header_line, names) =
-            best.context("no row names the columns\nhint: add a header such as `obs_0,action_0,reward`, or set `separator` and `header_line`")?;
+        let (_, separator, header_line, names) = best.context(hinted(
+            "no row names the columns",
+            "add a header such as `obs_0,action_0,reward`, or set `separator` and `header_line`",
+        ))?;
         limits::check_size(0, names.len())?;
         Ok(Self { text, separator, decimal: options.decimal, header_line, names })
     }
@@ -145,7 +153,7 @@ impl Text {
             Ok(found.is_none())
         })?;
         match (found, doubt) {
-            (None, Some(doubt)) => bail!("{doubt}\nhint: set `decimal` to \".\" or \",\""),
+            (None, Some(doubt)) => bail!(hinted(doubt, "set `decimal` to \".\" or \",\"")),
             (found, _) => Ok(found.unwrap_or(Decimal::Point)),
         }
     }
@@ -162,16 +170,32 @@ impl Sheet for Text {
         self.each_data_row(&mut |line, record| {
             ensure!(
                 record.iter().skip(self.names.len()).all(|cell| cell.trim().is_empty()),
-                "line {line} has {} cells, but the header on line {} has {}\nhint: quote cells that hold the separator, or set `separator` and `header_line`",
-                record.len(),
-                self.header_line,
-                self.names.len()
+                hinted(
+                    format!(
+                        "line {line} has {} cells, but the header on line {} has {}",
+                        record.len(),
+                        self.header_line,
+                        self.names.len()
+                    ),
+                    "quote cells that hold the separator, or set `separator` and `header_line`"
+                )
             );
             let cell = |col: usize| record.get(col).unwrap_or_default().trim();
             for &col in numbers {
                 let Some(number) = numerals::parse(cell(col), decimal) else {
-                    let hint = if is_number(cell(col)) { "other cells have another decimal mark; set `decimal`" } else { "remove the row, or leave the cell blank and set `missing = \"split\"`" };
-                    bail!("line {line}, column `{}`: `{:.60}` is not a number\nhint: {hint}", self.names[col], cell(col));
+                    let hint = if is_number(cell(col)) {
+                        "other cells have another decimal mark; set `decimal`"
+                    } else {
+                        "remove the row, or leave the cell blank and set `missing = \"split\"`"
+                    };
+                    bail!(hinted(
+                        format!(
+                            "line {line}, column `{}`: `{:.60}` is not a number",
+                            self.names[col],
+                            cell(col)
+                        ),
+                        hint
+                    ));
                 };
                 cells.numbers[col].push(number);
             }

@@ -2,6 +2,7 @@
 
 use super::{Cells, TableOptions, numerals};
 use crate::arrays::stats;
+use crate::error::hinted;
 use anyhow::{Result, bail, ensure};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 
@@ -79,46 +80,49 @@ pub fn read(cells: &Cells, col: usize, name: &str, options: &TableOptions) -> Re
     let mut whole = readings.iter().flatten();
     let Some(times) = whole.next() else {
         let row = readings.iter().filter_map(|reading| reading.as_ref().err()).max().map_or(0, |&row| row);
-        bail!(
-            "{}: `{:.60}` is not a time\nhint: set `time_format`, as in \"%d/%m/%Y %H:%M\", or `columns.time = \"\"` to ignore the column",
-            cells.place(row, name),
-            texts[row]
-        );
+        bail!(hinted(
+            format!("{}: `{:.60}` is not a time", cells.place(row, name), texts[row]),
+            "set `time_format`, as in \"%d/%m/%Y %H:%M\", or `columns.time = \"\"` to ignore the column"
+        ));
     };
     // Only the intervals matter, so a date that reads both ways is a fault only if they differ.
     for other in whole {
         if let Some(row) = (1..times.len())
             .find(|&row| ((times[row] - times[row - 1]) - (other[row] - other[row - 1])).abs() > 1e-3)
         {
-            bail!(
-                "{}: `{}` may have the day or the month first\nhint: set `time_format`, as in \"%d/%m/%Y %H:%M\"",
-                cells.place(row, name),
-                texts[row]
-            );
+            bail!(hinted(
+                format!("{}: `{}` may have the day or the month first", cells.place(row, name), texts[row]),
+                "set `time_format`, as in \"%d/%m/%Y %H:%M\""
+            ));
         }
     }
     Ok(times.clone())
 }
 
-/// Whether a gap follows each row. `joined` says which rows would otherwise lead to the next.
+/// Whether a gap follows each row, and the usual interval. `joined` says which rows would otherwise lead to the next.
 pub fn gaps(
     times: &[f64],
     joined: &dyn Fn(usize) -> bool,
     name: &str,
     options: &TableOptions,
     notes: &mut Vec<String>,
-) -> Result<Vec<bool>> {
+) -> Result<(Vec<bool>, Option<f64>)> {
     let interval = |row: usize| {
         times.get(row + 1).map(|next| next - times[row]).filter(|interval| joined(row) && !interval.is_nan())
     };
     let intervals = || (0..times.len()).filter_map(interval);
     let Some(usual) = stats::quantile(intervals().map(|interval| interval as f32), 0.5) else {
-        return Ok(vec![false; times.len()]);
+        return Ok((vec![false; times.len()], None));
     };
     ensure!(
         usual > 0.0,
-        "`{name}` {} from one row to the next\nhint: put the oldest row first, with the time in full; or set `columns.time = \"\"` to ignore it",
-        if usual < 0.0 { "falls" } else { "mostly stays the same" }
+        hinted(
+            format!(
+                "`{name}` {} from one row to the next",
+                if usual < 0.0 { "falls" } else { "mostly stays the same" }
+            ),
+            "put the oldest row first, with the time in full; or set `columns.time = \"\"` to ignore it"
+        )
     );
     let longest = options.max_gap.unwrap_or(GAP * f64::from(usual));
     let gaps: Vec<bool> = (0..times.len())
@@ -129,5 +133,6 @@ pub fn gaps(
         count => notes
             .push(format!("episodes are split at {count} gaps in `{name}`, whose usual interval is {usual}")),
     }
-    Ok(gaps)
+    // Through its shortest decimal form, so that 0.1 stays 0.1.
+    Ok((gaps, usual.to_string().parse().ok()))
 }

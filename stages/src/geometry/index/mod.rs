@@ -10,6 +10,7 @@ pub use tiles::Tiles;
 
 use crate::arrays::{Arrays, Matrix, stats};
 use crate::data::clusters::{Neighbour, Points};
+use crate::error::{Hinted, hinted};
 use anyhow::Result;
 use burn::tensor::Device;
 use rayon::prelude::*;
@@ -17,8 +18,11 @@ use std::path::Path;
 
 const OWN_FILE: &str = "index.safetensors";
 const FAISS_FILE: &str = "index.faiss";
-pub const NO_FAISS: &str =
-    "this build has no faiss\nhint: install cmake, OpenBLAS and LAPACK, and build with `--features faiss`";
+
+/// The error of a build without the `faiss` feature.
+pub fn no_faiss() -> Hinted {
+    hinted("this build has no faiss", "install cmake, OpenBLAS and LAPACK, and build with `--features faiss`")
+}
 
 pub enum Index {
     /// Searched by the processor.
@@ -40,7 +44,7 @@ impl Index {
         #[cfg(feature = "faiss")]
         return faiss::Faiss::build(points, lists.min(points.rows()), probes).map(Self::Faiss);
         #[cfg(not(feature = "faiss"))]
-        anyhow::bail!(NO_FAISS)
+        anyhow::bail!(no_faiss())
     }
 
     /// Each query's `k` neighbours, nearest first. A query that is not a number has none.
@@ -87,7 +91,7 @@ impl Index {
             #[cfg(feature = "faiss")]
             return faiss::Faiss::read(&folder.join(FAISS_FILE)).map(Self::Faiss);
             #[cfg(not(feature = "faiss"))]
-            anyhow::bail!(NO_FAISS);
+            anyhow::bail!(no_faiss());
         }
         let lists = Lists::read(&Arrays::open(&folder.join(OWN_FILE))?)?;
         if crate::nn::on_host(device) {

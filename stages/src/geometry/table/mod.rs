@@ -29,6 +29,13 @@ crate::choice! {
     }
 }
 
+impl Distance {
+    /// Whether it is measured by the model's metric, and so depends on how that is weighted.
+    pub fn is_on_the_metric(self) -> bool {
+        matches!(self, Self::Chord | Self::Geodesic)
+    }
+}
+
 crate::choice! {
     /// What U is compared with.
     pub enum Scaling {
@@ -75,7 +82,7 @@ pub struct Scales {
 }
 
 impl Scales {
-    /// The ρ or U that pays nothing.
+    /// The ρ or U that has no penalty.
     pub fn free(&self) -> f32 {
         if self.config.scaling == Scaling::Max { 0.0 } else { self.scale }
     }
@@ -212,8 +219,9 @@ impl PenaltyTable {
 
     pub fn penalties(&self, surface: &dyn Surface, queries: &Queries) -> Vec<f32> {
         // Unlike `max`, `clamp` lets NaN through, which marks a broken step.
-        let pay = |measure: f32| (measure - self.scales.free()).clamp(0.0, f32::INFINITY) / self.scales.scale;
-        self.measures(surface, queries).into_iter().map(pay).collect()
+        let penalty =
+            |measure: f32| (measure - self.scales.free()).clamp(0.0, f32::INFINITY) / self.scales.scale;
+        self.measures(surface, queries).into_iter().map(penalty).collect()
     }
 
     /// The file that all settings share, and the file of this one's scales.

@@ -1,7 +1,9 @@
 //! The `collect` setting of `dataset`: which behaviour to run, and for how long.
 
-use crate::agent::{Behaviour, Policy};
 use crate::arrays::Arrays;
+use crate::error::hinted;
+use crate::evaluate::Behaviour;
+use crate::policy::Policy;
 use crate::settings::{Fingerprinter, Setting};
 use anyhow::{Context, Result, ensure};
 use burn::tensor::Device;
@@ -50,9 +52,10 @@ impl Collect {
         let names = SCRIPTED.map(|(name, _)| name).into_iter().chain(BUNDLED.map(|(name, _)| name));
         ensure!(
             self.bundled().is_some() || Path::new(&self.policy).is_file(),
-            "there is no policy file `{}`\nhint: the bundled policies are `{}`",
-            self.policy,
-            names.collect::<Vec<_>>().join("`, `")
+            hinted(
+                format!("there is no policy file `{}`", self.policy),
+                format!("the bundled policies are `{}`", names.collect::<Vec<_>>().join("`, `"))
+            )
         );
         let read = || {
             let bytes =

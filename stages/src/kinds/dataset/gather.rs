@@ -1,18 +1,20 @@
 //! Reading or collecting each part of a dataset, and joining the parts.
 
 use super::settings::Settings;
-use crate::agent::{Budget, LANES, run_episodes};
-use crate::data::read::{self, Loaded};
-use crate::data::{Logs, Spec};
+use crate::data::{ColumnNames, Loaded, Logs, Spec, read};
 use crate::envs::{Env, EnvId, Task};
+use crate::evaluate::{Budget, LANES, run_episodes};
 use crate::kinds::Context;
 use crate::nn::Monitor;
 use crate::sampling::Seed;
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context as _, Result, ensure};
 use serde_json::{Value, json};
 
 /// Origins name this many parts, and count the rest.
 const NAMED: usize = 3;
+
+/// Time steps that differ by less than this share count as one.
+const SAME_TIME_STEP: f64 = 0.05;
 
 pub struct Gathered {
     pub all: Loaded,
@@ -43,7 +45,8 @@ pub fn collect(settings: &Settings, env: &Env, monitor: &dyn Monitor) -> Result<
             }
             _ => logs,
         };
-        parts.push((part.name().to_owned(), Loaded::new(logs, spec, "collected")));
+        let names = simulator.names().and_then(|names| names.completed(&spec));
+        parts.push((part.name().to_owned(), Loaded { names, ..Loaded::new(logs, spec, "collected") }));
     }
     let origin = format!(
         "collected in {} from {}; not D4RL data",
@@ -55,15 +58,17 @@ pub fn collect(settings: &Settings, env: &Env, monitor: &dyn Monitor) -> Result<
 
 pub fn read(settings: &Settings, context: &Context) -> Result<Gathered> {
     let monitor = context.monitor;
+    let mut env_names = ColumnNames::default();
     let (env_spec, env_limit) = match context.env.map(|env| (env, env.id.known())) {
         Some((_, Some((spec, limit)))) => (Some(spec), Some(limit)),
         Some((env, None)) if !env.from_source => {
             let simulator = env.open(1, monitor)?;
+            env_names = simulator.names().cloned().unwrap_or_default();
             (Some(simulator.spec().clone()), simulator.step_limit())
         }
         _ => (None, None),
     };
-    let options = settings.read_options(env_limit).map_err(|problem| anyhow!(problem.message))?;
+    let options = settings.read_options(env_limit).map_err(|problem| problem.error)?;
     let mut parts = Vec::new();
     for source in settings.sources() {
         for path in source.paths()? {
@@ -75,6 +80,8 @@ pub fn read(settings: &Settings, context: &Context) -> Result<Gathered> {
             );
             part.spec = settings.settle(part.spec, env_spec.as_ref())?;
             if let Some((env, own)) = context.env.zip(env_spec.as_ref()) {
+                match_simulator(&mut part, env, &env_names)
+                    .with_context(|| format!("cannot use `{}`", path.display()))?;
                 check_shapes(&part.spec, env, own)?;
                 part.spec = own.clone();
             }
@@ -87,6 +94,33 @@ pub fn read(settings: &Settings, context: &Context) -> Result<Gathered> {
     join(parts, origin)
 }
 
+/// Puts a table's columns in the simulator's order. Where the two share no name, they go by position.
+fn match_simulator(part: &mut Loaded, env: &Env, env_names: &ColumnNames) -> Result<()> {
+    let Some(names) = &part.names else { return Ok(()) };
+    let shared = env_names.known_to(names);
+    if shared != *env_names {
+        part.notes
+            .push(format!("`{}` has other names for its columns, so they are matched by position", env.id));
+    }
+    Ok(part.align(&shared, &format!("`{}`", env.id))?)
+}
+
+/// Puts the columns of every table in the order of the first.
+fn match_parts(parts: &mut [(String, Loaded)]) -> Result<()> {
+    let first_named = parts.iter().find_map(|(name, part)| Some((name.clone(), part.names.clone()?)));
+    let Some((first, names)) = first_named else { return Ok(()) };
+    for (name, part) in parts {
+        part.align(&names, &format!("`{first}`")).with_context(|| format!("cannot join `{name}`"))?;
+        if part.names.is_none() {
+            part.notes.push(format!(
+                "its columns have no names, so they are taken to be in the order of `{first}`"
+            ));
+            part.names = Some(names.clone());
+        }
+    }
+    Ok(())
+}
+
 fn listed(names: impl ExactSizeIterator<Item = String>) -> String {
     let rest = names.len().checked_sub(NAMED).filter(|&rest| rest > 0).map(|rest| format!("{rest} more"));
     names.take(NAMED).chain(rest).collect::<Vec<_>>().join(" and ")
@@ -96,6 +130,7 @@ fn join(mut parts: Vec<(String, Loaded)>, origin: String) -> Result<Gathered> {
     let summary = |(name, Loaded { logs, .. }): &(String, Loaded)| json!({"name": name, "steps": logs.steps(), "episodes": logs.episodes().len(), "mean_return": logs.mean_return()});
     let summaries = parts.iter().map(summary).collect();
     ensure!(!parts.is_empty(), "the data has not been downloaded");
+    match_parts(&mut parts)?;
     if parts.len() > 1 {
         for (name, part) in &mut parts {
             part.notes.iter_mut().for_each(|note| *note = format!("{name}: {note}"));
@@ -115,6 +150,12 @@ fn join(mut parts: Vec<(String, Loaded)>, origin: String) -> Result<Gathered> {
             all.spec = part.spec;
         }
         all.notes.extend(part.notes);
+        if let (Some(own), Some(other)) = (all.time_step, part.time_step)
+            && (own / other - 1.0).abs() > SAME_TIME_STEP
+        {
+            all.notes.push(format!("`{first}` has a time step of {own}, but `{name}` has one of {other}"));
+        }
+        all.time_step = all.time_step.or(part.time_step);
         all.missing_cells += part.missing_cells;
         for column in part.unused_columns {
             if !all.unused_columns.contains(&column) {

@@ -4,13 +4,15 @@ mod collect;
 mod gather;
 mod settings;
 
-use super::kind::{Context, EnvUse, Facts, Kind, Metrics, figure, metrics, score_clause};
-use crate::data::read::{self, Loaded};
+use super::metrics::{figure, metrics, score_clause};
+use super::{Context, EnvUse, Facts, Kind, Metrics, Work};
+use crate::data::read;
 use crate::data::source::{Origin, Source};
 use crate::data::{
-    ActionCoding, Actions, Bounds, Dataset, History, Logs, Spec, column_means, limits, numbered_names,
+    ActionCoding, Actions, Bounds, Dataset, History, Loaded, Logs, Role, Schema, Spec, column_means, limits,
 };
 use crate::envs::{Env, EnvId, Task};
+use crate::error::hinted;
 use crate::nn::Monitor;
 use crate::settings::Problem;
 use anyhow::{Context as _, Result, ensure};
@@ -19,6 +21,9 @@ use serde_json::{Value, json};
 use settings::Settings;
 
 pub use settings::scoring_options;
+
+/// A Gymnasium worker and its pipe take about this long for a step.
+const SECONDS_A_PYTHON_STEP: f64 = 2e-4;
 
 pub struct Stage;
 
@@ -29,6 +34,20 @@ impl Kind for Stage {
     const REVISION: u32 = 1;
     type Settings = Settings;
     type Output = Dataset;
+
+    /// Revision 1 matched tables with each other, and with a simulator, by the positions of their columns.
+    fn revision(settings: &Settings, env: Option<&Env>) -> u32 {
+        let paths = settings.sources().iter().flat_map(|source| source.paths().unwrap_or_default());
+        let tables = paths.filter(|path| read::is_table(path)).take(2).count();
+        let simulators = usize::from(env.is_some_and(|env| env.id.known().is_none() && !env.from_source));
+        if tables + simulators >= 2 { Self::REVISION + 1 } else { Self::REVISION }
+    }
+
+    fn work(settings: &Settings, env: Option<&Env>) -> Option<Work> {
+        let steps: usize = settings.collect.iter().map(|part| part.steps).sum();
+        let in_python = settings.task.is_none() && env.is_some_and(|env| env.id.needs_python());
+        (steps > 0 && in_python).then_some(Work { steps, seconds: steps as f64 * SECONDS_A_PYTHON_STEP })
+    }
 
     fn env_use(settings: &Settings, env: &Env) -> EnvUse {
         let described = env.from_source || env.id.known().is_some();
@@ -47,6 +66,10 @@ impl Kind for Stage {
         settings.sources().iter().filter_map(Source::origin).collect()
     }
 
+    fn awaits_download(settings: &Settings) -> bool {
+        settings.sources().iter().any(|source| source.paths().is_ok_and(|paths| paths.is_empty()))
+    }
+
     fn prepare(settings: &Settings, monitor: &dyn Monitor) -> Result<()> {
         settings.sources().iter().try_for_each(|source| source.fetch(&settings.remote(), monitor))
     }
@@ -56,7 +79,7 @@ impl Kind for Stage {
             return check_collect(settings, settings.own_env().as_ref().or(facts.env));
         }
         let known = facts.env.and_then(|env| env.id.known()).map(|(spec, _)| spec);
-        let blame = |setting| move |error: anyhow::Error| Problem::new(setting, format!("{error:#}"));
+        let blame = |setting| move |error: anyhow::Error| Problem::new(setting, error);
         let (options, mut spec) = (settings.read_options(None)?, None);
         for source in settings.sources() {
             // A file that cannot be read fails the stage, which says why.
@@ -96,8 +119,17 @@ impl Kind for Stage {
             }
             None => gather::read(settings, context),
         }?;
-        let Loaded { mut logs, spec, notes, names, unused_columns, missing_cells, simulator_states, .. } =
-            all;
+        let Loaded {
+            mut logs,
+            spec,
+            notes,
+            names,
+            time_step,
+            unused_columns,
+            missing_cells,
+            simulator_states,
+            ..
+        } = all;
         notes.iter().for_each(|note| context.monitor.note(note));
 
         let coding = coding(settings, &spec, &logs, context.monitor)?;
@@ -106,18 +138,24 @@ impl Kind for Stage {
         if history.steps > 0 {
             ensure!(
                 frame.is_none(),
-                "`history` stacks vectors, and the data has {}\nhint: stack the frames as channels",
-                spec.observations
+                hinted(
+                    format!("`history` stacks vectors, and the data has {}", spec.observations),
+                    "stack the frames as channels"
+                )
             );
             limits::check_size(logs.steps(), history.width(spec.obs_dim()))
                 .context("`history` makes the data too large")?;
         }
         logs = history.apply(logs);
 
-        let [obs_names, action_names] = names.unwrap_or_else(|| {
-            [numbered_names("obs", spec.obs_dim()), numbered_names("action", spec.action_dim())]
-        });
+        let mut dataset =
+            Dataset::new(logs, coding, context.env.and_then(|env| env.id.rule()))?.seeing(frame);
+        dataset.about.history = settings.history;
+        dataset.about.simulator_states = simulator_states;
+        // It lies beside the files, so that names alone never make later stages run again.
+        let schema = Schema::new(&dataset, names, time_step);
 
+        let logs = &dataset.logs;
         let mut metrics = metrics(json!({
             "steps": logs.steps(),
             "transitions": (0..logs.steps()).filter(|&row| logs.usable(row)).count(),
@@ -132,8 +170,9 @@ impl Kind for Stage {
             "action_mean": column_means(&logs.actions),
             "action_low": bounds.low,
             "action_high": bounds.high,
-            "obs_columns": frame.is_none().then(|| history.names(&obs_names, &action_names)),
-            "action_columns": action_names,
+            "obs_columns": frame.is_none().then(|| schema.policy_inputs(settings.history)),
+            "action_columns": schema.names_of(Role::Action),
+            "schema": schema,
             "unused_columns": unused_columns,
             "missing_cells": missing_cells,
             "origin": origin,
@@ -145,9 +184,6 @@ impl Kind for Stage {
                 .and_then(|env| env.normalised_score(logs.mean_return()))
                 .map(|score| ("normalized_score".into(), score.into())),
         );
-        let mut dataset =
-            Dataset::new(logs, coding, context.env.and_then(|env| env.id.rule()))?.seeing(frame);
-        (dataset.about.history, dataset.about.simulator_states) = (settings.history, simulator_states);
         Ok((dataset, metrics))
     }
 
@@ -186,13 +222,15 @@ impl Kind for Stage {
 
 fn check_collect(settings: &Settings, env: Option<&Env>) -> Result<Option<Spec>, Problem> {
     let known = env.and_then(|env| env.id.known()).map(|(spec, _)| spec);
-    check_parts(settings, env, known.as_ref())
-        .map_err(|error| Problem::new("collect", format!("{error:#}")))?;
+    check_parts(settings, env, known.as_ref()).map_err(|error| Problem::new("collect", error))?;
     let Some(frame) = settings.frames.map(Task::frame) else { return Ok(known) };
     if !env.is_some_and(|env| matches!(env.id, EnvId::Task(_))) {
         return Err(Problem::new(
             "frames",
-            "only `detour` and `four-rooms` are rendered\nhint: save other frames as arrays, and set `source`",
+            hinted(
+                "only `detour` and `four-rooms` are rendered",
+                "save other frames as arrays, and set `source`",
+            ),
         ));
     }
     limits::check_cells(settings.collect.iter().map(|part| part.steps).sum(), frame.size())
@@ -203,9 +241,9 @@ fn check_collect(settings: &Settings, env: Option<&Env>) -> Result<Option<Spec>,
 fn check_parts(settings: &Settings, env: Option<&Env>, known: Option<&Spec>) -> Result<()> {
     ensure!(
         !settings.collect.is_empty(),
-        "there is no data\nhint: set `source` to a file, or `collect` to behaviour policies"
+        hinted("there is no data", "set `source` to a file, or `collect` to behaviour policies")
     );
-    ensure!(env.is_some(), "collecting needs a simulator\nhint: set `env`");
+    ensure!(env.is_some(), hinted("collecting needs a simulator", "set `env`"));
     for part in &settings.collect {
         ensure!(
             (1..=limits::MAX_ROWS).contains(&part.steps),

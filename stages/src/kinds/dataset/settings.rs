@@ -21,7 +21,7 @@ crate::settings! {
         seed: u64 = 0 => only("collect", GIVEN);
         /// A built-in task to collect in, in place of `env`.
         task: Option<Task> = None => only("collect", GIVEN);
-        /// Logs square [frames](images.md) of a built-in task, this many pixels wide, in place of its positions.
+        /// Logs square [frames](data.md#images) of a built-in task, this many pixels wide, in place of its positions.
         frames: Option<usize> = None => within(*Frame::SIDES.start() as u32, *Frame::SIDES.end() as u32).only("collect", GIVEN);
         /// Past observations and actions to stack onto each observation.
         history: usize = 0 => within(0, 1000);
@@ -86,7 +86,7 @@ impl Settings {
             .as_deref()
             .map(Expression::parse)
             .transpose()
-            .map_err(|error| Problem::new("reward", error.to_string()))?;
+            .map_err(|error| Problem::new("reward", error))?;
         let table = TableOptions {
             columns: self.columns.clone(),
             reward: self.reward.clone(),
@@ -155,9 +155,7 @@ impl Settings {
 /// How to read rows that are to be scored against the dataset with these settings. They need no
 /// rewards, and no episodes unless they are read `in_order`.
 pub fn scoring_options(settings: &Values, in_order: bool) -> Result<read::Options> {
-    let mut options = Settings::from_values(settings)
-        .read_options(None)
-        .map_err(|problem| anyhow::anyhow!(problem.message))?;
+    let mut options = Settings::from_values(settings).read_options(None).map_err(|problem| problem.error)?;
     let (table, absent) = (&mut options.table, || Some(String::new()));
     (table.reward, table.columns.reward, table.missing) = (Some("0".to_owned()), absent(), Missing::Split);
     if !in_order {

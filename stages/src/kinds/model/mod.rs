@@ -3,9 +3,11 @@
 mod settings;
 
 use super::artifacts::{Artifact, Model};
-use super::kind::{Context, Facts, Kind, Metrics, figure, metrics};
+use super::metrics::{figure, metrics};
+use super::{Context, Facts, Input, Kind, Metrics, Work};
 use crate::data::{Dataset, Spec};
 use crate::envs::Env;
+use crate::error::hinted;
 use crate::figures::Pictures;
 use crate::geometry::{Embedding, Index, PenaltyTable};
 use crate::model::{
@@ -29,11 +31,22 @@ impl Kind for Stage {
     const ABOUT: &str =
         "Phase 1: the latent dynamics model, with a calibrated decoder and a momentum encoder.";
     const REVISION: u32 = 1;
+    const INPUTS: &[Input] = &[Input::one::<Dataset>()];
     type Settings = Settings;
     type Output = Model;
 
-    fn inputs(_: &Settings, _: Option<&Env>) -> Vec<&'static str> {
-        vec![Dataset::ROLE]
+    fn work(s: &Settings, _: Option<&Env>) -> Option<Work> {
+        Some(match s.method {
+            // The encoder runs twice, beside two couplings, the decoder twice and the reward's head.
+            Method::Latent => Work::of_networks(
+                s.steps,
+                s.batch_size * s.samples,
+                &[(&s.hidden, 30.0), (&s.forward_hidden, 4.0)],
+            ),
+            Method::Ensemble => {
+                Work::of_networks(s.steps, s.batch_size, &[(&s.hidden, 3.0 * s.members as f64)])
+            }
+        })
     }
 
     fn rules_out(s: &Settings) -> &'static [&'static str] {
@@ -59,9 +72,9 @@ impl Kind for Stage {
                 format!("the data has {frame}, and an ensemble takes vectors only"),
             ));
         } else if s.elites > s.members {
-            let message = format!(
-                "there are {} elites, but only {} members\nhint: lower `elites`",
-                s.elites, s.members
+            let message = hinted(
+                format!("there are {} elites, but only {} members", s.elites, s.members),
+                "lower `elites`",
             );
             return Err(Problem::new("members", message));
         }

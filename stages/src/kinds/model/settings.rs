@@ -13,7 +13,7 @@ crate::choice! {
 
 crate::settings! {
     pub struct Settings {
-        /// `ensemble` is [MOPO's model](baselines.md). It has its own penalty and no latent space, so the stages that need one are left out.
+        /// `ensemble` is [MOPO's model](method.md#mopo). It has its own penalty and no latent space, so the stages that need one are left out.
         method: Method = Method::Latent;
         /// Gradient steps. An ensemble may stop sooner.
         steps: usize = 30_000 => at_least(1).unless("method", "ensemble", 1_000_000);
@@ -43,7 +43,7 @@ crate::settings! {
         tau: f64 = 0.01 => within(0, 1).only("method", LATENT);
         /// Draws of z for each row of a batch.
         samples: usize = 1 => within(1, 1024).only("method", LATENT);
-        /// How a row's draws are [coupled](sampling.md).
+        /// How a row's draws are [coupled](method.md#coupled-sampling).
         sampling: Scheme = Scheme::Orthogonal => only("method", LATENT);
         /// Networks, each fitted to its own bootstrap sample.
         members: usize = 7 => within(1, 100).only("method", ENSEMBLE);

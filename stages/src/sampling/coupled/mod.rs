@@ -3,6 +3,7 @@
 
 use super::Stream;
 use crate::arrays::{Matrix, orthogonalise};
+use crate::error::{Hinted, hinted};
 use statrs::distribution::{ChiSquared, ContinuousCDF, Normal};
 
 /// The dimensions and the points that the Sobol sequence has.
@@ -46,27 +47,30 @@ impl Scheme {
     ];
 
     /// Refuses a count that it cannot draw. `setting` is that count's name.
-    pub fn check_count(self, setting: &str, count: usize) -> Result<(), String> {
+    pub fn check_count(self, setting: &str, count: usize) -> Result<(), Hinted> {
         match self {
             Self::Antithetic | Self::AntitheticOrthogonal | Self::NormCoupled if count % 2 == 1 => {
                 let nearest =
                     if count == 1 { "2".to_owned() } else { format!("{} or {}", count - 1, count + 1) };
-                Err(format!(
-                    "`{self}` draws in pairs, so `{setting}` must be even, not {count}\nhint: the nearest that it can use is {nearest}"
+                Err(hinted(
+                    format!("`{self}` draws in pairs, so `{setting}` must be even, not {count}"),
+                    format!("the nearest that it can use is {nearest}"),
                 ))
             }
-            Self::Qmc if count > SOBOL_POINTS => Err(format!(
-                "`qmc` cannot give {count} draws\nhint: the nearest `{setting}` that it can use is {SOBOL_POINTS}"
+            Self::Qmc if count > SOBOL_POINTS => Err(hinted(
+                format!("`qmc` cannot give {count} draws"),
+                format!("the nearest `{setting}` that it can use is {SOBOL_POINTS}"),
             )),
             _ => Ok(()),
         }
     }
 
     /// Refuses a dimension that it cannot draw in. `what` has that dimension.
-    pub fn check_dimension(self, what: &str, dim: usize) -> Result<(), String> {
+    pub fn check_dimension(self, what: &str, dim: usize) -> Result<(), Hinted> {
         if self == Self::Qmc && dim > SOBOL_DIMENSIONS {
-            return Err(format!(
-                "`qmc` has at most {SOBOL_DIMENSIONS} dimensions, and {what} has {dim}\nhint: `orthogonal` has no such limit"
+            return Err(hinted(
+                format!("`qmc` has at most {SOBOL_DIMENSIONS} dimensions, and {what} has {dim}"),
+                "`orthogonal` has no such limit",
             ));
         }
         Ok(())

@@ -1,0 +1,11 @@
+//! One module for each command.
+
+pub mod cache;
+pub mod export;
+pub mod graph;
+pub mod init;
+pub mod job;
+pub mod report;
+pub mod run;
+pub mod score;
+pub mod status;

@@ -1,0 +1,147 @@
+//! A whole run: preparing, planning, and handing what is stale to an executor.
+
+use super::journal::Journal;
+use super::prepare::{prepare, prepare_python, simulator_specs};
+use super::runtime::Runtime;
+use super::scheduler::Scheduler;
+use super::slurm;
+use crate::pipeline::Job;
+use crate::plan::{Outcomes, Planner, Purpose, State};
+use crate::{Error, Event, Pipeline, Selection, Session, Status};
+use gelato_cache::Store;
+use itertools::Itertools;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+/// Where stages run.
+#[derive(Clone, Debug)]
+pub enum Executor {
+    /// On the session's threads.
+    Local {
+        /// The stages that may run at once. By default, as many as there are threads.
+        jobs: Option<NonZeroUsize>,
+    },
+    /// As Slurm jobs, over a cache that the nodes share.
+    Slurm {
+        /// The `gelato` command of this version, which is copied into the cache for the nodes to run.
+        program: PathBuf,
+        /// Whether to return once everything is queued.
+        detach: bool,
+    },
+}
+
+impl Default for Executor {
+    fn default() -> Self {
+        Self::Local { jobs: None }
+    }
+}
+
+/// How to run a pipeline. The default runs all that is stale, here, and stops at the first failure.
+#[derive(Clone, Debug, Default)]
+pub struct RunOptions {
+    /// The stages to run.
+    pub selection: Selection,
+    /// Where they run.
+    pub executor: Executor,
+    /// Whether to go on, after a stage fails, with those that do not need it.
+    pub keep_going: bool,
+    /// Whether to make every check and return the plan, writing nothing.
+    pub dry_run: bool,
+}
+
+impl Session {
+    /// Runs the selected stages that are not cached, and calls `observer` from several threads meanwhile.
+    ///
+    /// A stage that fails or is stopped is no error of the run: its state says so. Data that has to be
+    /// downloaded may name the environment, so `pipeline` is read again after a download.
+    pub fn run(
+        &self,
+        pipeline: &mut Pipeline,
+        options: &RunOptions,
+        observer: &(dyn Fn(Event) + Sync),
+    ) -> Result<Status, Error> {
+        let runtime = self.runtime(observer);
+        let mut selected = checked(pipeline, &options.selection)?;
+        let store = if options.dry_run { self.read_only()? } else { Store::for_run(&self.cache)? };
+        // A download can name the environment, which may in turn have its Python to prepare.
+        let mut prepared = options.dry_run;
+        while !prepared {
+            let downloads = selected.iter().any(|&i| pipeline.jobs[i].awaits_download());
+            if let Err(outcomes) = prepare(&pipeline.jobs, &selected, runtime) {
+                return Ok(status(&pipeline.jobs, outcomes, &store));
+            }
+            prepared = true;
+            if downloads {
+                let before = pipeline.env_names();
+                *pipeline = self.threads.install(|| pipeline.reload())?;
+                selected = checked(pipeline, &options.selection)?;
+                prepared = pipeline.env_names() == before;
+            }
+        }
+
+        let jobs = &pipeline.jobs;
+        let mut planner = Planner::new(pipeline, &store, Purpose::Run);
+        planner.forced = pipeline.find(&options.selection.force)?;
+        let plan = planner.plan(&selected)?;
+        let to_run =
+            plan.iter().filter(|(_, planned)| planned.state != State::Cached).map(|(&i, _)| i).collect_vec();
+        // Results made on a GPU can be read without one, and a cluster's GPUs are on its nodes.
+        if let Executor::Local { .. } = options.executor {
+            to_run.iter().try_for_each(|&i| pipeline.check_device(i))?;
+        }
+        if options.dry_run {
+            return Ok(status(jobs, plan, &store));
+        }
+        let simulators = simulator_specs(jobs, &plan, runtime);
+        if !simulators.is_empty() {
+            pipeline.check_knowing(&selected, &simulators)?;
+        }
+        let seconds = to_run.iter().filter_map(|&i| jobs[i].work()).map(|work| work.seconds).sum();
+        runtime.emit(Event::Planned { stages: to_run.len(), seconds });
+
+        let journal = Journal::new(&store, pipeline.file(), planner.past.history.clone(), runtime);
+        let mut scheduler = Scheduler { planner, journal, keep_going: options.keep_going, runtime };
+        let outcomes = match &options.executor {
+            Executor::Local { jobs } => {
+                scheduler.run_here(plan, jobs.map_or(self.threads.current_num_threads(), usize::from))?
+            }
+            Executor::Slurm { program, detach } => {
+                prepare_python(jobs, &plan, runtime)?;
+                scheduler.run_on_slurm(plan, program, *detach)?
+            }
+        };
+        Ok(status(jobs, outcomes, &store))
+    }
+
+    /// Builds the stage that a Slurm job was given, by the name of its ticket. It is what runs on a node.
+    pub fn work(&self, ticket: &str, observer: &(dyn Fn(Event) + Sync)) -> Result<(), Error> {
+        Ok(slurm::work(&Store::for_run(&self.cache)?, ticket, self.runtime(observer))?)
+    }
+
+    fn runtime<'a>(&'a self, observer: &'a (dyn Fn(Event) + Sync)) -> Runtime<'a> {
+        Runtime { observer, stop: &self.stop, threads: &self.threads }
+    }
+}
+
+/// The selected jobs, once they have passed their checks.
+fn checked(pipeline: &Pipeline, selection: &Selection) -> Result<Vec<usize>, Error> {
+    let selected = pipeline.select(&selection.until)?;
+    pipeline.find(&selection.force)?;
+    pipeline.check(&selected)?;
+    Ok(selected)
+}
+
+fn status(jobs: &[Job], outcomes: Outcomes, store: &Store) -> Status {
+    let foreign = outcomes.iter().filter(|(_, outcome)| {
+        outcome.entry.as_ref().is_some_and(|entry| entry.report.source != gelato_stages::SOURCE)
+    });
+    let names: Vec<&str> = foreign.map(|(&i, _)| &jobs[i].name[..]).unique().collect();
+    let mut status = Status::new(jobs, outcomes, store);
+    if let Some(first) = names.first() {
+        status.notes.push(format!(
+            "other source code of gelato made the cached `{}`; `-f {first}` runs a stage again",
+            names.join("`, `")
+        ));
+    }
+    status
+}

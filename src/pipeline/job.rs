@@ -1,0 +1,137 @@
+//! A stage with its settings resolved. Planners and executors take jobs, and never read TOML.
+
+use super::request::Request;
+use anyhow::{Context, Result};
+use gelato_cache::{Hash, Recipe};
+use gelato_stages::envs::{Env, python};
+use gelato_stages::kinds::{EnvUse, KindInfo, Work};
+use gelato_stages::nn::DeviceKind;
+use gelato_stages::settings::{Field, Values};
+use itertools::Itertools;
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+use std::path::Path;
+
+pub struct Job {
+    pub name: String,
+    /// The swept values that it depends on.
+    pub variant: Values,
+    pub kind: &'static KindInfo,
+    pub settings: Values,
+    /// The job that supplies each input, as its place in the pipeline.
+    pub inputs: BTreeMap<String, usize>,
+    /// `None` where the stage uses none.
+    pub env: Option<Env>,
+    pub simulates: bool,
+    /// `None` where the stage runs on the CPU whatever the pipeline says.
+    pub device: Option<DeviceKind>,
+    pub request: Request,
+}
+
+/// A value as people read it: a string without its quotes.
+pub fn shown(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+impl Job {
+    pub fn new(
+        name: String,
+        kind: &'static KindInfo,
+        settings: Values,
+        inputs: BTreeMap<String, usize>,
+        env: Option<&Env>,
+        device: DeviceKind,
+    ) -> Self {
+        let env_use = env.map_or(EnvUse::None, |env| (kind.env_use)(&settings, env));
+        Self {
+            device: (kind.uses_device)(&settings, env).then_some(device),
+            env: env.filter(|_| env_use != EnvUse::None).cloned(),
+            simulates: env_use == EnvUse::Simulator,
+            variant: Values::new(),
+            request: Request::default(),
+            name,
+            kind,
+            settings,
+            inputs,
+        }
+    }
+
+    /// Its name, and in a sweep its values, as in `penalty[penalty.k=5,seed=0]`.
+    pub fn label(&self) -> String {
+        let values = self.variant.iter().map(|(axis, value)| format!("{axis}={}", shown(value))).join(",");
+        if values.is_empty() { self.name.clone() } else { format!("{}[{values}]", self.name) }
+    }
+
+    pub fn answers_to(&self, name: &str) -> bool {
+        self.name == name || self.label() == name
+    }
+
+    pub fn needs_python(&self) -> bool {
+        self.simulates && self.env.as_ref().is_some_and(|env| env.id.needs_python())
+    }
+
+    pub fn awaits_download(&self) -> bool {
+        (self.kind.awaits_download)(&self.settings)
+    }
+
+    pub fn revision(&self) -> u32 {
+        (self.kind.revision)(&self.settings, self.env.as_ref())
+    }
+
+    pub fn work(&self) -> Option<Work> {
+        (self.kind.work)(&self.settings, self.env.as_ref())
+    }
+
+    /// Its own settings that its output depends on.
+    pub fn deciding(&self) -> impl Iterator<Item = (&'static Field, &Value)> {
+        self.kind
+            .fields
+            .iter()
+            .filter(|field| field.in_key(&self.settings))
+            .map(|field| (field, &self.settings[field.name]))
+    }
+
+    /// The top-level settings that its output depends on.
+    pub fn shared(&self) -> impl Iterator<Item = (&'static str, Value)> {
+        let env = self.env.as_ref();
+        let shared = [
+            ("device", self.device.map(|device| json!(device))),
+            ("env", env.map(|env| json!(env.id.to_string()))),
+            ("reference_returns", env.and_then(|env| env.reference).map(|returns| json!(returns))),
+            ("env_options", env.filter(|env| !env.options.is_empty()).map(|env| json!(env.options))),
+            ("env_version", env.filter(|_| self.simulates).map(|env| json!(env.version))),
+        ];
+        shared.into_iter().filter_map(|(name, value)| Some((name, value?)))
+    }
+
+    /// Equal for two jobs of a pipeline exactly when they are one stage doing the same work.
+    pub fn identity(&self) -> String {
+        let own: Vec<_> = self.deciding().map(|(field, value)| (field.name, value)).collect();
+        serde_json::to_string(&(
+            &self.name,
+            self.kind.name,
+            own,
+            self.shared().collect::<Vec<_>>(),
+            &self.inputs,
+        ))
+        .expect("settings are plain data")
+    }
+
+    /// All that the output depends on, given the hashes of its inputs and a way to hash files.
+    pub fn recipe(
+        &self,
+        inputs: BTreeMap<String, Hash>,
+        hash: &dyn Fn(&Path) -> std::io::Result<Hash>,
+    ) -> Result<Recipe> {
+        let hash = |path: &Path| {
+            Ok(hash(path).with_context(|| format!("cannot read `{}`", path.display()))?.to_string())
+        };
+        let mut settings: BTreeMap<_, _> =
+            self.shared().map(|(name, value)| (name.to_owned(), value)).collect();
+        for (field, value) in self.deciding() {
+            settings.insert(field.name.to_owned(), field.fingerprint(value, &hash)?);
+        }
+        settings.extend(self.needs_python().then(|| ("simulator".to_owned(), json!(python::versions()))));
+        Ok(Recipe { kind: self.kind.name.to_owned(), revision: self.revision(), settings, inputs })
+    }
+}

@@ -1,0 +1,131 @@
+//! The one planner, which compares jobs with the cache. It starts no Python and no download.
+
+mod outcome;
+mod past;
+
+pub use outcome::{Outcome, Outcomes, State};
+
+use crate::pipeline::{Job, Pipeline};
+use anyhow::Result;
+use gelato_cache::{Entry, Lookup, Recipe, Store};
+use past::Past;
+use std::collections::BTreeMap;
+
+/// The stages that a plan or a run covers. Each is named by its label, or with all its variants by its name.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// Only these stages and those that they read. With none, every stage.
+    pub until: Vec<String>,
+    /// Stages to run even if they are cached.
+    pub force: Vec<String>,
+}
+
+/// What a plan is for, which decides what counts as cached.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Only a sound entry of the kind's present revision.
+    Run,
+    /// Failing that, an entry of an earlier revision, so that what users have trained stays usable.
+    Read,
+    /// Also an entry's record, whose files garbage collection may have taken.
+    Report,
+}
+
+pub struct Planner<'a> {
+    pub jobs: &'a [Job],
+    pub store: &'a Store,
+    pub past: Past,
+    /// Jobs to run even if they are cached.
+    pub forced: Vec<usize>,
+    purpose: Purpose,
+}
+
+impl<'a> Planner<'a> {
+    /// A planner that forces nothing.
+    pub fn new(pipeline: &'a Pipeline, store: &'a Store, purpose: Purpose) -> Self {
+        let past = Past::new(store.history(pipeline.file()));
+        Self { jobs: &pipeline.jobs, store, past, forced: Vec::new(), purpose }
+    }
+
+    /// The state of each selected job, as far as it can be known without running any.
+    pub fn plan(&self, selected: &[usize]) -> Result<Outcomes> {
+        let mut outcomes = Outcomes::new();
+        for &i in selected {
+            outcomes.insert(i, self.assess(i, &outcomes)?);
+        }
+        Ok(outcomes)
+    }
+
+    /// One job's state, given those of the jobs before it.
+    pub fn assess(&self, i: usize, earlier: &Outcomes) -> Result<Outcome> {
+        let job = &self.jobs[i];
+        let mut inputs = BTreeMap::new();
+        let mut awaited = None;
+        for (name, &input) in &job.inputs {
+            match &earlier[&input].entry {
+                Some(entry) => drop(inputs.insert(name.clone(), entry.output)),
+                None => awaited = awaited.max(Some(input)),
+            }
+        }
+        let mut recipe = job.recipe(inputs, &|path| self.store.hash(path))?;
+
+        if let Some(latest) = awaited {
+            // Its inputs may come out the same, so only its own settings can be compared yet.
+            let mut reasons = Vec::new();
+            if let Some(last) = self.past.nearest(job, &recipe, self.jobs) {
+                recipe.inputs = last.inputs.clone();
+                reasons = recipe.changes_since(last);
+            }
+            reasons.push(format!("waits for `{}`", self.jobs[latest].name));
+            return Ok(Outcome::new(State::Waiting, reasons.join(", ")));
+        }
+
+        if let Some(entry) = self.readable(&recipe)? {
+            return Ok(Outcome::of_entry(State::Cached, String::new(), entry));
+        }
+        let key = recipe.key();
+        let reason = match self.store.lookup(key)? {
+            _ if self.forced.contains(&i) => "forced".to_owned(),
+            Lookup::Sound(entry) => return Ok(Outcome::of_entry(State::Cached, String::new(), *entry)),
+            Lookup::Damaged(fault) => fault,
+            Lookup::Missing => match self.past.nearest(job, &recipe, self.jobs) {
+                None => "not run yet".to_owned(),
+                Some(last) if *last == recipe => "its output is no longer in the cache".to_owned(),
+                Some(last) => recipe.changes_since(last).join(", "),
+            },
+        };
+        let state = if self.store.is_claimed(key) { State::Running } else { State::Stale };
+        Ok(Outcome { recipe: Some(recipe), ..Outcome::new(state, reason) })
+    }
+
+    /// The entry of the latest revision that there is, where the purpose allows more than a run does.
+    fn readable(&self, recipe: &Recipe) -> Result<Option<Entry>> {
+        if self.purpose == Purpose::Run {
+            return Ok(None);
+        }
+        for revision in (1..=recipe.revision).rev() {
+            let key = Recipe { revision, ..recipe.clone() }.key();
+            if self.purpose == Purpose::Report {
+                if let Some(entry) = self.store.recall(key) {
+                    return Ok(Some(entry));
+                }
+                continue;
+            }
+            match self.store.lookup(key)? {
+                Lookup::Sound(entry) => return Ok(Some(*entry)),
+                Lookup::Damaged(_) => return Ok(None),
+                Lookup::Missing => {}
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// What to tell a user who is given results that a correction has since outdated.
+pub fn outdated_note(jobs: &[Job], plan: &Outcomes) -> Option<String> {
+    let outdated = |(&i, outcome): (&usize, &Outcome)| {
+        (outcome.entry.as_ref()?.recipe.revision < jobs[i].revision()).then_some(&jobs[i].name)
+    };
+    let name = plan.iter().find_map(outdated)?;
+    Some(format!("`{name}` was made before a correction to gelato; `gelato run` makes it again"))
+}

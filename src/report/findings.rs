@@ -1,0 +1,137 @@
+//! The results that a report is made from, and the metric that it shows.
+
+use crate::Error;
+use crate::pipeline::{Job, Pipeline};
+use crate::plan::{Outcome, Outcomes};
+use gelato_stages::settings::Values;
+use itertools::Itertools;
+use serde_json::Value;
+
+/// The metrics that a table shows unless told otherwise: the first that every result has.
+const HEADLINES: [&str; 5] =
+    ["normalized_score", "mean_return", "estimated_return", "geodesic_correlation", "auroc"];
+
+/// A pipeline, as far as it has been run.
+pub struct Study<'a> {
+    pub file: String,
+    pub pipeline: &'a Pipeline,
+    pub plan: Outcomes,
+}
+
+impl Study<'_> {
+    pub fn stages(&self) -> impl Iterator<Item = (&Job, &Outcome)> {
+        self.plan.iter().map(|(&i, outcome)| (&self.pipeline.jobs[i], outcome))
+    }
+}
+
+/// The stage that a variant is judged by.
+pub struct Finding<'a> {
+    pub study: &'a Study<'a>,
+    pub job: usize,
+    /// Its variant's value on each axis.
+    pub axes: &'a Values,
+    /// Those, and every setting behind it, as in `penalty.k`.
+    pub factors: Values,
+}
+
+impl Finding<'_> {
+    pub fn outcome(&self) -> &Outcome {
+        &self.study.plan[&self.job]
+    }
+
+    pub fn label(&self) -> String {
+        self.study.pipeline.jobs[self.job].label()
+    }
+
+    pub fn metric(&self, name: &str) -> Option<&Value> {
+        self.outcome().entry.as_ref()?.report.metrics.get(name)
+    }
+
+    /// The dataset that it rests on, in words.
+    pub fn origin(&self) -> Option<&str> {
+        let pipeline = &self.study.pipeline;
+        let dataset = pipeline
+            .with_inputs(&[self.job])
+            .into_iter()
+            .find(|&i| pipeline.jobs[i].kind.name == "dataset")?;
+        self.study.plan[&dataset].entry.as_ref()?.report.metrics.get("origin")?.as_str()
+    }
+}
+
+/// The results of every variant: its stages of this name or kind, or else its evaluations, or else
+/// its last stage.
+pub fn findings<'a>(studies: &'a [Study], stage: Option<&str>) -> Result<Vec<Finding<'a>>, Error> {
+    let mut all = Vec::new();
+    for study in studies {
+        let jobs = &study.pipeline.jobs;
+        for variant in &study.pipeline.variants {
+            let those = |test: &dyn Fn(&Job) -> bool| {
+                Some(variant.jobs.iter().copied().filter(|&i| test(&jobs[i])).collect_vec())
+                    .filter(|found| !found.is_empty())
+            };
+            let chosen = match stage {
+                Some(name) => those(&|job| job.name == name).or_else(|| those(&|job| job.kind.name == name)),
+                None => those(&|job| job.kind.name == "eval")
+                    .or_else(|| variant.jobs.last().map(|&last| vec![last])),
+            };
+            for job in chosen.into_iter().flatten() {
+                let (mut factors, mut kinds) = (variant.values.clone(), std::collections::HashSet::new());
+                for behind in study.pipeline.with_inputs(&[job]).into_iter().map(|i| &jobs[i]) {
+                    // Stages go by their kinds, so that files agree on names. A second of a kind keeps its own.
+                    let stage = if kinds.insert(behind.kind.name) { behind.kind.name } else { &behind.name };
+                    let own = behind
+                        .deciding()
+                        .map(|(field, value)| (format!("{stage}.{}", field.name), value.clone()));
+                    for (name, value) in
+                        behind.shared().map(|(name, value)| (name.to_owned(), value)).chain(own)
+                    {
+                        factors.entry(name).or_insert(value);
+                    }
+                }
+                factors.entry("stage").or_insert(jobs[job].name.clone().into());
+                factors.entry("file").or_insert(study.file.clone().into());
+                all.push(Finding { study, job, axes: &variant.values, factors });
+            }
+        }
+    }
+    match stage {
+        Some(name) if all.is_empty() => {
+            let names =
+                studies.iter().flat_map(|study| &study.pipeline.jobs).map(|job| &job.name[..]).unique();
+            Err(Error::invalid(format!("there is no stage `{name}`")).suggest(name, names))
+        }
+        _ => Ok(all),
+    }
+}
+
+/// The metric that was asked for, checked, or else the most telling one that all finished results have.
+pub fn metric(findings: &[Finding], asked: Option<&str>) -> Result<String, Error> {
+    let finished = findings
+        .iter()
+        .filter_map(|finding| finding.outcome().entry.as_ref())
+        .map(|entry| &entry.report.metrics)
+        .collect_vec();
+    let numeric = || {
+        finished
+            .iter()
+            .copied()
+            .flatten()
+            .filter(|(_, value)| value.is_number())
+            .map(|(name, _)| &name[..])
+            .unique()
+    };
+    let everywhere =
+        |name: &&str| finished.iter().all(|metrics| metrics.get(*name).is_some_and(Value::is_number));
+    let found = match asked {
+        _ if finished.is_empty() => asked.or(Some(HEADLINES[1])),
+        Some(asked) => numeric().find(|name| *name == asked),
+        None if numeric().any(|name| HEADLINES.contains(&name)) => HEADLINES.into_iter().find(everywhere),
+        None => numeric().find(everywhere),
+    };
+    found.map(str::to_owned).ok_or_else(|| match asked {
+        Some(asked) => Error::invalid(format!("no result has a metric `{asked}`")).suggest(asked, numeric()),
+        None => {
+            Error::invalid("the results have no headline metric in common").hint("choose one with `--metric`")
+        }
+    })
+}

@@ -1,0 +1,164 @@
+//! Using cached results, which trains nothing: exporting a policy, and scoring other data.
+
+use crate::pipeline::Job;
+use crate::plan::{Outcomes, Planner, Purpose, outdated_note};
+use crate::{Error, Pipeline, Scored, Session};
+use anyhow::Context as _;
+use gelato_cache::Lookup;
+use gelato_stages::error::hinted;
+use gelato_stages::export;
+use gelato_stages::kinds::{Context, Supplied};
+use gelato_stages::nn::{DeviceKind, Silent};
+use gelato_stages::score::Scorer;
+use itertools::Itertools;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+/// The most stages that a message names.
+const LISTED: usize = 20;
+
+/// What to export.
+#[derive(Clone, Debug)]
+pub struct ExportOptions {
+    /// The policy's stage, where the pipeline has several.
+    pub stage: Option<String>,
+    /// The most logged steps that the guard holds and searches.
+    pub guard_rows: usize,
+}
+
+impl Default for ExportOptions {
+    fn default() -> Self {
+        Self { stage: None, guard_rows: 20_000 }
+    }
+}
+
+/// A policy, ready to be deployed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Export {
+    /// The name and the contents of each file.
+    pub files: Vec<(&'static str, Vec<u8>)>,
+    /// What the user should know of them.
+    pub notes: Vec<String>,
+}
+
+impl Export {
+    /// Writes each file into `folder` in one step, and gives their paths.
+    pub fn write(&self, folder: &Path) -> Result<Vec<PathBuf>, Error> {
+        let write = |(name, bytes): &(&str, Vec<u8>)| {
+            let path = folder.join(name);
+            gelato_cache::replace(&path, &[bytes]).context("cannot export")?;
+            Ok(path)
+        };
+        self.files.iter().map(write).collect()
+    }
+}
+
+/// How far the rows of a file lie from a pipeline's data.
+#[non_exhaustive]
+pub struct Scores {
+    /// One for each row. A row with a blank observation or action has none.
+    pub rows: Vec<Option<Scored>>,
+    /// What the user should know of them.
+    pub notes: Vec<String>,
+}
+
+impl Session {
+    /// The pipeline's cached policy as ONNX and safetensors, with its guard and its description.
+    pub fn export(&self, pipeline: &Pipeline, options: &ExportOptions) -> Result<Export, Error> {
+        let job = choose(&pipeline.jobs, "policy", options.stage.as_deref())?;
+        let (plan, context) = self.results(pipeline, job, "to export")?;
+        let hashes = plan
+            .iter()
+            .filter_map(|(&i, planned)| {
+                Some((pipeline.jobs[i].name.clone(), planned.entry.as_ref()?.output.to_string()))
+            })
+            .collect();
+        let files = self.threads.install(|| export::bundle(&context, hashes, options.guard_rows))?;
+        let mut notes = Vec::from_iter(outdated_note(&pipeline.jobs, &plan));
+        if !context.inputs.contains_key("penalty") {
+            notes.push("this policy was trained with no penalty table, so it has no guard".to_owned());
+        }
+        Ok(Export { files, notes })
+    }
+
+    /// Scores each row of `data` against the pipeline's cached penalty, or that of `stage` where it has
+    /// several. With `errors`, the model's error on each row's successor is measured too.
+    pub fn score(
+        &self,
+        pipeline: &Pipeline,
+        stage: Option<&str>,
+        data: &Path,
+        errors: bool,
+    ) -> Result<Scores, Error> {
+        let job = choose(&pipeline.jobs, "penalty", stage)?;
+        let (plan, context) = self.results(pipeline, job, "to score with")?;
+        let mut jobs = plan.keys().map(|&i| &pipeline.jobs[i]);
+        let dataset = jobs.find(|job| job.kind.role == "dataset").expect("a penalty rests on a dataset");
+        let score =
+            || anyhow::Ok(Scorer::new(&context, &dataset.settings, data, errors)?.rows().collect_vec());
+        let rows = self.threads.install(score)?;
+        let mut notes = Vec::from_iter(outdated_note(&pipeline.jobs, &plan));
+        match rows.iter().filter(|row| row.is_none()).count() {
+            0 => {}
+            blank => notes.push(format!("{blank} rows have a blank cell, and are left without a score")),
+        }
+        Ok(Scores { rows, notes })
+    }
+
+    /// A job and all that it read, each by its role, with their bytes checked. `purpose` ends a message.
+    fn results(
+        &self,
+        pipeline: &Pipeline,
+        job: usize,
+        purpose: &str,
+    ) -> Result<(Outcomes, Context<'static>), Error> {
+        let selected = pipeline.with_inputs(&[job]);
+        pipeline.check(&selected)?;
+        let store = self.read_only()?;
+        let plan = Planner::new(pipeline, &store, Purpose::Read).plan(&selected)?;
+        let run_it = format!("`gelato run {}`, with the same overrides, makes it", pipeline.file().display());
+        let mut inputs = BTreeMap::new();
+        for (&i, planned) in &plan {
+            let Job { name, kind, .. } = &pipeline.jobs[i];
+            let Some(key) = planned.entry.as_ref().map(|entry| entry.recipe.key()) else {
+                let role = pipeline.jobs[job].kind.role;
+                let why = format!("`{name}` is {} ({})", planned.state, planned.reason);
+                return Err(hinted(format!("there is no {role} {purpose} yet: {why}"), run_it).into());
+            };
+            let entry = match store.verify(key)? {
+                Lookup::Sound(entry) => entry,
+                Lookup::Damaged(fault) => {
+                    return Err(hinted(fault, format!("`gelato run -f {name}` rebuilds it")).into());
+                }
+                Lookup::Missing => return Err(hinted(format!("`{name}` has left the cache"), run_it).into()),
+            };
+            inputs.insert(
+                kind.role.to_owned(),
+                Supplied { folder: store.files(key), metrics: entry.report.metrics },
+            );
+        }
+        Ok((plan, Context { inputs, env: None, device: DeviceKind::Cpu.open()?, monitor: &Silent }))
+    }
+}
+
+fn choose(jobs: &[Job], role: &str, stage: Option<&str>) -> Result<usize, Error> {
+    let able = || jobs.iter().enumerate().filter(|(_, job)| job.kind.role == role);
+    let chosen: Vec<_> = able().filter(|(_, job)| stage.is_none_or(|name| job.answers_to(name))).collect();
+    match (&chosen[..], stage) {
+        ([(only, _)], _) => Ok(*only),
+        ([], Some(name)) => Err(Error::invalid(format!("there is no {role} `{name}`"))
+            .suggest(name, able().map(|(_, job)| &job.name[..]).unique())),
+        ([], None) => Err(Error::invalid(format!("the pipeline makes no {role}"))),
+        _ => {
+            let names: Vec<String> = chosen.iter().take(LISTED).map(|(_, job)| job.label()).collect();
+            Err(Error::invalid(format!(
+                "{} stages make a {role}: `{}`{}",
+                chosen.len(),
+                names.join("`, `"),
+                if chosen.len() > LISTED { "…" } else { "" }
+            ))
+            .hint("choose one with `--stage`, or pin swept settings with `--set`"))
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! What each column of a dataset is. It is stored beside the dataset, and goes into the export.
+
+use super::{Bounds, ColumnNames, Dataset, History, numbered_names};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+crate::choice! {
+    pub enum Role { Observation = "observation", Action = "action", Reward = "reward" }
+}
+
+crate::choice! {
+    pub enum ColumnKind { Continuous = "continuous", Discrete = "discrete" }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Column {
+    pub name: String,
+    pub role: Role,
+    pub kind: ColumnKind,
+    /// The least and the greatest value: those that an action may take, or else those that were logged.
+    pub bounds: [f32; 2],
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Schema {
+    /// The observations before any history is stacked onto them, the actions, and the reward. An image's
+    /// pixels are left out.
+    pub columns: Vec<Column>,
+    /// Whether the names came with the data. Otherwise the columns are only numbered.
+    pub named: bool,
+    /// The usual interval between rows: in seconds, or in the units of a time column of plain numbers.
+    pub time_step: Option<f64>,
+}
+
+impl Schema {
+    pub fn new(data: &Dataset, names: Option<ColumnNames>, time_step: Option<f64>) -> Self {
+        let action_bounds = data.about.actions.bounds(&data.logs);
+        let history = History { steps: data.about.history, bounds: &action_bounds };
+        let obs_dim = match data.about.frame {
+            Some(_) => 0,
+            None => history.reading(data.obs_dim()).expect("the dataset fits its history"),
+        };
+        let named = names.is_some();
+        let names = names.unwrap_or_else(|| ColumnNames {
+            observations: numbered_names("obs", obs_dim),
+            actions: numbered_names("action", action_bounds.cols()),
+        });
+        let action_kind = if data.is_discrete() { ColumnKind::Discrete } else { ColumnKind::Continuous };
+
+        let mut columns = Vec::new();
+        let mut add = |names: Vec<String>, role, kind, bounds: &Bounds| {
+            let edges = bounds.low.iter().zip(&bounds.high).map(|(&low, &high)| [low, high]);
+            columns.extend(names.into_iter().zip(edges).map(|(name, bounds)| Column {
+                name,
+                role,
+                kind,
+                bounds,
+            }));
+        };
+        add(
+            names.observations,
+            Role::Observation,
+            ColumnKind::Continuous,
+            &Bounds::of(&data.logs.observations),
+        );
+        add(names.actions, Role::Action, action_kind, &action_bounds);
+        add(vec!["reward".to_owned()], Role::Reward, ColumnKind::Continuous, &data.logs.reward_bounds());
+        Self { columns, named, time_step }
+    }
+
+    /// The schema in a dataset's metrics. Those of the first release hold only the names.
+    pub fn stored(data: &Dataset, metrics: &Map<String, Value>) -> Self {
+        if let Some(Ok(schema)) = metrics.get("schema").map(Self::deserialize) {
+            return schema;
+        }
+        let list = |name| {
+            metrics.get(name).and_then(|names| Vec::<String>::deserialize(names).ok()).unwrap_or_default()
+        };
+        let actions = list("action_columns");
+        let mut observations = list("obs_columns");
+        let past = data.about.history;
+        observations.truncate(observations.len().saturating_sub(past * actions.len()) / (past + 1));
+        let from_table =
+            metrics.get("origin").and_then(Value::as_str).is_some_and(|origin| origin.contains("table)"));
+        Self::new(data, from_table.then_some(ColumnNames { observations, actions }), None)
+    }
+
+    pub fn names_of(&self, role: Role) -> Vec<String> {
+        self.columns.iter().filter(|column| column.role == role).map(|column| column.name.clone()).collect()
+    }
+
+    /// The names that other data is matched by. Numbered columns have none.
+    pub fn names(&self) -> ColumnNames {
+        if !self.named {
+            return ColumnNames::default();
+        }
+        ColumnNames { observations: self.names_of(Role::Observation), actions: self.names_of(Role::Action) }
+    }
+
+    /// The names of a policy's inputs, which are the observations and then `history` past steps.
+    pub fn policy_inputs(&self, history: usize) -> Vec<String> {
+        let mut inputs = self.names_of(Role::Observation);
+        let step = [inputs.clone(), self.names_of(Role::Action)].concat();
+        for lag in 1..=history {
+            inputs.extend(step.iter().map(|name| format!("{name}[t-{lag}]")));
+        }
+        inputs
+    }
+}

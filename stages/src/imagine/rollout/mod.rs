@@ -1,0 +1,191 @@
+//! Imagined, penalised experience: short rollouts of a policy in a learned model.
+
+use super::termination::{Region, Termination, termination};
+use super::{Batch, RewardScaling, Rewards};
+use crate::arrays::Matrix;
+use crate::data::Dataset;
+use crate::geometry::Penalty;
+use crate::model::{Dynamics, Imagined};
+use crate::nn;
+use crate::policy::Actor;
+use crate::sampling::Seed;
+use burn::tensor::{Bool, Device, Tensor};
+
+/// A search reads most of the index whatever it is asked, so steps are gathered up to this many.
+const PRICED_TOGETHER: usize = 16_384;
+
+/// The actions at a time, given the states of the rollouts that are still going, and their numbers.
+pub type Acting<'a> = &'a dyn Fn(usize, Tensor<2>, &[usize]) -> Tensor<2>;
+
+/// Takes some steps, and which of the first states each came from.
+pub type Keeping<'a> = &'a mut dyn FnMut(&[usize], Batch);
+
+/// How a model's predictions become experience.
+#[derive(Clone, Copy, Debug)]
+pub struct RolloutSettings {
+    pub lambda: f32,
+    pub discount: f32,
+    pub rewards: Rewards,
+    /// Whether predicted rewards are kept within the logged range.
+    pub clips_rewards: bool,
+    /// Whether a rollout that has a seed draws each step. Otherwise it follows the model's mean.
+    pub draws: bool,
+    /// Whether the policy sees the model's latent state, and not the one decoded from it.
+    pub shows_latent: bool,
+}
+
+impl RolloutSettings {
+    /// Follows the model's mean, and changes none of its rewards.
+    pub fn plain(data: &Dataset) -> Self {
+        let rewards = Rewards::new(data, RewardScaling::Mean);
+        Self { lambda: 0.0, discount: 0.0, rewards, clips_rewards: false, draws: false, shows_latent: false }
+    }
+}
+
+/// A model, made safe to learn from.
+pub struct World<'a> {
+    dynamics: &'a dyn Dynamics,
+    penalty: &'a dyn Penalty,
+    termination: Box<dyn Termination>,
+    plausible: Region,
+    settings: RolloutSettings,
+    device: Device,
+}
+
+impl<'a> World<'a> {
+    pub fn new(
+        data: &Dataset,
+        dynamics: &'a dyn Dynamics,
+        penalty: &'a dyn Penalty,
+        settings: RolloutSettings,
+        device: &Device,
+    ) -> Self {
+        let (termination, plausible) = (termination(data, device), Region::plausible(data, device));
+        Self { dynamics, penalty, termination, plausible, settings, device: device.clone() }
+    }
+
+    /// What the policy sees of standardised states.
+    pub fn show(&self, states: Matrix) -> Matrix {
+        match self.settings.shows_latent {
+            true => nn::matrix(self.dynamics.start(nn::tensor(&states, &self.device))),
+            false => states,
+        }
+    }
+
+    /// An actor of this world, as one that takes standardised states.
+    pub fn on_states(&self, actor: Actor) -> Actor {
+        self.dynamics.encoder().filter(|_| self.settings.shows_latent).into_iter().fold(actor, Actor::after)
+    }
+
+    /// Follows the actor from standardised `states` for up to `horizon` steps, handing the steps to
+    /// `keep` in order of time. Actions are sampled if there is a seed for the `noise`. Returns each
+    /// step's penalty, which is infinite where the model broke down.
+    pub fn rollout(
+        &self,
+        actor: &Actor,
+        states: &Matrix,
+        horizon: usize,
+        noise: Option<Seed>,
+        keep: Keeping,
+    ) -> Vec<f32> {
+        let act = |t, states, rollouts: &[usize]| {
+            let policy = actor.forward(states);
+            let noise =
+                noise.map(|seed| seed.stream("actions", t).normals(rollouts.len(), actor.action_dim()));
+            noise
+                .map_or_else(|| policy.mean_action(), |noise| policy.sample(nn::tensor(&noise, &self.device)))
+        };
+        self.follow(&act, states, horizon, noise, keep)
+    }
+
+    /// The same for any behaviour.
+    pub fn follow(
+        &self,
+        act: Acting,
+        states: &Matrix,
+        horizon: usize,
+        noise: Option<Seed>,
+        keep: Keeping,
+    ) -> Vec<f32> {
+        let mut rollouts: Vec<usize> = (0..states.rows()).collect();
+        let mut all_penalties = Vec::new();
+        // The steps that still lack their penalties, and the rollout that each belongs to.
+        let mut unpriced = Vec::new();
+        let mut owners = Vec::<usize>::new();
+        let mut latent = self.dynamics.start(nn::tensor(states, &self.device));
+        let mut seen = self.seen(&latent, &nn::tensor(states, &self.device));
+        for t in 0..horizon {
+            let actions = act(t, seen.clone(), &rollouts);
+            let step = match noise.filter(|_| self.settings.draws) {
+                Some(seed) => self.dynamics.draw(latent, actions.clone(), &mut seed.stream("steps", t)),
+                None => self.dynamics.step(latent, actions.clone()),
+            };
+            let sound = self.plausible.contains(step.state.clone()).bool_and(is_finite(step.reward.clone()));
+            let goes_on = self.termination.ends(&step).bool_not().bool_and(sound.clone()).float();
+            let alive: Vec<usize> = nn::values(goes_on.clone())
+                .into_iter()
+                .enumerate()
+                .filter_map(|(i, flag)| (flag > 0.0).then_some(i))
+                .collect();
+            owners.extend(&rollouts);
+            unpriced.push(Unpriced { seen, actions, step: step.clone(), sound: sound.float(), goes_on });
+            if alive.is_empty() || t + 1 == horizon || owners.len() >= PRICED_TOGETHER {
+                let (steps, penalties) = self.price(&std::mem::take(&mut unpriced));
+                keep(&std::mem::take(&mut owners), steps);
+                all_penalties.extend(penalties);
+            }
+            if alive.is_empty() {
+                break;
+            }
+            rollouts = alive.iter().map(|&i| rollouts[i]).collect();
+            let alive = nn::indices(alive, &self.device);
+            seen = self.seen(&step.latent, &step.state).select(0, alive.clone());
+            latent = step.latent.select(0, alive);
+        }
+        all_penalties
+    }
+
+    fn seen(&self, latent: &Tensor<2>, state: &Tensor<2>) -> Tensor<2> {
+        if self.settings.shows_latent { latent } else { state }.clone()
+    }
+
+    /// The transitions of several times, one after another, and their penalties.
+    fn price(&self, times: &[Unpriced]) -> (Batch, Vec<f32>) {
+        let all = |part: fn(&Unpriced) -> &Tensor<2>| {
+            Tensor::cat(times.iter().map(|time| part(time).clone()).collect(), 0)
+        };
+        let RolloutSettings { lambda, discount, rewards, clips_rewards, .. } = self.settings;
+        let step = Imagined::join(&times.iter().map(|time| &time.step).collect::<Vec<_>>());
+        let (penalties, seen) = (self.penalty.penalty(&step), all(|t| &t.seen));
+        let broken = all(|t| &t.sound).greater_elem(0.0).bool_and(is_finite(penalties.clone())).bool_not();
+        let next =
+            self.seen(&step.latent, &step.state).mask_where(broken.clone().expand(seen.dims()), seen.clone());
+        let mut earned = (step.reward - rewards.centre) / rewards.radius;
+        if clips_rewards {
+            earned = earned.clamp(rewards.range[0], rewards.range[1]);
+        }
+        let steps = Batch::of_columns(
+            (earned - penalties.clone() * lambda).mask_fill(broken.clone(), rewards.value_floor(discount)),
+            (all(|t| &t.goes_on) * discount).mask_fill(broken.clone(), 0.0),
+            [seen, next],
+            all(|t| &t.actions),
+        );
+        (steps, nn::values(penalties.mask_fill(broken, f32::INFINITY)))
+    }
+}
+
+/// The steps of one time. `sound` and `goes_on` are 1 or 0.
+struct Unpriced {
+    seen: Tensor<2>,
+    actions: Tensor<2>,
+    step: Imagined,
+    sound: Tensor<2>,
+    goes_on: Tensor<2>,
+}
+
+fn is_finite(x: Tensor<2>) -> Tensor<2, Bool> {
+    x.abs().lower_elem(f32::INFINITY)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,31 @@
+//! The figures that a stage reports, and how they are written for people.
+
+use serde_json::{Map, Value};
+
+pub type Metrics = Map<String, Value>;
+
+/// The table that a `json!({…})` makes.
+pub fn metrics(table: Value) -> Metrics {
+    match table {
+        Value::Object(metrics) => metrics,
+        _ => unreachable!("metrics are a table"),
+    }
+}
+
+/// A metric to about three significant digits, or all those before the point.
+pub fn figure(metric: &Value) -> String {
+    match metric.as_f64() {
+        _ if metric.is_u64() => metric.to_string(),
+        Some(x) if x == 0.0 || x.abs() >= 100.0 => format!("{x:.0}"),
+        Some(x) if x.abs() < 1e-4 => format!("{x:.1e}"),
+        Some(x) => format!("{x:.*}", (2.0 - x.abs().log10().floor()) as usize),
+        None => "unknown".to_owned(),
+    }
+}
+
+/// `, normalised score 99.1`, or nothing where no reference returns are known.
+pub fn score_clause(metrics: &Value) -> String {
+    metrics["normalized_score"]
+        .as_f64()
+        .map_or(String::new(), |score| format!(", normalised score {score:.1}"))
+}

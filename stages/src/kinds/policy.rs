@@ -1,0 +1,185 @@
+//! Training a policy from the logs and the penalised model.
+
+use super::artifacts::TrainedPolicy;
+use super::kind::vectors_only;
+use super::metrics::{figure, metrics};
+use super::{Context, Facts, Input, Kind, Metrics, Work};
+use crate::data::{ActionCoding, Dataset, Spec};
+use crate::envs::Env;
+use crate::error::{Hinted, hinted};
+use crate::evaluate::Excursions;
+use crate::geometry::{Index, PenaltyTable};
+use crate::learn::{Trained, cloning, evolution, offline};
+use crate::model::{LatentModel, Variance};
+use crate::policy::Policy;
+use crate::sampling::Seed;
+use crate::settings::{self, Alternative, Field, Problem, Values};
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+
+crate::choice! {
+    pub enum Algorithm { Sac = "sac", Bc = "bc", Es = "es" }
+}
+
+crate::settings! {
+    pub struct Selector {
+        /// `sac` and `es`, evolution strategies, learn from penalised rollouts. `bc` clones the logged actions, and reads no model.
+        algorithm: Algorithm = Algorithm::Sac;
+    }
+}
+
+/// The settings of the algorithm that `algorithm` chooses.
+pub enum Settings {
+    Sac(offline::Settings),
+    Bc(cloning::Settings),
+    Es(evolution::Settings),
+}
+
+impl settings::Settings for Settings {
+    fn fields() -> Vec<Field> {
+        settings::merge(Selector::fields().remove(0), Self::alternatives())
+    }
+
+    fn from_values(values: &Values) -> Self {
+        match Selector::from_values(values).algorithm {
+            Algorithm::Sac => Self::Sac(offline::Settings::from_values(values)),
+            Algorithm::Bc => Self::Bc(cloning::Settings::from_values(values)),
+            Algorithm::Es => Self::Es(evolution::Settings::from_values(values)),
+        }
+    }
+
+    fn alternatives() -> Vec<Alternative> {
+        vec![
+            Alternative {
+                name: "sac",
+                about: "Soft actor-critic, on logged steps and rollouts.",
+                fields: offline::Settings::fields(),
+            },
+            Alternative { name: "bc", about: "Behaviour cloning.", fields: cloning::Settings::fields() },
+            Alternative {
+                name: "es",
+                about: "Evolution strategies, on rollouts.",
+                fields: evolution::Settings::fields(),
+            },
+        ]
+    }
+}
+
+impl Settings {
+    fn reads_model(&self) -> bool {
+        match self {
+            Self::Sac(sac) => sac.reads_model(),
+            Self::Bc(_) => false,
+            Self::Es(_) => true,
+        }
+    }
+
+    fn seed(&self) -> u64 {
+        match self {
+            Self::Sac(sac) => sac.seed,
+            Self::Bc(bc) => bc.seed,
+            Self::Es(es) => es.seed,
+        }
+    }
+}
+
+fn discrete_actions() -> Hinted {
+    hinted(
+        "the data's actions are discrete, and policies are trained for continuous ones only",
+        "`--until penalty` runs the stages that can use them; if the actions are amounts, set `dataset.discrete = false`",
+    )
+}
+
+pub struct Stage;
+
+impl Kind for Stage {
+    const NAME: &str = "policy";
+    const ABOUT: &str =
+        "The policy: by SAC or by evolution strategies in the penalised model, or by cloning.";
+    const REVISION: u32 = 4;
+    const INPUTS: &[Input] = &[
+        Input::one::<PenaltyTable>(),
+        Input::one::<Index>(),
+        Input::one::<Variance>(),
+        Input::one::<LatentModel>(),
+        Input::one::<Dataset>(),
+    ];
+    type Settings = Settings;
+    type Output = TrainedPolicy;
+
+    fn inputs(s: &Settings, _: Option<&Env>) -> Vec<Input> {
+        if s.reads_model() { Self::INPUTS.to_vec() } else { vec![Input::one::<Dataset>()] }
+    }
+
+    fn work(s: &Settings, _: Option<&Env>) -> Option<Work> {
+        Some(match s {
+            Settings::Sac(sac) => Work::of_sac(sac.steps, sac.batch_size, &sac.hidden, sac.actor_every),
+            Settings::Bc(bc) => Work::of_networks(bc.steps, bc.batch_size, &[(&bc.hidden, 3.0)]),
+            Settings::Es(es) => {
+                // An imagined step and its penalty cost about as much as twenty passes of such an actor.
+                Work::of_networks(es.steps, es.population * es.rollouts() * es.horizon, &[(&es.hidden, 20.0)])
+            }
+        })
+    }
+
+    fn check(s: &Settings, facts: Facts) -> Result<Option<Spec>, Problem> {
+        vectors_only(facts)?;
+        if facts.spec.is_some_and(Spec::is_discrete) {
+            return Err(Problem::new("algorithm", discrete_actions()));
+        }
+        if let Settings::Es(es) = s {
+            es.sampling
+                .check_count("population", es.population)
+                .map_err(|error| Problem::new("population", error))?;
+            // Where the shapes are not known yet, the actor is at least as large as with one of each.
+            let (obs_dim, action_dim) = facts.spec.map_or((1, 1), |spec| (spec.obs_dim(), spec.action_dim()));
+            es.check_weights(obs_dim, action_dim).map_err(|error| Problem::new("sampling", error))?;
+        }
+        Ok(None)
+    }
+
+    fn run(s: &Settings, context: &Context) -> Result<(TrainedPolicy, Metrics)> {
+        let Context { device, monitor, .. } = context;
+        let data: Dataset = context.input()?;
+        let ActionCoding::Box(bounds) = &data.about.actions else { bail!(discrete_actions()) };
+        let penalty = if s.reads_model() { Some(context.penalised()?) } else { None };
+        let penalty = penalty.as_deref();
+
+        let Trained { snapshots, training, metrics: own } = match s {
+            Settings::Sac(sac) => offline::train(sac, &data, penalty, device, *monitor)?,
+            Settings::Bc(bc) => cloning::train(bc, &data, device, *monitor)?,
+            Settings::Es(es) => {
+                evolution::train(es, &data, penalty.expect("`es` reads a model"), device, *monitor)?
+            }
+        };
+        let (_, actor) = snapshots.0.last().expect("there was a step");
+
+        let mut all = metrics(own);
+        all.extend(metrics(
+            json!({"updates": training.steps, "updates_per_second": training.rate(), "seed": s.seed()}),
+        ));
+        if let Some(penalty) = penalty
+            && let Some(excursions) = Excursions::measure(&data, actor, penalty, Seed::new(s.seed()), device)
+        {
+            let (width, [logged, imagined]) = excursions.histogram();
+            all.insert(
+                "penalty_histogram".into(),
+                json!({"bin_width": width, "logged": logged, "imagined": imagined}),
+            );
+        }
+        let policy = Policy {
+            history: data.about.history,
+            ..Policy::new(actor, data.about.standardiser.clone(), bounds.clone())
+        };
+        Ok((TrainedPolicy { policy, snapshots }, all))
+    }
+
+    fn summary(m: &Value) -> String {
+        format!(
+            "{} updates at {} a second, seed {}",
+            m["updates"],
+            figure(&m["updates_per_second"]),
+            m["seed"]
+        )
+    }
+}

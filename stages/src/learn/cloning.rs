@@ -1,0 +1,121 @@
+//! Behaviour cloning: regressing the actor's mean action on the logged one.
+
+use super::Trained;
+use crate::arrays::{Arrays, ArraysWriter};
+use crate::data::{Dataset, best_rows};
+use crate::nn::{self, Adam, Init, Learner, Monitor, Schedule, params};
+use crate::policy::{Actor, Snapshots, Trainer};
+use crate::sampling::Seed;
+use crate::settings::{MAX_BATCH, MAX_WIDTH};
+use anyhow::Result;
+use burn::module::Module;
+use burn::tensor::{Device, Tensor};
+use serde_json::json;
+
+crate::settings! {
+    pub struct Settings {
+        /// Updates.
+        steps: usize = 30_000 => within(1, 1e9);
+        /// Rows in a batch.
+        batch_size: usize = 256 => within(1, MAX_BATCH);
+        /// Adam's rate.
+        learning_rate: f64 = 1e-3 => positive();
+        /// Whether the actor's rate decays to zero along a cosine.
+        decay: bool = true;
+        /// Layer widths of the actor.
+        hidden: Vec<usize> = vec![128, 128] => within(1, MAX_WIDTH);
+        /// The share of the logged steps that is cloned, from the best episodes.
+        imitation_share: f64 = 1.0 => within(0.01, 1);
+        /// Seeds weights and batches.
+        seed: u64 = 0 => inherited();
+        /// Seconds between checkpoints.
+        checkpoint_seconds: f64 = 60.0 => at_least(0).inherited().run_only();
+    }
+}
+
+fn learner<'a>(settings: &Settings, data: &'a Dataset, device: &Device) -> Cloning<'a> {
+    let best = best_rows(data, settings.imitation_share);
+    let schedule = Schedule {
+        decays: settings.decay,
+        ..Schedule::new(settings.steps, settings.batch_size, settings.learning_rate)
+    };
+    let rows = data.rows(|row| best[row]);
+    Cloning::new(data, rows, &settings.hidden, schedule, Seed::new(settings.seed), device)
+}
+
+pub fn train(settings: &Settings, data: &Dataset, device: &Device, monitor: &dyn Monitor) -> Result<Trained> {
+    let (snapshots, training) =
+        Snapshots::fit(&mut learner(settings, data, device), settings.steps, monitor)?;
+    Ok(Trained { snapshots, training, metrics: json!({}) })
+}
+
+/// A clone for another algorithm to start from.
+pub(super) fn first_actor(
+    settings: &Settings,
+    data: &Dataset,
+    device: &Device,
+    monitor: &dyn Monitor,
+) -> Result<Actor> {
+    let mut learner = learner(settings, data, device);
+    nn::fit("cloning", &mut learner, settings.steps, monitor)?;
+    Ok(learner.actor())
+}
+
+pub(super) struct Cloning<'a> {
+    actor: Actor,
+    adam: Adam,
+    data: &'a Dataset,
+    rows: Vec<u32>,
+    schedule: Schedule,
+    seed: Seed,
+    device: Device,
+}
+
+impl<'a> Cloning<'a> {
+    pub fn new(
+        data: &'a Dataset,
+        rows: Vec<u32>,
+        hidden: &[usize],
+        schedule: Schedule,
+        seed: Seed,
+        device: &Device,
+    ) -> Self {
+        let actor = Actor::new(
+            data.obs_dim(),
+            hidden,
+            data.action_dim(),
+            &mut Init::new(seed, &device.clone().autodiff()),
+        );
+        Self { adam: Adam::new(&actor), device: device.clone(), actor, data, rows, schedule, seed }
+    }
+
+    /// The mean squared gap between the actor's actions and those of some logged rows.
+    pub fn error(&self, rows: &[usize]) -> Tensor<1> {
+        let policy = self.actor.forward(nn::tensor(&self.data.states(rows), &self.device));
+        (policy.mean_action() - nn::tensor(&self.data.actions(rows), &self.device)).square().mean()
+    }
+}
+
+impl Trainer for Cloning<'_> {
+    fn actor(&self) -> Actor {
+        self.actor.valid()
+    }
+}
+
+impl Learner for Cloning<'_> {
+    fn step(&mut self, step: usize) -> Result<Vec<(&'static str, Tensor<1>)>> {
+        let loss = self.error(&self.seed.stream("batch", step).choose(&self.rows, self.schedule.batch_size));
+        self.adam.descend(&mut self.actor, &loss, self.schedule.rate(step));
+        Ok(vec![("cloning_loss", loss)])
+    }
+
+    fn save<'a>(&'a self, out: &mut ArraysWriter<'a>) {
+        params::save(&self.actor, "actor", out);
+        self.adam.save("adam", out);
+    }
+
+    fn load(&mut self, arrays: &Arrays) -> Result<()> {
+        params::load(&mut self.actor, "actor", arrays)?;
+        self.adam.load("adam", arrays)
+    }
+}

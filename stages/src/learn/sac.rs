@@ -1,0 +1,288 @@
+//! Soft actor-critic (Haarnoja et al., 2018). An update takes a batch and knows no source.
+//!
+//! Work is shared between threads in fixed pieces: the twin critics learn side by side, and the
+//! targets and the actor's gradient are computed on shards of the batch.
+
+use crate::arrays::{Arrays, ArraysWriter};
+use crate::imagine::Batch;
+use crate::nn::{self, Adam, Init, Mlp, Schedule, params};
+use crate::policy::Actor;
+use crate::sampling::Seed;
+use anyhow::Result;
+use burn::module::{Module, Param};
+use burn::tensor::{Device, Tensor};
+use rayon::prelude::*;
+use std::ops::Range;
+
+const INITIAL_TEMPERATURE: f32 = 0.1;
+
+#[derive(Clone, Debug)]
+pub struct SacConfig {
+    pub hidden: Vec<usize>,
+    /// The actor's. The critics and the temperature learn at the constant `critic_rate`.
+    pub schedule: Schedule,
+    pub critic_rate: f64,
+    pub layer_norm: bool,
+    /// Whether the critics' target includes the entropy bonus. Without it, values stay in the reward's units.
+    pub entropy_in_target: bool,
+    pub tau: f32,
+    pub actor_every: usize,
+    /// The least value that a critic's target can take.
+    pub value_floor: Option<f32>,
+}
+
+impl SacConfig {
+    /// With one learning rate, LayerNorm, no entropy in the target, and no floor.
+    pub fn new(hidden: &[usize], schedule: Schedule, tau: f64, actor_every: usize) -> Self {
+        Self {
+            hidden: hidden.to_vec(),
+            critic_rate: schedule.learning_rate,
+            layer_norm: true,
+            entropy_in_target: false,
+            tau: tau as f32,
+            value_floor: None,
+            schedule,
+            actor_every,
+        }
+    }
+}
+
+/// One of the twin action-value networks, and the slow copy that gives its targets.
+struct Critic {
+    network: Mlp,
+    target: Mlp,
+    adam: Adam,
+}
+
+impl Critic {
+    fn new(inputs: usize, config: &SacConfig, init: &mut Init) -> Self {
+        let network =
+            (if config.layer_norm { Mlp::normalised } else { Mlp::new })(inputs, &config.hidden, 1, init);
+        Self { target: network.valid(), adam: Adam::new(&network), network }
+    }
+
+    fn regress(&mut self, pairs: Tensor<2>, targets: Tensor<2>, config: &SacConfig) -> Tensor<1> {
+        let loss = (self.network.forward(pairs) - targets).square().mean();
+        self.adam.descend(&mut self.network, &loss, config.critic_rate);
+        params::track(&mut self.target, &self.network, config.tau);
+        loss.inner()
+    }
+}
+
+fn least([a, b]: [&Mlp; 2], states: Tensor<2>, actions: Tensor<2>) -> Tensor<2> {
+    let pairs = Tensor::cat(vec![states, actions], 1);
+    a.forward(pairs.clone()).min_pair(b.forward(pairs))
+}
+
+/// A shard's part of the actor's gradient, and of its loss, mean value and entropy.
+struct Share {
+    gradient: Vec<Tensor<2>>,
+    figures: Tensor<1>,
+}
+
+pub struct Sac {
+    pub actor: Actor,
+    critics: [Critic; 2],
+    log_temperature: Param<Tensor<2>>,
+    actor_adam: Adam,
+    temperature_adam: Adam,
+    config: SacConfig,
+    seed: Seed,
+}
+
+impl Sac {
+    pub fn new(obs_dim: usize, action_dim: usize, config: SacConfig, seed: Seed, device: &Device) -> Self {
+        let init = &mut Init::new(seed, &device.clone().autodiff());
+        let actor = Actor::new(obs_dim, &config.hidden, action_dim, init);
+        let critics = [(); 2].map(|()| Critic::new(obs_dim + action_dim, &config, init));
+        let log_temperature = init.constant(1, INITIAL_TEMPERATURE.ln());
+        Self {
+            actor_adam: Adam::new(&actor),
+            temperature_adam: Adam::new(&log_temperature),
+            actor,
+            critics,
+            log_temperature,
+            config,
+            seed,
+        }
+    }
+
+    /// One update. `imitation` is `[rows, 1]`: how much each row's action should be copied, as a
+    /// share of the mean |Q|.
+    pub fn update(
+        &mut self,
+        step: usize,
+        batch: &Batch,
+        imitation: Option<Tensor<2>>,
+    ) -> Vec<(&'static str, Tensor<1>)> {
+        let shards = nn::shards(batch.count(), &batch.device());
+        let seed = self.seed.child("actions", step);
+        let targets = shards.par_iter().map(|rows| self.targets(batch, rows, seed)).collect();
+        let targets = Tensor::cat(targets, 0);
+        let pairs = Tensor::cat(vec![batch.states(), batch.actions()], 1);
+        let (config, [a, b]) = (&self.config, &mut self.critics);
+        let regress = |critic: &mut Critic| critic.regress(pairs.clone(), targets.clone(), config);
+        let losses = rayon::join(|| regress(a), || regress(b));
+        let mut logged = vec![("critic_loss", losses.0 + losses.1)];
+        if step.is_multiple_of(self.config.actor_every) {
+            let shares = shards
+                .par_iter()
+                .map(|rows| self.actor_share(batch, rows, imitation.as_ref(), seed))
+                .collect();
+            logged.extend(self.update_actor(shares, step));
+        }
+        logged
+    }
+
+    fn noise(&self, batch: &Batch, rows: &Range<usize>, seed: Seed, purpose: &str) -> Tensor<2> {
+        nn::tensor(
+            &seed.stream(purpose, rows.start).normals(rows.len(), self.actor.action_dim()),
+            &batch.device(),
+        )
+    }
+
+    /// `r + γ min Q̄(s′, a′)`, with or without `− γ α log π(a′ | s′)`.
+    fn targets(&self, batch: &Batch, rows: &Range<usize>, seed: Seed) -> Tensor<2> {
+        let (noise, batch) = (self.noise(batch, rows, seed, "next"), batch.part(rows.clone()));
+        let policy = self.actor.valid().forward(batch.next_states());
+        let value = |actions| {
+            least(self.critics.each_ref().map(|critic| &critic.target), batch.next_states(), actions)
+        };
+        let next_values = if self.config.entropy_in_target {
+            let (actions, log_density) = policy.sample_with_density(noise);
+            value(actions) - log_density * self.temperature().unsqueeze()
+        } else {
+            value(policy.sample(noise))
+        };
+        self.config
+            .value_floor
+            .into_iter()
+            .fold(batch.rewards() + batch.discounts() * next_values, Tensor::clamp_min)
+    }
+
+    /// The gradient of `α log π − min Q`, plus imitation.
+    fn actor_share(
+        &self,
+        batch: &Batch,
+        rows: &Range<usize>,
+        imitation: Option<&Tensor<2>>,
+        seed: Seed,
+    ) -> Share {
+        let noise = self.noise(batch, rows, seed, "now");
+        let share = 1.0 / batch.count() as f32;
+        let batch = batch.part(rows.clone());
+        let actor = params::fork(&self.actor);
+        let critics = self.critics.each_ref().map(|critic| critic.network.valid());
+        let policy = actor.forward(batch.states());
+        let (actions, log_density) = policy.sample_with_density(noise);
+        let values = least(critics.each_ref(), batch.states(), actions);
+        let (entropy, value) = (log_density.sum() * -share, values.clone().sum() * share);
+        let mut loss = -(entropy.clone() * self.temperature() + value.clone());
+        if let Some(weights) = imitation {
+            let gaps = (policy.mean_action() - batch.actions()).square().mean_dim(1);
+            loss = loss
+                + (gaps * weights.clone().narrow(0, rows.start, rows.len())).sum()
+                    * values.inner().abs().mean();
+        }
+        Share {
+            gradient: params::gradients(&actor, &mut loss.backward()),
+            figures: Tensor::cat([loss, value, entropy].map(Tensor::inner).into(), 0),
+        }
+    }
+
+    fn temperature(&self) -> Tensor<1> {
+        self.log_temperature.val().inner().reshape([1]).exp()
+    }
+
+    /// Descends the shards' gradient, and tunes α towards an entropy of −dim(a).
+    fn update_actor(&mut self, shares: Vec<Share>, step: usize) -> [(&'static str, Tensor<1>); 4] {
+        let add = |a: Share, b: Share| Share {
+            gradient: a.gradient.into_iter().zip(b.gradient).map(|(a, b)| a + b).collect(),
+            figures: a.figures + b.figures,
+        };
+        let Share { gradient, figures } = shares.into_iter().reduce(add).expect("a batch has rows");
+        let [loss, value, entropy] = [0, 1, 2].map(|i| figures.clone().narrow(0, i, 1));
+        let SacConfig { schedule, critic_rate, .. } = self.config;
+        self.actor_adam.follow(&mut self.actor, gradient, schedule.rate(step));
+        let surplus = (entropy.clone() + self.actor.action_dim() as f32).reshape([1, 1]);
+        self.temperature_adam.follow(&mut self.log_temperature, vec![surplus], critic_rate);
+        [("actor_loss", loss), ("value", value), ("entropy", entropy), ("temperature", self.temperature())]
+    }
+
+    pub fn save(&self, out: &mut ArraysWriter) {
+        params::save(&self.actor, "actor", out);
+        params::save(&self.log_temperature, "temperature", out);
+        self.actor_adam.save("adam.actor", out);
+        self.temperature_adam.save("adam.temperature", out);
+        for (i, critic) in self.critics.iter().enumerate() {
+            params::save(&critic.network, &format!("critic.{i}"), out);
+            params::save(&critic.target, &format!("target.{i}"), out);
+            critic.adam.save(&format!("adam.critic.{i}"), out);
+        }
+    }
+
+    pub fn load(&mut self, arrays: &Arrays) -> Result<()> {
+        for (i, critic) in self.critics.iter_mut().enumerate() {
+            params::load(&mut critic.network, &format!("critic.{i}"), arrays)?;
+            params::load(&mut critic.target, &format!("target.{i}"), arrays)?;
+            critic.adam.load(&format!("adam.critic.{i}"), arrays)?;
+        }
+        params::load(&mut self.actor, "actor", arrays)?;
+        params::load(&mut self.log_temperature, "temperature", arrays)?;
+        self.actor_adam.load("adam.actor", arrays)?;
+        self.temperature_adam.load("adam.temperature", arrays)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::imagine::Transition;
+
+    /// With α = 0.1 and a fixed policy, the bonus adds γ α times its entropy to a target.
+    #[test]
+    fn the_entropy_bonus_in_the_target_is_that_of_the_squashed_gaussian() {
+        let (device, seed) = (crate::testing::device(), Seed::new(0));
+        let step =
+            Transition { state: &[1.0], action: &[0.0], reward: 1.0, next_state: &[1.0], discount: 0.5 };
+        let [plain, soft] = [false, true].map(|entropy_in_target| {
+            let config =
+                SacConfig { entropy_in_target, ..SacConfig::new(&[], Schedule::new(1, 1, 0.0), 0.0, 1) };
+            let (mut sac, init) = (Sac::new(1, 1, config, seed, &device), &mut Init::new(seed, &device));
+            sac.actor.mean = nn::Dense::new(1, 1, 0.0, init);
+            sac.actor.log_std = nn::Dense { weight: init.constant(1, 0.0), bias: init.constant(1, -4.0) };
+            nn::scalar(sac.targets(&Batch::new([step; 4000], &device), &(0..4000), seed).mean())
+        });
+        // So narrow a Gaussian at 0 is hardly squashed.
+        let entropy = 0.5 * (std::f32::consts::TAU * std::f32::consts::E).ln() - 4.0;
+        assert!((soft - plain - 0.05 * entropy).abs() < 2e-3);
+    }
+
+    /// One state that leads to itself, paying `1 − (a − ½)²`. The best action is ½, worth 1 / (1 − γ).
+    #[test]
+    fn finds_the_known_optimum_of_a_one_state_task() {
+        let (device, seed, steps) = (crate::testing::device(), Seed::new(0), 2500);
+        let config = SacConfig::new(&[32, 32], Schedule::new(steps, 64, 3e-3), 0.05, 1);
+        let mut sac = Sac::new(1, 1, config, seed, &device);
+        for step in 0..steps {
+            let mut stream = seed.stream("batch", step);
+            let actions: Vec<[f32; 1]> = (0..64).map(|_| [stream.uniform(1.0)]).collect();
+            let rows = actions.iter().map(|action| Transition {
+                state: &[1.0],
+                action,
+                reward: 1.0 - (action[0] - 0.5).powi(2),
+                next_state: &[1.0],
+                discount: 0.5,
+            });
+            sac.update(step, &Batch::new(rows, &device), None);
+        }
+        let state = nn::column([1.0], &device);
+        let action = sac.actor.valid().forward(state.clone()).mean_action();
+        assert!((nn::scalar(action.clone()) - 0.5).abs() < 0.05);
+        assert!(
+            (nn::scalar(least(sac.critics.each_ref().map(|critic| &critic.target), state, action)) - 2.0)
+                .abs()
+                < 0.05
+        );
+    }
+}
