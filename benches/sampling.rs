@@ -123,7 +123,8 @@ fn main() -> Result<()> {
 
     let folders = std::env::args().skip(1).filter(|argument| argument != "--bench");
     let supplied = folders.map(|folder| Supplied { folder: folder.into(), metrics: Metrics::new() });
-    let inputs = ["dataset", "model", "variance", "embed"].map(String::from).into_iter().zip(supplied).collect();
+    let inputs =
+        ["dataset", "model", "variance", "embed"].map(String::from).into_iter().zip(supplied).collect();
     let context = Context { inputs, env: None, device: DeviceKind::Cpu.open()?, monitor: &Silent };
     if context.inputs.is_empty() {
         return Ok(());

@@ -35,6 +35,7 @@ mod session;
 mod status;
 pub mod time;
 mod upkeep;
+mod verdict;
 
 pub use error::{Error, ErrorKind, Place};
 pub use event::Event;

@@ -34,7 +34,7 @@ pub fn settings_reference() -> String {
 fn kind(kind: &KindInfo) -> String {
     let input = |input: &Input| match input.count {
         Count::One => format!("`{}`", input.name),
-        Count::Optional => format!("`{}` (optional)", input.name),
+        Count::IfAny | Count::Optional => format!("`{}` (optional)", input.name),
         Count::Many => format!("`{}` (any number)", input.name),
     };
     let about = match kind.all_inputs {

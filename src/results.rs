@@ -2,16 +2,17 @@
 
 use crate::pipeline::Job;
 use crate::plan::{Outcomes, Planner, Purpose, outdated_note};
+use crate::verdict::{Verdicts, candidate_job};
 use crate::{Error, Pipeline, Scored, Session};
 use anyhow::Context as _;
 use gelato_cache::Lookup;
 use gelato_stages::error::hinted;
 use gelato_stages::export;
-use gelato_stages::kinds::{Context, Supplied};
+use gelato_stages::kinds::{CANDIDATES, Context, Metrics, Supplied};
 use gelato_stages::nn::{DeviceKind, Silent};
 use gelato_stages::score::Scorer;
 use itertools::Itertools;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 /// The most stages that a message names.
@@ -22,13 +23,15 @@ const LISTED: usize = 20;
 pub struct ExportOptions {
     /// The policy's stage, where the pipeline has several.
     pub stage: Option<String>,
+    /// The candidate to take in place of the chosen one.
+    pub candidate: Option<String>,
     /// The most logged steps that the guard holds and searches.
     pub guard_rows: usize,
 }
 
 impl Default for ExportOptions {
     fn default() -> Self {
-        Self { stage: None, guard_rows: 20_000 }
+        Self { stage: None, candidate: None, guard_rows: 20_000 }
     }
 }
 
@@ -38,6 +41,8 @@ impl Default for ExportOptions {
 pub struct Export {
     /// The name and the contents of each file.
     pub files: Vec<(&'static str, Vec<u8>)>,
+    /// Whether it is proven better than the logs, in one paragraph. Only a policy that was judged has one.
+    pub verdict: Option<String>,
     /// What the user should know of them.
     pub notes: Vec<String>,
 }
@@ -67,19 +72,31 @@ impl Session {
     /// The pipeline's cached policy as ONNX and safetensors, with its guard and its description.
     pub fn export(&self, pipeline: &Pipeline, options: &ExportOptions) -> Result<Export, Error> {
         let job = choose(&pipeline.jobs, "policy", options.stage.as_deref())?;
-        let (plan, context) = self.results(pipeline, job, "to export")?;
+        let jobs = &pipeline.jobs;
+        let other =
+            options.candidate.as_deref().map(|name| find_candidate(&jobs[job], jobs, name)).transpose()?;
+        let (plan, mut context) = self.results(pipeline, job, "to export")?;
+        if let Some(key) = other.and_then(|other| plan[&other].key()) {
+            let folder = self.read_only()?.files(key);
+            context.inputs.insert("policy".to_owned(), Supplied { folder, metrics: Metrics::new() });
+        }
+        let verdicts = Verdicts::of(jobs, job, &plan);
+        let fields =
+            verdicts.and_then(|all| all.fields(options.candidate.as_ref().unwrap_or(&all.ladder.chosen)));
+        let fields = fields.unwrap_or_default();
+        let verdict = fields.get("explanation").and_then(|text| text.as_str()).map(str::to_owned);
         let hashes = plan
             .iter()
             .filter_map(|(&i, planned)| {
-                Some((pipeline.jobs[i].name.clone(), planned.entry.as_ref()?.output.to_string()))
+                Some((jobs[i].name.clone(), planned.entry.as_ref()?.output.to_string()))
             })
             .collect();
-        let files = self.threads.install(|| export::bundle(&context, hashes, options.guard_rows))?;
+        let files = self.threads.install(|| export::bundle(&context, hashes, fields, options.guard_rows))?;
         let mut notes = Vec::from_iter(outdated_note(&pipeline.jobs, &plan));
         if !context.inputs.contains_key("penalty") {
             notes.push("this policy was trained with no penalty table, so it has no guard".to_owned());
         }
-        Ok(Export { files, notes })
+        Ok(Export { files, verdict, notes })
     }
 
     /// Scores each row of `data` against the pipeline's cached penalty, or that of `stage` where it has
@@ -142,9 +159,26 @@ impl Session {
     }
 }
 
+fn candidates(job: &Job) -> impl Iterator<Item = usize> {
+    job.inputs.iter().filter(|(slot, _)| CANDIDATES.owns(slot)).map(|(_, &input)| input)
+}
+
+fn find_candidate(job: &Job, jobs: &[Job], name: &str) -> Result<usize, Error> {
+    candidate_job(job, name).ok_or_else(|| {
+        let missing = Error::invalid(format!("stage `{}` has no candidate `{name}`", job.name));
+        match candidates(job).next() {
+            Some(_) => missing.suggest(name, candidates(job).map(|i| &jobs[i].name[..])),
+            None => missing.hint("a pipeline that extends `auto` has candidates"),
+        }
+    })
+}
+
 fn choose(jobs: &[Job], role: &str, stage: Option<&str>) -> Result<usize, Error> {
     let able = || jobs.iter().enumerate().filter(|(_, job)| job.kind.role == role);
-    let chosen: Vec<_> = able().filter(|(_, job)| stage.is_none_or(|name| job.answers_to(name))).collect();
+    let candidates: HashSet<usize> = able().flat_map(|(_, job)| candidates(job)).collect();
+    let is_wanted =
+        |(i, job): &(usize, &Job)| stage.map_or(!candidates.contains(i), |name| job.answers_to(name));
+    let chosen: Vec<_> = able().filter(is_wanted).collect();
     match (&chosen[..], stage) {
         ([(only, _)], _) => Ok(*only),
         ([], Some(name)) => Err(Error::invalid(format!("there is no {role} `{name}`"))

@@ -2,6 +2,7 @@
 
 use crate::pipeline::{Job, Pipeline, ResolvedSetting};
 use crate::plan::{Outcome, Outcomes, State};
+use crate::verdict::complete_metrics;
 use gelato_cache::Store;
 use gelato_stages::kinds::registry;
 use gelato_stages::nn::Training;
@@ -83,7 +84,8 @@ fn displayed<S: serde::Serializer>(path: &Option<PathBuf>, serializer: S) -> Res
 }
 
 impl Status {
-    pub(crate) fn new(jobs: &[Job], outcomes: Outcomes, store: &Store) -> Self {
+    pub(crate) fn new(jobs: &[Job], mut outcomes: Outcomes, store: &Store) -> Self {
+        complete_metrics(jobs, &mut outcomes, store);
         let mut stages: Vec<_> =
             outcomes.into_iter().map(|(i, outcome)| StageStatus::new(i, &jobs[i], outcome, store)).collect();
         stages.sort_by_cached_key(|stage| registry().iter().position(|kind| kind.name == stage.kind));
@@ -93,6 +95,14 @@ impl Status {
     /// The first stage with this name or label.
     pub fn stage(&self, name: &str) -> Option<&StageStatus> {
         self.stages.iter().find(|stage| stage.name == name || stage.label == name)
+    }
+
+    /// The verdict of each finished choice among policies, as one paragraph, beside the stage's label.
+    pub fn verdicts(&self) -> Vec<(&str, &str)> {
+        let choices = self.stages.iter().filter(|stage| stage.kind == "choice");
+        choices
+            .filter_map(|stage| Some((&stage.label[..], stage.metrics.get("explanation")?.as_str()?)))
+            .collect()
     }
 
     /// Whether any stage is in this state.

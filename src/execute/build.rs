@@ -48,6 +48,8 @@ impl<'a> Build<'a> {
             inputs.insert(name.clone(), Supplied { folder: store.files(key), metrics: entry.report.metrics });
         }
 
+        let dataset = inputs.get("dataset").map(|dataset| dataset.metrics.clone());
+
         let start = Instant::now();
         let monitor = StageMonitor::new(job, Some(&claim), self.runtime);
         let lease = job.device.unwrap_or(DeviceKind::Cpu).lease()?;
@@ -59,7 +61,8 @@ impl<'a> Build<'a> {
             thread_pool(self.threads)?.install(|| job.kind.run(&job.settings, &context, &folder))?;
         let (notes, curves) = monitor.finish();
 
-        let as_read = job.recipe(self.recipe.inputs.clone(), &|path| store.hash_afresh(path))?;
+        let as_read =
+            job.recipe(self.recipe.inputs.clone(), dataset.as_ref(), &|path| store.hash_afresh(path))?;
         ensure!(
             as_read == self.recipe,
             hinted(

@@ -5,7 +5,7 @@ macro_rules! files {
 }
 
 const PIPELINES: &[(&str, &str)] = files! {
-    "gelato" "demo" "demo-es" "ablation" "four-rooms" "images" "behaviour" "walker-es" "locomotion"
+    "gelato" "auto" "demo" "demo-es" "ablation" "four-rooms" "images" "behaviour" "walker-es" "locomotion"
     "hopper-random" "hopper-medium" "hopper-medexp"
     "walker-random" "walker-medium" "walker-medexp"
     "halfcheetah-random" "halfcheetah-medium" "halfcheetah-medexp"

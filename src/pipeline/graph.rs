@@ -106,6 +106,9 @@ impl Search<'_> {
             _ if named.is_empty() => self.find(i, input)?,
             _ => named,
         };
+        if found.is_empty() && input.count == Count::IfAny {
+            return Ok(());
+        }
         let [supplier] = found[..] else {
             return Err(unsupplied(self.stages, &self.stages[i], input, &found));
         };
@@ -148,16 +151,17 @@ impl Search<'_> {
     }
 
     /// The stages that pass a test: among those that stage `i` lists, else its ancestors, else the file.
-    /// One that a table names for some input serves as no other.
+    /// One that a table names for some input serves as no other, and a candidate only where it is listed.
     fn nearest(&self, i: usize, test: impl Fn(usize) -> bool) -> Vec<usize> {
         let taken = |j| self.needs[i].iter().any(|need| need.stage == j && need.input.is_some());
         let passing = |among: Vec<usize>| {
             let found = among.into_iter().filter(|&j| j != i && !self.ruled_out[j] && !taken(j) && test(j));
             Some(found.sorted().dedup().collect_vec()).filter(|found| !found.is_empty())
         };
+        let stands_alone = |&j: &usize| self.stages[j].wiring.candidate_of.is_none();
         passing(self.needs[i].iter().map(|need| need.stage).collect())
-            .or_else(|| passing(self.ancestors(i)))
-            .or_else(|| passing((0..self.stages.len()).collect()))
+            .or_else(|| passing(self.ancestors(i).into_iter().filter(stands_alone).collect()))
+            .or_else(|| passing((0..self.stages.len()).filter(stands_alone).collect()))
             .unwrap_or_default()
     }
 }

@@ -4,7 +4,7 @@ use super::request::Request;
 use anyhow::{Context, Result};
 use gelato_cache::{Hash, Recipe};
 use gelato_stages::envs::{Env, python};
-use gelato_stages::kinds::{EnvUse, KindInfo, Work};
+use gelato_stages::kinds::{EnvUse, KindInfo, Metrics, Work};
 use gelato_stages::nn::DeviceKind;
 use gelato_stages::settings::{Field, Values};
 use itertools::Itertools;
@@ -74,8 +74,10 @@ impl Job {
         (self.kind.awaits_download)(&self.settings)
     }
 
-    pub fn revision(&self) -> u32 {
-        (self.kind.revision)(&self.settings, self.env.as_ref())
+    /// `dataset` is the metrics of its input of that name, once those are known.
+    pub fn revision(&self, dataset: Option<&Metrics>) -> u32 {
+        let corrected = dataset.is_some_and(|dataset| (self.kind.corrected_for)(&self.settings, dataset));
+        (self.kind.revision)(&self.settings, self.env.as_ref()) + u32::from(corrected)
     }
 
     pub fn work(&self) -> Option<Work> {
@@ -117,10 +119,11 @@ impl Job {
         .expect("settings are plain data")
     }
 
-    /// All that the output depends on, given the hashes of its inputs and a way to hash files.
+    /// All that the output depends on, given the hashes of its inputs, its dataset's metrics and a way to hash files.
     pub fn recipe(
         &self,
         inputs: BTreeMap<String, Hash>,
+        dataset: Option<&Metrics>,
         hash: &dyn Fn(&Path) -> std::io::Result<Hash>,
     ) -> Result<Recipe> {
         let hash = |path: &Path| {
@@ -132,6 +135,6 @@ impl Job {
             settings.insert(field.name.to_owned(), field.fingerprint(value, &hash)?);
         }
         settings.extend(self.needs_python().then(|| ("simulator".to_owned(), json!(python::versions()))));
-        Ok(Recipe { kind: self.kind.name.to_owned(), revision: self.revision(), settings, inputs })
+        Ok(Recipe { kind: self.kind.name.to_owned(), revision: self.revision(dataset), settings, inputs })
     }
 }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde_json::Value;
 use std::path::PathBuf;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct StageTable {
     pub name: String,
     pub place: Place,

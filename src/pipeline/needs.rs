@@ -2,6 +2,7 @@
 
 use super::stage::Declared;
 use crate::Error;
+use gelato_stages::kinds::CANDIDATES;
 use itertools::Itertools;
 use petgraph::algo::tarjan_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
@@ -26,7 +27,21 @@ pub fn resolve(stages: &[Declared], removed: &[Declared]) -> Result<Vec<Vec<Need
             })
             .collect()
     };
-    let needs: Vec<Vec<Need>> = stages.iter().map(of_stage).try_collect()?;
+    let mut needs: Vec<Vec<Need>> = stages.iter().map(of_stage).try_collect()?;
+    for candidate in stages {
+        let Some(name) = &candidate.wiring.candidate_of else { continue };
+        let place = candidate.place_of("candidate_of");
+        if let Some(chooser) = stages.iter().position(|other| other.name == *name) {
+            let need = need(stages, &stages[chooser], Some(CANDIDATES.name), &candidate.name);
+            needs[chooser].push(need.map_err(|error| error.at(place))?);
+        } else if removed.iter().all(|other| other.name != *name) {
+            let message =
+                format!("stage `{}` is a candidate of `{name}`, and there is no such stage", candidate.name);
+            return Err(Error::invalid(message)
+                .at(place)
+                .suggest(name, stages.iter().map(|other| &other.name[..])));
+        }
+    }
     refuse_cycles(stages, |i| needs[i].iter().map(|need| need.stage).collect())?;
     Ok(needs)
 }

@@ -56,8 +56,12 @@ impl Declared {
             }
         };
 
-        let fields: Vec<_> = kind.fields.iter().chain(&*COMMON).collect();
+        // What it hands on to its candidates is checked here, so that an error names the table that was written.
+        let handed_on = handed_on(kind).filter(|field| kind.fields.iter().all(|own| own.name != field.name));
+        let handed_on = handed_on.collect_vec();
+        let fields: Vec<_> = kind.fields.iter().chain(&*COMMON).chain(handed_on.iter().copied()).collect();
         let mut settings = resolve(&fields, &layers, top, &format!("in stage `{name}`"), &home)?;
+        settings.values.retain(|name, _| handed_on.iter().all(|field| field.name != name));
         let wiring: Values =
             COMMON.iter().filter_map(|field| settings.values.shift_remove_entry(field.name)).collect();
         Ok(Self {
@@ -68,6 +72,36 @@ impl Declared {
             place: place.clone(),
         })
     }
+}
+
+/// The settings that a stage of this kind takes on behalf of its candidates.
+fn handed_on(kind: &KindInfo) -> impl Iterator<Item = &'static Field> {
+    let chooses = kind.name == "choice";
+    registry().iter().filter(move |other| chooses && other.name == "policy").flat_map(|policy| &policy.fields)
+}
+
+/// A candidate's tables, each layer's after what that layer gives its `chooser` for it. Which algorithm a
+/// candidate is stays as its own tables say.
+fn with_pinned_settings(layers: &[&Layer], candidate: &Declared, chooser: &Declared) -> Vec<StageTable> {
+    let is_pinned = |given: &&Given| {
+        let is_own = given.name == "algorithm" && candidate.settings.places.contains_key("algorithm");
+        let has = |field: &Field| field.name == given.name;
+        !is_own && handed_on(chooser.kind).any(has) && candidate.kind.fields.iter().any(has)
+    };
+    let mut tables = Vec::new();
+    for layer in layers {
+        for table in layer.stages.iter().filter(|table| table.name == chooser.name) {
+            let settings = table.settings.iter().filter(is_pinned).cloned().collect();
+            tables.push(StageTable {
+                name: candidate.name.clone(),
+                place: table.place.clone(),
+                settings,
+                declares: false,
+            });
+        }
+        tables.extend(layer.stages.iter().filter(|table| table.name == candidate.name).cloned());
+    }
+    tables
 }
 
 /// Where a setting of this name belongs.
@@ -97,6 +131,13 @@ pub fn declare(layers: &[&Layer], top: &Values) -> Result<Vec<Declared>, Error> 
         |name| Declared::new(&tables().filter(|table| table.name == name).collect_vec(), &known, top);
     let mut stages: Vec<Declared> =
         tables().map(|table| &table.name[..]).unique().map(declare).try_collect()?;
+    for i in 0..stages.len() {
+        let chooser = stages[i].wiring.candidate_of.as_ref();
+        if let Some(chooser) = chooser.and_then(|name| stages.iter().find(|other| other.name == *name)) {
+            let tables = with_pinned_settings(layers, &stages[i], chooser);
+            stages[i] = Declared::new(&tables.iter().collect_vec(), &known, top)?;
+        }
+    }
     stages.sort_by_key(|stage| registry().iter().position(|kind| kind.name == stage.kind.name));
     Ok(stages)
 }

@@ -34,6 +34,8 @@ gelato_stages::settings! {
         kind: Option<String> = None => run_only();
         /// The stages to read, where several could serve: a list, or a table by the name of the input. The rest are found among their ancestors, then in the file.
         needs: Needs = Needs::List(Vec::new()) => run_only();
+        /// The `choice` stage that this policy is a candidate of.
+        candidate_of: Option<String> = None => run_only();
         /// With `false`, an inherited stage is removed.
         enabled: bool = true => run_only();
     }

@@ -22,6 +22,10 @@ pub fn print(status: &Status, as_json: bool) -> Result<()> {
             head = " ".repeat(head.chars().count());
         }
     }
+    match &status.verdicts()[..] {
+        [(_, only)] => writeln!(out, "\n{only}")?,
+        several => several.iter().try_for_each(|(label, verdict)| writeln!(out, "\n{label}: {verdict}"))?,
+    }
     Ok(out.flush()?)
 }
 

@@ -27,6 +27,7 @@ fn build(store: &Store, ticket: &Ticket, runtime: Runtime) -> Result<Progress> {
     let job = &order.job()?;
     let mut inputs = BTreeMap::new();
     let mut outputs = BTreeMap::new();
+    let mut metrics = BTreeMap::new();
     for (name, input) in &order.inputs {
         let key = input.key(store).with_context(|| format!("its `{name}` was never built"))?;
         let Lookup::Sound(entry) = store.lookup(key)? else {
@@ -34,8 +35,9 @@ fn build(store: &Store, ticket: &Ticket, runtime: Runtime) -> Result<Progress> {
         };
         inputs.insert(name.clone(), key);
         outputs.insert(name.clone(), entry.output);
+        metrics.insert(&name[..], entry.report.metrics);
     }
-    let recipe = job.recipe(outputs, &|path| store.hash(path))?;
+    let recipe = job.recipe(outputs, metrics.get("dataset"), &|path| store.hash(path))?;
     let key = recipe.key();
     ticket.report(&Progress::Building(key))?;
     let threads = runtime.threads.current_num_threads();

@@ -21,6 +21,15 @@ pub fn quantile(values: impl IntoIterator<Item = f32>, q: f64) -> Option<f32> {
     Some(below + (above - below) * place.fract() as f32)
 }
 
+/// A number for people: to about three significant digits, or all those before the point.
+pub fn significant(x: f64) -> String {
+    match x.abs() {
+        0.0 | 100.0.. => format!("{x:.0}"),
+        ..1e-4 => format!("{x:.1e}"),
+        size => format!("{x:.*}", (2.0 - size.log10().floor()) as usize),
+    }
+}
+
 /// Spearman's correlation, with ties given their mean rank. NaN where a side is constant.
 pub fn rank_correlation(a: &[f32], b: &[f32]) -> f64 {
     let (a, b) = (centred_ranks(a), centred_ranks(b));

@@ -132,6 +132,12 @@ impl Dataset {
         self.logs.observations.cols()
     }
 
+    /// The columns of an observation that are the present reading. Any history follows them.
+    pub fn reading_dim(&self) -> usize {
+        let history = self.about.history;
+        (self.obs_dim() - history * self.logs.actions.cols()) / (history + 1)
+    }
+
     /// The columns of an action as networks see it.
     pub fn action_dim(&self) -> usize {
         match &self.about.actions {

@@ -1,6 +1,6 @@
 //! What each column of a dataset is. It is stored beside the dataset, and goes into the export.
 
-use super::{Bounds, ColumnNames, Dataset, History, numbered_names};
+use super::{Bounds, ColumnNames, Dataset, numbered_names};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -35,11 +35,7 @@ pub struct Schema {
 impl Schema {
     pub fn new(data: &Dataset, names: Option<ColumnNames>, time_step: Option<f64>) -> Self {
         let action_bounds = data.about.actions.bounds(&data.logs);
-        let history = History { steps: data.about.history, bounds: &action_bounds };
-        let obs_dim = match data.about.frame {
-            Some(_) => 0,
-            None => history.reading(data.obs_dim()).expect("the dataset fits its history"),
-        };
+        let obs_dim = if data.about.frame.is_some() { 0 } else { data.reading_dim() };
         let named = names.is_some();
         let names = names.unwrap_or_else(|| ColumnNames {
             observations: numbered_names("obs", obs_dim),

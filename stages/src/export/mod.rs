@@ -7,7 +7,7 @@ mod proto;
 
 use crate::data::{Dataset, Role, numbered_names};
 use crate::geometry::PenaltyTable;
-use crate::kinds::Context;
+use crate::kinds::{Context, Metrics};
 use crate::policy::Policy;
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -19,8 +19,13 @@ const TEST_VECTORS: usize = 5;
 
 /// The name and contents of each file, for the policy in `context`. If a penalty is there too, they
 /// include a guard that searches at most `guard_rows` logged steps. `hashes` are those of the stages
-/// behind it, by name.
-pub fn bundle(context: &Context, hashes: Value, guard_rows: usize) -> Result<Vec<(&'static str, Vec<u8>)>> {
+/// behind it, by name. `verdict` is the fields that say how far it can be trusted.
+pub fn bundle(
+    context: &Context,
+    hashes: Value,
+    verdict: Metrics,
+    guard_rows: usize,
+) -> Result<Vec<(&'static str, Vec<u8>)>> {
     let policy: Policy = context.input()?;
     let mut files =
         vec![("policy.onnx", graphs::policy(&policy)), ("policy.safetensors", policy.arrays().into_bytes()?)];
@@ -53,7 +58,7 @@ pub fn bundle(context: &Context, hashes: Value, guard_rows: usize) -> Result<Vec
         Some(schema) => (schema.policy_inputs(policy.history), schema.names_of(Role::Action)),
         None => (numbered_names("obs", width), numbered_names("action", policy.bounds.cols())),
     };
-    let description = json!({
+    let mut description = json!({
         "format": FORMAT,
         "gelato": env!("CARGO_PKG_VERSION"),
         "input": graphs::OBSERVATION,
@@ -69,6 +74,7 @@ pub fn bundle(context: &Context, hashes: Value, guard_rows: usize) -> Result<Vec
         "test_vectors": vectors,
         "guard": guard,
     });
+    verdict.into_iter().for_each(|(name, value)| description[name] = value);
     files.push(("policy.json", format!("{description:#}\n").into_bytes()));
     Ok(files)
 }

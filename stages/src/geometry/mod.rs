@@ -20,7 +20,7 @@ pub use curve::Curves;
 pub use embedding::Embedding;
 pub use geodesic::{Geodesics, Optimiser, Solver};
 pub use immersion::{Immersion, Surface};
-pub use index::Index;
+pub use index::{Index, Lists};
 pub use penalty::{Penalised, Penalty, Score, TablePenalty};
 pub use roadmap::Roadmap;
 pub use table::{Distance, PenaltyTable, Scaling, TableConfig};

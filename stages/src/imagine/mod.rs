@@ -1,5 +1,6 @@
 //! Imagined experience: rollouts in a learned model, their rewards, and where they end.
 
+mod fence;
 mod replay;
 mod rewards;
 mod rollout;

@@ -2,11 +2,13 @@
 
 use crate::arrays::{Arrays, ArraysWriter};
 use crate::data::Dataset;
+use crate::evaluate::Ladder;
+use crate::evaluate::judge::Judge;
 use crate::figures::Pictures;
 use crate::geometry::{Embedding, Index, PenaltyTable};
 use crate::model::{Ensemble, LatentModel, Variance};
 use crate::policy::{Policy, Snapshots};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use burn::tensor::Device;
 use std::path::Path;
 
@@ -42,6 +44,7 @@ single_file! {
     "variance" => Variance: Variance::read;
     "embed" => Embedding: |arrays, _| Embedding::read(arrays);
     "policy" => Policy: Policy::read;
+    "judge" => Judge: Judge::read;
 }
 
 pub enum Model {
@@ -119,6 +122,36 @@ impl Artifact for TrainedPolicy {
         let snapshots =
             path.exists().then(|| Snapshots::read(&Arrays::open(&path)?, &policy.actor)).transpose()?;
         Ok(Self { snapshots: snapshots.unwrap_or_default(), policy })
+    }
+}
+
+/// The policy that was chosen among several, with the verdict on each.
+pub struct ChosenPolicy {
+    pub trained: TrainedPolicy,
+    pub ladder: Ladder,
+}
+
+const LADDER: &str = "choice.json";
+
+impl ChosenPolicy {
+    /// The verdicts in a policy's folder, if it was chosen among several.
+    pub fn ladder(folder: &Path) -> Result<Option<Ladder>> {
+        let path = folder.join(LADDER);
+        path.exists().then(|| Ok(serde_json::from_slice(&std::fs::read(&path)?)?)).transpose()
+    }
+}
+
+impl Artifact for ChosenPolicy {
+    const ROLE: &str = Policy::ROLE;
+
+    fn save(&self, folder: &Path) -> Result<()> {
+        std::fs::write(folder.join(LADDER), serde_json::to_vec_pretty(&self.ladder)?)?;
+        self.trained.save(folder)
+    }
+
+    fn load(folder: &Path, device: &Device) -> Result<Self> {
+        let ladder = Self::ladder(folder)?.context("the policy was not chosen among several")?;
+        Ok(Self { trained: TrainedPolicy::load(folder, device)?, ladder })
     }
 }
 

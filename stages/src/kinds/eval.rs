@@ -1,8 +1,8 @@
 //! Scoring the final policy in the simulator, or estimating its value without one.
 
-use super::artifacts::{Artifact, Evaluation, TrainedPolicy};
+use super::artifacts::{Artifact, ChosenPolicy, Evaluation, Model, TrainedPolicy};
 use super::metrics::{figure, metrics, score_clause};
-use super::{Context, EnvUse, Input, Kind, Metrics, Work};
+use super::{CANDIDATES, Context, EnvUse, Input, Kind, Metrics, Work};
 use crate::arrays::stats;
 use crate::data::{Dataset, Logs};
 use crate::envs::{Env, Simulator};
@@ -10,6 +10,7 @@ use crate::evaluate::{
     Behaviour, Budget, DEFAULT_STEP_LIMIT, Estimate, Excursions, Fqe, physics_mismatch, run_episodes,
 };
 use crate::geometry::{Index, PenaltyTable};
+use crate::imagine::default_discount;
 use crate::model::{LatentModel, Variance, held_out_error};
 use crate::nn::{self, Schedule};
 use crate::policy::Policy;
@@ -30,12 +31,12 @@ crate::settings! {
         sampled: bool = false;
         /// Whether the policy's ten snapshots are scored too. The headline stays the final policy's.
         snapshots: bool = false;
-        /// Whether to estimate from the logs even though there is a simulator.
+        /// Whether to estimate from the logs even though there is a simulator, and for every candidate of a choice.
         estimate: bool = false;
         /// Gradient steps of fitted Q evaluation.
         steps: usize = 5000 => at_least(1);
-        /// The discount of estimated returns.
-        discount: f64 = 0.99 => between(0, 1);
+        /// The discount of estimated returns. By default, the one that the policy was trained with.
+        discount: Option<f64> = None => between(0, 1).former_default(0.99);
         /// Seeds the episodes and the estimates.
         seed: u64 = 0 => inherited();
         /// Seconds between checkpoints.
@@ -44,8 +45,6 @@ crate::settings! {
 }
 
 const POLICY: Input = Input::one::<Policy>().subject();
-/// Other policies, which are scored beside it.
-const CANDIDATES: Input = Input::many::<Policy>("candidates");
 
 pub struct Stage;
 
@@ -55,15 +54,20 @@ impl Kind for Stage {
     const REVISION: u32 = 1;
     const INPUTS: &[Input] = &[
         POLICY,
-        Input::one::<PenaltyTable>(),
-        Input::one::<Index>(),
-        Input::one::<Variance>(),
-        Input::one::<LatentModel>(),
+        Input::if_any::<PenaltyTable>(),
+        Input::if_any::<Index>(),
+        Input::if_any::<Variance>(),
+        Input::if_any::<LatentModel>(),
         Input::one::<Dataset>(),
         CANDIDATES,
     ];
     type Settings = Settings;
     type Output = Evaluation;
+
+    /// Revision 1 discounted estimates at 0.99 unless it was told otherwise.
+    fn revision(s: &Settings, env: Option<&Env>) -> u32 {
+        if Self::uses_device(s, env) && s.discount.is_none() { Self::REVISION + 1 } else { Self::REVISION }
+    }
 
     fn inputs(s: &Settings, env: Option<&Env>) -> Vec<Input> {
         if Self::uses_device(s, env) {
@@ -103,11 +107,9 @@ impl Kind for Stage {
             stored.insert("snapshots".into(), scores.clone());
             all.insert("snapshots".into(), scores);
         }
-        let candidates = candidates(s, context)?;
-        if !candidates.is_empty() {
-            stored.insert("candidates".into(), candidates.clone().into());
-            all.insert("candidates".into(), candidates.into());
-        }
+        let comparison = candidates(s, context)?;
+        stored.extend(comparison.clone());
+        all.extend(comparison);
         Ok((Evaluation(stored.into()), all))
     }
 
@@ -123,40 +125,54 @@ impl Kind for Stage {
                 m["seed"]
             ));
         }
-        if let Some(errors) = m["model_error"].as_array() {
-            let more = (errors.len() > COLUMNS_SHOWN).then(|| "…".to_owned());
-            let errors: Vec<String> = errors.iter().take(COLUMNS_SHOWN).map(figure).chain(more).collect();
-            lines.extend([
-                format!("estimates from the logs, not measurements, with seed {}:", m["seed"]),
-                format!(
-                    "  the final policy's discounted return: {} (95% interval {} to {})",
-                    show("estimated_return"),
-                    show("estimated_return_low"),
-                    show("estimated_return_high")
-                ),
-                format!(
-                    "  the behaviour policy's: {} ({} up to where their episodes are cut)",
-                    show("logged_return_extended"),
-                    show("logged_return")
-                ),
-                format!(
-                    "  share of its imagined steps that leave the data: {} (0.05 for logged steps)",
-                    show("off_data_share")
-                ),
-                format!("  the model's one-step error by column, in the data's units: {}", errors.join(", ")),
-            ]);
+        if let Some(verdict) = m["verdict"].as_str() {
+            lines.push(format!(
+                "`{}` was chosen from the logs alone: {verdict}",
+                m["chosen"].as_str().unwrap_or_default()
+            ));
+        } else if m.get("estimated_return").is_some() {
+            lines.extend(estimate_lines(m));
         }
         for candidate in m["candidates"].as_array().into_iter().flatten() {
             let name = candidate["name"].as_str().unwrap_or_default();
-            lines.push(match candidate.get("mean_return") {
-                Some(mean) => format!("`{name}` returns {}{}", figure(mean), score_clause(candidate)),
-                None => {
-                    format!("`{name}` has an estimated return of {}", figure(&candidate["estimated_return"]))
-                }
-            });
+            if let Some(mean) = candidate.get("mean_return") {
+                lines.push(format!("  `{name}` returns {}{}", figure(mean), score_clause(candidate)));
+            } else if let Some(estimate) = candidate.get("estimated_return") {
+                lines.push(format!("  `{name}` has an estimated return of {}", figure(estimate)));
+            }
         }
         lines.join("\n")
     }
+}
+
+fn estimate_lines(m: &Value) -> Vec<String> {
+    let show = |name: &str| figure(&m[name]);
+    let mut lines = vec![
+        format!("estimates from the logs, not measurements, with seed {}:", m["seed"]),
+        format!(
+            "  the final policy's discounted return: {} (95% interval {} to {})",
+            show("estimated_return"),
+            show("estimated_return_low"),
+            show("estimated_return_high")
+        ),
+        format!(
+            "  the behaviour policy's: {} ({} up to where their episodes are cut)",
+            show("logged_return_extended"),
+            show("logged_return")
+        ),
+    ];
+    if let Some(errors) = m["model_error"].as_array() {
+        let more = (errors.len() > COLUMNS_SHOWN).then(|| "…".to_owned());
+        let errors: Vec<String> = errors.iter().take(COLUMNS_SHOWN).map(figure).chain(more).collect();
+        lines.extend([
+            format!(
+                "  share of its imagined steps that leave the data: {} (0.05 for logged steps)",
+                show("off_data_share")
+            ),
+            format!("  the model's one-step error by column, in the data's units: {}", errors.join(", ")),
+        ]);
+    }
+    lines
 }
 
 /// Every policy meets the same episodes.
@@ -172,6 +188,15 @@ fn play(s: &Settings, policy: Policy, simulator: &mut dyn Simulator, context: &C
     )
 }
 
+/// A policy that was cloned has no discount of its own, and gets the one that SAC would have had.
+fn discount(s: &Settings, data: &Dataset, context: &Context) -> Result<f64> {
+    let trained_with = context.supplied(POLICY.name)?.metrics.get("discount").and_then(Value::as_f64);
+    // It was a 32-bit number there.
+    let trained_with =
+        trained_with.map(|discount| (discount * 1e7).round() / 1e7).filter(|&discount| discount < 1.0);
+    Ok(s.discount.or(trained_with).unwrap_or_else(|| default_discount(&data.logs)))
+}
+
 /// Fitted Q evaluation, whose checkpoint is called `name`.
 fn value(s: &Settings, name: &str, data: &Dataset, policy: &Policy, context: &Context) -> Result<Estimate> {
     ensure!(
@@ -179,24 +204,41 @@ fn value(s: &Settings, name: &str, data: &Dataset, policy: &Policy, context: &Co
         "estimates need a policy that was trained on the same dataset"
     );
     let schedule = Schedule::new(s.steps, 256, 1e-3);
-    let mut fqe = Fqe::new(data, &policy.actor, s.discount, schedule, Seed::new(s.seed), &context.device);
+    let mut fqe = Fqe::new(
+        data,
+        &policy.actor,
+        discount(s, data, context)?,
+        schedule,
+        Seed::new(s.seed),
+        &context.device,
+    );
     nn::fit(name, &mut fqe, s.steps, context.monitor)?;
     Ok(fqe.estimate())
 }
 
-/// Each policy's return in the simulator, or without one its estimate. Each comes with the name of its checkpoint.
-fn scores(s: &Settings, policies: Vec<(String, Policy)>, context: &Context) -> Result<Vec<Metrics>> {
-    let Some(env) = context.env.filter(|_| !policies.is_empty()) else {
-        let estimate = |(name, policy): (String, Policy)| {
+/// Each policy's return in the simulator if there is one, and its estimate if `estimates` are wanted. Each
+/// comes with the name of its checkpoint.
+fn scores(
+    s: &Settings,
+    policies: Vec<(String, Policy)>,
+    estimates: bool,
+    context: &Context,
+) -> Result<Vec<Metrics>> {
+    let env = context.env.filter(|_| !policies.is_empty());
+    let mut simulator = env.map(|env| env.open(s.episodes, context.monitor)).transpose()?;
+    let score = |(name, policy): (String, Policy)| {
+        let mut score = Metrics::new();
+        if estimates {
             let estimate = value(s, &name, &context.input()?, &policy, context)?;
-            Ok(metrics(json!({"estimated_return": estimate.value})))
-        };
-        return policies.into_iter().map(estimate).collect();
-    };
-    let mut simulator = env.open(s.episodes, context.monitor)?;
-    let score = |(_, policy)| {
-        let mean = play(s, policy, &mut *simulator, context)?.mean_return();
-        Ok(metrics(json!({"mean_return": mean, "normalized_score": env.normalised_score(mean)})))
+            score.insert("estimated_return".into(), estimate.value.into());
+        }
+        if let Some((env, simulator)) = env.zip(simulator.as_mut()) {
+            let mean = play(s, policy, &mut **simulator, context)?.mean_return();
+            score.extend(metrics(
+                json!({"mean_return": mean, "normalized_score": env.normalised_score(mean)}),
+            ));
+        }
+        Ok(score)
     };
     policies.into_iter().map(score).collect()
 }
@@ -214,7 +256,7 @@ fn snapshots(s: &Settings, context: &Context) -> Result<Vec<Value>> {
     let policies = snapshots.0.iter().map(|(updates, actor)| {
         (format!("fqe-{updates}"), Policy { actor: actor.clone(), ..policy.clone() })
     });
-    let scores = scores(s, policies.collect(), context)?;
+    let scores = scores(s, policies.collect(), context.env.is_none(), context)?;
     Ok(snapshots
         .0
         .iter()
@@ -223,14 +265,27 @@ fn snapshots(s: &Settings, context: &Context) -> Result<Vec<Value>> {
         .collect())
 }
 
-fn candidates(s: &Settings, context: &Context) -> Result<Vec<Value>> {
+/// The scores of any other policies, with the verdicts that the policy was chosen by.
+fn candidates(s: &Settings, context: &Context) -> Result<Metrics> {
+    let ladder = ChosenPolicy::ladder(&context.supplied(POLICY.name)?.folder)?;
     let candidates = context.many(&CANDIDATES);
     let mut policies = Vec::new();
     for (place, (_, supplied)) in candidates.iter().enumerate() {
         policies.push((format!("fqe-candidate-{place}"), Policy::load(&supplied.folder, &context.device)?));
     }
-    let scores = scores(s, policies, context)?;
-    Ok(candidates.iter().zip(scores).map(|((name, _), score)| headed("name", *name, score)).collect())
+    let estimates = s.estimate || (context.env.is_none() && ladder.is_none());
+    let mut rows = Vec::new();
+    for ((name, _), score) in candidates.iter().zip(scores(s, policies, estimates, context)?) {
+        let judged = ladder.as_ref().and_then(|ladder| ladder.candidate(name));
+        let mut row = judged.map_or_else(Metrics::new, |judged| metrics(json!(judged)));
+        row.extend(score);
+        rows.push(headed("name", *name, row));
+    }
+    let mut all = ladder.map_or_else(Metrics::new, |ladder| metrics(json!(ladder)));
+    if !rows.is_empty() {
+        all.insert("candidates".into(), rows.into());
+    }
+    Ok(all)
 }
 
 fn simulate(s: &Settings, env: &Env, context: &Context, stored: &mut Metrics) -> Result<Metrics> {
@@ -273,18 +328,26 @@ fn simulate(s: &Settings, env: &Env, context: &Context, stored: &mut Metrics) ->
 fn estimate(s: &Settings, context: &Context) -> Result<Metrics> {
     let data: Dataset = context.input()?;
     let policy: Policy = context.input()?;
-    let penalty = context.penalised()?;
     let estimate = value(s, "fqe", &data, &policy, context)?;
-    let errors = held_out_error(penalty.dynamics(), &data, 1, &context.device).unwrap_or_default();
-    let excursions = Excursions::measure(&data, &policy.actor, &*penalty, Seed::new(s.seed), &context.device);
-    Ok(metrics(json!({
+    let mut all = metrics(json!({
         "estimated_return": estimate.value,
         "estimated_return_low": estimate.interval[0],
         "estimated_return_high": estimate.interval[1],
         "logged_return": estimate.logged,
         "logged_return_extended": estimate.logged_extended,
-        "discount": s.discount,
-        "off_data_share": excursions.map(|excursions| excursions.off_data_share()),
-        "model_error": errors.iter().zip(&data.about.standardiser.std).map(|(error, &std)| error * f64::from(std)).collect::<Vec<_>>(),
-    })))
+        "discount": discount(s, &data, context)?,
+    }));
+    let has_ensemble = context.has::<Model>() && matches!(context.input()?, Model::Ensemble(_));
+    if has_ensemble || context.has::<PenaltyTable>() {
+        let (penalty, device) = (context.penalised()?, &context.device);
+        let errors = held_out_error(penalty.dynamics(), &data, 1, device).unwrap_or_default();
+        let in_units =
+            errors.iter().zip(&data.about.standardiser.std).map(|(error, &std)| error * f64::from(std));
+        let excursions = Excursions::measure(&data, &policy.actor, &*penalty, Seed::new(s.seed), device);
+        all.extend(metrics(json!({
+            "off_data_share": excursions.map(|excursions| excursions.off_data_share()),
+            "model_error": in_units.collect::<Vec<_>>(),
+        })));
+    }
+    Ok(all)
 }

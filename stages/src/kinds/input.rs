@@ -7,6 +7,8 @@ use super::Artifact;
 pub enum Count {
     /// Exactly one, which is looked for in `needs`, then among the stage's ancestors, then in the file.
     One,
+    /// Looked for like [`Self::One`], but the stage does without it if the file has none.
+    IfAny,
     /// The one that a `needs` table names, or that another of its inputs read, or else none.
     Optional,
     /// Likewise, but any number. Each goes by its stage's name.
@@ -30,6 +32,10 @@ impl Input {
     /// An input that has the name of its artifact's role.
     pub const fn one<A: Artifact>() -> Self {
         Self { name: A::ROLE, role: A::ROLE, count: Count::One, apart: false, subject: false }
+    }
+
+    pub const fn if_any<A: Artifact>() -> Self {
+        Self { count: Count::IfAny, ..Self::one::<A>() }
     }
 
     pub const fn optional<A: Artifact>() -> Self {

@@ -44,6 +44,12 @@ pub trait Kind {
         Self::REVISION
     }
 
+    /// Whether a correction reaches these settings on a dataset with these metrics, and not on others.
+    /// The revision is then one higher.
+    fn corrected_for(_: &Self::Settings, _dataset: &Metrics) -> bool {
+        false
+    }
+
     /// The inputs that these settings call for.
     fn inputs(_: &Self::Settings, _env: Option<&Env>) -> Vec<Input> {
         Self::INPUTS.to_vec()

@@ -1,5 +1,6 @@
 //! The figures that a stage reports, and how they are written for people.
 
+use crate::arrays::stats::significant;
 use serde_json::{Map, Value};
 
 pub type Metrics = Map<String, Value>;
@@ -16,9 +17,7 @@ pub fn metrics(table: Value) -> Metrics {
 pub fn figure(metric: &Value) -> String {
     match metric.as_f64() {
         _ if metric.is_u64() => metric.to_string(),
-        Some(x) if x == 0.0 || x.abs() >= 100.0 => format!("{x:.0}"),
-        Some(x) if x.abs() < 1e-4 => format!("{x:.1e}"),
-        Some(x) => format!("{x:.*}", (2.0 - x.abs().log10().floor()) as usize),
+        Some(x) => significant(x),
         None => "unknown".to_owned(),
     }
 }

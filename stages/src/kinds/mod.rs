@@ -3,12 +3,14 @@
 mod artifacts;
 mod atlas;
 mod behaviour;
+mod choice;
 mod context;
 mod dataset;
 mod embed;
 mod eval;
 mod index;
 mod input;
+mod judge;
 mod kind;
 mod metrics;
 mod model;
@@ -19,7 +21,8 @@ mod registry;
 mod variance;
 mod work;
 
-pub use artifacts::{Artifact, Model};
+pub use artifacts::{Artifact, ChosenPolicy, Model};
+pub use choice::CANDIDATES;
 pub use context::{Context, Supplied};
 pub use dataset::scoring_options;
 pub use input::{Count, Input};

@@ -4,14 +4,15 @@ use super::artifacts::TrainedPolicy;
 use super::kind::vectors_only;
 use super::metrics::{figure, metrics};
 use super::{Context, Facts, Input, Kind, Metrics, Work};
-use crate::data::{ActionCoding, Dataset, Spec};
+use crate::data::{ActionCoding, Bounds, Dataset, Spec};
 use crate::envs::Env;
 use crate::error::{Hinted, hinted};
 use crate::evaluate::Excursions;
+use crate::evaluate::judge::{Court, Judge, Trials};
 use crate::geometry::{Index, PenaltyTable};
 use crate::learn::{Trained, cloning, evolution, offline};
 use crate::model::{LatentModel, Variance};
-use crate::policy::Policy;
+use crate::policy::{Actor, Policy};
 use crate::sampling::Seed;
 use crate::settings::{self, Alternative, Field, Problem, Values};
 use anyhow::{Result, bail};
@@ -90,6 +91,33 @@ fn discrete_actions() -> Hinted {
     )
 }
 
+/// Refuses data that no policy can be learned from, and blames `setting` for discrete actions.
+pub(super) fn check_learnable(facts: Facts, setting: &'static str) -> Result<(), Problem> {
+    vectors_only(facts)?;
+    if facts.spec.is_some_and(Spec::is_discrete) {
+        Err(Problem::new(setting, discrete_actions()))
+    } else {
+        Ok(())
+    }
+}
+
+pub(super) fn continuous_bounds(data: &Dataset) -> Result<&Bounds> {
+    let ActionCoding::Box(bounds) = &data.about.actions else { bail!(discrete_actions()) };
+    Ok(bounds)
+}
+
+/// The episodes that a judge plays to see whether training is worth finishing.
+const TRIAL_EPISODES: usize = 32;
+/// A policy is hopeless if it has come less than this share of the way from earning nothing to the logs' return.
+const HOPELESS: f64 = 0.25;
+
+fn is_hopeless(policy: &Policy, judge: &Judge, data: &Dataset, seed: Seed) -> bool {
+    let court =
+        Court::new(judge, data, Trials::new(&data.logs, TRIAL_EPISODES, None), seed.child("trial", 0));
+    let (least, logged) = (court.least_return(), court.trials.logged_return());
+    court.play(policy, false).returns.mean < least + HOPELESS * (logged - least)
+}
+
 pub struct Stage;
 
 impl Kind for Stage {
@@ -103,9 +131,27 @@ impl Kind for Stage {
         Input::one::<Variance>(),
         Input::one::<LatentModel>(),
         Input::one::<Dataset>(),
+        Input::optional::<Judge>(),
     ];
     type Settings = Settings;
     type Output = TrainedPolicy;
+
+    /// Under revision 4, `bc` and `es` left the `log_std` head as it was initialised.
+    fn revision(s: &Settings, _: Option<&Env>) -> u32 {
+        if matches!(s, Settings::Sac(_)) { Self::REVISION } else { Self::REVISION + 1 }
+    }
+
+    /// With negative rewards, short fragments were once taken for the best episodes.
+    fn corrected_for(s: &Settings, dataset: &Metrics) -> bool {
+        let ranks_episodes = match s {
+            Settings::Sac(sac) => {
+                sac.imitation_share < 1.0 && (sac.imitation > 0.0 || sac.start_from_clone == Some(true))
+            }
+            Settings::Bc(bc) => bc.imitation_share < 1.0,
+            Settings::Es(_) => false,
+        };
+        ranks_episodes && dataset.get("mean_return").and_then(Value::as_f64).is_some_and(|mean| mean < 0.0)
+    }
 
     fn inputs(s: &Settings, _: Option<&Env>) -> Vec<Input> {
         if s.reads_model() { Self::INPUTS.to_vec() } else { vec![Input::one::<Dataset>()] }
@@ -123,10 +169,7 @@ impl Kind for Stage {
     }
 
     fn check(s: &Settings, facts: Facts) -> Result<Option<Spec>, Problem> {
-        vectors_only(facts)?;
-        if facts.spec.is_some_and(Spec::is_discrete) {
-            return Err(Problem::new("algorithm", discrete_actions()));
-        }
+        check_learnable(facts, "algorithm")?;
         if let Settings::Es(es) = s {
             es.sampling
                 .check_count("population", es.population)
@@ -141,12 +184,23 @@ impl Kind for Stage {
     fn run(s: &Settings, context: &Context) -> Result<(TrainedPolicy, Metrics)> {
         let Context { device, monitor, .. } = context;
         let data: Dataset = context.input()?;
-        let ActionCoding::Box(bounds) = &data.about.actions else { bail!(discrete_actions()) };
+        let bounds = continuous_bounds(&data)?;
         let penalty = if s.reads_model() { Some(context.penalised()?) } else { None };
         let penalty = penalty.as_deref();
 
+        let policy_of = |actor: &Actor| Policy {
+            history: data.about.history,
+            ..Policy::new(actor, data.about.standardiser.clone(), bounds.clone())
+        };
+        let judge: Option<Judge> = if context.has::<Judge>() { Some(context.input()?) } else { None };
+        let hopeless = |actor: &Actor| {
+            judge
+                .as_ref()
+                .is_some_and(|judge| is_hopeless(&policy_of(actor), judge, &data, Seed::new(s.seed())))
+        };
+
         let Trained { snapshots, training, metrics: own } = match s {
-            Settings::Sac(sac) => offline::train(sac, &data, penalty, device, *monitor)?,
+            Settings::Sac(sac) => offline::train(sac, &data, penalty, &hopeless, device, *monitor)?,
             Settings::Bc(bc) => cloning::train(bc, &data, device, *monitor)?,
             Settings::Es(es) => {
                 evolution::train(es, &data, penalty.expect("`es` reads a model"), device, *monitor)?
@@ -167,16 +221,13 @@ impl Kind for Stage {
                 json!({"bin_width": width, "logged": logged, "imagined": imagined}),
             );
         }
-        let policy = Policy {
-            history: data.about.history,
-            ..Policy::new(actor, data.about.standardiser.clone(), bounds.clone())
-        };
-        Ok((TrainedPolicy { policy, snapshots }, all))
+        Ok((TrainedPolicy { policy: policy_of(actor), snapshots }, all))
     }
 
     fn summary(m: &Value) -> String {
+        let dropped = if m["dropped"] == true { "; dropped halfway as hopeless" } else { "" };
         format!(
-            "{} updates at {} a second, seed {}",
+            "{} updates at {} a second, seed {}{dropped}",
             m["updates"],
             figure(&m["updates_per_second"]),
             m["seed"]

@@ -1,7 +1,9 @@
 //! Every kind of stage, behind an interface of plain data that the engine drives.
 
 use super::{Artifact, Context, EnvUse, Facts, Input, Kind, Metrics, Work};
-use super::{atlas, behaviour, dataset, embed, eval, index, model, novelty, penalty, policy, variance};
+use super::{
+    atlas, behaviour, choice, dataset, embed, eval, index, judge, model, novelty, penalty, policy, variance,
+};
 use crate::data::Spec;
 use crate::data::source::Origin;
 use crate::envs::Env;
@@ -23,7 +25,9 @@ pub fn registry() -> &'static [KindInfo] {
             KindInfo::of::<embed::Stage>(),
             KindInfo::of::<index::Stage>(),
             KindInfo::of::<penalty::Stage>(),
+            KindInfo::of::<judge::Stage>(),
             KindInfo::of::<policy::Stage>(),
+            KindInfo::of::<choice::Stage>(),
             KindInfo::of::<eval::Stage>(),
             KindInfo::of::<atlas::Stage>(),
             KindInfo::of::<novelty::Stage>(),
@@ -37,6 +41,7 @@ pub struct KindInfo {
     pub name: &'static str,
     pub about: &'static str,
     pub revision: fn(&Values, Option<&Env>) -> u32,
+    pub corrected_for: fn(&Values, &Metrics) -> bool,
     /// What its output is to the stages that read it.
     pub role: &'static str,
     pub fields: Vec<Field>,
@@ -66,6 +71,7 @@ impl KindInfo {
             name: K::NAME,
             about: K::ABOUT,
             revision: |values, env| K::revision(&K::Settings::from_values(values), env),
+            corrected_for: |values, data| K::corrected_for(&K::Settings::from_values(values), data),
             role: K::Output::ROLE,
             fields: K::Settings::fields(),
             inputs: |values, env| K::inputs(&K::Settings::from_values(values), env),

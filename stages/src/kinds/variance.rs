@@ -2,6 +2,7 @@
 
 use super::metrics::{figure, metrics};
 use super::{Context, Input, Kind, Metrics, Work};
+use crate::arrays::stats;
 use crate::data::{Dataset, column_means};
 use crate::envs::Env;
 use crate::error::hinted;
@@ -29,6 +30,8 @@ crate::settings! {
         at: Site = Site::Predicted;
         /// Gradient steps.
         steps: usize = 5000 => at_least(1);
+        /// Whether it keeps its weights of least held-out loss, and gives way to a constant that does better.
+        early_stopping: bool = false => added_later();
         /// Rows in a batch.
         batch_size: usize = 256 => within(1, MAX_BATCH);
         /// Adam's rate.
@@ -95,18 +98,35 @@ impl Kind for Stage {
         };
         let schedule = Schedule { decays: s.decay, ..Schedule::new(s.steps, s.batch_size, s.learning_rate) };
         let mut learner = VarianceLearner::new(&training, shape, s.floor as f32, schedule, seed, device);
-        nn::fit("variance", &mut learner, s.steps, context.monitor)?;
+        let loss_of = |variance: &Variance| {
+            let Residuals { latents, errors } = &held_out;
+            (errors.rows() > 0).then(|| f64::from(nn::scalar(variance.loss(latents, errors, device))))
+        };
+        if s.early_stopping {
+            let loss = |learner: &VarianceLearner| loss_of(&learner.variance()).unwrap_or(f64::NAN);
+            nn::fit_with_early_stopping("variance", &mut learner, s.steps, &loss, context.monitor)?;
+        } else {
+            nn::fit("variance", &mut learner, s.steps, context.monitor)?;
+        }
 
-        let variance = learner.variance();
-        let loss = (held_out.errors.rows() > 0)
-            .then(|| nn::scalar(variance.loss(&held_out.latents, &held_out.errors, device)));
-        let constant = column_means(&held_out.errors.map(|_, error| error * error))
-            .into_iter()
-            .map(|square| 0.5 * square.ln() + 0.5);
-        Ok((
-            variance,
-            metrics(json!({"held_out_loss": loss, "constant_loss": crate::arrays::stats::mean(constant)})),
-        ))
+        let mut variance = learner.variance();
+        let squares = column_means(&held_out.errors.clone().map(|_, error| error * error));
+        let constant_loss = stats::mean(squares.iter().map(|square| 0.5 * square.ln() + 0.5));
+        if let Some(loss) = loss_of(&variance).filter(|&loss| loss >= constant_loss) {
+            let outcome = if s.early_stopping {
+                variance = variance.constant(squares.iter().map(|square| square.sqrt() as f32), device);
+                "so a constant takes its place"
+            } else {
+                "so the penalty's term for uncertainty means little"
+            };
+            context.monitor.note(&format!(
+                "the variance is no better than a constant, {outcome}: its held-out loss was {}, against {}",
+                stats::significant(loss),
+                stats::significant(constant_loss)
+            ));
+        }
+        let metrics = metrics(json!({"held_out_loss": loss_of(&variance), "constant_loss": constant_loss}));
+        Ok((variance, metrics))
     }
 
     fn summary(m: &Value) -> String {

@@ -5,7 +5,7 @@ use crate::arrays::{Arrays, ArraysWriter};
 use crate::data::{Dataset, best_rows};
 use crate::nn::{self, Adam, Init, Learner, Monitor, Schedule, params};
 use crate::policy::{Actor, Snapshots, Trainer};
-use crate::sampling::Seed;
+use crate::sampling::{Seed, Stream};
 use crate::settings::{MAX_BATCH, MAX_WIDTH};
 use anyhow::Result;
 use burn::module::Module;
@@ -14,8 +14,10 @@ use serde_json::json;
 
 crate::settings! {
     pub struct Settings {
+        /// With fewer logged steps than this, `steps` shrinks by the square root of their share.
+        full_rows: Option<usize> = None => at_least(1);
         /// Updates.
-        steps: usize = 30_000 => within(1, 1e9);
+        steps: usize = 30_000 => within(1, 1e9).replaces("full_rows");
         /// Rows in a batch.
         batch_size: usize = 256 => within(1, MAX_BATCH);
         /// Adam's rate.
@@ -44,8 +46,10 @@ fn learner<'a>(settings: &Settings, data: &'a Dataset, device: &Device) -> Cloni
 }
 
 pub fn train(settings: &Settings, data: &Dataset, device: &Device, monitor: &dyn Monitor) -> Result<Trained> {
-    let (snapshots, training) =
-        Snapshots::fit(&mut learner(settings, data, device), settings.steps, monitor)?;
+    let steps = nn::steps_for_rows(settings.steps, data.logs.steps(), settings.full_rows);
+    let mut learner =
+        Cloning { fits_spread: true, ..learner(&Settings { steps, ..settings.clone() }, data, device) };
+    let (snapshots, training) = Snapshots::fit(&mut learner, steps, monitor)?;
     Ok(Trained { snapshots, training, metrics: json!({}) })
 }
 
@@ -64,6 +68,8 @@ pub(super) fn first_actor(
 pub(super) struct Cloning<'a> {
     actor: Actor,
     adam: Adam,
+    /// Whether the `log_std` head learns how far the logged actions lie from the mean one.
+    fits_spread: bool,
     data: &'a Dataset,
     rows: Vec<u32>,
     schedule: Schedule,
@@ -86,13 +92,35 @@ impl<'a> Cloning<'a> {
             data.action_dim(),
             &mut Init::new(seed, &device.clone().autodiff()),
         );
-        Self { adam: Adam::new(&actor), device: device.clone(), actor, data, rows, schedule, seed }
+        Self {
+            adam: Adam::new(&actor),
+            fits_spread: false,
+            device: device.clone(),
+            actor,
+            data,
+            rows,
+            schedule,
+            seed,
+        }
     }
 
     /// The mean squared gap between the actor's actions and those of some logged rows.
     pub fn error(&self, rows: &[usize]) -> Tensor<1> {
         let policy = self.actor.forward(nn::tensor(&self.data.states(rows), &self.device));
         (policy.mean_action() - nn::tensor(&self.data.actions(rows), &self.device)).square().mean()
+    }
+
+    /// That error, and the continuous ranked probability score of sampled actions, `E|X − a| − ½ E|X − X′|`.
+    /// Unlike a likelihood, it stays finite for a logged action that lies on its bound.
+    fn error_and_spread(&self, rows: &[usize], stream: &mut Stream) -> [Tensor<1>; 2] {
+        let [states, logged] =
+            [self.data.states(rows), self.data.actions(rows)].map(|x| nn::tensor(&x, &self.device));
+        let [policy, spread] = self.actor.forward_with_spread_apart(states);
+        let mut draw =
+            || spread.sample(nn::tensor(&stream.normals(rows.len(), self.data.action_dim()), &self.device));
+        let (first, second) = (draw(), draw());
+        let score = (first.clone() - logged.clone()).abs() - (first - second).abs() * 0.5;
+        [(policy.mean_action() - logged).square().mean(), score.mean()]
     }
 }
 
@@ -104,9 +132,16 @@ impl Trainer for Cloning<'_> {
 
 impl Learner for Cloning<'_> {
     fn step(&mut self, step: usize) -> Result<Vec<(&'static str, Tensor<1>)>> {
-        let loss = self.error(&self.seed.stream("batch", step).choose(&self.rows, self.schedule.batch_size));
-        self.adam.descend(&mut self.actor, &loss, self.schedule.rate(step));
-        Ok(vec![("cloning_loss", loss)])
+        let (mut stream, rate) = (self.seed.stream("batch", step), self.schedule.rate(step));
+        let rows = stream.choose(&self.rows, self.schedule.batch_size);
+        if !self.fits_spread {
+            let loss = self.error(&rows);
+            self.adam.descend(&mut self.actor, &loss, rate);
+            return Ok(vec![("cloning_loss", loss)]);
+        }
+        let [loss, spread] = self.error_and_spread(&rows, &mut stream);
+        self.adam.descend(&mut self.actor, &(loss.clone() + spread.clone()), rate);
+        Ok(vec![("cloning_loss", loss), ("spread_loss", spread)])
     }
 
     fn save<'a>(&'a self, out: &mut ArraysWriter<'a>) {

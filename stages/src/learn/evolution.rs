@@ -81,6 +81,7 @@ pub fn train(
     settings.check_weights(data.obs_dim(), data.action_dim())?;
     let rollouts = RolloutSettings {
         lambda: settings.lambda as f32,
+        envelope_weight: 0.0,
         discount: settings.discount as f32,
         rewards: Rewards::new(data, settings.reward_scaling),
         clips_rewards: settings.clip_rewards,
@@ -99,6 +100,7 @@ pub fn train(
     let mut learner = Evolution::new(start, data, &world, settings, device);
     let (snapshots, training) = Snapshots::fit(&mut learner, settings.steps, monitor)?;
     let metrics = json!({
+        "discount": settings.discount,
         "imagined_return": training.last("imagined_return"),
         "sampling_cost": learner.sampling_seconds / learner.rollout_seconds,
     });
@@ -130,7 +132,7 @@ impl<'a> Evolution<'a> {
         settings: &'a Settings,
         device: &Device,
     ) -> Self {
-        let Actor { mut layers, mean, log_std } = start.valid();
+        let Actor { mut layers, mean, log_std } = start.valid().without_noise();
         layers.push(mean);
         let schedule = Schedule::new(settings.steps, settings.rollouts(), settings.learning_rate);
         Self {

@@ -9,7 +9,7 @@ use crate::imagine::{
     Batch, Replay, RewardScaling, Rewards, RolloutSettings, Transition, World, default_discount,
 };
 use crate::nn::{self, Learner, Monitor, Schedule};
-use crate::policy::{Actor, Snapshots, Trainer};
+use crate::policy::{Actor, Hopeless, Snapshots, Trainer};
 use crate::sampling::Seed;
 use crate::settings::{MAX_BATCH, MAX_WIDTH};
 use anyhow::Result;
@@ -24,8 +24,10 @@ crate::choice! {
 
 crate::settings! {
     pub struct Settings {
+        /// With fewer logged steps than this, `steps` shrinks by the square root of their share.
+        full_rows: Option<usize> = None => at_least(1);
         /// Updates.
-        steps: usize = 30_000 => within(1, 1e9);
+        steps: usize = 30_000 => within(1, 1e9).replaces("full_rows");
         /// Rows in a batch.
         batch_size: usize = 256 => within(1, MAX_BATCH);
         /// Adam's rate.
@@ -38,6 +40,8 @@ crate::settings! {
         critic_learning_rate: Option<f64> = None => positive();
         /// The penalty's weight, in mean absolute rewards. An ensemble's is in the reward's own units, as in MOPO.
         lambda: f64 = 1.0 => at_least(0);
+        /// The cost of an imagined step at the edge of the logs' [envelope](trust.md#the-envelope), in mean absolute rewards.
+        envelope_weight: f64 = 0.0 => at_least(0).added_later();
         /// Steps in a rollout.
         horizon: usize = 5 => within(1, 1000);
         /// Rollouts in a round. By default 12,500 ÷ `horizon`.
@@ -97,6 +101,7 @@ impl Settings {
     fn rollout_settings(&self, data: &Dataset) -> RolloutSettings {
         RolloutSettings {
             lambda: self.lambda as f32,
+            envelope_weight: self.envelope_weight as f32,
             discount: self.discount.unwrap_or_else(|| default_discount(&data.logs)) as f32,
             rewards: Rewards::new(data, self.reward_scaling),
             clips_rewards: self.clip_rewards,
@@ -127,9 +132,16 @@ pub fn train(
     settings: &Settings,
     data: &Dataset,
     penalty: Option<&dyn Penalised>,
+    hopeless: Hopeless,
     device: &Device,
     monitor: &dyn Monitor,
 ) -> Result<Trained> {
+    let for_rows = |steps| nn::steps_for_rows(steps, data.logs.steps(), settings.full_rows);
+    let settings = &Settings {
+        steps: for_rows(settings.steps),
+        clone_steps: for_rows(settings.clone_steps),
+        ..settings.clone()
+    };
     let rollouts = settings.rollout_settings(data);
     let world = penalty.map(|penalty| World::new(data, penalty.dynamics(), penalty, rollouts, device));
 
@@ -156,10 +168,11 @@ pub fn train(
         learner.start_from(&cloning::first_actor(&clone, data, device, monitor)?);
     }
 
-    let (snapshots, training) = Snapshots::fit(&mut learner, settings.steps, monitor)?;
+    let (snapshots, training) = Snapshots::fit_unless(&mut learner, settings.steps, hopeless, monitor)?;
     let metrics = json!({
         "discount": rollouts.discount,
         "imitation_weight": weight,
+        "dropped": training.steps < settings.steps,
         "imagined_penalty": training.last("penalty"),
     });
     Ok(Trained { snapshots, training, metrics })

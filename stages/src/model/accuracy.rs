@@ -1,11 +1,11 @@
 //! How well a model predicts episodes that it never saw.
 
-use super::Dynamics;
+use super::{Dynamics, Imagined};
 use crate::arrays::stats;
 use crate::data::{Dataset, column_means};
 use crate::nn;
-use crate::sampling::Seed;
-use burn::tensor::Device;
+use crate::sampling::{Seed, Stream};
+use burn::tensor::{Device, Tensor};
 
 /// The most stretches that are followed, and the most numbers in their first states.
 const SAMPLE: [usize; 2] = [10_000, 500_000];
@@ -41,4 +41,30 @@ pub fn held_out_error(
 
 pub fn root_mean_square(values: &[f64]) -> f64 {
     stats::mean(values.iter().map(|x| x * x)).sqrt()
+}
+
+/// The model that any other should beat: every state stays as it is.
+pub struct NoChange;
+
+impl Dynamics for NoChange {
+    fn start(&self, states: Tensor<2>) -> Tensor<2> {
+        states
+    }
+
+    fn step(&self, state: Tensor<2>, actions: Tensor<2>) -> Imagined {
+        let reward = actions.narrow(1, 0, 1).zeros_like();
+        Imagined {
+            code: state.clone(),
+            latent: state.clone(),
+            state,
+            reward,
+            ending: None,
+            spread: None,
+            drawn: false,
+        }
+    }
+
+    fn draw(&self, state: Tensor<2>, actions: Tensor<2>, _: &mut Stream) -> Imagined {
+        self.step(state, actions)
+    }
 }

@@ -9,7 +9,7 @@ mod latent;
 mod rbf;
 mod variance;
 
-pub use accuracy::{held_out_error, root_mean_square};
+pub use accuracy::{NoChange, held_out_error, root_mean_square};
 pub use bagging::EnsembleLearner;
 pub use elbo::{Calibration, ModelConfig, ModelLearner};
 pub use ensemble::{Ensemble, EnsembleShape};

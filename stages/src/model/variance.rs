@@ -88,6 +88,19 @@ impl Variance {
         Self { network, about }
     }
 
+    /// One of this shape that gives these deviations everywhere, or the floor where they are below it.
+    pub fn constant(&self, deviations: impl Iterator<Item = f32>, device: &Device) -> Self {
+        let about = Description { shape: VarianceShape::Mlp { hidden: Vec::new() }, ..self.about.clone() };
+        // The inverse of `std`.
+        let output =
+            |std: f32| f64::from((std - about.floor).max(1e-9)).min(500.0).exp_m1().ln() as f32 + 2.0;
+        let bias = Matrix::new(deviations.map(output).collect::<Vec<_>>(), about.obs_dim);
+        let weight = Matrix::new(vec![0.0; about.latent_dim * about.obs_dim], about.obs_dim);
+        let mut constant = Self::blank(about, &mut Init::new(Seed::new(0), device));
+        params::replace(&mut constant, [weight, bias].map(|values| nn::tensor(&values, device)).into());
+        constant
+    }
+
     pub fn floor(&self) -> f32 {
         self.about.floor
     }

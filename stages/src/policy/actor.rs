@@ -1,9 +1,11 @@
 //! A Gaussian policy squashed by tanh, on standardised states and actions in `[-1, 1]`.
 
-use crate::nn::{self, Dense, Init, SkipMlp};
+use crate::nn::{self, Dense, Init, SkipMlp, params};
 use burn::module::Module;
 use burn::tensor::Tensor;
 use std::f32::consts::{LN_2, TAU};
+
+const LOG_STD: [f32; 2] = [-20.0, 2.0];
 
 #[derive(Module, Debug)]
 pub struct Actor {
@@ -42,12 +44,36 @@ impl Actor {
         self.mean.bias.dims()[1]
     }
 
+    /// This actor with the least deviation, so that a sampled action is the mean one.
+    pub fn without_noise(mut self) -> Self {
+        let (weight, bias) = (self.log_std.weight.val(), self.log_std.bias.val());
+        params::replace(&mut self.log_std, vec![weight.zeros_like(), bias.zeros_like() + LOG_STD[0]]);
+        self
+    }
+
     pub fn forward(&self, states: Tensor<2>) -> Squashed {
-        let features = self.layers.iter().fold(states, |x, layer| layer.forward_relu(x));
-        Squashed {
-            mean: self.mean.forward(features.clone()),
-            log_std: self.log_std.forward(features).clamp(-20.0, 2.0),
-        }
+        self.heads(self.features(states))
+    }
+
+    /// The same distribution twice. A loss on the second moves only the `log_std` head.
+    pub fn forward_with_spread_apart(&self, states: Tensor<2>) -> [Squashed; 2] {
+        let features = self.features(states);
+        let whole = self.heads(features.clone());
+        let spread =
+            Squashed { mean: whole.mean.clone().detach(), log_std: self.log_std_of(features.detach()) };
+        [whole, spread]
+    }
+
+    fn features(&self, states: Tensor<2>) -> Tensor<2> {
+        self.layers.iter().fold(states, |x, layer| layer.forward_relu(x))
+    }
+
+    fn heads(&self, features: Tensor<2>) -> Squashed {
+        Squashed { mean: self.mean.forward(features.clone()), log_std: self.log_std_of(features) }
+    }
+
+    fn log_std_of(&self, features: Tensor<2>) -> Tensor<2> {
+        self.log_std.forward(features).clamp(LOG_STD[0], LOG_STD[1])
     }
 }
 

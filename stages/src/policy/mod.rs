@@ -6,4 +6,4 @@ mod snapshots;
 
 pub use actor::Actor;
 pub use artifact::Policy;
-pub use snapshots::{Snapshots, Trainer};
+pub use snapshots::{Hopeless, Snapshots, Trainer};

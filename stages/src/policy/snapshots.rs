@@ -36,16 +36,37 @@ impl Snapshots {
 
     /// Trains for `steps` steps, and keeps ten snapshots, or one for each step if they are fewer.
     pub fn fit(trainer: &mut dyn Trainer, steps: usize, monitor: &dyn Monitor) -> Result<(Self, Training)> {
-        let mut writer = SnapshotWriter { trainer, steps, kept: Self::default() };
+        Self::fit_unless(trainer, steps, &|_| false, monitor)
+    }
+
+    /// The same, but it gives up halfway if the actor is `hopeless` by then.
+    pub fn fit_unless(
+        trainer: &mut dyn Trainer,
+        steps: usize,
+        hopeless: Hopeless,
+        monitor: &dyn Monitor,
+    ) -> Result<(Self, Training)> {
+        let mut writer = SnapshotWriter { trainer, steps, kept: Self::default(), hopeless, given_up: false };
         let training = nn::fit("policy", &mut writer, steps, monitor)?;
         Ok((writer.kept, training))
     }
 }
 
+/// Says whether an actor is not worth training further.
+pub type Hopeless<'a> = &'a (dyn Fn(&Actor) -> bool + Sync);
+
 struct SnapshotWriter<'a> {
     trainer: &'a mut dyn Trainer,
     steps: usize,
     kept: Snapshots,
+    hopeless: Hopeless<'a>,
+    given_up: bool,
+}
+
+impl SnapshotWriter<'_> {
+    fn review(&mut self) {
+        self.given_up = self.kept.0.len() == COUNT / 2 && (self.hopeless)(&self.kept.0[COUNT / 2 - 1].1);
+    }
 }
 
 impl Learner for SnapshotWriter<'_> {
@@ -53,8 +74,13 @@ impl Learner for SnapshotWriter<'_> {
         let logged = self.trainer.step(step)?;
         if (step + 1) * COUNT / self.steps > step * COUNT / self.steps {
             self.kept.0.push((step + 1, self.trainer.actor()));
+            self.review();
         }
         Ok(logged)
+    }
+
+    fn finished(&self) -> bool {
+        self.given_up
     }
 
     fn log_every(&self) -> usize {
@@ -69,6 +95,7 @@ impl Learner for SnapshotWriter<'_> {
     fn load(&mut self, arrays: &Arrays) -> Result<()> {
         self.trainer.load(arrays)?;
         self.kept = Snapshots::read(arrays, &self.trainer.actor())?;
+        self.review();
         Ok(())
     }
 }

@@ -77,6 +77,8 @@ pub struct Field {
     pub only: Option<(&'static str, Vec<&'static str>)>,
     /// It came after its kind's first release, so it is left out of the key while it has its default.
     pub added_later: bool,
+    /// What its key holds while it is not set: the fixed default that it had in an earlier release.
+    pub former_default: Option<Value>,
     /// Giving it resets this other setting, where that was inherited.
     pub replaces: Option<&'static str>,
     /// Its default while the named setting, which is declared before it, has each given value.
@@ -99,6 +101,7 @@ impl Field {
             only: None,
             replaces: None,
             added_later: false,
+            former_default: None,
             unless: Vec::new(),
             range: (Bound::Unbounded, Bound::Unbounded),
             shape: T::expected(),
@@ -146,6 +149,11 @@ impl Field {
         Self { added_later: true, ..self }
     }
 
+    /// Where leaving it unset now gives another result, the kind's revision must tell the two apart.
+    pub fn former_default(self, value: impl Serialize) -> Self {
+        Self { former_default: Some(serde_json::json!(value)), ..self }
+    }
+
     pub fn replaces(self, setting: &'static str) -> Self {
         Self { replaces: Some(setting), ..self }
     }
@@ -188,7 +196,8 @@ impl Field {
     /// Whether it belongs in the key of a stage with these settings.
     pub fn in_key(&self, values: &Values) -> bool {
         let value = &values[self.name];
-        let keeps_earlier_keys = value.is_null() || (self.added_later && value == self.default_among(values));
+        let unset = value.is_null() && self.former_default.is_none();
+        let keeps_earlier_keys = unset || (self.added_later && value == self.default_among(values));
         !self.run_only && !keeps_earlier_keys && self.applies(values)
     }
 
@@ -205,6 +214,7 @@ impl Field {
 
     /// The value as a key sees it, with files replaced by the hashes of their contents.
     pub fn fingerprint(&self, value: &Value, hash: Fingerprinter) -> Result<Value> {
+        let value = self.former_default.as_ref().filter(|_| value.is_null()).unwrap_or(value);
         (self.fingerprint)(value.clone(), hash)
     }
 }

@@ -16,6 +16,9 @@ pub struct Export {
     /// The policy to export, where the pipeline has several
     #[arg(long)]
     stage: Option<String>,
+    /// Export this candidate in place of the chosen one
+    #[arg(long, value_name = "NAME")]
+    candidate: Option<String>,
     /// The most logged steps that `guard.onnx` holds and searches
     #[arg(long, value_name = "N", default_value_t = ExportOptions::default().guard_rows as u32, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     guard_rows: u32,
@@ -24,12 +27,19 @@ pub struct Export {
 impl Export {
     pub fn execute(self) -> Result<()> {
         let (session, pipeline) = self.target.open(None)?;
-        let options = ExportOptions { stage: self.stage, guard_rows: self.guard_rows as usize };
+        let options = ExportOptions {
+            stage: self.stage,
+            candidate: self.candidate,
+            guard_rows: self.guard_rows as usize,
+        };
         let export = session.export(&pipeline, &options)?;
         for path in export.write(&self.out)? {
             writeln!(std::io::stdout(), "wrote {}", path.display())?;
         }
         crate::console::notes(&export.notes);
+        if let Some(verdict) = &export.verdict {
+            writeln!(std::io::stdout(), "\n{verdict}")?;
+        }
         Ok(())
     }
 }

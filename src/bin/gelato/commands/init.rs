@@ -25,9 +25,20 @@ pub struct Init {
     /// A table's reward, as a formula over its columns
     #[arg(long, value_name = "FORMULA", allow_hyphen_values = true, requires = "data")]
     reward: Option<String>,
+    /// Past steps to stack onto each observation: a number, or `auto`
+    #[arg(long, value_name = "N|auto", requires = "data", value_parser = history)]
+    history: Option<toml::Value>,
     /// The file to write [default: NAME.toml, or gelato.toml with --data]
     #[arg(short, long, value_name = "FILE")]
     out: Option<PathBuf>,
+}
+
+fn history(text: &str) -> Result<toml::Value, &'static str> {
+    match text.parse::<u16>() {
+        Ok(steps) if steps <= 1000 => Ok(i64::from(steps).into()),
+        _ if text.eq_ignore_ascii_case("auto") => Ok("auto".into()),
+        _ => Err("it must be `auto`, or a whole number from 0 to 1000"),
+    }
 }
 
 /// A TOML value, on one line.
@@ -80,8 +91,8 @@ impl Init {
             if elsewhere { std::path::absolute(data)?.display().to_string() } else { data.to_owned() };
         let mut lines = vec![
             "# `gelato settings` lists everything that can be set.".to_owned(),
-            "extends = \"gelato\"".to_owned(),
-            "# With a simulator, the policy is scored there. Without one, its value is estimated.".to_owned(),
+            "extends = \"auto\"".to_owned(),
+            "# The policy is chosen and judged from the logs alone. With a simulator, it is also scored there.".to_owned(),
             "# env = \"gym:Pendulum-v1\"\n\n[stages.dataset]".to_owned(),
             format!("source = {}", literal(written)?),
         ];
@@ -92,7 +103,13 @@ impl Init {
         {
             lines.extend(self.table_lines(survey, &mut to_do)?);
         }
-        lines.push("# If one observation does not show the whole state, stack some of the past onto it:\n# history = 2\n".to_owned());
+        lines.push(
+            "# If one observation does not show the whole state, stack some of the past onto it:".to_owned(),
+        );
+        lines.push(match &self.history {
+            Some(history) => format!("history = {history}\n"),
+            None => "# history = 2\n".to_owned(),
+        });
         Ok((lines.join("\n"), to_do))
     }
 

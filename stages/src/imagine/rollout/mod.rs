@@ -1,5 +1,6 @@
 //! Imagined, penalised experience: short rollouts of a policy in a learned model.
 
+use super::fence::Fence;
 use super::termination::{Region, Termination, termination};
 use super::{Batch, RewardScaling, Rewards};
 use crate::arrays::Matrix;
@@ -24,6 +25,8 @@ pub type Keeping<'a> = &'a mut dyn FnMut(&[usize], Batch);
 #[derive(Clone, Copy, Debug)]
 pub struct RolloutSettings {
     pub lambda: f32,
+    /// The cost of a step at the edge of a logged column's range.
+    pub envelope_weight: f32,
     pub discount: f32,
     pub rewards: Rewards,
     /// Whether predicted rewards are kept within the logged range.
@@ -38,7 +41,15 @@ impl RolloutSettings {
     /// Follows the model's mean, and changes none of its rewards.
     pub fn plain(data: &Dataset) -> Self {
         let rewards = Rewards::new(data, RewardScaling::Mean);
-        Self { lambda: 0.0, discount: 0.0, rewards, clips_rewards: false, draws: false, shows_latent: false }
+        Self {
+            lambda: 0.0,
+            envelope_weight: 0.0,
+            discount: 0.0,
+            rewards,
+            clips_rewards: false,
+            draws: false,
+            shows_latent: false,
+        }
     }
 }
 
@@ -48,6 +59,7 @@ pub struct World<'a> {
     penalty: &'a dyn Penalty,
     termination: Box<dyn Termination>,
     plausible: Region,
+    fence: Option<Fence>,
     settings: RolloutSettings,
     device: Device,
 }
@@ -61,7 +73,8 @@ impl<'a> World<'a> {
         device: &Device,
     ) -> Self {
         let (termination, plausible) = (termination(data, device), Region::plausible(data, device));
-        Self { dynamics, penalty, termination, plausible, settings, device: device.clone() }
+        let fence = (settings.envelope_weight > 0.0).then(|| Fence::new(data, device));
+        Self { dynamics, penalty, termination, plausible, fence, settings, device: device.clone() }
     }
 
     /// What the policy sees of standardised states.
@@ -163,6 +176,9 @@ impl<'a> World<'a> {
         let mut earned = (step.reward - rewards.centre) / rewards.radius;
         if clips_rewards {
             earned = earned.clamp(rewards.range[0], rewards.range[1]);
+        }
+        if let Some(fence) = &self.fence {
+            earned = earned - fence.cost(step.state, all(|t| &t.actions)) * self.settings.envelope_weight;
         }
         let steps = Batch::of_columns(
             (earned - penalties.clone() * lambda).mask_fill(broken.clone(), rewards.value_floor(discount)),

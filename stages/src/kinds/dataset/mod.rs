@@ -13,12 +13,13 @@ use crate::data::{
 };
 use crate::envs::{Env, EnvId, Task};
 use crate::error::hinted;
+use crate::evaluate::choose_history;
 use crate::nn::Monitor;
 use crate::settings::Problem;
 use anyhow::{Context as _, Result, ensure};
 use gather::Gathered;
 use serde_json::{Value, json};
-use settings::Settings;
+use settings::{HistoryLength, Settings};
 
 pub use settings::scoring_options;
 
@@ -120,7 +121,7 @@ impl Kind for Stage {
             None => gather::read(settings, context),
         }?;
         let Loaded {
-            mut logs,
+            logs,
             spec,
             notes,
             names,
@@ -134,23 +135,38 @@ impl Kind for Stage {
 
         let coding = coding(settings, &spec, &logs, context.monitor)?;
         let (bounds, frame) = (coding.bounds(&logs), spec.frame());
-        let history = History { steps: settings.history, bounds: &bounds };
-        if history.steps > 0 {
-            ensure!(
-                frame.is_none(),
-                hinted(
-                    format!("`history` stacks vectors, and the data has {}", spec.observations),
-                    "stack the frames as channels"
-                )
-            );
-            limits::check_size(logs.steps(), history.width(spec.obs_dim()))
-                .context("`history` makes the data too large")?;
-        }
-        logs = history.apply(logs);
-
-        let mut dataset =
-            Dataset::new(logs, coding, context.env.and_then(|env| env.id.rule()))?.seeing(frame);
-        dataset.about.history = settings.history;
+        let stacked = |logs: Logs, steps: usize| {
+            let history = History { steps, bounds: &bounds };
+            if steps > 0 {
+                limits::check_size(logs.steps(), history.width(spec.obs_dim()))
+                    .context("`history` makes the data too large")?;
+            }
+            let rule = context.env.and_then(|env| env.id.rule());
+            let mut dataset = Dataset::new(history.apply(logs), coding.clone(), rule)?.seeing(frame);
+            dataset.about.history = steps;
+            Ok(dataset)
+        };
+        ensure!(
+            frame.is_none() || settings.history == HistoryLength::Steps(0),
+            hinted(
+                format!("`history` stacks vectors, and the data has {}", spec.observations),
+                "stack the frames as channels"
+            )
+        );
+        let history = match settings.history {
+            HistoryLength::Steps(steps) => steps,
+            HistoryLength::Chosen(_) => {
+                ensure!(
+                    !spec.is_discrete(),
+                    hinted("`history = \"auto\"` needs continuous actions", "give the number of steps")
+                );
+                let steps =
+                    choose_history(&|steps| stacked(logs.clone(), steps), &context.device, context.monitor)?;
+                context.monitor.note(&format!("`history = \"auto\"` came to {steps}"));
+                steps
+            }
+        };
+        let mut dataset = stacked(logs, history)?;
         dataset.about.simulator_states = simulator_states;
         // It lies beside the files, so that names alone never make later stages run again.
         let schema = Schema::new(&dataset, names, time_step);
@@ -170,7 +186,8 @@ impl Kind for Stage {
             "action_mean": column_means(&logs.actions),
             "action_low": bounds.low,
             "action_high": bounds.high,
-            "obs_columns": frame.is_none().then(|| schema.policy_inputs(settings.history)),
+            "obs_columns": frame.is_none().then(|| schema.policy_inputs(history)),
+            "history": history,
             "action_columns": schema.names_of(Role::Action),
             "schema": schema,
             "unused_columns": unused_columns,

@@ -5,11 +5,29 @@ use crate::data::source::{Remote, Source};
 use crate::data::table::{Columns, Decimal, Expression, Missing, TableOptions};
 use crate::data::{Bounds, Frame, Spec, read};
 use crate::envs::{Env, EnvId, Task};
-use crate::settings::{OneOrMany, Problem, Settings as _, Values};
+use crate::settings::{OneOrMany, Problem, Setting, Settings as _, Values};
 use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
 
 /// The rule of a setting that matters only while `source` is given.
 const GIVEN: &[&str] = &[];
+
+crate::choice! {
+    pub enum Auto { Auto = "auto" }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum HistoryLength {
+    Steps(usize),
+    Chosen(Auto),
+}
+
+impl Setting for HistoryLength {
+    fn expected() -> String {
+        "`\"auto\"`, or a whole number".to_owned()
+    }
+}
 
 crate::settings! {
     pub struct Settings {
@@ -23,8 +41,8 @@ crate::settings! {
         task: Option<Task> = None => only("collect", GIVEN);
         /// Logs square [frames](data.md#images) of a built-in task, this many pixels wide, in place of its positions.
         frames: Option<usize> = None => within(*Frame::SIDES.start() as u32, *Frame::SIDES.end() as u32).only("collect", GIVEN);
-        /// Past observations and actions to stack onto each observation.
-        history: usize = 0 => within(0, 1000);
+        /// Past observations and actions to stack onto each observation. `"auto"` takes as many as [hidden state](trust.md#hidden-state) calls for.
+        history: HistoryLength = HistoryLength::Steps(0) => within(0, 1000);
         /// The least action. By default the environment's, else the least that was logged.
         action_low: Option<OneOrMany<f64>> = None;
         /// The greatest action. By default the environment's, else the greatest that was logged.

@@ -5,13 +5,14 @@ mod settings;
 use super::artifacts::{Artifact, Model};
 use super::metrics::{figure, metrics};
 use super::{Context, Facts, Input, Kind, Metrics, Work};
+use crate::arrays::stats::significant;
 use crate::data::{Dataset, Spec};
 use crate::envs::Env;
 use crate::error::hinted;
 use crate::figures::Pictures;
 use crate::geometry::{Embedding, Index, PenaltyTable};
 use crate::model::{
-    Architecture, Dynamics, EnsembleLearner, EnsembleShape, ModelConfig, ModelLearner, Variance,
+    Architecture, Dynamics, EnsembleLearner, EnsembleShape, ModelConfig, ModelLearner, NoChange, Variance,
     held_out_error, root_mean_square,
 };
 use crate::nn::{self, Schedule, Training};
@@ -88,7 +89,8 @@ impl Kind for Stage {
                 "no termination rule is known, so a termination head is learned from the data's terminals",
             );
         }
-        let schedule = Schedule { decays: s.decay, ..Schedule::new(s.steps, s.batch_size, s.learning_rate) };
+        let steps = nn::steps_for_rows(s.steps, data.logs.steps(), s.full_rows);
+        let schedule = Schedule { decays: s.decay, ..Schedule::new(steps, s.batch_size, s.learning_rate) };
         let (model, training) = match s.method {
             Method::Latent => latent(s, &data, schedule, context)?,
             Method::Ensemble => ensemble(s, &data, schedule, context)?,
@@ -104,8 +106,18 @@ impl Kind for Stage {
         let errors: Vec<(usize, f64)> =
             HORIZONS.into_iter().filter_map(|horizon| Some((horizon, error(horizon)?))).collect();
         let error = |horizon| errors.iter().find_map(|&(own, error)| (own == horizon).then_some(error));
+        let no_change =
+            held_out_error(&NoChange, &data, 1, &context.device).map(|columns| root_mean_square(&columns));
+        if let Some((own, no_change)) = error(1).zip(no_change).filter(|(own, no_change)| own >= no_change) {
+            context.monitor.note(&format!(
+                "the model is no better than predicting no change: its held-out error is {}, against {}",
+                significant(own),
+                significant(no_change)
+            ));
+        }
         let metrics = metrics(json!({
             "one_step_error": error(1),
+            "no_change_error": no_change,
             "five_step_error": error(5),
             "error_by_horizon": errors,
             "learned_termination": learns_endings(&data),
@@ -150,7 +162,15 @@ fn latent(s: &Settings, data: &Dataset, schedule: Schedule, context: &Context) -
         sampling: s.sampling,
     };
     let mut learner = ModelLearner::new(data, architecture, config, Seed::new(s.seed), &context.device);
-    let training = nn::fit("model", &mut learner, s.steps, context.monitor)?;
+    let loss = |learner: &ModelLearner| {
+        let errors = held_out_error(&learner.model(), data, 1, &context.device);
+        errors.map_or(f64::NAN, |columns| root_mean_square(&columns).ln())
+    };
+    let training = if s.early_stopping {
+        nn::fit_with_early_stopping("model", &mut learner, schedule.steps, &loss, context.monitor)?
+    } else {
+        nn::fit("model", &mut learner, schedule.steps, context.monitor)?
+    };
     Ok((Model::Latent(Box::new(learner.model())), training))
 }
 
@@ -170,6 +190,6 @@ fn ensemble(
     };
     let mut learner =
         EnsembleLearner::new(data, shape, (schedule, s.patience), Seed::new(s.seed), &context.device);
-    let training = nn::fit("model", &mut learner, s.steps, context.monitor)?;
+    let training = nn::fit("model", &mut learner, schedule.steps, context.monitor)?;
     Ok((Model::Ensemble(learner.ensemble()), training))
 }

@@ -15,8 +15,12 @@ crate::settings! {
     pub struct Settings {
         /// `ensemble` is [MOPO's model](method.md#mopo). It has its own penalty and no latent space, so the stages that need one are left out.
         method: Method = Method::Latent;
+        /// With fewer logged steps than this, `steps` shrinks by the square root of their share.
+        full_rows: Option<usize> = None => at_least(1);
         /// Gradient steps. An ensemble may stop sooner.
-        steps: usize = 30_000 => at_least(1).unless("method", "ensemble", 1_000_000);
+        steps: usize = 30_000 => at_least(1).replaces("full_rows").unless("method", "ensemble", 1_000_000);
+        /// Whether it keeps its weights of least held-out error, and stops once that error has risen.
+        early_stopping: bool = false => added_later().only("method", LATENT);
         /// Rows in a batch.
         batch_size: usize = 128 => within(2, MAX_BATCH).unless("method", "ensemble", 256);
         /// Adam's rate.

@@ -1,0 +1,108 @@
+"""The tasks of `trust.py`: where each one's logs come from, and how a policy is scored on it."""
+
+import importlib
+import json
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import common
+import numpy as np
+import scores
+import simulators
+from safetensors.numpy import load_file
+from simulators import Reactor, Simulator
+
+REACTORS = {
+    "reactor": partial(Reactor),
+    "reactor-noiseless": partial(Reactor, noisy=False),
+    "reactor-hidden": partial(Reactor, shows_feed=False),
+}
+NAMES = [
+    *scores.TASKS,
+    *["DMSD", "SafetyHalfCheetah", "demo", "Pendulum", "furnace", "furnace+history"],
+    *[*REACTORS, "reactor-hidden+history"],
+]
+
+
+@dataclass
+class Task:
+    # The settings of its `dataset` stage.
+    dataset: dict[str, object]
+    simulator: Simulator
+    # The returns that score 0 and 100. Where none are published, the logs score 0, and 100 is as far above
+    # them as their own return is from 0.
+    reference: tuple[float, float] | None = None
+    # For one long series, the steps of the simulator's episode.
+    steps: int | None = None
+    episodes: int = 20
+
+
+class Tasks:
+    """Makes each task's logs in `work`, once. `data` holds `policies/` and `neorl2/`."""
+
+    def __init__(self, binary: Path, work: Path, data: Path) -> None:
+        self.binary, self.work, self.data = binary, work.absolute(), data.absolute()
+
+    def task(self, name: str) -> Task:
+        name, _, history = name.partition("+")
+        task = self.locomotion(name) if name in scores.TASKS else self.other(name)
+        if history:
+            task.dataset["history"] = "auto"
+        return task
+
+    def locomotion(self, name: str) -> Task:
+        env, least, most = scores.ENVS[name[:2]]
+        policies = [
+            one if one == "random" else str(self.data / f"policies/{env}-{one}.safetensors")
+            for one in scores.BEHAVIOURS[name[3:]]
+        ]
+        source = self.collected(name, env, policies, scores.STEPS)
+        return Task({"source": source}, simulators.locomotion(env), (least, most))
+
+    def other(self, name: str) -> Task:
+        table = self.work / f"{name}.csv"
+        match name:
+            case "DMSD":
+                source = str(self.data / "neorl2/dmsd.npz")
+                return Task({"source": source}, simulators.TwoMasses, (30.60, 849.51), episodes=200)
+            case "SafetyHalfCheetah":
+                source = str(self.data / "neorl2/safety-halfcheetah.npz")
+                return Task({"source": source}, simulators.SafetyHalfCheetah, (-283, 2507))
+            case "demo":
+                source = self.collected(name, "detour", ["detour-walker"], 20_000)
+                return Task({"source": source}, simulators.Detour, episodes=100)
+            case "Pendulum":
+                source = self.collected(name, "gym:Pendulum-v1", ["random"], 50_000)
+                return Task({"source": source}, simulators.pendulum, episodes=100)
+            case "furnace":
+                if not table.exists():
+                    importlib.import_module("plant").write_log(table, 50_000, seed=0)
+                columns = {"columns.obs": ["temp"], "columns.action": ["valve"], "columns.time": "time"}
+                settings = {"source": str(table), "reward": "-abs(next(temp) - 65)", "missing": "split"}
+                return Task({**settings, **columns}, simulators.Furnace, steps=500)
+        reactor = REACTORS[name](0)
+        if not table.exists():
+            table.write_text(simulators.reactor_log(reactor, 30_000))
+        observed = ["conc", "temp", "setpoint", "feed"][: reactor.shown]
+        columns = {"columns.obs": observed, "columns.action": ["coolant"]}
+        return Task({"source": str(table), **columns}, REACTORS[name], steps=1000)
+
+    def collected(self, name: str, env: str, policies: list[str], steps: int) -> str:
+        """Logs in a file of their own, so that a run on them knows nothing of the simulator."""
+        path = self.work / f"{name}.npz"
+        if not path.exists():
+            file = path.with_suffix(".toml")
+            file.write_text(f"env = {json.dumps(env)}\n[stages.dataset]\ncollect = {scores.collect(policies, steps)}")
+            folder = common.stages(self.binary, self.work, file.name, "--threads=1")["dataset"]["path"]
+            stored = load_file(f"{folder}/dataset.safetensors")
+            np.savez(
+                path,
+                observations=stored["observations"],
+                actions=stored["actions"],
+                rewards=stored["rewards"],
+                next_observations=np.concatenate([stored["observations"], stored["finals"]])[stored["successors"]],
+                terminals=stored["endings"] == 1,
+                timeouts=stored["endings"] == 2,
+            )
+        return str(path)

@@ -1,0 +1,151 @@
+//! A verdict, as one plain paragraph in the data's own names.
+
+use super::hidden_state::HiddenState;
+use super::judge::{Excursion, Quantity, Trials};
+use super::verdict::{Candidate, Doubt, Ladder};
+use crate::arrays::stats::significant;
+use crate::data::ColumnNames;
+
+impl Ladder {
+    /// The verdict on one candidate, which need not be the chosen one.
+    pub fn explain(&self, candidate: &Candidate, names: &ColumnNames) -> String {
+        let name = &candidate.name;
+        let mut sentences = Vec::new();
+        if candidate.doubt.is_none() {
+            sentences.push(self.gain(candidate));
+            let passed_over = self.best_judged().filter(|best| best.judged_return > candidate.judged_return);
+            if let Some(best) = passed_over.filter(|best| best.doubt.is_some() && *name == self.chosen) {
+                sentences.push(format!("`{}` is judged higher, but {}.", best.name, self.doubt(best, names)));
+            }
+        } else if *name == self.chosen {
+            let best = self.best_judged().unwrap_or(candidate);
+            sentences.push(format!(
+                "Unproven: no candidate is shown to be better than the logs, so the clone of the logs, `{name}`, is chosen."
+            ));
+            sentences.push(match best.doubt {
+                Some(Doubt::FewEpisodes | Doubt::HiddenState) => {
+                    format!("That is because {}.", self.doubt(best, names))
+                }
+                _ => format!("`{}` is judged highest, but {}.", best.name, self.doubt(best, names)),
+            });
+            sentences.push(self.remedy(best, names));
+        } else {
+            let doubt = self.doubt(candidate, names);
+            sentences.push(format!(
+                "Unproven: `{name}` is not shown to be better than the logs, because {doubt}."
+            ));
+            sentences.push(self.remedy(candidate, names));
+        }
+        sentences.push(self.check());
+        sentences.join(" ")
+    }
+
+    fn best_judged(&self) -> Option<&Candidate> {
+        self.candidates.iter().max_by(|a, b| a.judged_return.total_cmp(&b.judged_return))
+    }
+
+    fn gain(&self, candidate: &Candidate) -> String {
+        let logged = self.evidence.logged_return;
+        let [gain, low, high] =
+            [candidate.judged_return, candidate.judged_return_low, candidate.judged_return_high]
+                .map(|judged| significant(judged - logged));
+        format!(
+            "Better: `{}` is judged to return {} in an episode of up to {} steps, where the logs returned {}. \
+             That is a gain of {gain}, with an interval of {low} to {high}, and it stays within the logged range of \
+             every column.",
+            candidate.name,
+            significant(candidate.judged_return),
+            self.evidence.episode_steps,
+            significant(logged),
+        )
+    }
+
+    /// Why a candidate is unproven, as a clause.
+    fn doubt(&self, candidate: &Candidate, names: &ColumnNames) -> String {
+        match (candidate.doubt, &self.evidence.hidden_state, &candidate.excursion) {
+            (Some(Doubt::FewEpisodes), ..) => format!(
+                "the logs hold too few stretches of up to {} steps to compare with: {}",
+                self.evidence.episode_steps, self.evidence.logged_episodes
+            ),
+            (Some(Doubt::HiddenState), Some(HiddenState { column, explained, .. }), _) => format!(
+                "the logs have hidden state: earlier steps explain {} of the judge's error in {}, so a model of one \
+                 step may be wrong about what the actions do",
+                percent(*explained),
+                column.map_or("the reward".to_owned(), |column| format!("`{}`", names.observations[column])),
+            ),
+            (Some(Doubt::PastTheEnvelope), _, Some(excursion)) => format!(
+                "it takes {} as far as {}, past the logs' {}, on {} of its steps, and no model knows what happens there",
+                quantity(excursion, names),
+                precise(excursion.reached),
+                precise(excursion.logged),
+                percent(excursion.share),
+            ),
+            (Some(Doubt::LeavesTheLogs), ..) => format!(
+                "{} of its episodes reach states or actions unlike any in the logs, where the judge cannot follow",
+                percent(candidate.stopped_share)
+            ),
+            (Some(Doubt::Dropped), ..) => "its training was given up halfway, as hopeless".to_owned(),
+            _ => format!(
+                "its return of {}, with an interval of {} to {}, is not clearly above the logs' {}",
+                significant(candidate.judged_return),
+                significant(candidate.judged_return_low),
+                significant(candidate.judged_return_high),
+                significant(self.evidence.logged_return),
+            ),
+        }
+    }
+
+    /// What would settle it.
+    fn remedy(&self, candidate: &Candidate, names: &ColumnNames) -> String {
+        match (candidate.doubt, &candidate.excursion) {
+            (Some(Doubt::FewEpisodes), _) => format!("Logs of {} or more would settle it.", Trials::FEWEST),
+            (Some(Doubt::HiddenState), _) => {
+                let length = match self.evidence.history {
+                    0 => "\"auto\"".to_owned(),
+                    present => (2 * present).to_string(),
+                };
+                format!(
+                    "Add `history = {length}` under `[stages.dataset]`, or log the missing cause as a column."
+                )
+            }
+            (Some(Doubt::PastTheEnvelope), Some(excursion)) => format!(
+                "If it is safe to take {} past {}, logs that do so would settle it.",
+                quantity(excursion, names),
+                precise(excursion.logged)
+            ),
+            _ => "More logs would settle it, above all ones in which the actions are varied on purpose."
+                .to_owned(),
+        }
+    }
+
+    fn check(&self) -> String {
+        let [clone, logged] = [self.evidence.clone_return, self.evidence.logged_return].map(significant);
+        if self.evidence.judge_agrees {
+            return format!(
+                "As a check, the judge gives a clone of the logs {clone}, against their real {logged}."
+            );
+        }
+        format!(
+            "The judge does not reproduce the logs: it gives their clone {clone}, against their real {logged}, so either \
+             the judge or the clone is off, and the intervals are widened by that gap."
+        )
+    }
+}
+
+fn quantity(excursion: &Excursion, names: &ColumnNames) -> String {
+    match excursion.quantity {
+        Quantity::Observation => format!("`{}`", names.observations[excursion.column]),
+        Quantity::Change => format!("one step's change in `{}`", names.observations[excursion.column]),
+        Quantity::Reward => "the reward".to_owned(),
+        Quantity::Action => format!("`{}`", names.actions[excursion.column]),
+    }
+}
+
+fn percent(share: f64) -> String {
+    if share < 0.1 { format!("{:.1}%", 100.0 * share) } else { format!("{:.0}%", 100.0 * share) }
+}
+
+/// A column's value to five significant digits, since its range can be narrow beside its size.
+fn precise(value: f32) -> f32 {
+    format!("{value:.4e}").parse().expect("a number was written")
+}

@@ -1,0 +1,117 @@
+//! The logs' envelope: the range of each column by itself, and how far imagined steps go past it.
+//!
+//! A step that is a little past the edge in one column of twenty lies near the data by any distance,
+//! and a limit that the logged controller respected would lie just there.
+
+use super::{Judge, knob, outcomes};
+use crate::arrays::Matrix;
+use crate::data::{Bounds, Dataset, Standardiser};
+use serde::{Deserialize, Serialize};
+
+crate::choice! {
+    pub enum Quantity {
+        Observation = "observation",
+        /// An observation's change in one step.
+        Change = "change",
+        Reward = "reward",
+        Action = "action",
+    }
+}
+
+/// The quantity that a policy takes past the logs most often.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Excursion {
+    pub quantity: Quantity,
+    /// Its place among the observations or the actions.
+    pub column: usize,
+    /// The logged extreme on that side, and the furthest that the policy went.
+    pub logged: f32,
+    pub reached: f32,
+    /// The share of the policy's steps that lie past it.
+    pub share: f64,
+}
+
+/// Its quantities are the next observation, its change, the reward and the action, in the data's units.
+pub struct Envelope {
+    logged: Bounds,
+    /// How far past each edge a prediction may lie through the judge's own error.
+    slack: Vec<f32>,
+    reading: usize,
+}
+
+/// For each quantity and side, the steps that were past it and the furthest of them.
+pub struct Tally(Vec<[(usize, f32); 2]>);
+
+impl Envelope {
+    pub fn new(data: &Dataset, judge: &Judge) -> Self {
+        let (logs, reading) = (&data.logs, data.reading_dim());
+        let all: Vec<usize> = (0..logs.steps()).collect();
+        let last = all.iter().filter(|&&row| !logs.continues(row)).filter_map(|&row| logs.successor(row));
+        let observations = logs.observations.iter().chain(last).map(|row| &row[..reading]);
+        let parts = [&Matrix::from_rows(reading, observations), &outcomes(data, &all), &logs.actions];
+
+        let mut logged = Bounds { low: Vec::new(), high: Vec::new() };
+        let mut spreads = Vec::new();
+        for part in parts {
+            let Bounds { low, high } = Bounds::of(part);
+            logged.low.extend(low);
+            logged.high.extend(high);
+            spreads.extend(Standardiser::fit(part).std);
+        }
+        let errors = &judge.about.errors;
+        let errors = errors[..reading].iter().chain(errors).chain(std::iter::repeat(&0.0));
+        let [times, least, most] =
+            [knob("K_SIG", 2.0), knob("K_LEAST", 0.05), knob("K_MOST", 0.25)].map(|x| x as f32);
+        let slack = |(spread, error): (&f32, &f32)| (times * error).clamp(least * spread, most * spread);
+        Self { slack: spreads.iter().zip(errors).map(slack).collect(), logged, reading }
+    }
+
+    pub fn tally(&self) -> Tally {
+        Tally(
+            self.logged
+                .low
+                .iter()
+                .zip(&self.logged.high)
+                .map(|(&low, &high)| [(0, low), (0, high)])
+                .collect(),
+        )
+    }
+
+    /// Counts one step's quantities.
+    pub fn count(&self, quantities: &[f32], tally: &mut Tally) {
+        for (i, (&value, [below, above])) in quantities.iter().zip(&mut tally.0).enumerate() {
+            if value < self.logged.low[i] - self.slack[i] {
+                *below = (below.0 + 1, below.1.min(value));
+            } else if value > self.logged.high[i] + self.slack[i] {
+                *above = (above.0 + 1, above.1.max(value));
+            }
+        }
+    }
+
+    /// `None` if all of the `steps` stayed inside.
+    pub fn worst(&self, tally: &Tally, steps: usize) -> Option<Excursion> {
+        let sides =
+            tally.0.iter().enumerate().flat_map(|(i, sides)| {
+                [(i, self.logged.low[i], sides[0]), (i, self.logged.high[i], sides[1])]
+            });
+        let (i, logged, (count, reached)) = sides.rev().max_by_key(|(_, _, (count, _))| *count)?;
+        let (quantity, column) = match i.checked_sub(2 * self.reading) {
+            None if i < self.reading => (Quantity::Observation, i),
+            None => (Quantity::Change, i - self.reading),
+            Some(0) => (Quantity::Reward, 0),
+            Some(after) => (Quantity::Action, after - 1),
+        };
+        (count > 0).then(|| Excursion {
+            quantity,
+            column,
+            logged,
+            reached,
+            share: count as f64 / steps as f64,
+        })
+    }
+
+    /// A predicted reward, kept within the logged range.
+    pub fn clip_reward(&self, reward: f32) -> f32 {
+        reward.clamp(self.logged.low[2 * self.reading], self.logged.high[2 * self.reading])
+    }
+}

@@ -1,0 +1,173 @@
+//! The judge: an ensemble that no policy is trained in, and that plays whole episodes.
+//!
+//! It predicts one reading, and shifts any stacked history by itself.
+
+mod envelope;
+mod member;
+mod play;
+mod training;
+mod trials;
+
+pub use envelope::{Excursion, Quantity};
+pub use play::{Court, Played};
+pub use training::JudgeSettings;
+pub use trials::Trials;
+
+use crate::arrays::{Arrays, ArraysWriter, Matrix};
+use crate::data::{Dataset, Standardiser};
+use crate::nn::{self, Init, params};
+use crate::sampling::Seed;
+use anyhow::Result;
+use burn::tensor::Device;
+use member::Member;
+use serde::{Deserialize, Serialize};
+
+pub fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).ok().and_then(|text| text.parse().ok()).unwrap_or(default)
+}
+
+/// One part of the logs in this many is held out. They are not those that the dataset holds out.
+const HOLD_OUT: usize = 10;
+
+/// What a judge holds beside its weights. An outcome is each column's change, and then the reward.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Description {
+    hidden: Vec<usize>,
+    pub members: usize,
+    inputs: usize,
+    /// The scale of the logged outcomes.
+    outcomes: Standardiser,
+    learns_endings: bool,
+    /// The root mean square error of each outcome on held-out steps, in the data's units.
+    pub errors: Vec<f32>,
+}
+
+pub struct Judge {
+    members: Vec<Member>,
+    pub about: Description,
+    device: Device,
+}
+
+/// One member's standardised outcomes and their deviations, and the log-odds that each step ends its episode.
+struct Prediction {
+    mean: Matrix,
+    std: Matrix,
+    ending: Vec<f32>,
+}
+
+impl Judge {
+    /// Each member's prediction for observations and actions in the data's units.
+    fn predict(&self, data: &Dataset, observations: &Matrix, actions: &Matrix) -> Vec<Prediction> {
+        let inputs = nn::tensor(&inputs(data, &self.about.outcomes, observations, actions), &self.device);
+        let predict = |member: &Member| {
+            let outcome = member.forward(inputs.clone());
+            Prediction {
+                mean: nn::matrix(outcome.mean),
+                std: nn::matrix(nn::exp(outcome.log_std)),
+                ending: nn::values(outcome.ending),
+            }
+        };
+        self.members.iter().map(predict).collect()
+    }
+
+    fn predict_logged(&self, data: &Dataset, rows: &[usize]) -> Vec<Prediction> {
+        let [observations, actions] =
+            [&data.logs.observations, &data.logs.actions].map(|all| all.select(rows.iter().copied()));
+        self.predict(data, &observations, &actions)
+    }
+
+    /// The members' mean standardised outcome, for observations and actions in the data's units.
+    pub fn expected(&self, data: &Dataset, observations: &Matrix, actions: &Matrix) -> Matrix {
+        mean_outcome(&self.predict(data, observations, actions))
+    }
+
+    /// What it gets wrong of logged steps' standardised outcomes.
+    pub fn residuals(&self, data: &Dataset, rows: &[usize]) -> Matrix {
+        let mut residuals = self.about.outcomes.apply(outcomes(data, rows));
+        let predicted = mean_outcome(&self.predict_logged(data, rows));
+        residuals.values_mut().iter_mut().zip(predicted.values()).for_each(|(truth, mean)| *truth -= mean);
+        residuals
+    }
+
+    /// Its held-out error as a share of that of always predicting the mean outcome, over all columns.
+    pub fn relative_error(&self) -> f64 {
+        let shares = self.about.errors.iter().zip(&self.about.outcomes.std).map(|(error, std)| error / std);
+        crate::arrays::stats::mean(shares.map(|share| share * share)).sqrt()
+    }
+
+    pub fn arrays(&self) -> ArraysWriter<'_> {
+        let mut out = ArraysWriter::default();
+        params::save(&self.members, "members", out.describe(&self.about));
+        out
+    }
+
+    pub fn read(arrays: &Arrays, device: &Device) -> Result<Self> {
+        let about: Description = arrays.description()?;
+        let init = &mut Init::new(Seed::new(0), device);
+        let mut members: Vec<Member> = (0..about.members).map(|_| Member::new(&about, init)).collect();
+        params::load(&mut members, "members", arrays)?;
+        Ok(Self { members, about, device: device.clone() })
+    }
+}
+
+fn mean_outcome(predictions: &[Prediction]) -> Matrix {
+    let mut mean = predictions[0].mean.clone().map(|_, _| 0.0);
+    for prediction in predictions {
+        for (sum, own) in mean.values_mut().iter_mut().zip(prediction.mean.values()) {
+            *sum += own / predictions.len() as f32;
+        }
+    }
+    mean
+}
+
+/// What a member sees: the standardised observation and the action. A past reading is given as the mean
+/// change since then, which is what it adds, and is small beside the reading itself.
+fn inputs(data: &Dataset, outcomes: &Standardiser, observations: &Matrix, actions: &Matrix) -> Matrix {
+    let (reading, action_dim) = (data.reading_dim(), data.action_dim());
+    let states = data.about.standardiser.apply(observations.clone());
+    let actions = data.about.actions.unclipped(actions.clone()).map(|_, x| x.clamp(-1.0, 1.0));
+    let input = |row: usize| {
+        let (mut input, raw) = ([states.row(row), actions.row(row)].concat(), observations.row(row));
+        for lag in 1..=data.about.history {
+            let past = reading + (lag - 1) * (reading + action_dim);
+            for col in 0..reading {
+                input[past + col] = (raw[col] - raw[past + col]) / (lag as f32 * outcomes.std[col]);
+            }
+        }
+        input
+    };
+    Matrix::from_rows(states.cols() + action_dim, (0..states.rows()).map(input))
+}
+
+/// The outcomes of logged steps, in the data's units. A step with no successor has no change.
+fn outcomes(data: &Dataset, rows: &[usize]) -> Matrix {
+    let reading = data.reading_dim();
+    let outcome = |&row: &usize| {
+        let now = data.logs.observations.row(row);
+        let next = data.logs.successor(row).unwrap_or(now);
+        (0..reading).map(|col| next[col] - now[col]).chain([data.logs.rewards[row]]).collect::<Vec<_>>()
+    };
+    Matrix::from_rows(reading + 1, rows.iter().map(outcome))
+}
+
+/// The steps that the judge trains on, and those with a successor that it is checked on. Logs too short
+/// to spare any are checked on what was trained on.
+fn split(data: &Dataset) -> (Vec<u32>, Vec<u32>) {
+    let mut held_out = vec![false; data.logs.steps()];
+    for part in data.parts().into_iter().skip(HOLD_OUT / 3).step_by(HOLD_OUT) {
+        held_out[part].fill(true);
+    }
+    let followed = |row| data.logs.successor(row).is_some();
+    let training = data.rows(|row| !held_out[row] && data.logs.usable(row));
+    let checked = data.rows(|row| held_out[row] && followed(row));
+    if training.is_empty() || checked.is_empty() {
+        return (data.rows(|row| data.logs.usable(row)), data.rows(followed));
+    }
+    (training, checked)
+}
+
+/// At most `count` of `rows`, evenly spread.
+pub(super) fn spread(rows: &[u32], count: usize) -> Vec<usize> {
+    let count = count.min(rows.len());
+    (0..count).map(|i| rows[i * rows.len() / count] as usize).collect()
+}

@@ -1,0 +1,233 @@
+//! Playing a policy's whole episodes in the judge.
+
+use super::envelope::{Envelope, Excursion};
+use super::trials::{Comparison, Trial, Trials};
+use super::{Judge, Prediction, knob, mean_outcome, outcomes, split, spread};
+use crate::arrays::{Matrix, stats};
+use crate::data::Dataset;
+use crate::geometry::Lists;
+use crate::policy::Policy;
+use crate::sampling::Seed;
+
+/// The most held-out steps that noise and limits are taken from.
+const HELD_OUT: usize = 10_000;
+/// The most logged readings that an imagined one is compared with.
+const NEIGHBOURS: usize = 20_000;
+/// Within this many standard deviations of a logged reading, an episode has never left the logs.
+const NEAR: f32 = 0.5;
+/// A column is a setting from outside, such as a setpoint, if it keeps its value on this share of the steps
+/// and the judge cannot foresee its changes.
+const MOSTLY_HELD: f64 = 0.8;
+/// An episode that is stopped earns this quantile of the logged rewards from then on, or 0 if that is less.
+const POOR_REWARD: f64 = 0.05;
+/// Replayed errors are cut to this many of their predicted deviations.
+const LARGEST_NOISE: f32 = 4.0;
+
+/// A judge, with all that it needs to know of its logs to play episodes.
+pub struct Court<'a> {
+    judge: &'a Judge,
+    data: &'a Dataset,
+    pub trials: Trials,
+    envelope: Envelope,
+    /// The columns that are replayed from the logs, and not predicted.
+    pub replayed: Vec<usize>,
+    /// Held-out errors, in units of their predicted deviations. They are the noise of imagined steps.
+    noise: Matrix,
+    /// The most that the members disagree on a held-out step.
+    most_disagreement: f32,
+    logged_readings: Lists,
+    /// The furthest that a held-out reading lies from those.
+    furthest: f32,
+    poor_reward: f64,
+    seed: Seed,
+}
+
+/// How a policy did.
+#[derive(Clone, Debug)]
+pub struct Played {
+    pub returns: Comparison,
+    /// The share of its episodes that were stopped, as the members disagreed or it left the logs.
+    pub stopped: f64,
+    pub excursion: Option<Excursion>,
+}
+
+/// An episode that is still going.
+struct Lane<'a> {
+    number: usize,
+    trial: &'a Trial,
+    observation: Vec<f32>,
+}
+
+impl<'a> Court<'a> {
+    pub fn new(judge: &'a Judge, data: &'a Dataset, trials: Trials, seed: Seed) -> Self {
+        let (training, held_out) = split(data);
+        let held_out = spread(&held_out, HELD_OUT);
+        let predictions = judge.predict_logged(data, &held_out);
+        let truth = judge.about.outcomes.apply(outcomes(data, &held_out));
+        let replayed = held_columns(judge, data, &held_out);
+
+        let noise = (0..held_out.len()).map(|i| {
+            let Prediction { mean, std, .. } = &predictions[i % predictions.len()];
+            let error = |col: usize| (truth.row(i)[col] - mean.row(i)[col]) / std.row(i)[col];
+            (0..truth.cols()).map(|col| error(col).clamp(-LARGEST_NOISE, LARGEST_NOISE)).collect::<Vec<_>>()
+        });
+        let logged = |rows: &[usize]| readings(data, &data.logs.observations.select(rows.iter().copied()));
+        let known = logged(&spread(&training, NEIGHBOURS));
+        let logged_readings = Lists::inverted(&known, known.rows().isqrt(), 3, seed);
+        let poor_reward = stats::quantile(data.logs.rewards.iter().copied(), POOR_REWARD).unwrap_or(0.0);
+        Self {
+            envelope: Envelope::new(data, judge),
+            noise: Matrix::from_rows(truth.cols(), noise),
+            most_disagreement: disagreements(&predictions, &replayed).into_iter().fold(0.0, f32::max)
+                * knob("K_DIS", 1.0) as f32,
+            furthest: distances(&logged_readings, &logged(&held_out)).into_iter().fold(NEAR, f32::max)
+                * knob("K_FAR", 1.0) as f32,
+            poor_reward: poor_reward.min(0.0).into(),
+            logged_readings,
+            replayed,
+            trials,
+            judge,
+            data,
+            seed,
+        }
+    }
+
+    /// The return of a policy whose every episode is stopped at once.
+    pub fn least_return(&self) -> f64 {
+        self.poor_reward * stats::mean(self.trials.each.iter().map(|trial| trial.steps as f64))
+    }
+
+    /// Plays each trial inside one member, with the policy's mean actions or with `sampled` ones.
+    pub fn play(&self, policy: &Policy, sampled: bool) -> Played {
+        let (data, members) = (self.data, self.judge.members.len());
+        let start = |(number, trial): (usize, &'_ Trial)| {
+            (number, data.logs.observations.row(trial.rows.start).to_vec())
+        };
+        let mut lanes: Vec<Lane> = self
+            .trials
+            .each
+            .iter()
+            .enumerate()
+            .map(start)
+            .map(|(number, observation)| Lane { number, trial: &self.trials.each[number], observation })
+            .collect();
+        let mut returns = vec![0.0; lanes.len()];
+        let (mut tally, mut steps, mut stopped) = (self.envelope.tally(), 0, 0);
+        let mut why = [0; 3];
+        let scale = knob("K_NOISE", 1.0) as f32;
+
+        for t in 0..self.trials.steps {
+            if lanes.is_empty() {
+                break;
+            }
+            let mut stream = self.seed.stream("step", t);
+            let observations = Matrix::from_rows(data.obs_dim(), lanes.iter().map(|lane| &lane.observation));
+            let noise = sampled.then(|| stream.normals(lanes.len(), data.action_dim()));
+            let actions = policy.act(&observations, noise.as_ref());
+            let predictions = self.judge.predict(data, &observations, &actions);
+            let expected = self.judge.about.outcomes.undo(mean_outcome(&predictions));
+            let disagreements = disagreements(&predictions, &self.replayed);
+            let distances = distances(&self.logged_readings, &readings(data, &observations));
+
+            let mut going_on = Vec::new();
+            for (i, mut lane) in lanes.into_iter().enumerate() {
+                let own = &predictions[lane.number % members];
+                self.envelope.count(&self.quantities(&lane, expected.row(i), actions.row(i)), &mut tally);
+                steps += 1;
+                let trusted = disagreements[i] <= self.most_disagreement && distances[i] <= self.furthest;
+                if !trusted {
+                    why[usize::from(distances[i] > self.furthest)] += 1;
+                    returns[lane.number] += self.poor_reward * (lane.trial.steps - t) as f64;
+                    stopped += 1;
+                    continue;
+                }
+                let reading = data.reading_dim();
+                let reward = own.mean.row(i)[reading] * self.judge.about.outcomes.std[reading]
+                    + self.judge.about.outcomes.mean[reading];
+                returns[lane.number] += f64::from(self.envelope.clip_reward(reward));
+                let ends = self.judge.about.learns_endings && own.ending[i] > 0.0;
+                why[2] += usize::from(ends);
+                if !ends && t + 1 < lane.trial.steps {
+                    let noise = self.noise.row(stream.below(self.noise.rows()));
+                    let change = |col: usize| own.mean.row(i)[col] + scale * own.std.row(i)[col] * noise[col];
+                    self.advance(&mut lane, t, &change, actions.row(i));
+                    going_on.push(lane);
+                }
+            }
+            lanes = going_on;
+        }
+        if knob("K_DEBUG", 0.0) > 0.0 {
+            eprintln!(
+                "DEBUG disagree/far/ended {why:?} steps {} limits {} {}",
+                steps / returns.len(),
+                self.most_disagreement,
+                self.furthest
+            );
+        }
+        Played {
+            stopped: f64::from(stopped) / returns.len() as f64,
+            returns: self.trials.compare(&returns, members),
+            excursion: self.envelope.worst(&tally, steps),
+        }
+    }
+
+    /// What the envelope bounds, of a step with this outcome.
+    fn quantities(&self, lane: &Lane, outcome: &[f32], action: &[f32]) -> Vec<f32> {
+        let mut outcome = outcome.to_vec();
+        self.replayed.iter().for_each(|&col| outcome[col] = 0.0);
+        let next = (0..outcome.len() - 1).map(|col| lane.observation[col] + outcome[col]);
+        next.chain(outcome.iter().copied()).chain(action.iter().copied()).collect()
+    }
+
+    /// Takes step `t`, given each column's standardised change.
+    fn advance(&self, lane: &mut Lane, t: usize, change: &dyn Fn(usize) -> f32, action: &[f32]) {
+        let (reading, scale) = (self.data.reading_dim(), &self.judge.about.outcomes);
+        let (now, past) = lane.observation.split_at(reading);
+        let mut next: Vec<f32> =
+            (0..reading).map(|col| now[col] + scale.mean[col] + scale.std[col] * change(col)).collect();
+        let rows = &lane.trial.rows;
+        let logged = self.data.logs.observations.row((rows.start + t + 1).min(rows.end - 1));
+        self.replayed.iter().for_each(|&col| next[col] = logged[col]);
+        next.extend(now.iter().chain(action).chain(past).take(past.len()));
+        lane.observation = next;
+    }
+}
+
+/// The columns that mostly keep their value, and whose changes the judge does not foresee.
+fn held_columns(judge: &Judge, data: &Dataset, held_out: &[usize]) -> Vec<usize> {
+    let (changes, residuals) = (outcomes(data, held_out), judge.residuals(data, held_out));
+    let is_held = |&col: &usize| {
+        let changed: Vec<usize> = (0..held_out.len()).filter(|&i| changes.row(i)[col] != 0.0).collect();
+        let size =
+            |of: &Matrix, unit: f32| changed.iter().map(|&i| (of.row(i)[col] * unit).powi(2)).sum::<f32>();
+        let foreseen = size(&residuals, judge.about.outcomes.std[col]) < 0.5 * size(&changes, 1.0);
+        !foreseen && changed.len() as f64 <= (1.0 - MOSTLY_HELD) * held_out.len() as f64
+    };
+    (0..data.reading_dim()).filter(is_held).collect()
+}
+
+/// For each step, the root mean square over the predicted outcomes of the members' standard deviation.
+fn disagreements(predictions: &[Prediction], replayed: &[usize]) -> Vec<f32> {
+    let centre = mean_outcome(predictions);
+    let columns: Vec<usize> = (0..centre.cols()).filter(|col| !replayed.contains(col)).collect();
+    let of_step = |i: usize| {
+        let (centre, columns) = (centre.row(i), &columns);
+        let squares = predictions
+            .iter()
+            .flat_map(|own| columns.iter().map(move |&col| (own.mean.row(i)[col] - centre[col]).powi(2)));
+        stats::mean(squares).sqrt() as f32
+    };
+    (0..centre.rows()).map(of_step).collect()
+}
+
+/// The standardised readings of observations, without their history.
+fn readings(data: &Dataset, observations: &Matrix) -> Matrix {
+    let (states, reading) = (data.about.standardiser.apply(observations.clone()), data.reading_dim());
+    Matrix::from_rows(reading, states.iter().map(|state| &state[..reading]))
+}
+
+/// How far each query lies from the nearest of `known`. One that is not a number is infinitely far.
+fn distances(known: &Lists, queries: &Matrix) -> Vec<f32> {
+    let found = known.search(queries, 1);
+    found.iter().map(|found| found.first().map_or(f32::INFINITY, |nearest| nearest.distance.sqrt())).collect()
+}

@@ -1,0 +1,142 @@
+//! Choosing among policies from the logs alone, and saying which are proven better than the logs.
+
+use super::hidden_state::HiddenState;
+use super::judge::{Excursion, Played, Trials, knob};
+use serde::{Deserialize, Serialize};
+
+/// An interval is widened by this share of the logs' absolute return, for the errors that all members share.
+const SHARED_ERROR: f64 = 0.05;
+/// The judge passes its check if the clone's return is within this share of the logs' absolute return.
+const AGREEMENT: f64 = 0.2;
+/// A policy is past the envelope if more of its steps are than this, and than twice the clone's share.
+const PAST_THE_ENVELOPE: f64 = 0.002;
+/// A policy is out of the judge's depth if more of its episodes are stopped than this, beyond the clone's share.
+const STOPPED: f64 = 0.25;
+
+crate::choice! {
+    pub enum Verdict { Better = "better", Unproven = "unproven" }
+}
+
+crate::choice! {
+    /// Why a candidate is unproven. Where several hold, it is the first.
+    pub enum Doubt {
+        FewEpisodes = "few_episodes",
+        HiddenState = "hidden_state",
+        PastTheEnvelope = "past_the_envelope",
+        LeavesTheLogs = "leaves_the_logs",
+        Dropped = "dropped",
+        NoClearGain = "no_clear_gain",
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Candidate {
+    pub name: String,
+    pub judged_return: f64,
+    pub judged_return_low: f64,
+    pub judged_return_high: f64,
+    pub verdict: Verdict,
+    pub doubt: Option<Doubt>,
+    /// The share of its episodes that the judge stopped.
+    pub stopped_share: f64,
+    pub excursion: Option<Excursion>,
+}
+
+/// What the logs earned, and what the judge makes of them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Evidence {
+    /// The mean return of the logged stretches, of which there are `logged_episodes`.
+    pub logged_return: f64,
+    pub logged_episodes: usize,
+    /// The most steps in one.
+    pub episode_steps: usize,
+    /// The judged return of the clone with sampled actions, which stands for the logged behaviour.
+    pub clone_return: f64,
+    /// Whether that is about `logged_return`.
+    pub judge_agrees: bool,
+    pub hidden_state: Option<HiddenState>,
+    /// The dataset's `history`.
+    pub history: usize,
+}
+
+/// The candidates, and the choice among them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ladder {
+    /// That of the chosen candidate.
+    pub verdict: Verdict,
+    pub chosen: String,
+    pub candidates: Vec<Candidate>,
+    pub evidence: Evidence,
+}
+
+/// A candidate as it comes from the judge.
+pub struct Entrant<'a> {
+    pub name: &'a str,
+    pub played: Played,
+    /// Whether its training was given up.
+    pub dropped: bool,
+}
+
+impl Ladder {
+    /// `clone` is the place among the `entrants` of the one to fall back on, and `behaviour` is how it
+    /// did with sampled actions.
+    pub fn decide(
+        entrants: &[Entrant],
+        clone: usize,
+        behaviour: &Played,
+        trials: &Trials,
+        hidden_state: Option<HiddenState>,
+        history: usize,
+    ) -> Self {
+        let logged_return = trials.logged_return();
+        let optimism = behaviour.returns.mean - logged_return;
+        let evidence = Evidence {
+            logged_episodes: trials.stretches(),
+            episode_steps: trials.steps,
+            clone_return: behaviour.returns.mean,
+            judge_agrees: optimism.abs() <= AGREEMENT * trials.scale,
+            logged_return,
+            hidden_state,
+            history,
+        };
+        let outside = |played: &Played| played.excursion.as_ref().map_or(0.0, |excursion| excursion.share);
+        let assess = |Entrant { name, played, dropped }: &Entrant| {
+            let judged_return = played.returns.mean;
+            let margin = played.returns.margin + SHARED_ERROR * trials.scale;
+            // Whatever the judge gets wrong of the logged behaviour, it may get wrong of any policy.
+            let low = judged_return - margin - optimism.max(0.0);
+            let high = judged_return + margin - optimism.min(0.0);
+            let doubts = [
+                (Doubt::FewEpisodes, trials.stretches() < Trials::FEWEST),
+                (Doubt::HiddenState, evidence.hidden_state.is_some()),
+                (
+                    Doubt::PastTheEnvelope,
+                    outside(played) > knob("K_PAST", PAST_THE_ENVELOPE).max(2.0 * outside(behaviour)),
+                ),
+                (Doubt::LeavesTheLogs, played.stopped > knob("K_STOP", STOPPED) + behaviour.stopped),
+                (Doubt::Dropped, *dropped),
+                (Doubt::NoClearGain, low.partial_cmp(&logged_return).is_none_or(|order| order.is_le())),
+            ];
+            let doubt = doubts.into_iter().find_map(|(doubt, holds)| holds.then_some(doubt));
+            Candidate {
+                name: (*name).to_owned(),
+                judged_return,
+                judged_return_low: low,
+                judged_return_high: high,
+                verdict: if doubt.is_none() { Verdict::Better } else { Verdict::Unproven },
+                doubt,
+                stopped_share: played.stopped,
+                excursion: played.excursion.clone(),
+            }
+        };
+        let candidates: Vec<Candidate> = entrants.iter().map(assess).collect();
+        let proven = candidates.iter().filter(|candidate| candidate.verdict == Verdict::Better);
+        let best = proven.max_by(|a, b| a.judged_return.total_cmp(&b.judged_return));
+        let chosen = best.unwrap_or(&candidates[clone]);
+        Self { verdict: chosen.verdict, chosen: chosen.name.clone(), candidates, evidence }
+    }
+
+    pub fn candidate(&self, name: &str) -> Option<&Candidate> {
+        self.candidates.iter().find(|candidate| candidate.name == name)
+    }
+}

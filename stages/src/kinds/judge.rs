@@ -1,0 +1,47 @@
+//! Training the judge.
+
+use super::metrics::{figure, metrics};
+use super::policy::{check_learnable, continuous_bounds};
+use super::{Context, Facts, Input, Kind, Metrics, Work};
+use crate::data::{Dataset, Spec};
+use crate::envs::Env;
+use crate::evaluate::judge::{Judge, JudgeSettings};
+use crate::settings::Problem;
+use anyhow::Result;
+use serde_json::{Value, json};
+
+pub struct Stage;
+
+impl Kind for Stage {
+    const NAME: &str = "judge";
+    const ABOUT: &str = "The [judge](trust.md#the-judge): an ensemble that no policy is trained in.";
+    const REVISION: u32 = 1;
+    const INPUTS: &[Input] = &[Input::one::<Dataset>()];
+    type Settings = JudgeSettings;
+    type Output = Judge;
+
+    fn work(s: &JudgeSettings, _: Option<&Env>) -> Option<Work> {
+        Some(Work::of_networks(s.steps, s.batch_size, &[(&s.hidden, 3.0 * s.members as f64)]))
+    }
+
+    fn check(_: &JudgeSettings, facts: Facts) -> Result<Option<Spec>, Problem> {
+        check_learnable(facts, "needs").map(|()| None)
+    }
+
+    fn run(s: &JudgeSettings, context: &Context) -> Result<(Judge, Metrics)> {
+        let data: Dataset = context.input()?;
+        continuous_bounds(&data)?;
+        let (judge, training) = Judge::train(Self::NAME, s, &data, &context.device, context.monitor)?;
+        let metrics = metrics(json!({
+            "relative_error": judge.relative_error(),
+            "errors": judge.about.errors,
+            "updates": training.steps,
+            "updates_per_second": training.rate(),
+        }));
+        Ok((judge, metrics))
+    }
+
+    fn summary(m: &Value) -> String {
+        format!("held-out error {} of the spread of a step's outcome", figure(&m["relative_error"]))
+    }
+}
