@@ -53,11 +53,11 @@ class Tasks:
 
     def locomotion(self, name: str) -> Task:
         env, least, most = scores.ENVS[name[:2]]
-        policies = [
-            one if one == "random" else str(self.data / f"policies/{env}-{one}.safetensors")
-            for one in scores.BEHAVIOURS[name[3:]]
-        ]
-        source = self.collected(name, env, policies, scores.STEPS)
+        source = []
+        for behaviour in scores.BEHAVIOURS[name[3:]]:
+            file = self.data / f"policies/{env}-{behaviour}.safetensors"
+            policy = behaviour if behaviour == "random" else str(file)
+            source.append(self.collected(f"{env}-{behaviour}", env, policy, scores.STEPS))
         return Task({"source": source}, simulators.locomotion(env), (least, most))
 
     def other(self, name: str) -> Task:
@@ -70,14 +70,14 @@ class Tasks:
                 source = str(self.data / "neorl2/safety-halfcheetah.npz")
                 return Task({"source": source}, simulators.SafetyHalfCheetah, (-283, 2507))
             case "demo":
-                source = self.collected(name, "detour", ["detour-walker"], 20_000)
+                source = self.collected(name, "detour", "detour-walker", 20_000)
                 return Task({"source": source}, simulators.Detour, episodes=100)
             case "Pendulum":
-                source = self.collected(name, "gym:Pendulum-v1", ["random"], 50_000)
+                source = self.collected(name, "gym:Pendulum-v1", "random", 20_000)
                 return Task({"source": source}, simulators.pendulum, episodes=100)
             case "furnace":
                 if not table.exists():
-                    importlib.import_module("plant").write_log(table, 50_000, seed=0)
+                    importlib.import_module("plant").write_log(table, 20_000, seed=0)
                 columns = {"columns.obs": ["temp"], "columns.action": ["valve"], "columns.time": "time"}
                 settings = {"source": str(table), "reward": "-abs(next(temp) - 65)", "missing": "split"}
                 return Task({**settings, **columns}, simulators.Furnace, steps=500)
@@ -88,12 +88,12 @@ class Tasks:
         columns = {"columns.obs": observed, "columns.action": ["coolant"]}
         return Task({"source": str(table), **columns}, REACTORS[name], steps=1000)
 
-    def collected(self, name: str, env: str, policies: list[str], steps: int) -> str:
+    def collected(self, name: str, env: str, policy: str, steps: int) -> str:
         """Logs in a file of their own, so that a run on them knows nothing of the simulator."""
         path = self.work / f"{name}.npz"
         if not path.exists():
             file = path.with_suffix(".toml")
-            file.write_text(f"env = {json.dumps(env)}\n[stages.dataset]\ncollect = {scores.collect(policies, steps)}")
+            file.write_text(f"env = {json.dumps(env)}\n[stages.dataset]\ncollect = {scores.collect([policy], steps)}")
             folder = common.stages(self.binary, self.work, file.name, "--threads=1")["dataset"]["path"]
             stored = load_file(f"{folder}/dataset.safetensors")
             np.savez(

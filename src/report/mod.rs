@@ -4,6 +4,7 @@ mod charts;
 mod diagram;
 mod findings;
 mod formats;
+mod ladder;
 mod page;
 mod statistics;
 mod table;

@@ -4,6 +4,7 @@ use super::charts::{self, Figure, MOST};
 use super::diagram::diagram;
 use super::findings::Study;
 use super::formats::{Grid, Statistic};
+use super::ladder::ladders;
 use super::table::Table;
 use crate::pipeline::Job;
 use crate::time::duration;
@@ -39,6 +40,7 @@ pub fn page(studies: &[Study], table: &Table, statistic: Statistic, store: &Stor
                 @if waiting > 0 { p.warning { (waiting) " of " (total) " stages have not finished. Their results are left out." } }
                 h2 { "Results" }
                 (grid(Grid::new(table, statistic)))
+                (section("The ladder", ladders(studies)))
                 h2 { "Graph" }
                 @for study in studies {
                     @if studies.len() > 1 { h3 { (study.file) } }

@@ -1,9 +1,12 @@
 //! The ensemble, the baselines, the paper's settings, and the tables that compare them.
 
-use crate::data::policy;
+use crate::data::{dataset, policy};
 use crate::fixture::Table;
 use crate::support::{Project, Run, STAGES, assert_has, repository};
-use gelato_stages::arrays::Matrix;
+use gelato_stages::arrays::{Arrays, Matrix};
+use gelato_stages::model::{Dynamics, LatentModel};
+use gelato_stages::nn::{self, DeviceKind};
+use gelato_stages::sampling::Seed;
 
 /// The tiny pipeline's data and sizes, under the settings of a bundled file.
 fn tiny(base: &str, changes: &str) -> Project {
@@ -23,7 +26,32 @@ fn each_baseline_runs_only_the_stages_that_it_needs() {
     ] {
         let run = tiny(base, "").run(&[]);
         assert_eq!(run.those("ran"), stages, "{base}");
-        assert!(run.metric("eval", "mean_return") > 0.0);
+    }
+}
+
+/// The logged actions are uniform, and a step pays `1 − (a − s)²`, where `s` is the first observation. For cloning,
+/// they are `s` with noise. Either way the best action is `s`.
+#[test]
+fn each_baseline_learns_the_best_action_and_is_estimated_without_a_simulator() {
+    let mut table = Table::walk(100, 20);
+    let mut stream = Seed::new(0).stream("states", 0);
+    let states: Vec<f64> = (0..4000).map(|_| stream.uniform(0.7).into()).collect();
+    let actions = table.values("actions").clone();
+    let random = table
+        .map("observations", |i, _| states[i])
+        .map("rewards", |row, _| 1.0 - (actions[row] - states[2 * row]).powi(2));
+    let skilled = random.clone().map("actions", |row, noise| states[2 * row] + 0.2 * noise);
+    let changes = "env = false\n[stages.dataset]\nsource = 'data.hdf5'\n[stages.model]\nsteps = 600\nlearning_rate = 0.01\n\
+                   [stages.policy]\nsteps = 1500\nhidden = [32, 32]\nbatch_size = 64\nlearning_rate = 3e-3\n\
+                   critic_learning_rate = 3e-3\ndiscount = 0.1\nrollout_every = 500";
+    for (base, table) in [("mopo", &random), ("mbpo", &random), ("sac", &random), ("bc", &skilled)] {
+        let project = tiny(base, changes);
+        project.write("data.hdf5", table.hdf5());
+        let run = project.run(&[]);
+        let actions = policy(&run).act(&Matrix::new(vec![-0.4, 0.0, 0.4, 0.0], 2), None);
+        let gaps = [actions.row(0)[0] + 0.4, actions.row(1)[0] - 0.4];
+        assert!(gaps.iter().all(|gap| gap.abs() < 0.15), "{base} is off by {gaps:?}");
+        assert!(run.metric("eval", "estimated_return").is_finite());
     }
 }
 
@@ -45,7 +73,25 @@ fn an_ensemble_learns_endings_and_gives_estimates_without_a_simulator() {
     let project = table.map("terminals", |row, _| f64::from(actions[row] > 0.7)).project();
     let run = project.run(&["--set", "model.method=ensemble"]);
     assert_has(&run.notes("model"), &["a termination head is learned"]);
-    assert!((0.0..=1.0).contains(&run.metric("eval", "off_data_share")));
+    assert!(run.metric("eval", "estimated_return").is_finite());
+}
+
+/// The dynamics are noisy only where the action is above 0.9, which the logs try on one step in twenty.
+#[test]
+fn an_ensembles_off_data_share_is_low_for_a_clone_and_high_for_a_policy_that_seeks_the_noise() {
+    let mut table = Table::walk(400, 20);
+    let (actions, mut stream) = (table.values("actions").clone(), Seed::new(0).stream("noise", 0));
+    let noise: Vec<f64> = (0..16_000).map(|_| stream.normal().into()).collect();
+    let spread = |row: usize| if row > 0 { 0.01 + actions[row - 1].max(0.0).powi(4) } else { 0.01 };
+    let table = table.map("observations", |i, _| noise[i] * spread(i / 2)).map("rewards", |row, _| actions[row]);
+    let project = table.project();
+    let base = "model.method=ensemble model.steps=600 model.learning_rate=0.01 policy.steps=600 policy.learning_rate=0.01 \
+                policy.lambda=0 policy.imitation=0 policy.discount=0.1";
+    let [clone, greedy] = ["policy.algorithm=bc", "policy.algorithm=sac"].map(|algorithm| {
+        let sets = base.split_whitespace().chain([algorithm]).flat_map(|setting| ["--set", setting]);
+        project.run(&sets.collect::<Vec<_>>()).metric("eval", "off_data_share")
+    });
+    assert!(clone < 0.05 && greedy > 0.5, "{clone} and {greedy}");
 }
 
 #[test]
@@ -64,7 +110,16 @@ fn the_papers_settings_give_a_policy_that_takes_raw_observations() {
         let policy = policy(&run);
         // The encoder's layer comes before the actor's own.
         assert_eq!(policy.actor.layers.len(), 2);
-        assert!(policy.act(&Matrix::new(vec![-0.8, 0.0], 2), None).values().iter().all(|a| a.abs() <= 1.0));
+        let device = DeviceKind::Cpu.open().unwrap();
+        let model = LatentModel::read(&Arrays::open(&run.file("model", "model.safetensors")).unwrap(), &device);
+        let (model, raw) = (model.unwrap(), Matrix::new(vec![-0.8, 0.0, 0.1, 0.7], 2));
+        let states = nn::tensor(&dataset(&run).about.standardiser.apply(raw.clone()), &device);
+        let hidden = model.encoder().unwrap().mlp.layers[0].forward_relu(states);
+        let features = policy.actor.layers[1].forward_relu(hidden);
+        let expected = nn::values(nn::tanh(policy.actor.mean.forward(features)));
+        let actions = policy.act(&raw, None);
+        assert!(actions.values().iter().zip(&expected).all(|(own, other)| (own - other).abs() < 1e-5));
+        assert!((expected[0] - expected[2]).abs() > 1e-4, "the action does not depend on the observation");
         project.gelato(&["export", "p.toml"]).expect(0, &[]);
         assert!(project.path("export/guard.onnx").exists());
     }

@@ -26,7 +26,7 @@ fn an_edit_of_the_penalty_reruns_three_stages_and_shares_the_table() {
 }
 
 #[test]
-fn c5_a_stage_that_writes_the_same_bytes_leaves_what_follows_cached() {
+fn a_stage_that_writes_the_same_bytes_leaves_what_follows_cached() {
     let project = Project::new();
     project.run(&[]);
     assert_eq!(project.run(&["-f", "model"]).those("ran"), ["model"]);
@@ -34,7 +34,7 @@ fn c5_a_stage_that_writes_the_same_bytes_leaves_what_follows_cached() {
 }
 
 #[test]
-fn c6_a_dry_run_shows_the_whole_plan_and_writes_nothing() {
+fn a_dry_run_shows_the_whole_plan_and_writes_nothing() {
     let project = Project::new();
     let plan = project.run(&["-n", "--cache-dir", "fresh"]);
     assert_eq!([plan.those("stale"), plan.those("waiting")].concat(), STAGES);
@@ -45,7 +45,7 @@ fn c6_a_dry_run_shows_the_whole_plan_and_writes_nothing() {
 }
 
 #[test]
-fn c8_two_runs_at_once_build_each_stage_once_and_status_answers_meanwhile() {
+fn two_runs_at_once_build_each_stage_once_and_status_answers_meanwhile() {
     let project = Project::new();
     project.extend("[stages.model]\nsteps = 3000");
     let runs = [project.start(&[]), project.start(&[])];
@@ -59,7 +59,7 @@ fn c8_two_runs_at_once_build_each_stage_once_and_status_answers_meanwhile() {
 }
 
 #[test]
-fn c9_a_damaged_or_missing_file_is_named_and_rebuilt() {
+fn a_damaged_or_missing_file_is_named_and_rebuilt() {
     let project = Project::new();
     let first = project.run(&[]);
     let (model, index) = (first.file("model", "model.safetensors"), first.file("index", "index.safetensors"));
@@ -78,7 +78,7 @@ fn c9_a_damaged_or_missing_file_is_named_and_rebuilt() {
 }
 
 #[test]
-fn c9_damage_that_leaves_no_trace_in_the_file_system_is_caught_before_use() {
+fn damage_that_leaves_no_trace_in_the_file_system_is_caught_before_use() {
     let project = Project::new();
     let first = project.run(&["--until", "dataset"]);
     let path = first.file("dataset", "dataset.safetensors");

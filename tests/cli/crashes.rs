@@ -40,7 +40,7 @@ fn twins(changes: &str) -> [Project; 2] {
 }
 
 #[test]
-fn c7_c11_a_run_killed_in_every_training_stage_ends_with_the_bytes_of_a_quiet_one() {
+fn a_run_killed_in_every_training_stage_ends_with_the_bytes_of_a_quiet_one() {
     let [quiet, killed] = twins(SLOW);
     for stage in ["model", "variance", "policy"] {
         assert_eq!(interrupt(&killed, stage, "KILL").code, None);
@@ -54,7 +54,7 @@ fn c7_c11_a_run_killed_in_every_training_stage_ends_with_the_bytes_of_a_quiet_on
 }
 
 #[test]
-fn c11_ctrl_c_and_sigterm_save_and_stop() {
+fn ctrl_c_and_sigterm_save_and_stop() {
     let [quiet, stopped] = twins(SLOW);
     let first = interrupt(&stopped, "model", "INT").expect(130, &["[model] saved a checkpoint at step"]);
     assert_eq!(first.text("model", "state"), "skipped");
@@ -64,7 +64,7 @@ fn c11_ctrl_c_and_sigterm_save_and_stop() {
 }
 
 #[test]
-fn c11_an_ensemble_resumes_to_the_same_bytes() {
+fn an_ensemble_resumes_to_the_same_bytes() {
     let [quiet, killed] =
         twins("checkpoint_seconds = 0\n[stages.model]\nmethod = 'ensemble'\nsteps = 1500\nbatch_size = 32");
     interrupt(&killed, "model", "KILL");
@@ -75,7 +75,7 @@ fn c11_an_ensemble_resumes_to_the_same_bytes() {
 }
 
 #[test]
-fn c11_online_training_resumes_to_the_same_bytes() {
+fn online_training_resumes_to_the_same_bytes() {
     let [quiet, killed] = twins("");
     for project in [&quiet, &killed] {
         project.write("p.toml", "env = 'detour'\n[stages.behaviour]\nsteps = 1500\nhidden = [16]\nbatch_size = 32\nwarmup_steps = 500\ncheckpoint_seconds = 0");
@@ -85,7 +85,7 @@ fn c11_online_training_resumes_to_the_same_bytes() {
 }
 
 #[test]
-fn c9_a_damaged_checkpoint_is_never_trained_on() {
+fn a_damaged_checkpoint_is_never_trained_on() {
     let [quiet, killed] = twins(SLOW);
     interrupt(&killed, "model", "KILL");
     let path = checkpoint(&killed, "model").unwrap();
@@ -101,7 +101,7 @@ fn c9_a_damaged_checkpoint_is_never_trained_on() {
 }
 
 #[test]
-fn c7_a_write_that_runs_out_of_room_leaves_no_entry() {
+fn a_write_that_runs_out_of_room_leaves_no_entry() {
     let project = Project::new();
     let limited = ["-c", "trap '' XFSZ; ulimit -f 16; exec \"$0\" run p.toml --json", GELATO];
     let full = Run::from(project.program("sh").args(limited).output().unwrap())

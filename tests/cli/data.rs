@@ -23,7 +23,7 @@ pub fn policy(run: &Run) -> Policy {
 }
 
 #[test]
-fn d1_no_transition_joins_two_episodes_and_a_terminal_step_is_kept() {
+fn no_transition_joins_two_episodes_and_a_terminal_step_is_kept() {
     let table = Table::walk(2, 5)
         .map("terminals", |row, _| f64::from(row == 4))
         .map("timeouts", |row, _| f64::from(row == 9));
@@ -39,7 +39,7 @@ fn d1_no_transition_joins_two_episodes_and_a_terminal_step_is_kept() {
 }
 
 #[test]
-fn d1_a_missing_successor_is_masked_from_the_dynamics_loss() {
+fn a_missing_successor_is_masked_from_the_dynamics_loss() {
     // Half the steps are terminal. Unmasked, they would teach that the state stays where it is.
     let mut table = Table::walk(500, 2).map("terminals", |row, _| (row % 2) as f64);
     let starts = table.values("observations").clone();
@@ -56,7 +56,7 @@ fn d1_a_missing_successor_is_masked_from_the_dynamics_loss() {
 }
 
 #[test]
-fn d2_without_timeouts_episodes_are_cut_at_a_known_limit_or_else_are_one() {
+fn without_timeouts_episodes_are_cut_at_a_known_limit_or_else_are_one() {
     let mut table = Table::walk(3, 100).without("timeouts");
     table.0.insert("actions", (vec![0.0; 600], 2));
     let project = table.project();
@@ -71,7 +71,7 @@ fn d2_without_timeouts_episodes_are_cut_at_a_known_limit_or_else_are_one() {
 }
 
 #[test]
-fn d4_no_row_is_lost_before_returns_are_counted() {
+fn no_row_is_lost_before_returns_are_counted() {
     let run = Table::walk(3, 1000).map("rewards", |_, _| 1.0).project().run(LOAD);
     assert_eq!(
         ["mean_return", "episodes", "steps"].map(|name| run.metric("dataset", name)),
@@ -80,14 +80,14 @@ fn d4_no_row_is_lost_before_returns_are_counted() {
 }
 
 #[test]
-fn d5_arrays_of_different_lengths_are_both_named() {
+fn arrays_of_different_lengths_are_both_named() {
     let mut table = Table::walk(10, 100);
     table.values("actions").truncate(990);
     table.project().attempt(LOAD).expect(1, &["`observations` has 1000 rows, but `actions` has 990"]);
 }
 
 #[test]
-fn d6_a_cut_off_or_empty_file_gives_its_path_and_a_hint() {
+fn a_cut_off_or_empty_file_gives_its_path_and_a_hint() {
     let (project, whole) = (Project::reading("data.hdf5"), Table::walk(10, 100).hdf5());
     for length in [0, 4, 100, whole.len() / 2, whole.len() - 1] {
         project.write("data.hdf5", &whole[..length]);
@@ -97,7 +97,7 @@ fn d6_a_cut_off_or_empty_file_gives_its_path_and_a_hint() {
 }
 
 #[test]
-fn d7_an_unusable_number_is_named_by_row_and_column() {
+fn an_unusable_number_is_named_by_row_and_column() {
     for bad in [f64::NAN, f64::NEG_INFINITY, 1e30] {
         let table = Table::walk(2, 20).map("observations", |i, x| if i == 2 * 17 + 1 { bad } else { x });
         table.project().attempt(LOAD).expect(1, &["`observations`, row 17, column 1"]);
@@ -105,7 +105,7 @@ fn d7_an_unusable_number_is_named_by_row_and_column() {
 }
 
 #[test]
-fn d7_degenerate_data_trains() {
+fn degenerate_data_trains() {
     let mut repeated = Table::walk(2, 20);
     repeated.0.values_mut().for_each(|(values, _)| *values = values.repeat(50));
     let constant = Table::walk(20, 20).map("observations", |i, x| if i % 2 == 0 { 3.3 } else { x });
@@ -119,7 +119,7 @@ fn d7_degenerate_data_trains() {
 }
 
 #[test]
-fn d8_the_policy_answers_in_the_datas_own_units() {
+fn the_policy_answers_in_the_datas_own_units() {
     for (low, high) in [(-1.0, 1.0), (-2.0, 2.0), (0.0, 100.0)] {
         // The logged action is always at one bound or the other, by the sign of the first column.
         let mut table = Table::walk(40, 10);
@@ -144,7 +144,7 @@ fn d8_the_policy_answers_in_the_datas_own_units() {
 }
 
 #[test]
-fn d10_tiny_data_works_or_says_which_setting_to_lower() {
+fn tiny_data_works_or_says_which_setting_to_lower() {
     for steps in [3, 12] {
         let project = Table::walk(1, steps).project();
         project.attempt(TRAIN).expect(1, &["hint: lower `k`"]);

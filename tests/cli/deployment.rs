@@ -31,7 +31,7 @@ fn without_a_simulator_eval_gives_estimates_and_says_so() {
 }
 
 #[test]
-fn l2_terminals_with_no_known_rule_are_learned() {
+fn terminals_with_no_known_rule_are_learned() {
     let mut table = Table::walk(100, 20);
     let actions = table.values("actions").clone();
     let project = table.map("terminals", |row, _| f64::from(actions[row] > 0.7)).project();

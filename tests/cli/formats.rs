@@ -52,7 +52,7 @@ fn every_format_of_the_same_data_gives_the_same_bytes() {
 }
 
 #[test]
-fn d3_an_episode_of_t_actions_gives_t_transitions() {
+fn an_episode_of_t_actions_gives_t_transitions() {
     let run = Project::reading(written("full/minari-hdf5")).run(LOAD);
     assert_eq!(run.stage("dataset")["metrics"]["transitions"], WRITTEN.1["steps"]);
     let logs = dataset(&run).logs;

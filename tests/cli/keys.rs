@@ -3,76 +3,120 @@
 use crate::fixture::Table;
 use crate::support::{Project, STAGES};
 use gelato_stages::kinds::registry;
+use gelato_stages::sampling::{Seed, Stream};
 use gelato_stages::settings::Field;
 use serde_json::{Value, json};
 
-/// A valid value that neither the default nor the tiny pipeline has.
-fn another(field: &Field) -> String {
+/// A valid value that is not the default, and that is small enough to run.
+fn another(field: &Field, stream: &mut Stream) -> String {
+    let (count, share) = (6 + 2 * stream.below(4), 0.4 + f64::from(stream.uniform(0.1)));
+    let others: Vec<_> = field.choices.iter().filter(|choice| field.default != **choice).collect();
     match (field.name, &field.default) {
         ("source", _) => json!("data.hdf5"),
-        ("collect", _) => return "[{ policy = 'random', steps = 2000 }]".to_owned(),
+        ("collect", _) => return format!("[{{ policy = 'random', steps = {count}00 }}]"),
         ("columns", _) => return "{ time = 'at' }".to_owned(),
         ("frames", _) => json!(8),
-        ("samples" | "elites", _) => json!(6),
-        ("sampling", _) => json!("iid"),
-        ("discount", _) => json!(0.37),
+        ("elites", _) => json!(2),
+        ("discount", _) => json!(share),
         ("discrete", _) => json!(false),
+        ("start_from_clone", _) => json!(true),
+        ("action_low", _) => json!(-2),
+        ("task", _) => json!("detour"),
+        ("method", _) if field.choices.contains(&"faiss") => json!("exact"),
         ("reward" | "time_format" | "separator" | "mirror" | "sha256", _) => json!("x"),
-        (_, default) if !field.choices.is_empty() => {
-            json!(field.choices.iter().find(|choice| default != **choice))
-        }
+        _ if !others.is_empty() => json!(others[stream.below(others.len())]),
         (_, Value::Bool(flag)) => json!(!flag),
-        (_, Value::Array(_)) => json!([7]),
-        (_, number) if number.is_f64() => json!(0.37),
-        _ => json!(7),
+        (_, Value::Array(_)) => json!([count]),
+        (_, number) if number.is_f64() => json!(share),
+        _ => json!(8 * count),
     }
     .to_string()
 }
 
+/// A stage of every kind, each small enough to run in a moment.
+const EVERY_KIND: &str = "
+[stages.policy]
+rollouts = 20
+population = 4
+clone_steps = 5
+steps = 4
+[stages.penalty]
+k = 3
+[stages.eval]
+needs = ['policy']
+[stages.behaviour]
+steps = 20
+hidden = [8]
+warmup_steps = 50
+[stages.judge]
+steps = 20
+hidden = [8]
+[stages.choice]
+needs = { clone = 'policy', candidates = 'policy' }
+episodes = 8
+";
+
+/// For each kind, the overrides under which its settings are tried: one for each of its methods.
+const CONTEXTS: &[(&str, &[&str])] = &[
+    ("behaviour", &[]),
+    ("dataset", &[]),
+    ("dataset", &["dataset.source=other.hdf5"]),
+    ("model", &[]),
+    ("model", &["model.method=ensemble", "model.elites=1"]),
+    ("variance", &[]),
+    ("variance", &["variance.method=rbf", "variance.centres=4"]),
+    ("embed", &[]),
+    ("index", &[]),
+    ("index", &["index.method=exact"]),
+    ("penalty", &[]),
+    ("penalty", &["penalty.scaling=global"]),
+    ("penalty", &["penalty.distance=euclidean"]),
+    ("penalty", &["penalty.distance=variance"]),
+    ("penalty", &["penalty.distance=geodesic", "penalty.geodesic_steps=1", "dataset.source=other.hdf5"]),
+    ("judge", &[]),
+    ("policy", &[]),
+    ("policy", &["policy.algorithm=bc"]),
+    ("policy", &["policy.algorithm=es"]),
+    ("choice", &[]),
+    ("eval", &[]),
+    ("eval", &["eval.estimate=true"]),
+];
+
+/// Gives each setting of a stage another value, and reruns the stage wherever its key stays the same.
+fn check_every_setting(project: &Project, kind: &str, context: &[&str]) {
+    let mut base: Vec<String> = context.iter().map(|setting| format!("--set={setting}")).collect();
+    base.push(format!("--until={kind}"));
+    let base: Vec<&str> = base.iter().map(String::as_str).collect();
+    let before = project.run(&base).stage(kind);
+    let mut stream = Seed::new(0).stream(&base.concat(), 0);
+    for field in &registry().iter().find(|info| info.name == kind).unwrap().fields {
+        let setting = format!("{kind}.{}=", field.name);
+        if context.iter().any(|given| given.starts_with(&setting)) {
+            continue;
+        }
+        let setting = format!("--set={setting}{}", another(field, &mut stream));
+        let changed = [&base[..], &[&setting]].concat();
+        if project.status(&changed).stage(kind)["key"] == before["key"] {
+            assert!(field.run_only || field.only.is_some(), "{setting} is not in the key");
+            let forced = project.run(&[&changed[..], &["-f", kind]].concat()).stage(kind);
+            assert_eq!(forced["state"], "ran");
+            assert_eq!(forced["output"], before["output"], "{setting} changes the bytes under {context:?}");
+        }
+    }
+}
+
 #[test]
-fn c1_every_setting_changes_its_key_but_for_run_only_ones_and_those_of_other_methods() {
+fn two_values_of_any_setting_give_different_keys_or_else_the_same_bytes() {
     let project = Project::new();
     project.write("data.hdf5", two_action_table().hdf5());
-    project.extend("[stages.behaviour]\n[stages.eval]\nneeds = ['policy']");
-    project.run(&["--until", "eval"]);
-    let inert = |base: &[&str], kinds: &[&str]| {
-        let key = |stage: &str, extra: &[&str]| {
-            project.status(&[base, extra, &["--until", stage]].concat()).text(stage, "key")
-        };
-        let mut names = Vec::new();
-        for kind in registry().iter().filter(|kind| kinds.contains(&kind.name)) {
-            let before = key(kind.name, &[]);
-            let unchanged = |field: &&Field| {
-                key(kind.name, &["--set", &format!("{}.{}={}", kind.name, field.name, another(field))])
-                    == before
-            };
-            names.extend(
-                kind.fields.iter().filter(unchanged).map(|field| format!("{}.{}", kind.name, field.name)),
-            );
-        }
-        names.join(" ")
-    };
-    assert_eq!(
-        inert(&[], &[&["behaviour"][..], &STAGES].concat()),
-        "behaviour.checkpoint_seconds dataset.discrete dataset.step_limit dataset.columns dataset.reward \
-         dataset.missing dataset.max_gap dataset.time_format dataset.separator dataset.decimal \
-         dataset.header_line dataset.mirror dataset.sha256 model.members model.elites model.patience \
-         model.checkpoint_seconds variance.centres variance.radius variance.checkpoint_seconds \
-         penalty.geodesic_steps penalty.geodesic_segments penalty.geodesic_coefficients penalty.geodesic_optimiser \
-         policy.population policy.sampling policy.sigma policy.checkpoint_seconds eval.checkpoint_seconds"
-    );
-    assert_eq!(
-        inert(&["--set", "dataset.source=data.hdf5"], &["dataset"]),
-        "dataset.source dataset.seed dataset.task dataset.frames dataset.mirror dataset.sha256"
-    );
-    assert_eq!(
-        inert(&["--set", "variance.method=rbf"], &["variance"]),
-        "variance.method variance.hidden variance.checkpoint_seconds"
-    );
-    assert_eq!(
-        inert(&["--set", "index.method=exact"], &["index"]),
-        "index.method index.lists index.probes index.seed"
-    );
+    project.write("other.hdf5", two_action_table().map("rewards", |_, x| x + 1.0).hdf5());
+    project.extend(EVERY_KIND);
+    CONTEXTS.iter().for_each(|(kind, context)| check_every_setting(&project, kind, context));
+
+    project.write("p.toml", crate::revisions::PICTURES);
+    ["atlas", "novelty"].iter().for_each(|kind| check_every_setting(&project, kind, &[]));
+    let tried = |name| ["atlas", "novelty"].contains(&name) || CONTEXTS.iter().any(|(kind, _)| *kind == name);
+    assert!(registry().iter().all(|kind| tried(kind.name)));
 }
 
 /// A table of the shapes that `detour` has.
@@ -83,7 +127,7 @@ fn two_action_table() -> Table {
 }
 
 #[test]
-fn c1_top_level_settings_reach_only_the_stages_that_use_them() {
+fn top_level_settings_reach_only_the_stages_that_use_them() {
     let project = Project::new();
     project.run(&[]);
     let stale = |setting| project.status(&["--set", setting]).those("stale");
@@ -97,7 +141,7 @@ fn c1_top_level_settings_reach_only_the_stages_that_use_them() {
 }
 
 #[test]
-fn c2_deleting_a_value_reruns_and_spelling_out_a_default_does_not() {
+fn deleting_a_value_reruns_and_spelling_out_a_default_does_not() {
     let project = Project::new();
     project.extend("[stages.policy]\nlambda = 2");
     project.run(&[]);
@@ -110,7 +154,7 @@ fn c2_deleting_a_value_reruns_and_spelling_out_a_default_does_not() {
 }
 
 #[test]
-fn c3_spelling_order_names_and_place_are_not_in_any_key() {
+fn spelling_order_names_and_place_are_not_in_any_key() {
     let project = Project::new();
     project.write("data.hdf5", two_action_table().hdf5());
     project.extend("[stages.dataset]\nsource = 'data.hdf5'\n[stages.policy]\nlearning_rate = 2e-3\nlambda = 3\nhorizon = 10");
@@ -130,7 +174,7 @@ fn c3_spelling_order_names_and_place_are_not_in_any_key() {
 }
 
 #[test]
-fn c4_new_bytes_rerun_even_with_the_same_size_and_mtime_and_a_touch_does_not() {
+fn new_bytes_rerun_even_with_the_same_size_and_mtime_and_a_touch_does_not() {
     let project = Table::walk(4, 50).project();
     let open = || std::fs::File::options().write(true).open(project.path("data.hdf5")).unwrap();
     // Only the hash of a file that has settled is remembered, and that memory is what is tested.

@@ -20,7 +20,7 @@ fn the_demos_policy_beats_its_data_and_the_same_run_without_the_penalty() {
 }
 
 #[test]
-fn l4_a_loss_that_is_not_finite_fails_the_stage_at_its_step() {
+fn a_loss_that_is_not_finite_fails_the_stage_at_its_step() {
     for stage in ["model", "variance", "policy"] {
         let project = Project::new();
         let wild = ["--set", &format!("{stage}.learning_rate=1e30"), "--set", "policy.imitation=0"];
@@ -30,7 +30,7 @@ fn l4_a_loss_that_is_not_finite_fails_the_stage_at_its_step() {
 }
 
 #[test]
-fn l5_the_headline_is_the_final_policy_with_its_seed_episodes_and_origin() {
+fn the_headline_is_the_final_policy_with_its_seed_episodes_and_origin() {
     let project = Project::new();
     project.extend("seed = 4");
     let table = project.gelato(&["run", "p.toml"]).expect(0, &[]).stdout;
@@ -56,7 +56,7 @@ fn l5_the_headline_is_the_final_policy_with_its_seed_episodes_and_origin() {
 }
 
 #[test]
-fn l6_scalers_travel_with_the_policy() {
+fn scalers_travel_with_the_policy() {
     let mut near = Table::walk(40, 10);
     let states = near.values("observations").clone();
     let near = near.map("actions", |row, _| states[2 * row].tanh());
@@ -79,7 +79,7 @@ fn l6_scalers_travel_with_the_policy() {
 }
 
 #[test]
-fn l7_bytes_depend_on_the_seed_and_not_on_the_threads() {
+fn bytes_depend_on_the_seed_and_not_on_the_threads() {
     let run = |args: &[&str]| Project::new().run(&[args, &["--set", "penalty.audit_pairs=40"]].concat());
     let (one, two, reseeded) =
         (run(&["--threads", "1"]), run(&["--threads", "2"]), run(&["--set", "seed=1"]));
@@ -92,7 +92,7 @@ fn l7_bytes_depend_on_the_seed_and_not_on_the_threads() {
 }
 
 #[test]
-fn l8_there_is_a_normalised_score_only_with_reference_returns() {
+fn there_is_a_normalised_score_only_with_reference_returns() {
     let project = Project::new();
     assert!(project.run(&[]).stage("eval")["metrics"].get("normalized_score").is_none());
     assert!(!project.gelato(&["run", "p.toml"]).stdout.contains("normalised"));
@@ -103,33 +103,4 @@ fn l8_there_is_a_normalised_score_only_with_reference_returns() {
             < 1e-9
     );
     assert_eq!(scored.text("policy", "state"), "cached");
-}
-
-/// If this fails because results were meant to change, raise the kind's `REVISION` and record both
-/// here. Otherwise users would go on reading results that the code no longer gives.
-#[test]
-fn results_change_only_with_a_revision() {
-    let project = Project::new();
-    project.extend("[stages.behaviour]\nsteps = 50\nhidden = [16]\nwarmup_steps = 200\n[stages.online]\nkind = 'eval'\nneeds = ['behaviour']");
-    let run = project.run(&[]);
-    let mut drifted = Vec::new();
-    for (kind, revision, stage, metric, recorded) in [
-        ("dataset", 1, "dataset", "mean_return", 44.497),
-        ("model", 1, "model", "five_step_error", 1.1206),
-        ("variance", 1, "variance", "held_out_loss", 50.1),
-        ("embed", 1, "embed", "rows", 1900.0),
-        ("index", 2, "index", "recall", 0.975),
-        ("penalty", 3, "penalty", "held_out_penalty", 0.1004),
-        ("policy", 4, "policy", "imagined_penalty", 0.4356),
-        ("eval", 1, "eval", "mean_return", 12.585),
-        ("behaviour", 2, "online", "mean_return", 22.24),
-    ] {
-        let declared =
-            gelato_stages::kinds::registry().iter().find(|info| info.name == kind).unwrap().revision;
-        let measured = run.metric(stage, metric);
-        if declared != revision || (measured / recorded - 1.0).abs() > 1e-2 {
-            drifted.push((kind, declared, measured));
-        }
-    }
-    assert!(drifted.is_empty(), "{drifted:?}");
 }

@@ -1,7 +1,9 @@
 //! End-to-end tests: each runs the real binary in a folder of its own.
 
+mod auto;
 mod baselines;
 mod cache;
+mod columns;
 mod commands;
 mod crashes;
 mod data;
@@ -15,13 +17,19 @@ mod images;
 mod inheritance;
 mod keys;
 mod learning;
+mod library;
+mod needs;
 mod pipeline_errors;
+mod planning;
 mod python;
+mod releases;
 mod reports;
+mod revisions;
 mod sampling;
 mod simulators;
 mod slurm;
 mod support;
 mod sweeps;
 mod tables;
+mod trust;
 mod upkeep;

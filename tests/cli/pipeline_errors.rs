@@ -12,7 +12,7 @@ fn refused(changes: &str, args: &[&str], parts: &[&str]) -> String {
 }
 
 #[test]
-fn c14_a_misspelt_key() {
+fn a_misspelt_key_is_refused() {
     assert_eq!(
         refused("[stages.penalty]\nalpha_pox = 0.9", &[], &[]),
         "error: unknown setting `alpha_pox` in stage `penalty`\n  ┌─ p.toml:3:1\n  │ alpha_pox = 0.9\nhint: did you mean `alpha_prox`?\n"
@@ -23,14 +23,14 @@ fn c14_a_misspelt_key() {
 }
 
 #[test]
-fn c14_a_setting_in_the_wrong_place() {
+fn a_setting_in_the_wrong_place_is_refused() {
     refused("[stages.policy]\nk = 5", &[], &["`k` is a setting of `penalty`"]);
     refused("[stages.eval]\nenv = 'hopper'", &[], &["`env` is a top-level setting"]);
     refused("[policy]\nlambda = 2", &[], &["is written `[stages.policy]`"]);
 }
 
 #[test]
-fn c14_a_wrong_type_or_a_value_out_of_range() {
+fn a_wrong_type_or_a_value_out_of_range_is_refused() {
     for (line, message) in [
         ("k = 'ten'", "must be a whole number from 1 to 10000, not `\"ten\"`"),
         ("k = 2.5", "not `2.5`"),
@@ -48,7 +48,7 @@ fn c14_a_wrong_type_or_a_value_out_of_range() {
 }
 
 #[test]
-fn c14_a_cycle() {
+fn a_cycle_is_refused() {
     refused(
         "[stages.model]\nneeds = ['penalty']",
         &[],
@@ -60,7 +60,7 @@ fn c14_a_cycle() {
 }
 
 #[test]
-fn c14_a_missing_upstream_stage() {
+fn a_missing_upstream_stage_is_refused() {
     refused("[stages.index]\nneeds = ['embedd']", &[], &["p.toml:3:1", "did you mean `embed`?"]);
     refused(
         "[stages.embed]\nenabled = false",
@@ -70,7 +70,7 @@ fn c14_a_missing_upstream_stage() {
 }
 
 #[test]
-fn an_ambiguous_or_mixed_input() {
+fn an_ambiguous_or_mixed_input_is_refused() {
     let second = "[stages.other]\nkind = 'model'\n";
     refused(
         &format!("{second}[stages.embed]\nneeds = []"),
@@ -85,7 +85,7 @@ fn an_ambiguous_or_mixed_input() {
 }
 
 #[test]
-fn bad_flags() {
+fn bad_flags_are_refused() {
     refused("", &["--set", "penalty.k=0"], &["┌─ --set\n  │ penalty.k=0"]);
     refused("", &["--set", "penalti.k=1"], &["there is no stage `penalti`", "did you mean `penalty`?"]);
     refused("", &["--set", "penalty.k"], &["needs a key and a value"]);
@@ -96,7 +96,7 @@ fn bad_flags() {
 }
 
 #[test]
-fn data_and_environments_that_are_not_there() {
+fn data_and_environments_that_are_not_there_are_refused() {
     refused("env = 'Pendulum-v1'", &[], &["p.toml:2:1", "write `gym:Pendulum-v1`"]);
     refused("env = false", &[], &["collecting needs a simulator"]);
     refused("[stages.dataset]\nsource = 'absent.h5'", &[], &["p.toml:3:1", "there is no file", "absent.h5"]);

@@ -7,7 +7,7 @@ use crate::support::{Project, Run, STAGES, assert_has, repository, test_data};
 use gelato_stages::envs::EnvId;
 
 #[test]
-fn l3_data_of_other_shapes_than_the_environment_is_refused_at_once() {
+fn data_of_other_shapes_than_the_environment_is_refused_at_once() {
     let mut table = Table::walk(1, 10);
     table.0.extend([("observations", (vec![0.0; 170], 17)), ("actions", (vec![0.0; 60], 6))]);
     let project = table.project();
@@ -98,7 +98,7 @@ fn planning_starts_no_python_and_a_run_says_when_it_cannot() {
 }
 
 #[test]
-fn l10_data_from_other_physics_is_flagged() {
+fn data_from_other_physics_is_flagged() {
     let Some(data) = test_data() else { return };
     let project = Project::reading(data.join("d4rl/hopper_medium-v2.hdf5"));
     let [same, other] = ["env=hopper", "env=gym:Hopper-v5"]

@@ -87,7 +87,7 @@ fn detached_jobs_show_in_status_survive_gc_and_a_requeue_and_are_not_submitted_t
 }
 
 #[test]
-fn c13_a_job_that_dies_fails_with_its_id_and_its_log() {
+fn a_job_that_dies_fails_with_its_id_and_its_log() {
     let Some(project) = project(SLOW) else { return };
     let child = project.start(SLURM);
     let id = training(&project);

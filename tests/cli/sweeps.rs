@@ -22,7 +22,7 @@ fn variants(run: &Run, name: &str) -> Value {
 }
 
 #[test]
-fn c10_shared_stages_run_once_and_an_edit_of_evaluation_trains_nothing() {
+fn shared_stages_run_once_and_an_edit_of_evaluation_trains_nothing() {
     let project = Project::new();
     project.extend(GRID);
     assert_has(

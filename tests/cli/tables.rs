@@ -93,7 +93,7 @@ fn blank_cells_are_an_error_or_are_cut_around_and_counted() {
 }
 
 #[test]
-fn d3_an_episode_may_close_with_a_row_of_its_final_observation() {
+fn an_episode_may_close_with_a_row_of_its_final_observation() {
     let logs = dataset(&load(
         "episode,obs,action,reward,done\na,1,0.5,1,0\na,2,,,1\nb,3,0.5,1,0\nb,4,0.5,1,0\nb,5,,,\n",
         "",
@@ -172,7 +172,7 @@ fn discrete_actions_are_modelled_and_a_policy_refuses_them_before_any_work() {
 }
 
 #[test]
-fn d9_joined_sources_are_each_shown_and_never_run_together() {
+fn joined_sources_are_each_shown_and_never_run_together() {
     let project = table("", "");
     for (day, rows) in [(2, "1,0.5,1\n2,0.5,1\n"), (10, "3,0.5,5\n4,0.5,5\n5,0.5,5\n")] {
         project.write(&format!("logs/day{day}.csv"), format!("obs,action,reward\n{rows}"));
@@ -196,7 +196,7 @@ fn d9_joined_sources_are_each_shown_and_never_run_together() {
     project.write("logs/day11.csv", "obs_0,obs_1,action,reward\n1,1,0.5,1\n");
     project
         .attempt(&[LOAD, &["--set", "dataset.source=logs/*.csv"]].concat())
-        .expect(1, &["`day2.csv` has observations of size 1", "`day11.csv`"]);
+        .expect(1, &["cannot join `day11.csv`", "not those of `day2.csv`"]);
 }
 
 #[test]

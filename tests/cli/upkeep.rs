@@ -62,7 +62,7 @@ fn gc_goes_by_age_by_size_and_by_what_is_kept() {
 }
 
 #[test]
-fn c12_a_runs_inputs_and_work_survive_collection_and_its_curves_are_written_as_it_goes() {
+fn a_runs_inputs_and_work_survive_collection_and_its_curves_are_written_as_it_goes() {
     let (quiet, project) = (Project::new(), Project::new());
     [&quiet, &project]
         .iter()

@@ -38,6 +38,15 @@ class Counter(gym.Env):
         )
 
 
+class Tank(Counter):
+    """Names its columns."""
+
+    def __init__(self):
+        super().__init__()
+        self.metadata = {"obs_columns": ["obs_level", "obs_flow"], "action_columns": ["action_pump"]}
+
+
+gym.register("Tank-v0", Tank, max_episode_steps=10)
 gym.register("Counter-v0", Counter, max_episode_steps=10)
 for fault in ["raise", "exit", "hang", "nan"]:
     gym.register(f"{fault.title()}-v0", Counter, max_episode_steps=10, kwargs={"fault": fault})

@@ -45,7 +45,7 @@ mod tests {
     use crate::envs::{Env, EnvId};
 
     #[test]
-    fn l9_the_reference_returns_score_0_and_100() {
+    fn the_reference_returns_score_0_and_100() {
         let hopper = Env::new(EnvId::Locomotion(Locomotion::Hopper));
         assert_eq!(hopper.normalised_score(-20.272305), Some(0.0));
         assert_eq!(hopper.normalised_score(3234.3), Some(100.0));

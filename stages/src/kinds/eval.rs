@@ -50,7 +50,7 @@ pub struct Stage;
 
 impl Kind for Stage {
     const NAME: &str = "eval";
-    const ABOUT: &str = "The final policy's return in the simulator. Without one, [estimates](logs.md#estimates) from the logs.";
+    const ABOUT: &str = "The final policy's return in the simulator. Without one, [estimates](trust.md#estimates) from the logs.";
     const REVISION: u32 = 1;
     const INPUTS: &[Input] = &[
         POLICY,

@@ -171,3 +171,6 @@ pub(super) fn spread(rows: &[u32], count: usize) -> Vec<usize> {
     let count = count.min(rows.len());
     (0..count).map(|i| rows[i * rows.len() / count] as usize).collect()
 }
+
+#[cfg(test)]
+mod tests;

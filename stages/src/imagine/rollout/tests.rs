@@ -88,12 +88,12 @@ fn a_reward_is_clipped_to_the_logs_and_loses_lambda_times_its_penalty() {
 }
 
 #[test]
-fn l1_nothing_follows_a_fall() {
+fn nothing_follows_a_fall() {
     assert_eq!(rollout(-3.0, -1.0), [(-1.25, 0.75), (-1.25, 0.0)]);
 }
 
 #[test]
-fn l1_a_breakdown_is_worth_the_least_reward_for_ever() {
+fn a_breakdown_is_worth_the_least_reward_for_ever() {
     for (state, reward) in [(f32::NAN, -1.0), (-1000.0, -1.0), (f32::INFINITY, -1.0), (0.5, f32::NAN)] {
         assert_eq!(rollout(state, reward), [(-1.25, 0.75), (-1.5 / 0.25, 0.0)]);
     }

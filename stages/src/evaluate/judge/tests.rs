@@ -1,0 +1,83 @@
+//! The judge, on a linear plant whose returns have a closed form.
+
+use super::*;
+use crate::data::{ActionCoding, Bounds, Logs};
+use crate::evaluate::{Doubt, Entrant, Ladder, Verdict, find_hidden_state};
+use crate::nn::{Dense, Silent};
+use crate::policy::{Actor, Policy};
+
+const STEPS: usize = 50;
+
+/// `x′ = 0.8 x + 0.2 a + 0.2 d`, paid `x′`. The disturbance `d` jumps within ± `disturbance` now and then, and
+/// the logged controller offsets it. It is the second column if it is `logged`.
+fn plant(disturbance: f32, logged: bool) -> Dataset {
+    let mut stream = Seed::new(0).stream("plant", 0);
+    let episode = |_| {
+        let (mut states, mut actions, mut rewards) = (Matrix::empty(2), Vec::new(), Vec::new());
+        let (mut x, mut d) = (0.0, stream.uniform(disturbance));
+        for _ in 0..STEPS {
+            states.push(&[x, if logged { d } else { 0.0 }]);
+            let action = -d + stream.uniform(1.0 - disturbance);
+            x = 0.8 * x + 0.2 * (action + d) + 0.005 * stream.normal();
+            actions.push(action);
+            rewards.push(x);
+            d = if stream.below(30) == 0 { stream.uniform(disturbance) } else { d };
+        }
+        states.push(&[x, if logged { d } else { 0.0 }]);
+        Logs::episode(&states, Matrix::new(actions, 1), rewards, false)
+    };
+    Dataset::new(Logs::join((0..200).map(episode).collect()), ActionCoding::Box(Bounds::unit(1)), None).unwrap()
+}
+
+fn judge(data: &Dataset) -> Judge {
+    let settings = JudgeSettings { steps: 1500, batch_size: 64, hidden: vec![16], learning_rate: 0.02, ..Default::default() };
+    Judge::train("judge", &settings, data, &crate::testing::device(), &Silent).unwrap().0
+}
+
+fn constant(action: f32, data: &Dataset) -> Policy {
+    let init = &mut Init::new(Seed::new(0), &crate::testing::device());
+    let mut actor = Actor::new(2, &[], 1, init);
+    actor.mean = Dense { bias: init.constant(1, action.atanh()), ..Dense::new(2, 1, 0.0, init) };
+    Policy::new(&actor.without_noise(), data.about.standardiser.clone(), Bounds::unit(1))
+}
+
+#[test]
+fn a_return_inside_the_logs_has_its_closed_form_and_one_outside_is_never_better() {
+    let data = plant(0.0, true);
+    let judge = judge(&data);
+    let court = Court::new(&judge, &data, Trials::new(&data.logs, 32, None), Seed::new(0));
+    let entrant = |(name, action)| Entrant { name, played: court.play(&constant(action, &data), false), dropped: false };
+    let entrants = [("clone", 0.0), ("inside", 0.3), ("outside", 0.75)].map(entrant);
+    // From rest, `x` is `a (1 − 0.8ᵗ)` after t steps.
+    let exact = 0.3 * (STEPS as f64 - 4.0 * (1.0 - 0.8f64.powi(STEPS as i32)));
+    let inside = entrants[1].played.returns.mean;
+    assert!((inside / exact - 1.0).abs() < 0.03, "{inside} is not {exact}");
+
+    let decide = |entrants: &[Entrant], behaviour| Ladder::decide(entrants, 0, behaviour, &court.trials, None, 0);
+    let ladder = decide(&entrants, &entrants[0].played);
+    assert_eq!((&ladder.chosen[..], ladder.verdict, ladder.evidence.judge_agrees), ("inside", Verdict::Better, true));
+    let doubts: Vec<_> = ladder.candidates.iter().map(|candidate| candidate.doubt).collect();
+    assert_eq!(doubts, [Some(Doubt::NoClearGain), None, Some(Doubt::PastTheEnvelope)]);
+    let excursion = ladder.candidates[2].excursion.as_ref().unwrap();
+    assert_eq!((excursion.quantity, excursion.column), (Quantity::Observation, 0));
+    assert_eq!(excursion.logged, Bounds::of(&data.logs.observations).high[0]);
+
+    // A judge that gave the logged behaviour as much would prove nothing.
+    let flattered = decide(&entrants, &entrants[1].played);
+    assert_eq!((&flattered.chosen[..], flattered.evidence.judge_agrees), ("clone", false));
+
+    let far = court.play(&constant(0.99, &data), false);
+    assert!(far.stopped == 1.0 && far.returns.mean < inside, "{far:?}");
+}
+
+#[test]
+fn a_disturbance_is_replayed_where_it_is_logged_and_found_where_it_is_not() {
+    let data = plant(0.7, true);
+    let seeing = judge(&data);
+    assert_eq!(Court::new(&seeing, &data, Trials::new(&data.logs, 8, None), Seed::new(0)).replayed, [1]);
+    assert_eq!(find_hidden_state(&seeing, &data), None);
+
+    let data = plant(0.7, false);
+    let found = find_hidden_state(&judge(&data), &data).unwrap();
+    assert!(found.column != Some(1) && found.effect_change > 0.5, "{found:?}");
+}

@@ -1,0 +1,146 @@
+//! Verdicts on logs whose truth is known, and the training and estimates behind them.
+
+use crate::auto::tiny_auto;
+use crate::data::{LOAD, TRAIN, policy};
+use crate::fixture::Table;
+use crate::support::{Project, assert_has};
+use gelato_stages::arrays::{Matrix, stats};
+use gelato_stages::sampling::Seed;
+use serde_json::Value;
+
+/// One series of a level that should be kept at 0.3, under random settings of a valve. The valve acts on the
+/// level at once, or else `delayed` by a step, which no column shows.
+fn tank(delayed: bool) -> Project {
+    let (mut stream, mut text) = (Seed::new(0).stream("tank", 0), "level,valve\n".to_owned());
+    let (mut level, mut earlier) = (0.0, 0.0);
+    for _ in 0..4000 {
+        let valve = stream.uniform(1.0);
+        text += &format!("{level},{valve}\n");
+        level = 0.7 * level + 0.4 * if delayed { earlier } else { valve } + 0.01 * stream.normal();
+        earlier = valve;
+    }
+    let project = tiny_auto(
+        "env = false\n[stages.dataset]\nsource = 'tank.csv'\ncolumns = { obs = ['level'], action = ['valve'] }\n\
+         reward = '-abs(next(level) - 0.3)'\n[stages.judge]\nsteps = 800\n[stages.careful]\nenabled = false\n\
+         [stages.far]\nenabled = false\n[stages.firm]\nenabled = false",
+    );
+    project.write("tank.csv", text);
+    project
+}
+
+#[test]
+fn a_policy_that_holds_the_level_is_called_better_and_one_that_was_never_trained_is_not() {
+    let project = tank(false);
+    let trained = "model.steps=1000 model.learning_rate=0.01 bold.steps=1500 bold.learning_rate=0.005 bold.discount=0.5";
+    let sets: Vec<&str> = trained.split(' ').flat_map(|setting| ["--set", setting]).collect();
+    let run = project.run(&[TRAIN, &sets].concat());
+    let metrics = run.stage("policy")["metrics"].take();
+    assert_eq!([&metrics["verdict"], &metrics["chosen"]], ["better", "bold"], "{metrics}");
+    assert_has(metrics["explanation"].as_str().unwrap(), &["Better: `bold`", "a gain of", "an interval of"]);
+
+    // The interval holds the return of the true tank.
+    let (policy, mut level, mut total) = (policy(&run), 0.0, 0.0);
+    let mut noise = Seed::new(1).stream("tank", 0);
+    for _ in 0..metrics["evidence"]["episode_steps"].as_u64().unwrap() {
+        level = 0.7 * level + 0.4 * policy.act(&Matrix::new(vec![level], 1), None).row(0)[0] + 0.01 * noise.normal();
+        total -= f64::from(level - 0.3).abs();
+    }
+    let [low, high] = ["low", "high"].map(|end| metrics["candidates"][2][format!("judged_return_{end}")].as_f64().unwrap());
+    assert!(low < total && total < high, "{total} is not within {low} to {high}");
+
+    let untrained = project.run(&[TRAIN, &["--set", "policy.steps=1", "--set", "bold.enabled=false"]].concat());
+    let metrics = untrained.stage("policy")["metrics"].take();
+    assert_eq!([&metrics["verdict"], &metrics["chosen"]], ["unproven", "clone"], "{metrics}");
+    assert_has(metrics["explanation"].as_str().unwrap(), &["the clone of the logs, `clone`, is chosen", "would settle it"]);
+}
+
+#[test]
+fn hidden_state_is_named_with_the_line_to_add_and_that_line_mends_it() {
+    let project = tank(true);
+    let metrics = project.run(TRAIN).stage("policy")["metrics"].take();
+    assert_eq!([&metrics["verdict"], &metrics["chosen"]], ["unproven", "clone"]);
+    assert_has(metrics["explanation"].as_str().unwrap(), &["hidden state", "`level`", "`history = \"auto\"`"]);
+
+    // A new name trains nothing, and is in the paragraph at once.
+    project.write("tank.csv", project.read("tank.csv").replacen("level", "depth", 1));
+    project.write("p.toml", project.read("p.toml").replace("level", "depth"));
+    let renamed = project.run(TRAIN);
+    assert_eq!(renamed.those("ran"), ["dataset"]);
+    assert_has(renamed.stage("policy")["metrics"]["explanation"].as_str().unwrap(), &["`depth`"]);
+
+    let mended = project.run(&[TRAIN, &["--set", "dataset.history=auto"]].concat());
+    assert_eq!(mended.metric("dataset", "history"), 1.0);
+    assert_eq!(mended.stage("policy")["metrics"]["evidence"]["hidden_state"], Value::Null);
+    assert_eq!(tank(false).run(&[LOAD, &["--set", "dataset.history=auto"]].concat()).metric("dataset", "history"), 0.0);
+}
+
+#[test]
+fn a_candidate_that_cannot_be_followed_is_dropped_halfway() {
+    // So large a rate throws the actions onto their bounds, and the level out of the logs.
+    let wild = ["--set", "bold.learning_rate=3", "--set", "bold.critic_learning_rate=0.001"];
+    let run = tank(false).run(&[TRAIN, &wild].concat());
+    assert_eq!((run.metric("bold", "updates"), &run.stage("bold")["metrics"]["dropped"]), (30.0, &Value::Bool(true)));
+    assert_eq!(run.stage("policy")["metrics"]["candidates"][2]["verdict"], "unproven");
+}
+
+#[test]
+fn networks_that_would_overfit_small_logs_stop_early_or_are_warned_of() {
+    let mut stream = Seed::new(0).stream("noise", 0);
+    let noise: Vec<f64> = (0..400).map(|_| stream.normal().into()).collect();
+    let project = Table::walk(20, 10).map("observations", |i, x| x + 0.3 * noise[i]).project();
+    let large = "model.steps=1500 model.hidden=[64] model.forward_hidden=[128] model.learning_rate=0.01 \
+                 variance.steps=1500 variance.hidden=[64,64]";
+    let run = |more: &str| {
+        let sets = large.split_whitespace().chain(more.split_whitespace()).flat_map(|setting| ["--set", setting]);
+        project.run(&sets.chain(["--until", "variance"]).collect::<Vec<_>>())
+    };
+    let (plain, stopped) = (run(""), run("model.early_stopping=true variance.early_stopping=true"));
+    assert!(plain.metric("variance", "held_out_loss") > plain.metric("variance", "constant_loss") + 1.0);
+    assert_has(&plain.notes("variance"), &["no better than a constant"]);
+    assert!(stopped.metric("model", "one_step_error") < 0.9 * plain.metric("model", "one_step_error"));
+    assert!(stopped.metric("variance", "held_out_loss") < stopped.metric("variance", "constant_loss") + 1e-4);
+
+    let untrained = Project::new().run(&["--until", "model", "--set", "model.steps=1"]);
+    assert_has(&untrained.notes("model"), &["no better than predicting no change"]);
+}
+
+#[test]
+fn a_clone_samples_as_widely_as_its_logs_and_evolution_does_not_sample() {
+    let mut table = Table::walk(100, 20);
+    let states = table.values("observations").clone();
+    let project = table.map("actions", |row, noise| 0.5 * states[2 * row].tanh() + 0.2 * noise).project();
+    let spread = |settings: &str| {
+        let sets: Vec<&str> = settings.split(' ').flat_map(|setting| ["--set", setting]).collect();
+        let noise = Seed::new(0).stream("noise", 0).normals(4000, 1);
+        let actions = policy(&project.run(&[TRAIN, &sets].concat())).act(&Matrix::new(vec![0.0; 8000], 2), Some(&noise));
+        stats::deviation(&actions.values().iter().map(|&x| x.into()).collect::<Vec<f64>>())
+    };
+    // Uniform noise within ±0.2 has a deviation of 0.115.
+    let cloned = spread("policy.algorithm=bc policy.steps=1500 policy.learning_rate=0.01");
+    assert!((cloned - 0.115).abs() < 0.02, "{cloned}");
+    assert!(spread("policy.algorithm=es policy.steps=1 policy.rollouts=2 policy.clone_steps=5") < 1e-6);
+}
+
+#[test]
+fn the_estimate_discounts_as_training_did() {
+    let project = Table::walk(3, 400).map("terminals", |row, _| f64::from(row % 400 == 399)).project();
+    for (setting, discount) in [("seed=0", 0.997), ("policy.algorithm=bc", 0.997), ("policy.discount=0.9", 0.9), ("eval.discount=0.99", 0.99)] {
+        assert_eq!(project.run(&["--set", setting]).metric("eval", "discount"), discount, "{setting}");
+    }
+}
+
+#[test]
+fn with_negative_rewards_the_best_share_is_the_good_episodes_and_not_the_short_ones() {
+    // Three long episodes act well. The other rows act badly, and are cut every five steps.
+    let good = |row: usize| row < 300;
+    let table = Table::walk(6, 100)
+        .map("actions", |row, noise| if good(row) { 0.5 } else { -0.5 } + 0.01 * noise)
+        .map("rewards", |row, _| if good(row) { -1.0 } else { -3.0 })
+        .map("timeouts", |row, flag| if good(row) { flag } else { f64::from(row % 5 == 4) });
+    let project = table.project();
+    let cloning = "policy.algorithm=bc policy.imitation_share=0.5 policy.steps=300 policy.learning_rate=0.01";
+    let sets: Vec<&str> = cloning.split(' ').flat_map(|setting| ["--set", setting]).collect();
+    let run = project.run(&[TRAIN, &sets].concat());
+    assert!(policy(&run).act(&Matrix::new(vec![0.0, 0.0], 2), None).row(0)[0] > 0.4);
+    assert_has(&project.read(&format!(".gelato/entries/{}/entry.json", run.text("policy", "key"))), &["\"revision\": 6"]);
+}
