@@ -37,8 +37,8 @@ class GymEpisode:
 
 
 def locomotion(task: str) -> Simulator:
-    make = importlib.import_module("gelato_physics").make
-    return lambda seed: GymEpisode(make(task), seed)
+    env = importlib.import_module("gelato_physics").make(task)
+    return lambda seed: GymEpisode(env, seed)
 
 
 def pendulum(seed: int) -> Episode:
@@ -48,12 +48,14 @@ def pendulum(seed: int) -> Episode:
 class SafetyHalfCheetah(GymEpisode):
     """NeoRL-2's task (Gao et al., 2025): a step that is too fast earns -100."""
 
-    def __init__(self, seed: int) -> None:
-        super().__init__(gym.make("HalfCheetah-v5", exclude_current_positions_from_observation=False), seed)
-
     def step(self, action: Array) -> tuple[float, bool]:
         reward, over = super().step(action)
         return -100.0 if self.info["x_velocity"] > 3.2096 else reward, over
+
+
+def safety_halfcheetah() -> Simulator:
+    env = gym.make("HalfCheetah-v5", exclude_current_positions_from_observation=False)
+    return lambda seed: SafetyHalfCheetah(env, seed)
 
 
 class TwoMasses:

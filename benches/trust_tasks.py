@@ -68,7 +68,7 @@ class Tasks:
                 return Task({"source": source}, simulators.TwoMasses, (30.60, 849.51), episodes=200)
             case "SafetyHalfCheetah":
                 source = str(self.data / "neorl2/safety-halfcheetah.npz")
-                return Task({"source": source}, simulators.SafetyHalfCheetah, (-283, 2507))
+                return Task({"source": source}, simulators.safety_halfcheetah(), (-283, 2507))
             case "demo":
                 source = self.collected(name, "detour", "detour-walker", 20_000)
                 return Task({"source": source}, simulators.Detour, episodes=100)

@@ -30,7 +30,8 @@ fn eval_gives_the_verdict_and_each_candidates_judged_and_true_return() {
     assert_eq!(candidates.iter().map(|own| own["name"].as_str().unwrap()).collect::<Vec<_>>(), CANDIDATES);
     for own in &candidates {
         assert_eq!(own["path"], run.stage(own["name"].as_str().unwrap())["path"]);
-        let [low, mean, high] = ["_low", "", "_high"].map(|end| own[format!("judged_return{end}")].as_f64().unwrap());
+        let [low, mean, high] =
+            ["_low", "", "_high"].map(|end| own[format!("judged_return{end}")].as_f64().unwrap());
         assert!(low < mean && mean < high && own["mean_return"].is_f64(), "{own}");
     }
     let chosen = candidates.iter().find(|own| own["name"] == metrics["chosen"]).unwrap();
@@ -40,7 +41,10 @@ fn eval_gives_the_verdict_and_each_candidates_judged_and_true_return() {
 
     let paragraph = metrics["explanation"].as_str().unwrap();
     assert_eq!(project.gelato(&["run", "p.toml"]).stdout.lines().last(), Some(paragraph));
-    assert_has(&project.gelato(&["report", "p.toml", "--format", "html"]).stdout, &["The ladder", "best-clone", "(chosen)"]);
+    assert_has(
+        &project.gelato(&["report", "p.toml", "--format", "html"]).stdout,
+        &["The ladder", "best-clone", "(chosen)"],
+    );
 }
 
 #[test]
@@ -69,7 +73,8 @@ fn a_setting_of_policy_is_pinned_in_every_candidate_that_has_it() {
 
 #[test]
 fn the_ladder_can_lose_and_gain_candidates() {
-    let project = tiny_auto("[stages.bold]\nenabled = false\n[stages.mine]\nkind = 'policy'\ncandidate_of = 'policy'");
+    let project =
+        tiny_auto("[stages.bold]\nenabled = false\n[stages.mine]\nkind = 'policy'\ncandidate_of = 'policy'");
     let names: Vec<Value> = candidates(&project.run(&[])).iter().map(|own| own["name"].clone()).collect();
     assert_eq!(names, [&CANDIDATES[..5], &["mine"]].concat());
 }
@@ -87,7 +92,8 @@ fn export_carries_the_verdict_of_the_candidate_that_it_takes() {
         assert_eq!(about["candidate"]["name"], name);
         assert_eq!(about["verdict"], about["candidate"]["verdict"]);
         assert_eq!(printed.lines().last(), about["explanation"].as_str());
-        let [exported, cached] = [project.path("export/policy.safetensors"), run.file(name, "policy.safetensors")];
+        let [exported, cached] =
+            [project.path("export/policy.safetensors"), run.file(name, "policy.safetensors")];
         assert_eq!(std::fs::read(exported).unwrap(), std::fs::read(cached).unwrap());
     }
     project.gelato(&["export", "p.toml", "--candidate", "bolt"]).expect(2, &["did you mean `bold`?"]);
@@ -102,5 +108,7 @@ fn init_writes_auto_and_stacks_history_only_when_asked() {
     assert_has(&project.read("gelato.toml"), &["extends = \"auto\"", "\n# history = 2"]);
     project.gelato(&["init", "--data", "log.csv", "--history", "auto", "--out", "h.toml"]).expect(0, &[]);
     assert_has(&project.read("h.toml"), &["\nhistory = \"auto\""]);
-    project.gelato(&["init", "--data", "log.csv", "--history", "long"]).expect(2, &["`auto`, or a whole number"]);
+    project
+        .gelato(&["init", "--data", "log.csv", "--history", "long"])
+        .expect(2, &["`auto`, or a whole number"]);
 }

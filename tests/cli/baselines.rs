@@ -83,7 +83,8 @@ fn an_ensembles_off_data_share_is_low_for_a_clone_and_high_for_a_policy_that_see
     let (actions, mut stream) = (table.values("actions").clone(), Seed::new(0).stream("noise", 0));
     let noise: Vec<f64> = (0..16_000).map(|_| stream.normal().into()).collect();
     let spread = |row: usize| if row > 0 { 0.01 + actions[row - 1].max(0.0).powi(4) } else { 0.01 };
-    let table = table.map("observations", |i, _| noise[i] * spread(i / 2)).map("rewards", |row, _| actions[row]);
+    let table =
+        table.map("observations", |i, _| noise[i] * spread(i / 2)).map("rewards", |row, _| actions[row]);
     let project = table.project();
     let base = "model.method=ensemble model.steps=600 model.learning_rate=0.01 policy.steps=600 policy.learning_rate=0.01 \
                 policy.lambda=0 policy.imitation=0 policy.discount=0.1";
@@ -111,7 +112,8 @@ fn the_papers_settings_give_a_policy_that_takes_raw_observations() {
         // The encoder's layer comes before the actor's own.
         assert_eq!(policy.actor.layers.len(), 2);
         let device = DeviceKind::Cpu.open().unwrap();
-        let model = LatentModel::read(&Arrays::open(&run.file("model", "model.safetensors")).unwrap(), &device);
+        let model =
+            LatentModel::read(&Arrays::open(&run.file("model", "model.safetensors")).unwrap(), &device);
         let (model, raw) = (model.unwrap(), Matrix::new(vec![-0.8, 0.0, 0.1, 0.7], 2));
         let states = nn::tensor(&dataset(&run).about.standardiser.apply(raw.clone()), &device);
         let hidden = model.encoder().unwrap().mlp.layers[0].forward_relu(states);

@@ -18,7 +18,8 @@ fn outputs(status: &Status) -> Vec<Option<String>> {
 fn stopping_one_session_leaves_another_running_and_it_resumes_to_the_same_bytes() {
     let project = Project::new();
     project.extend("[stages.model]\nsteps = 300");
-    let [stopped, other] = ["a", "b"].map(|cache| Session::new(project.path(cache), 1.try_into().ok()).unwrap());
+    let [stopped, other] =
+        ["a", "b"].map(|cache| Session::new(project.path(cache), 1.try_into().ok()).unwrap());
     let (flag, steps) = (stopped.stop_flag(), Mutex::new(0));
     let stop_at_step_150 = |event| {
         if let Event::Advanced { stage, units } = event

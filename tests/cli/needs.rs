@@ -8,7 +8,8 @@ const CLONES: &str = "[stages.a]\nkind = 'policy'\nalgorithm = 'bc'\nsteps = 5\n
 #[test]
 fn an_eval_scores_several_policies_on_the_same_episodes() {
     let project = Project::new();
-    project.extend(&format!("{CLONES}[stages.eval]\nneeds = {{ policy = 'policy', candidates = ['b', 'a'] }}"));
+    project
+        .extend(&format!("{CLONES}[stages.eval]\nneeds = {{ policy = 'policy', candidates = ['b', 'a'] }}"));
     let together = project.run(&[]).stage("eval")["metrics"]["candidates"].take();
     for (place, name) in ["b", "a"].into_iter().enumerate() {
         let alone = project.run(&["--set", &format!("eval.needs=['{name}']")]);
@@ -22,7 +23,9 @@ fn an_eval_scores_several_policies_on_the_same_episodes() {
 fn an_eval_that_needs_a_dataset_never_scores_a_policy_in_silence() {
     let project = Project::new();
     project.extend("[stages.eval]\nneeds = ['dataset']");
-    project.status(&[]).expect(0, &["warning: stage `eval` cannot use `dataset`", "so it reads `policy`", "p.toml:3"]);
+    project
+        .status(&[])
+        .expect(0, &["warning: stage `eval` cannot use `dataset`", "so it reads `policy`", "p.toml:3"]);
     project.extend(
         "[stages.model]\nneeds = ['dataset']\n[stages.other]\nkind = 'dataset'\ncollect = [{ policy = 'random', steps = 99 }]\n\
          [stages.eval]\nneeds = ['other']",

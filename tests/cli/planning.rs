@@ -7,7 +7,8 @@ use serde_json::json;
 fn every_setting_is_shown_with_the_place_that_it_came_from() {
     let project = Project::new();
     project.extend("seed = 3\n[stages.policy]\nlambda = 2");
-    let settings = project.status(&["--settings", "--set", "policy.horizon=9"]).stage("policy")["settings"].take();
+    let settings =
+        project.status(&["--settings", "--set", "policy.horizon=9"]).stage("policy")["settings"].take();
     let of = |name: &str| {
         let setting = settings.as_array().unwrap().iter().find(|setting| setting["name"] == name)?;
         Some(json!([setting["value"], setting["from"]]))

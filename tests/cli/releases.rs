@@ -18,10 +18,14 @@ fn stored() -> Project {
 
 #[track_caller]
 fn assert_alike(ours: &str, theirs: &str) {
-    let numbers = |text: &str| text.split([',', '\n', '[', ']', ':', '}']).filter_map(|x| x.parse().ok()).collect();
+    let numbers =
+        |text: &str| text.split([',', '\n', '[', ']', ':', '}']).filter_map(|x| x.parse().ok()).collect();
     let [ours, theirs]: [Vec<f64>; 2] = [ours, theirs].map(numbers);
     assert!(ours.len() == theirs.len() && !ours.is_empty());
-    assert!(ours.iter().zip(&theirs).all(|(a, b)| (a - b).abs() < 1e-3 * (1.0 + b.abs())), "{ours:?}\n{theirs:?}");
+    assert!(
+        ours.iter().zip(&theirs).all(|(a, b)| (a - b).abs() < 1e-3 * (1.0 + b.abs())),
+        "{ours:?}\n{theirs:?}"
+    );
 }
 
 #[test]
@@ -29,8 +33,8 @@ fn its_cache_is_found_exported_and_scored_with_no_training() {
     let project = stored();
     assert_eq!(project.run(&[]).those("cached"), STAGES);
     project.gelato(&["export", "p.toml"]).expect(0, &[]);
-    let [ours, theirs]: [Value; 2] =
-        ["export", "expected"].map(|folder| serde_json::from_str(&project.read(&format!("{folder}/policy.json"))).unwrap());
+    let [ours, theirs]: [Value; 2] = ["export", "expected"]
+        .map(|folder| serde_json::from_str(&project.read(&format!("{folder}/policy.json"))).unwrap());
     for field in ["format", "obs_columns", "action_columns", "hashes"] {
         assert_eq!(ours[field], theirs[field]);
     }
@@ -44,7 +48,10 @@ fn its_cache_is_found_exported_and_scored_with_no_training() {
 #[test]
 fn its_dataset_from_a_table_is_matched_by_name() {
     let project = stored();
-    let swapped = project.read("today.csv").replacen("obs_0,obs_1,action_0,action_1", "obs_y,obs_x,action_x,action_y", 1);
+    project
+        .gelato(&["score", "table.toml", "today.csv"])
+        .expect(1, &["lacks `obs_2`", "has in addition `obs_0`"]);
+    let swapped = project.read("today.csv").replacen("obs_0", "obs_2", 1);
     let swap = |line: &str| {
         let cells: Vec<&str> = line.split(',').collect();
         [&[cells[1], cells[0]], &cells[2..]].concat().join(",") + "\n"

@@ -92,7 +92,8 @@ fn numbers(value: &Value) -> Vec<f64> {
 /// One number for a stage's results, which unlike their hash survives another processor's rounding: the sum over
 /// its arrays of their mean magnitude. For the kinds that write no arrays, it is that of their metrics.
 fn size(stage: &Value) -> f64 {
-    let magnitude = |values: Vec<f64>| values.iter().map(|x| x.abs().ln_1p()).sum::<f64>() / values.len().max(1) as f64;
+    let magnitude =
+        |values: Vec<f64>| values.iter().map(|x| x.abs().ln_1p()).sum::<f64>() / values.len().max(1) as f64;
     if stage["kind"] == "choice" {
         return magnitude(numbers(&stage["metrics"]["candidates"]));
     }
@@ -125,7 +126,8 @@ fn results_change_only_with_a_revision() {
         let declared = serde_json::from_str::<Value>(&entry).unwrap()["recipe"]["revision"].clone();
         let measured = size(&stage);
         if declared != revision || (measured / recorded - 1.0).abs() > 1e-3 {
-            drifted.push(format!("{kind} under `{overrides}` has revision {declared} and size {measured:.5}"));
+            drifted
+                .push(format!("{kind} under `{overrides}` has revision {declared} and size {measured:.5}"));
         }
     }
     assert!(drifted.is_empty(), "{drifted:#?}");
@@ -136,10 +138,12 @@ fn every_kind_and_method_has_a_recorded_result() {
     for kind in registry() {
         let rows: Vec<_> = RECORDED.iter().filter(|row| row.0 == kind.name).collect();
         assert!(!rows.is_empty(), "`{}` has none", kind.name);
-        let selectors = kind.fields.iter().filter(|field| ["method", "algorithm", "distance"].contains(&field.name));
+        let selectors =
+            kind.fields.iter().filter(|field| ["method", "algorithm", "distance"].contains(&field.name));
         for field in selectors {
             // faiss is an optional feature.
-            for choice in field.choices.iter().filter(|&&choice| field.default != choice && choice != "faiss") {
+            for choice in field.choices.iter().filter(|&&choice| field.default != choice && choice != "faiss")
+            {
                 let setting = format!("{}.{}={choice}", kind.name, field.name);
                 assert!(rows.iter().any(|row| row.1.contains(&setting)), "`{setting}` has none");
             }

@@ -5,7 +5,7 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
@@ -79,7 +79,7 @@ pub fn assert_has(text: &str, parts: &[&str]) {
 
 /// A folder holding `tiny.toml`, and `p.toml`, which extends it.
 pub struct Project {
-    folder: Rc<TempDir>,
+    folder: Arc<TempDir>,
 }
 
 impl Project {
@@ -170,7 +170,7 @@ pub struct Run {
     pub stdout: String,
     pub stderr: String,
     /// Keeps the files that it made for as long as it is looked at.
-    _folder: Option<Rc<TempDir>>,
+    _folder: Option<Arc<TempDir>>,
 }
 
 impl From<Output> for Run {

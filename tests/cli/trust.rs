@@ -42,16 +42,23 @@ fn a_policy_that_holds_the_level_is_called_better_and_one_that_was_never_trained
     let (policy, mut level, mut total) = (policy(&run), 0.0, 0.0);
     let mut noise = Seed::new(1).stream("tank", 0);
     for _ in 0..metrics["evidence"]["episode_steps"].as_u64().unwrap() {
-        level = 0.7 * level + 0.4 * policy.act(&Matrix::new(vec![level], 1), None).row(0)[0] + 0.01 * noise.normal();
+        level = 0.7 * level
+            + 0.4 * policy.act(&Matrix::new(vec![level], 1), None).row(0)[0]
+            + 0.01 * noise.normal();
         total -= f64::from(level - 0.3).abs();
     }
-    let [low, high] = ["low", "high"].map(|end| metrics["candidates"][2][format!("judged_return_{end}")].as_f64().unwrap());
+    let [low, high] =
+        ["low", "high"].map(|end| metrics["candidates"][2][format!("judged_return_{end}")].as_f64().unwrap());
     assert!(low < total && total < high, "{total} is not within {low} to {high}");
 
-    let untrained = project.run(&[TRAIN, &["--set", "policy.steps=1", "--set", "bold.enabled=false"]].concat());
+    let untrained =
+        project.run(&[TRAIN, &["--set", "policy.steps=1", "--set", "bold.enabled=false"]].concat());
     let metrics = untrained.stage("policy")["metrics"].take();
     assert_eq!([&metrics["verdict"], &metrics["chosen"]], ["unproven", "clone"], "{metrics}");
-    assert_has(metrics["explanation"].as_str().unwrap(), &["the clone of the logs, `clone`, is chosen", "would settle it"]);
+    assert_has(
+        metrics["explanation"].as_str().unwrap(),
+        &["the clone of the logs, `clone`, is chosen", "would settle it"],
+    );
 }
 
 #[test]
@@ -59,7 +66,10 @@ fn hidden_state_is_named_with_the_line_to_add_and_that_line_mends_it() {
     let project = tank(true);
     let metrics = project.run(TRAIN).stage("policy")["metrics"].take();
     assert_eq!([&metrics["verdict"], &metrics["chosen"]], ["unproven", "clone"]);
-    assert_has(metrics["explanation"].as_str().unwrap(), &["hidden state", "`level`", "`history = \"auto\"`"]);
+    assert_has(
+        metrics["explanation"].as_str().unwrap(),
+        &["hidden state", "`level`", "`history = \"auto\"`"],
+    );
 
     // A new name trains nothing, and is in the paragraph at once.
     project.write("tank.csv", project.read("tank.csv").replacen("level", "depth", 1));
@@ -71,7 +81,10 @@ fn hidden_state_is_named_with_the_line_to_add_and_that_line_mends_it() {
     let mended = project.run(&[TRAIN, &["--set", "dataset.history=auto"]].concat());
     assert_eq!(mended.metric("dataset", "history"), 1.0);
     assert_eq!(mended.stage("policy")["metrics"]["evidence"]["hidden_state"], Value::Null);
-    assert_eq!(tank(false).run(&[LOAD, &["--set", "dataset.history=auto"]].concat()).metric("dataset", "history"), 0.0);
+    assert_eq!(
+        tank(false).run(&[LOAD, &["--set", "dataset.history=auto"]].concat()).metric("dataset", "history"),
+        0.0
+    );
 }
 
 #[test]
@@ -79,7 +92,10 @@ fn a_candidate_that_cannot_be_followed_is_dropped_halfway() {
     // So large a rate throws the actions onto their bounds, and the level out of the logs.
     let wild = ["--set", "bold.learning_rate=3", "--set", "bold.critic_learning_rate=0.001"];
     let run = tank(false).run(&[TRAIN, &wild].concat());
-    assert_eq!((run.metric("bold", "updates"), &run.stage("bold")["metrics"]["dropped"]), (30.0, &Value::Bool(true)));
+    assert_eq!(
+        (run.metric("bold", "updates"), &run.stage("bold")["metrics"]["dropped"]),
+        (30.0, &Value::Bool(true))
+    );
     assert_eq!(run.stage("policy")["metrics"]["candidates"][2]["verdict"], "unproven");
 }
 
@@ -91,7 +107,8 @@ fn networks_that_would_overfit_small_logs_stop_early_or_are_warned_of() {
     let large = "model.steps=1500 model.hidden=[64] model.forward_hidden=[128] model.learning_rate=0.01 \
                  variance.steps=1500 variance.hidden=[64,64]";
     let run = |more: &str| {
-        let sets = large.split_whitespace().chain(more.split_whitespace()).flat_map(|setting| ["--set", setting]);
+        let sets =
+            large.split_whitespace().chain(more.split_whitespace()).flat_map(|setting| ["--set", setting]);
         project.run(&sets.chain(["--until", "variance"]).collect::<Vec<_>>())
     };
     let (plain, stopped) = (run(""), run("model.early_stopping=true variance.early_stopping=true"));
@@ -112,7 +129,8 @@ fn a_clone_samples_as_widely_as_its_logs_and_evolution_does_not_sample() {
     let spread = |settings: &str| {
         let sets: Vec<&str> = settings.split(' ').flat_map(|setting| ["--set", setting]).collect();
         let noise = Seed::new(0).stream("noise", 0).normals(4000, 1);
-        let actions = policy(&project.run(&[TRAIN, &sets].concat())).act(&Matrix::new(vec![0.0; 8000], 2), Some(&noise));
+        let actions = policy(&project.run(&[TRAIN, &sets].concat()))
+            .act(&Matrix::new(vec![0.0; 8000], 2), Some(&noise));
         stats::deviation(&actions.values().iter().map(|&x| x.into()).collect::<Vec<f64>>())
     };
     // Uniform noise within ±0.2 has a deviation of 0.115.
@@ -124,7 +142,12 @@ fn a_clone_samples_as_widely_as_its_logs_and_evolution_does_not_sample() {
 #[test]
 fn the_estimate_discounts_as_training_did() {
     let project = Table::walk(3, 400).map("terminals", |row, _| f64::from(row % 400 == 399)).project();
-    for (setting, discount) in [("seed=0", 0.997), ("policy.algorithm=bc", 0.997), ("policy.discount=0.9", 0.9), ("eval.discount=0.99", 0.99)] {
+    for (setting, discount) in [
+        ("seed=0", 0.997),
+        ("policy.algorithm=bc", 0.997),
+        ("policy.discount=0.9", 0.9),
+        ("eval.discount=0.99", 0.99),
+    ] {
         assert_eq!(project.run(&["--set", setting]).metric("eval", "discount"), discount, "{setting}");
     }
 }
@@ -142,5 +165,8 @@ fn with_negative_rewards_the_best_share_is_the_good_episodes_and_not_the_short_o
     let sets: Vec<&str> = cloning.split(' ').flat_map(|setting| ["--set", setting]).collect();
     let run = project.run(&[TRAIN, &sets].concat());
     assert!(policy(&run).act(&Matrix::new(vec![0.0, 0.0], 2), None).row(0)[0] > 0.4);
-    assert_has(&project.read(&format!(".gelato/entries/{}/entry.json", run.text("policy", "key"))), &["\"revision\": 6"]);
+    assert_has(
+        &project.read(&format!(".gelato/entries/{}/entry.json", run.text("policy", "key"))),
+        &["\"revision\": 6"],
+    );
 }

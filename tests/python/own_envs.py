@@ -43,7 +43,7 @@ class Tank(Counter):
 
     def __init__(self):
         super().__init__()
-        self.metadata = {"obs_columns": ["obs_level", "obs_flow"], "action_columns": ["action_pump"]}
+        self.metadata = {"obs_columns": ["obs_1", "obs_2"], "action_columns": ["action_1"]}
 
 
 gym.register("Tank-v0", Tank, max_episode_steps=10)

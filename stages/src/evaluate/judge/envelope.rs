@@ -8,6 +8,10 @@ use crate::arrays::Matrix;
 use crate::data::{Bounds, Dataset, Standardiser};
 use serde::{Deserialize, Serialize};
 
+/// A column saturates at an extreme that it takes on this many times as many steps as the nearest other value.
+/// In a column that is merely rounded, the extreme is the rarer of the two.
+const SATURATED: usize = 20;
+
 crate::choice! {
     pub enum Quantity {
         Observation = "observation",
@@ -36,6 +40,8 @@ pub struct Envelope {
     logged: Bounds,
     /// How far past each edge a prediction may lie through the judge's own error.
     slack: Vec<f32>,
+    /// For each observation, the values that it saturates at, or infinities.
+    saturation: Vec<[f32; 2]>,
     reading: usize,
 }
 
@@ -48,7 +54,8 @@ impl Envelope {
         let all: Vec<usize> = (0..logs.steps()).collect();
         let last = all.iter().filter(|&&row| !logs.continues(row)).filter_map(|&row| logs.successor(row));
         let observations = logs.observations.iter().chain(last).map(|row| &row[..reading]);
-        let parts = [&Matrix::from_rows(reading, observations), &outcomes(data, &all), &logs.actions];
+        let observations = Matrix::from_rows(reading, observations);
+        let parts = [&observations, &outcomes(data, &all), &logs.actions];
 
         let mut logged = Bounds { low: Vec::new(), high: Vec::new() };
         let mut spreads = Vec::new();
@@ -63,7 +70,8 @@ impl Envelope {
         let [times, least, most] =
             [knob("K_SIG", 2.0), knob("K_LEAST", 0.05), knob("K_MOST", 0.25)].map(|x| x as f32);
         let slack = |(spread, error): (&f32, &f32)| (times * error).clamp(least * spread, most * spread);
-        Self { slack: spreads.iter().zip(errors).map(slack).collect(), logged, reading }
+        let saturation = observations.transposed().iter().map(saturation).collect();
+        Self { saturation, slack: spreads.iter().zip(errors).map(slack).collect(), logged, reading }
     }
 
     pub fn tally(&self) -> Tally {
@@ -110,8 +118,38 @@ impl Envelope {
         })
     }
 
+    /// A predicted observation, held at any value where its column saturates.
+    pub fn saturate(&self, col: usize, value: f32) -> f32 {
+        let [low, high] = self.saturation[col];
+        value.clamp(low, high)
+    }
+
     /// A predicted reward, kept within the logged range.
     pub fn clip_reward(&self, reward: f32) -> f32 {
         reward.clamp(self.logged.low[2 * self.reading], self.logged.high[2 * self.reading])
+    }
+}
+
+fn saturation(column: &[f32]) -> [f32; 2] {
+    [-1.0, 1.0].map(|side: f32| {
+        let values = || column.iter().map(|x| side * x);
+        let extreme = values().fold(f32::NEG_INFINITY, f32::max);
+        let nearest = values().filter(|&x| x < extreme).fold(f32::NEG_INFINITY, f32::max);
+        let [at_extreme, at_nearest] =
+            [extreme, nearest].map(|value| values().filter(|&x| x == value).count());
+        side * if at_extreme >= SATURATED * at_nearest { extreme } else { f32::INFINITY }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clipped_column_saturates_and_a_rounded_one_does_not() {
+        let normals = crate::sampling::Seed::new(0).stream("column", 0).normals(5000, 1);
+        let of = |f: fn(f32) -> f32| saturation(normals.clone().map(|_, x| f(x)).values());
+        assert_eq!(of(|x| x.max(-2.0)), [-2.0, f32::INFINITY]);
+        assert_eq!(of(f32::round), [f32::NEG_INFINITY, f32::INFINITY]);
     }
 }

@@ -13,6 +13,10 @@ use crate::sampling::Seed;
 const HELD_OUT: usize = 10_000;
 /// The most logged readings that an imagined one is compared with.
 const NEIGHBOURS: usize = 20_000;
+/// An episode is stopped once the members disagree this many times as much as on any held-out step, or once it
+/// lies this many times as far from the logs. At 1, long episodes of the logged behaviour itself are often stopped.
+const DISAGREEMENT_ALLOWED: f32 = 3.0;
+const DISTANCE_ALLOWED: f32 = 1.5;
 /// Within this many standard deviations of a logged reading, an episode has never left the logs.
 const NEAR: f32 = 0.5;
 /// A column is a setting from outside, such as a setpoint, if it keeps its value on this share of the steps
@@ -33,10 +37,10 @@ pub struct Court<'a> {
     pub replayed: Vec<usize>,
     /// Held-out errors, in units of their predicted deviations. They are the noise of imagined steps.
     noise: Matrix,
-    /// The most that the members disagree on a held-out step.
+    /// The most that the members may disagree on a step.
     most_disagreement: f32,
     logged_readings: Lists,
-    /// The furthest that a held-out reading lies from those.
+    /// The furthest that a reading may lie from those.
     furthest: f32,
     poor_reward: f64,
     seed: Seed,
@@ -58,6 +62,12 @@ struct Lane<'a> {
     observation: Vec<f32>,
 }
 
+impl<'a> Lane<'a> {
+    fn start(number: usize, trial: &'a Trial, data: &Dataset) -> Self {
+        Self { number, trial, observation: data.logs.observations.row(trial.rows.start).to_vec() }
+    }
+}
+
 impl<'a> Court<'a> {
     pub fn new(judge: &'a Judge, data: &'a Dataset, trials: Trials, seed: Seed) -> Self {
         let (training, held_out) = split(data);
@@ -74,14 +84,14 @@ impl<'a> Court<'a> {
         let logged = |rows: &[usize]| readings(data, &data.logs.observations.select(rows.iter().copied()));
         let known = logged(&spread(&training, NEIGHBOURS));
         let logged_readings = Lists::inverted(&known, known.rows().isqrt(), 3, seed);
+        let disagreement = disagreements(&predictions, &replayed).into_iter().fold(0.0, f32::max);
+        let distance = distances(&logged_readings, &logged(&held_out)).into_iter().fold(0.0, f32::max);
         let poor_reward = stats::quantile(data.logs.rewards.iter().copied(), POOR_REWARD).unwrap_or(0.0);
         Self {
             envelope: Envelope::new(data, judge),
             noise: Matrix::from_rows(truth.cols(), noise),
-            most_disagreement: disagreements(&predictions, &replayed).into_iter().fold(0.0, f32::max)
-                * knob("K_DIS", 1.0) as f32,
-            furthest: distances(&logged_readings, &logged(&held_out)).into_iter().fold(NEAR, f32::max)
-                * knob("K_FAR", 1.0) as f32,
+            most_disagreement: knob("K_DIS", DISAGREEMENT_ALLOWED.into()) as f32 * disagreement,
+            furthest: NEAR.max(knob("K_FAR", DISTANCE_ALLOWED.into()) as f32 * distance),
             poor_reward: poor_reward.min(0.0).into(),
             logged_readings,
             replayed,
@@ -100,17 +110,8 @@ impl<'a> Court<'a> {
     /// Plays each trial inside one member, with the policy's mean actions or with `sampled` ones.
     pub fn play(&self, policy: &Policy, sampled: bool) -> Played {
         let (data, members) = (self.data, self.judge.members.len());
-        let start = |(number, trial): (usize, &'_ Trial)| {
-            (number, data.logs.observations.row(trial.rows.start).to_vec())
-        };
-        let mut lanes: Vec<Lane> = self
-            .trials
-            .each
-            .iter()
-            .enumerate()
-            .map(start)
-            .map(|(number, observation)| Lane { number, trial: &self.trials.each[number], observation })
-            .collect();
+        let start = |(number, trial)| Lane::start(number, trial, data);
+        let mut lanes: Vec<Lane> = self.trials.each.iter().enumerate().map(start).collect();
         let mut returns = vec![0.0; lanes.len()];
         let (mut tally, mut steps, mut stopped) = (self.envelope.tally(), 0, 0);
         let mut why = [0; 3];
@@ -175,7 +176,8 @@ impl<'a> Court<'a> {
     fn quantities(&self, lane: &Lane, outcome: &[f32], action: &[f32]) -> Vec<f32> {
         let mut outcome = outcome.to_vec();
         self.replayed.iter().for_each(|&col| outcome[col] = 0.0);
-        let next = (0..outcome.len() - 1).map(|col| lane.observation[col] + outcome[col]);
+        let next = (0..outcome.len() - 1)
+            .map(|col| self.envelope.saturate(col, lane.observation[col] + outcome[col]));
         next.chain(outcome.iter().copied()).chain(action.iter().copied()).collect()
     }
 
@@ -183,8 +185,8 @@ impl<'a> Court<'a> {
     fn advance(&self, lane: &mut Lane, t: usize, change: &dyn Fn(usize) -> f32, action: &[f32]) {
         let (reading, scale) = (self.data.reading_dim(), &self.judge.about.outcomes);
         let (now, past) = lane.observation.split_at(reading);
-        let mut next: Vec<f32> =
-            (0..reading).map(|col| now[col] + scale.mean[col] + scale.std[col] * change(col)).collect();
+        let moved = |col: usize| now[col] + scale.mean[col] + scale.std[col] * change(col);
+        let mut next: Vec<f32> = (0..reading).map(|col| self.envelope.saturate(col, moved(col))).collect();
         let rows = &lane.trial.rows;
         let logged = self.data.logs.observations.row((rows.start + t + 1).min(rows.end - 1));
         self.replayed.iter().for_each(|&col| next[col] = logged[col]);

@@ -26,11 +26,18 @@ fn plant(disturbance: f32, logged: bool) -> Dataset {
         states.push(&[x, if logged { d } else { 0.0 }]);
         Logs::episode(&states, Matrix::new(actions, 1), rewards, false)
     };
-    Dataset::new(Logs::join((0..200).map(episode).collect()), ActionCoding::Box(Bounds::unit(1)), None).unwrap()
+    Dataset::new(Logs::join((0..200).map(episode).collect()), ActionCoding::Box(Bounds::unit(1)), None)
+        .unwrap()
 }
 
 fn judge(data: &Dataset) -> Judge {
-    let settings = JudgeSettings { steps: 1500, batch_size: 64, hidden: vec![16], learning_rate: 0.02, ..Default::default() };
+    let settings = JudgeSettings {
+        steps: 1500,
+        batch_size: 64,
+        hidden: vec![16],
+        learning_rate: 0.02,
+        ..Default::default()
+    };
     Judge::train("judge", &settings, data, &crate::testing::device(), &Silent).unwrap().0
 }
 
@@ -46,16 +53,24 @@ fn a_return_inside_the_logs_has_its_closed_form_and_one_outside_is_never_better(
     let data = plant(0.0, true);
     let judge = judge(&data);
     let court = Court::new(&judge, &data, Trials::new(&data.logs, 32, None), Seed::new(0));
-    let entrant = |(name, action)| Entrant { name, played: court.play(&constant(action, &data), false), dropped: false };
+    let entrant = |(name, action)| Entrant {
+        name,
+        played: court.play(&constant(action, &data), false),
+        dropped: false,
+    };
     let entrants = [("clone", 0.0), ("inside", 0.3), ("outside", 0.75)].map(entrant);
     // From rest, `x` is `a (1 − 0.8ᵗ)` after t steps.
     let exact = 0.3 * (STEPS as f64 - 4.0 * (1.0 - 0.8f64.powi(STEPS as i32)));
     let inside = entrants[1].played.returns.mean;
     assert!((inside / exact - 1.0).abs() < 0.03, "{inside} is not {exact}");
 
-    let decide = |entrants: &[Entrant], behaviour| Ladder::decide(entrants, 0, behaviour, &court.trials, None, 0);
+    let decide =
+        |entrants: &[Entrant], behaviour| Ladder::decide(entrants, 0, behaviour, &court.trials, None, 0);
     let ladder = decide(&entrants, &entrants[0].played);
-    assert_eq!((&ladder.chosen[..], ladder.verdict, ladder.evidence.judge_agrees), ("inside", Verdict::Better, true));
+    assert_eq!(
+        (&ladder.chosen[..], ladder.verdict, ladder.evidence.judge_agrees),
+        ("inside", Verdict::Better, true)
+    );
     let doubts: Vec<_> = ladder.candidates.iter().map(|candidate| candidate.doubt).collect();
     assert_eq!(doubts, [Some(Doubt::NoClearGain), None, Some(Doubt::PastTheEnvelope)]);
     let excursion = ladder.candidates[2].excursion.as_ref().unwrap();
