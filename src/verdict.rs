@@ -2,7 +2,7 @@
 //! are in no key, and where each candidate lies in the cache.
 
 use crate::pipeline::Job;
-use crate::plan::{Outcomes, dataset_metrics};
+use crate::plan::{Outcomes, input_metrics};
 use gelato_cache::Store;
 use gelato_stages::data::ColumnNames;
 use gelato_stages::evaluate::Ladder;
@@ -25,7 +25,7 @@ impl Verdicts {
         }
         let stored = &plan[&chooser].entry.as_ref()?.report.metrics;
         let ladder = Ladder::deserialize(stored).ok()?;
-        let dataset = dataset_metrics(&jobs[chooser], plan)?;
+        let dataset = *input_metrics(&jobs[chooser], plan).get("dataset")?;
         let list = |name| Vec::deserialize(dataset.get(name)?).ok();
         let names = ColumnNames { observations: list("obs_columns")?, actions: list("action_columns")? };
         Some(Self { ladder, names })

@@ -48,8 +48,6 @@ impl<'a> Build<'a> {
             inputs.insert(name.clone(), Supplied { folder: store.files(key), metrics: entry.report.metrics });
         }
 
-        let dataset = inputs.get("dataset").map(|dataset| dataset.metrics.clone());
-
         let start = Instant::now();
         let monitor = StageMonitor::new(job, Some(&claim), self.runtime);
         let lease = job.device.unwrap_or(DeviceKind::Cpu).lease()?;
@@ -59,10 +57,11 @@ impl<'a> Build<'a> {
         // In the session's own pool, a thread that waits for one stage's work could take on the whole of another.
         let metrics =
             thread_pool(self.threads)?.install(|| job.kind.run(&job.settings, &context, &folder))?;
+        let Context { inputs, .. } = context;
         let (notes, curves) = monitor.finish();
 
-        let as_read =
-            job.recipe(self.recipe.inputs.clone(), dataset.as_ref(), &|path| store.hash_afresh(path))?;
+        let of_inputs = inputs.iter().map(|(name, input)| (&name[..], &input.metrics)).collect();
+        let as_read = job.recipe(self.recipe.inputs.clone(), &of_inputs, &|path| store.hash_afresh(path))?;
         ensure!(
             as_read == self.recipe,
             hinted(

@@ -53,7 +53,7 @@ impl Pipeline {
         let mut keys: Vec<Hash> = Vec::new();
         for job in &self.jobs {
             let inputs = job.inputs.iter().map(|(name, &input)| (name.clone(), keys[input])).collect();
-            keys.push(job.recipe(inputs, None, &Hash::of_file)?.key());
+            keys.push(job.recipe(inputs, &Default::default(), &Hash::of_file)?.key());
         }
         Ok(keys.into_iter().map(String::from).collect())
     }

@@ -4,7 +4,7 @@ use super::request::Request;
 use anyhow::{Context, Result};
 use gelato_cache::{Hash, Recipe};
 use gelato_stages::envs::{Env, python};
-use gelato_stages::kinds::{EnvUse, KindInfo, Metrics, Work};
+use gelato_stages::kinds::{EnvUse, InputMetrics, KindInfo, Work};
 use gelato_stages::nn::DeviceKind;
 use gelato_stages::settings::{Field, Values};
 use itertools::Itertools;
@@ -74,9 +74,8 @@ impl Job {
         (self.kind.awaits_download)(&self.settings)
     }
 
-    /// `dataset` is the metrics of its input of that name, once those are known.
-    pub fn revision(&self, dataset: Option<&Metrics>) -> u32 {
-        let corrected = dataset.is_some_and(|dataset| (self.kind.corrected_for)(&self.settings, dataset));
+    pub fn revision(&self, inputs: &InputMetrics) -> u32 {
+        let corrected = (self.kind.corrected_for)(&self.settings, inputs, self.env.as_ref());
         (self.kind.revision)(&self.settings, self.env.as_ref()) + u32::from(corrected)
     }
 
@@ -119,11 +118,11 @@ impl Job {
         .expect("settings are plain data")
     }
 
-    /// All that the output depends on, given the hashes of its inputs, its dataset's metrics and a way to hash files.
+    /// All that the output depends on, given the hashes and the metrics of its inputs, and a way to hash files.
     pub fn recipe(
         &self,
         inputs: BTreeMap<String, Hash>,
-        dataset: Option<&Metrics>,
+        metrics: &InputMetrics,
         hash: &dyn Fn(&Path) -> std::io::Result<Hash>,
     ) -> Result<Recipe> {
         let hash = |path: &Path| {
@@ -135,6 +134,6 @@ impl Job {
             settings.insert(field.name.to_owned(), field.fingerprint(value, &hash)?);
         }
         settings.extend(self.needs_python().then(|| ("simulator".to_owned(), json!(python::versions()))));
-        Ok(Recipe { kind: self.kind.name.to_owned(), revision: self.revision(dataset), settings, inputs })
+        Ok(Recipe { kind: self.kind.name.to_owned(), revision: self.revision(metrics), settings, inputs })
     }
 }

@@ -8,7 +8,7 @@ pub use outcome::{Outcome, Outcomes, State};
 use crate::pipeline::{Job, Pipeline};
 use anyhow::Result;
 use gelato_cache::{Entry, Lookup, Recipe, Store};
-use gelato_stages::kinds::Metrics;
+use gelato_stages::kinds::InputMetrics;
 use past::Past;
 use std::collections::BTreeMap;
 
@@ -68,17 +68,15 @@ impl<'a> Planner<'a> {
                 None => awaited = awaited.max(Some(input)),
             }
         }
-        let mut recipe = job.recipe(inputs, dataset_metrics(job, earlier), &|path| self.store.hash(path))?;
+        let mut recipe = job.recipe(inputs, &input_metrics(job, earlier), &|path| self.store.hash(path))?;
 
         if let Some(latest) = awaited {
             // Its inputs may come out the same, so only its own settings can be compared yet.
             let mut reasons = Vec::new();
             if let Some(last) = self.past.nearest(job, &recipe, self.jobs) {
                 recipe.inputs = last.inputs.clone();
-                if dataset_metrics(job, earlier).is_none() {
-                    // The data may yet raise its revision, as it did before.
-                    recipe.revision = recipe.revision.max(last.revision);
-                }
+                // Those inputs may raise its revision, as they did before.
+                recipe.revision = recipe.revision.max(last.revision);
                 reasons = recipe.changes_since(last);
             }
             reasons.push(format!("waits for `{}`", self.jobs[latest].name));
@@ -126,15 +124,16 @@ impl<'a> Planner<'a> {
     }
 }
 
-/// The metrics of a job's dataset, if it reads one and that has been made.
-pub fn dataset_metrics<'a>(job: &Job, plan: &'a Outcomes) -> Option<&'a Metrics> {
-    Some(&plan.get(job.inputs.get("dataset")?)?.entry.as_ref()?.report.metrics)
+pub fn input_metrics<'a>(job: &'a Job, plan: &'a Outcomes) -> InputMetrics<'a> {
+    let of_input =
+        |(name, input): (&'a String, _)| Some((&name[..], &plan.get(input)?.entry.as_ref()?.report.metrics));
+    job.inputs.iter().filter_map(of_input).collect()
 }
 
 /// What to tell a user who is given results that a correction has since outdated.
 pub fn outdated_note(jobs: &[Job], plan: &Outcomes) -> Option<String> {
     let outdated = |(&i, outcome): (&usize, &Outcome)| {
-        let present = jobs[i].revision(dataset_metrics(&jobs[i], plan));
+        let present = jobs[i].revision(&input_metrics(&jobs[i], plan));
         (outcome.entry.as_ref()?.recipe.revision < present).then_some(&jobs[i].name)
     };
     let name = plan.iter().find_map(outdated)?;

@@ -76,13 +76,13 @@ fn an_ensemble_learns_endings_and_gives_estimates_without_a_simulator() {
     assert!(run.metric("eval", "estimated_return").is_finite());
 }
 
-/// The dynamics are noisy only where the action is above 0.9, which the logs try on one step in twenty.
+/// The dynamics are noisier the larger the action is, and the logs seldom try a large one.
 #[test]
 fn an_ensembles_off_data_share_is_low_for_a_clone_and_high_for_a_policy_that_seeks_the_noise() {
-    let mut table = Table::walk(400, 20);
+    let mut table = Table::walk(400, 20).map("actions", |_, action| action.powi(5));
     let (actions, mut stream) = (table.values("actions").clone(), Seed::new(0).stream("noise", 0));
     let noise: Vec<f64> = (0..16_000).map(|_| stream.normal().into()).collect();
-    let spread = |row: usize| if row > 0 { 0.01 + actions[row - 1].max(0.0).powi(4) } else { 0.01 };
+    let spread = |row: usize| if row > 0 { 0.01 + actions[row - 1].max(0.0) } else { 0.01 };
     let table =
         table.map("observations", |i, _| noise[i] * spread(i / 2)).map("rewards", |row, _| actions[row]);
     let project = table.project();

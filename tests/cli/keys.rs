@@ -16,6 +16,7 @@ fn another(field: &Field, stream: &mut Stream) -> String {
         ("collect", _) => return format!("[{{ policy = 'random', steps = {count}00 }}]"),
         ("columns", _) => return "{ time = 'at' }".to_owned(),
         ("frames", _) => json!(8),
+        ("sampling", _) => json!("iid"),
         ("elites", _) => json!(2),
         ("discount", _) => json!(share),
         ("discrete", _) => json!(false),

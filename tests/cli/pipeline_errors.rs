@@ -15,7 +15,7 @@ fn refused(changes: &str, args: &[&str], parts: &[&str]) -> String {
 fn a_misspelt_key_is_refused() {
     assert_eq!(
         refused("[stages.penalty]\nalpha_pox = 0.9", &[], &[]),
-        "error: unknown setting `alpha_pox` in stage `penalty`\n  ┌─ p.toml:3:1\n  │ alpha_pox = 0.9\nhint: did you mean `alpha_prox`?\n"
+        "error: unknown setting `alpha_pox` in stage `penalty`\n --> p.toml:3:1\n  |\n3 | alpha_pox = 0.9\n  | ^^^^^^^^^^^^^^^\nhint: did you mean `alpha_prox`?\n"
     );
     refused("[stages.penalty]\nK = 5", &[], &["p.toml:3:1", "did you mean `k`?"]);
     refused("sede = 1", &[], &["p.toml:2:1", "did you mean `seed`?"]);
@@ -86,7 +86,7 @@ fn an_ambiguous_or_mixed_input_is_refused() {
 
 #[test]
 fn bad_flags_are_refused() {
-    refused("", &["--set", "penalty.k=0"], &["┌─ --set\n  │ penalty.k=0"]);
+    refused("", &["--set", "penalty.k=0"], &["--> --set", "| penalty.k=0"]);
     refused("", &["--set", "penalti.k=1"], &["there is no stage `penalti`", "did you mean `penalty`?"]);
     refused("", &["--set", "penalty.k"], &["needs a key and a value"]);
     refused("", &["--until", "polcy"], &["did you mean `policy`?"]);

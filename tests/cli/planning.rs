@@ -15,7 +15,7 @@ fn every_setting_is_shown_with_the_place_that_it_came_from() {
     };
     assert_eq!(of("lambda"), Some(json!([2.0, "p.toml:4"])));
     assert_eq!(of("seed"), Some(json!([3, "p.toml:2"])));
-    assert_eq!(of("steps"), Some(json!([60, "tiny.toml:21"])));
+    assert_eq!(of("steps"), Some(json!([60, project.path("tiny.toml:21")])));
     assert_eq!(of("horizon"), Some(json!([9, "--set"])));
     assert_eq!(of("tau"), Some(json!([0.02, "default"])));
     assert_eq!(of("population"), None);

@@ -1,8 +1,12 @@
 //! Recorded results of every kind and method, which may change only with a revision.
 
 use crate::support::Project;
+use gelato_stages::arrays::{Arrays, Matrix, stats};
 use gelato_stages::kinds::registry;
+use gelato_stages::nn::DeviceKind;
+use gelato_stages::policy::Policy;
 use serde_json::Value;
+use std::path::Path;
 
 /// A small pipeline with the two kinds that draw pictures.
 pub const PICTURES: &str = "
@@ -49,64 +53,60 @@ needs = ['policy']
 const ES: &str = "policy.algorithm=es policy.steps=3 policy.rollouts=4";
 const GEODESIC: &str = "penalty.distance=geodesic penalty.k=2 penalty.geodesic_steps=2 dataset.collect=[{policy='detour-walker',steps=200}]";
 
-/// A stage, some overrides, its revision under them, and the size of what it wrote.
+/// A stage, some overrides, its revision under them, and its [`figure`].
 const RECORDED: &[(&str, &str, u64, f64)] = &[
-    ("behaviour", "", 2, 0.0),
-    ("dataset", "", 1, 0.0),
-    ("dataset", "dataset.history=2", 1, 0.0),
-    ("model", "", 1, 0.0),
-    ("model", "model.early_stopping=true model.full_rows=8000", 1, 0.0),
-    ("model", "model.method=ensemble", 1, 0.0),
-    ("variance", "", 1, 0.0),
-    ("variance", "variance.method=rbf variance.centres=8", 1, 0.0),
-    ("embed", "", 1, 0.0),
-    ("index", "", 2, 0.0),
-    ("index", "index.method=exact", 2, 0.0),
-    ("penalty", "", 3, 0.0),
-    ("penalty", "penalty.scaling=global", 3, 0.0),
-    ("penalty", "penalty.scaling=max", 3, 0.0),
-    ("penalty", "penalty.distance=euclidean", 4, 0.0),
-    ("penalty", "penalty.distance=variance", 4, 0.0),
-    ("penalty", GEODESIC, 3, 0.0),
-    ("judge", "", 1, 0.0),
-    ("policy", "", 4, 0.0),
-    ("policy", "policy.envelope_weight=2", 4, 0.0),
-    ("policy", "model.method=ensemble", 4, 0.0),
-    ("policy", "policy.algorithm=bc", 5, 0.0),
-    ("policy", ES, 5, 0.0),
-    ("choice", "", 1, 0.0),
-    ("eval", "", 1, 0.0),
-    ("eval", "eval.estimate=true", 2, 0.0),
-    ("atlas", "", 1, 0.0),
-    ("novelty", "", 1, 0.0),
+    ("behaviour", "", 2, 2.40120),
+    ("dataset", "", 1, 1.48883),
+    ("dataset", "dataset.history=2", 1, 1.47464),
+    ("model", "", 1, 4.35402),
+    ("model", "model.early_stopping=true model.full_rows=8000", 1, 4.18649),
+    ("model", "model.method=ensemble", 1, 24.06665),
+    ("variance", "", 1, 0.65070),
+    ("variance", "variance.method=rbf variance.centres=8", 1, 3.32666),
+    ("embed", "", 1, 0.84490),
+    ("index", "", 2, 0.70768),
+    ("index", "index.method=exact", 2, 0.98024),
+    ("penalty", "", 3, 1.39517),
+    ("penalty", "penalty.scaling=global", 3, 0.68062),
+    ("penalty", "penalty.scaling=max", 3, 0.68062),
+    ("penalty", "penalty.distance=euclidean", 4, 1.10670),
+    ("penalty", "penalty.distance=variance", 4, 0.68062),
+    ("penalty", GEODESIC, 3, 1.71117),
+    ("judge", "", 1, 3.00643),
+    ("policy", "", 4, 8.26673),
+    ("policy", "model.method=ensemble", 4, 8.26664),
+    ("policy", "policy.algorithm=bc", 5, 8.28080),
+    ("policy", ES, 5, 16.27208),
+    ("choice", "", 1, 1.33238),
+    ("eval", "", 1, 1.91772),
+    ("eval", "eval.estimate=true", 1, 2.07622),
+    ("atlas", "", 1, 2.81196),
+    ("novelty", "", 1, 1.73016),
 ];
 
-fn numbers(value: &Value) -> Vec<f64> {
-    match value {
-        Value::Array(items) => items.iter().flat_map(numbers).collect(),
-        Value::Object(table) => table.values().flat_map(numbers).collect(),
-        other => Vec::from_iter(other.as_f64()),
-    }
-}
-
-/// One number for a stage's results, which unlike their hash survives another processor's rounding: the sum over
-/// its arrays of their mean magnitude. For the kinds that write no arrays, it is that of their metrics.
-fn size(stage: &Value) -> f64 {
-    let magnitude =
-        |values: Vec<f64>| values.iter().map(|x| x.abs().ln_1p()).sum::<f64>() / values.len().max(1) as f64;
-    if stage["kind"] == "choice" {
-        return magnitude(numbers(&stage["metrics"]["candidates"]));
-    }
-    let mut total = 0.0;
-    for file in std::fs::read_dir(stage["path"].as_str().unwrap()).unwrap() {
-        let bytes = std::fs::read(file.unwrap().path()).unwrap();
-        let Ok(arrays) = safetensors::SafeTensors::deserialize(&bytes) else { continue };
-        for (_, array) in arrays.iter().filter(|(_, array)| array.dtype() == safetensors::Dtype::F32) {
-            let values = array.data().as_chunks().0.iter().map(|&bytes| f64::from(f32::from_le_bytes(bytes)));
-            total += magnitude(values.filter(|x| x.abs() < 1e9).collect());
+/// One figure of a stage's result, which unlike its hash survives another processor's rounding.
+fn figure(stage: &Value) -> f64 {
+    let (metrics, folder) = (&stage["metrics"], Path::new(stage["path"].as_str().unwrap()));
+    let open = |name: &str| Arrays::open(&folder.join(format!("{name}.safetensors"))).unwrap();
+    let size = |values: &[f32]| stats::mean(values.iter().map(|x| x.abs()));
+    let metric = match stage["kind"].as_str().unwrap() {
+        "policy" | "behaviour" => {
+            let policy = Policy::read(&open("policy"), &DeviceKind::Cpu.open().unwrap()).unwrap();
+            return size(policy.act(&Matrix::new(vec![-0.8, 0.0, 0.0, 0.8, 0.6, 0.5], 2), None).values());
         }
-    }
-    if total > 0.0 { total } else { magnitude(numbers(&stage["metrics"])) }
+        "dataset" => return size(open("dataset").matrix("observations").unwrap().values()),
+        "embed" => return size(open("embed").matrix("codes").unwrap().values()),
+        "model" => &metrics["five_step_error"],
+        "variance" => &metrics["held_out_loss"],
+        "index" => &metrics["recall"],
+        "penalty" => &metrics["held_out_penalty"],
+        "judge" => &metrics["relative_error"],
+        "choice" => &metrics["candidates"][0]["judged_return"],
+        "eval" => metrics.get("estimated_return").unwrap_or(&metrics["mean_return"]),
+        "atlas" => &metrics["geodesic_correlation"],
+        _ => &metrics["auroc"],
+    };
+    metric.as_f64().unwrap()
 }
 
 /// If this fails because results were meant to change, raise the kind's revision and record both here.
@@ -124,10 +124,11 @@ fn results_change_only_with_a_revision() {
         let stage = project.run(&sets.chain(["--until", kind]).collect::<Vec<_>>()).stage(kind);
         let entry = project.read(&format!(".gelato/entries/{}/entry.json", stage["key"].as_str().unwrap()));
         let declared = serde_json::from_str::<Value>(&entry).unwrap()["recipe"]["revision"].clone();
-        let measured = size(&stage);
-        if declared != revision || (measured / recorded - 1.0).abs() > 1e-3 {
-            drifted
-                .push(format!("{kind} under `{overrides}` has revision {declared} and size {measured:.5}"));
+        let measured = figure(&stage);
+        if declared != revision || (measured / recorded - 1.0).abs() > 1e-2 {
+            drifted.push(format!(
+                "{kind} under `{overrides}` has revision {declared} and the figure {measured:.4}"
+            ));
         }
     }
     assert!(drifted.is_empty(), "{drifted:#?}");

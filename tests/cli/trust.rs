@@ -29,7 +29,7 @@ fn tank(delayed: bool) -> Project {
 }
 
 #[test]
-fn a_policy_that_holds_the_level_is_called_better_and_one_that_was_never_trained_is_not() {
+fn a_policy_that_holds_the_level_is_called_better_with_an_interval_that_holds_its_true_return() {
     let project = tank(false);
     let trained = "model.steps=1000 model.learning_rate=0.01 bold.steps=1500 bold.learning_rate=0.005 bold.discount=0.5";
     let sets: Vec<&str> = trained.split(' ').flat_map(|setting| ["--set", setting]).collect();
@@ -50,10 +50,18 @@ fn a_policy_that_holds_the_level_is_called_better_and_one_that_was_never_trained
     let [low, high] =
         ["low", "high"].map(|end| metrics["candidates"][2][format!("judged_return_{end}")].as_f64().unwrap());
     assert!(low < total && total < high, "{total} is not within {low} to {high}");
+}
 
-    let untrained =
-        project.run(&[TRAIN, &["--set", "policy.steps=1", "--set", "bold.enabled=false"]].concat());
-    let metrics = untrained.stage("policy")["metrics"].take();
+#[test]
+fn when_nothing_is_proven_the_clone_is_chosen_and_a_hopeless_candidate_is_dropped_halfway() {
+    // The logs' random settings earn 0.5 a step, and an actor that stays near the middle earns next to nothing.
+    let run = tank(false)
+        .run(&[TRAIN, &["--set", "dataset.reward=abs(valve)", "--set", "bold.learning_rate=1e-9"]].concat());
+    assert_eq!(
+        (run.metric("bold", "updates"), &run.stage("bold")["metrics"]["dropped"]),
+        (30.0, &Value::Bool(true))
+    );
+    let metrics = run.stage("policy")["metrics"].take();
     assert_eq!([&metrics["verdict"], &metrics["chosen"]], ["unproven", "clone"], "{metrics}");
     assert_has(
         metrics["explanation"].as_str().unwrap(),
@@ -85,18 +93,6 @@ fn hidden_state_is_named_with_the_line_to_add_and_that_line_mends_it() {
         tank(false).run(&[LOAD, &["--set", "dataset.history=auto"]].concat()).metric("dataset", "history"),
         0.0
     );
-}
-
-#[test]
-fn a_candidate_that_cannot_be_followed_is_dropped_halfway() {
-    // So large a rate throws the actions onto their bounds, and the level out of the logs.
-    let wild = ["--set", "bold.learning_rate=3", "--set", "bold.critic_learning_rate=0.001"];
-    let run = tank(false).run(&[TRAIN, &wild].concat());
-    assert_eq!(
-        (run.metric("bold", "updates"), &run.stage("bold")["metrics"]["dropped"]),
-        (30.0, &Value::Bool(true))
-    );
-    assert_eq!(run.stage("policy")["metrics"]["candidates"][2]["verdict"], "unproven");
 }
 
 #[test]

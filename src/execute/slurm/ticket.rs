@@ -105,7 +105,10 @@ impl Ticket {
         let cache = Hash::of_bytes(store.root().canonicalize()?.as_os_str().as_encoded_bytes());
         for i in selected {
             let inputs = jobs[i].inputs.iter().map(|(name, input)| (name.clone(), lineages[input])).collect();
-            let lineage = Hash::of_data(&(cache, jobs[i].recipe(inputs, None, &|path| store.hash(path))?));
+            let lineage = Hash::of_data(&(
+                cache,
+                jobs[i].recipe(inputs, &Default::default(), &|path| store.hash(path))?,
+            ));
             lineages.insert(i, lineage);
             tickets.insert(
                 i,

@@ -37,7 +37,8 @@ fn build(store: &Store, ticket: &Ticket, runtime: Runtime) -> Result<Progress> {
         outputs.insert(name.clone(), entry.output);
         metrics.insert(&name[..], entry.report.metrics);
     }
-    let recipe = job.recipe(outputs, metrics.get("dataset"), &|path| store.hash(path))?;
+    let metrics = metrics.iter().map(|(&name, own)| (name, own)).collect();
+    let recipe = job.recipe(outputs, &metrics, &|path| store.hash(path))?;
     let key = recipe.key();
     ticket.report(&Progress::Building(key))?;
     let threads = runtime.threads.current_num_threads();

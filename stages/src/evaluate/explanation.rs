@@ -51,8 +51,8 @@ impl Ladder {
                 .map(|judged| significant(judged - logged));
         format!(
             "Better: `{}` is judged to return {} in an episode of up to {} steps, where the logs returned {}. \
-             That is a gain of {gain}, with an interval of {low} to {high}, and it stays within the logged range of \
-             every column.",
+             That is a gain of {gain}, with an interval of {low} to {high}. It keeps to the logged range of \
+             every column, to within the judge's own error.",
             candidate.name,
             significant(candidate.judged_return),
             self.evidence.episode_steps,

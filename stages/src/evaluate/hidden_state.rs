@@ -3,7 +3,7 @@
 //! If the present observation holds all that matters, the past can add nothing to it. If it does not, and the
 //! logged controller reacted to what is missing, a one-step model takes that reaction for the action's effect.
 
-use super::judge::{Judge, JudgeSettings, knob, spread};
+use super::judge::{Judge, JudgeSettings, spread};
 use crate::arrays::{Matrix, stats};
 use crate::data::{Dataset, Standardiser};
 use crate::nn::Monitor;
@@ -44,35 +44,19 @@ struct Evidence {
 }
 
 impl Evidence {
+    /// The past always explains a little, of sensor noise and of the judge's own misfit. That is harmless unless
+    /// it changes what the actions seem to do, or is a large part of a large error.
     fn is_strong(&self) -> bool {
         let HiddenState { explained, effect_change, .. } = self.found;
-        let misleads = explained > knob("K_EXPL", 0.02)
-            && effect_change > knob("K_EFF", 0.25)
-            && effect_change * self.effect > knob("K_ABS", 0.1);
-        self.significance > 3.0
-            && (misleads || explained > knob("K_BIG", 0.3) && self.size > knob("K_SIZE", 0.02))
+        let misleads = explained > 0.02 && effect_change > 0.25 && effect_change * self.effect > 0.1;
+        let is_large = explained > 0.3 && self.size > 0.02;
+        self.significance > 3.0 && (misleads || is_large)
     }
 }
 
 /// The column with the strongest evidence, if any has enough.
 pub fn find_hidden_state(judge: &Judge, data: &Dataset) -> Option<HiddenState> {
-    let all = evidence(judge, data)?;
-    if knob("K_DEBUG", 0.0) > 0.0 {
-        for e in all.iter().filter(|e| e.found.explained > 0.02) {
-            eprintln!(
-                "HIDDEN h{} {:?} expl {:.3} change {:.3} size {:.4} sig {:.1} effect {:.3} {}",
-                data.about.history,
-                e.found.column,
-                e.found.explained,
-                e.found.effect_change,
-                e.size,
-                e.significance,
-                e.effect,
-                e.is_strong()
-            );
-        }
-    }
-    let strong = all.into_iter().filter(Evidence::is_strong);
+    let strong = evidence(judge, data)?.into_iter().filter(Evidence::is_strong);
     strong.max_by(|a, b| a.size.total_cmp(&b.size)).map(|evidence| evidence.found)
 }
 

@@ -1,7 +1,7 @@
 //! Choosing among policies from the logs alone, and saying which are proven better than the logs.
 
 use super::hidden_state::HiddenState;
-use super::judge::{Excursion, Played, Trials, knob};
+use super::judge::{Excursion, Played, Trials};
 use serde::{Deserialize, Serialize};
 
 /// An interval is widened by this share of the logs' absolute return, for the errors that all members share.
@@ -109,11 +109,8 @@ impl Ladder {
             let doubts = [
                 (Doubt::FewEpisodes, trials.stretches() < Trials::FEWEST),
                 (Doubt::HiddenState, evidence.hidden_state.is_some()),
-                (
-                    Doubt::PastTheEnvelope,
-                    outside(played) > knob("K_PAST", PAST_THE_ENVELOPE).max(2.0 * outside(behaviour)),
-                ),
-                (Doubt::LeavesTheLogs, played.stopped > knob("K_STOP", STOPPED) + behaviour.stopped),
+                (Doubt::PastTheEnvelope, outside(played) > PAST_THE_ENVELOPE.max(2.0 * outside(behaviour))),
+                (Doubt::LeavesTheLogs, played.stopped > STOPPED + behaviour.stopped),
                 (Doubt::Dropped, *dropped),
                 (Doubt::NoClearGain, low.partial_cmp(&logged_return).is_none_or(|order| order.is_le())),
             ];

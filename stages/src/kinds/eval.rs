@@ -2,7 +2,7 @@
 
 use super::artifacts::{Artifact, ChosenPolicy, Evaluation, Model, TrainedPolicy};
 use super::metrics::{figure, metrics, score_clause};
-use super::{CANDIDATES, Context, EnvUse, Input, Kind, Metrics, Work};
+use super::{CANDIDATES, Context, EnvUse, Input, InputMetrics, Kind, Metrics, Work};
 use crate::arrays::stats;
 use crate::data::{Dataset, Logs};
 use crate::envs::{Env, Simulator};
@@ -22,6 +22,7 @@ use serde_json::{Value, json};
 const SAME_PHYSICS: f32 = 1e-3;
 /// The summary shows the model's error for this many columns.
 const COLUMNS_SHOWN: usize = 12;
+const FORMER_DISCOUNT: f64 = 0.99;
 
 crate::settings! {
     pub struct Settings {
@@ -36,7 +37,7 @@ crate::settings! {
         /// Gradient steps of fitted Q evaluation.
         steps: usize = 5000 => at_least(1);
         /// The discount of estimated returns. By default, the one that the policy was trained with.
-        discount: Option<f64> = None => between(0, 1).former_default(0.99);
+        discount: Option<f64> = None => between(0, 1).former_default(FORMER_DISCOUNT);
         /// Seeds the episodes and the estimates.
         seed: u64 = 0 => inherited();
         /// Seconds between checkpoints.
@@ -64,9 +65,13 @@ impl Kind for Stage {
     type Settings = Settings;
     type Output = Evaluation;
 
-    /// Revision 1 discounted estimates at 0.99 unless it was told otherwise.
-    fn revision(s: &Settings, env: Option<&Env>) -> u32 {
-        if Self::uses_device(s, env) && s.discount.is_none() { Self::REVISION + 1 } else { Self::REVISION }
+    /// Revision 1 discounted estimates at 0.99, whatever the policy was trained with.
+    fn corrected_for(s: &Settings, inputs: &InputMetrics, env: Option<&Env>) -> bool {
+        let differs = match inputs.get(POLICY.name).and_then(|policy| trained_discount(policy)) {
+            Some(discount) => discount != FORMER_DISCOUNT,
+            None => inputs.get(Dataset::ROLE).is_some_and(|data| data.get("terminals") != Some(&json!(0))),
+        };
+        differs && s.discount.is_none() && Self::uses_device(s, env)
     }
 
     fn inputs(s: &Settings, env: Option<&Env>) -> Vec<Input> {
@@ -188,12 +193,15 @@ fn play(s: &Settings, policy: Policy, simulator: &mut dyn Simulator, context: &C
     )
 }
 
+/// The discount in a policy's metrics, without the rounding error of the 32-bit number that it was.
+fn trained_discount(policy: &Metrics) -> Option<f64> {
+    let discount = policy.get("discount")?.as_f64()?;
+    Some((discount * 1e7).round() / 1e7).filter(|&rounded| 0.0 < rounded && rounded < 1.0)
+}
+
 /// A policy that was cloned has no discount of its own, and gets the one that SAC would have had.
 fn discount(s: &Settings, data: &Dataset, context: &Context) -> Result<f64> {
-    let trained_with = context.supplied(POLICY.name)?.metrics.get("discount").and_then(Value::as_f64);
-    // It was a 32-bit number there.
-    let trained_with =
-        trained_with.map(|discount| (discount * 1e7).round() / 1e7).filter(|&discount| discount < 1.0);
+    let trained_with = trained_discount(&context.supplied(POLICY.name)?.metrics);
     Ok(s.discount.or(trained_with).unwrap_or_else(|| default_discount(&data.logs)))
 }
 

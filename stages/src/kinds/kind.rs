@@ -1,6 +1,6 @@
 //! What a kind of stage must provide.
 
-use super::{Artifact, Context, Input, Metrics, Work};
+use super::{Artifact, Context, Input, InputMetrics, Metrics, Work};
 use crate::data::Spec;
 use crate::data::source::Origin;
 use crate::envs::Env;
@@ -44,9 +44,9 @@ pub trait Kind {
         Self::REVISION
     }
 
-    /// Whether a correction reaches these settings on a dataset with these metrics, and not on others.
-    /// The revision is then one higher.
-    fn corrected_for(_: &Self::Settings, _dataset: &Metrics) -> bool {
+    /// Whether a correction reaches these settings on such inputs, and not on others. The revision is then
+    /// one higher.
+    fn corrected_for(_: &Self::Settings, _inputs: &InputMetrics, _env: Option<&Env>) -> bool {
         false
     }
 

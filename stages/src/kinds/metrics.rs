@@ -2,8 +2,12 @@
 
 use crate::arrays::stats::significant;
 use serde_json::{Map, Value};
+use std::collections::BTreeMap;
 
 pub type Metrics = Map<String, Value>;
+
+/// The metrics of a stage's inputs by name, as far as they have been made.
+pub type InputMetrics<'a> = BTreeMap<&'a str, &'a Metrics>;
 
 /// The table that a `json!({…})` makes.
 pub fn metrics(table: Value) -> Metrics {

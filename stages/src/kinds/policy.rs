@@ -1,9 +1,9 @@
 //! Training a policy from the logs and the penalised model.
 
-use super::artifacts::TrainedPolicy;
+use super::artifacts::{Artifact, TrainedPolicy};
 use super::kind::vectors_only;
 use super::metrics::{figure, metrics};
-use super::{Context, Facts, Input, Kind, Metrics, Work};
+use super::{Context, Facts, Input, InputMetrics, Kind, Metrics, Work};
 use crate::data::{ActionCoding, Bounds, Dataset, Spec};
 use crate::envs::Env;
 use crate::error::{Hinted, hinted};
@@ -141,8 +141,8 @@ impl Kind for Stage {
         if matches!(s, Settings::Sac(_)) { Self::REVISION } else { Self::REVISION + 1 }
     }
 
-    /// With negative rewards, short fragments were once taken for the best episodes.
-    fn corrected_for(s: &Settings, dataset: &Metrics) -> bool {
+    /// Without the correction, negative rewards made short fragments the best episodes.
+    fn corrected_for(s: &Settings, inputs: &InputMetrics, _: Option<&Env>) -> bool {
         let ranks_episodes = match s {
             Settings::Sac(sac) => {
                 sac.imitation_share < 1.0 && (sac.imitation > 0.0 || sac.start_from_clone == Some(true))
@@ -150,7 +150,8 @@ impl Kind for Stage {
             Settings::Bc(bc) => bc.imitation_share < 1.0,
             Settings::Es(_) => false,
         };
-        ranks_episodes && dataset.get("mean_return").and_then(Value::as_f64).is_some_and(|mean| mean < 0.0)
+        let mean_return = inputs.get(Dataset::ROLE).and_then(|data| data.get("mean_return")?.as_f64());
+        ranks_episodes && mean_return.is_some_and(|mean| mean < 0.0)
     }
 
     fn inputs(s: &Settings, _: Option<&Env>) -> Vec<Input> {

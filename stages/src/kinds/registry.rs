@@ -1,6 +1,6 @@
 //! Every kind of stage, behind an interface of plain data that the engine drives.
 
-use super::{Artifact, Context, EnvUse, Facts, Input, Kind, Metrics, Work};
+use super::{Artifact, Context, EnvUse, Facts, Input, InputMetrics, Kind, Metrics, Work};
 use super::{
     atlas, behaviour, choice, dataset, embed, eval, index, judge, model, novelty, penalty, policy, variance,
 };
@@ -41,7 +41,7 @@ pub struct KindInfo {
     pub name: &'static str,
     pub about: &'static str,
     pub revision: fn(&Values, Option<&Env>) -> u32,
-    pub corrected_for: fn(&Values, &Metrics) -> bool,
+    pub corrected_for: fn(&Values, &InputMetrics, Option<&Env>) -> bool,
     /// What its output is to the stages that read it.
     pub role: &'static str,
     pub fields: Vec<Field>,
@@ -71,7 +71,9 @@ impl KindInfo {
             name: K::NAME,
             about: K::ABOUT,
             revision: |values, env| K::revision(&K::Settings::from_values(values), env),
-            corrected_for: |values, data| K::corrected_for(&K::Settings::from_values(values), data),
+            corrected_for: |values, inputs, env| {
+                K::corrected_for(&K::Settings::from_values(values), inputs, env)
+            },
             role: K::Output::ROLE,
             fields: K::Settings::fields(),
             inputs: |values, env| K::inputs(&K::Settings::from_values(values), env),

@@ -3,11 +3,13 @@
 //! A step that is a little past the edge in one column of twenty lies near the data by any distance,
 //! and a limit that the logged controller respected would lie just there.
 
-use super::{Judge, knob, outcomes};
+use super::{Judge, outcomes};
 use crate::arrays::Matrix;
 use crate::data::{Bounds, Dataset, Standardiser};
 use serde::{Deserialize, Serialize};
 
+/// A prediction may pass an edge by twice the judge's error, kept within these shares of the quantity's spread.
+const SLACK: [f32; 2] = [0.05, 0.25];
 /// A column saturates at an extreme that it takes on this many times as many steps as the nearest other value.
 /// In a column that is merely rounded, the extreme is the rarer of the two.
 const SATURATED: usize = 20;
@@ -67,9 +69,7 @@ impl Envelope {
         }
         let errors = &judge.about.errors;
         let errors = errors[..reading].iter().chain(errors).chain(std::iter::repeat(&0.0));
-        let [times, least, most] =
-            [knob("K_SIG", 2.0), knob("K_LEAST", 0.05), knob("K_MOST", 0.25)].map(|x| x as f32);
-        let slack = |(spread, error): (&f32, &f32)| (times * error).clamp(least * spread, most * spread);
+        let slack = |(spread, error): (&f32, &f32)| (2.0 * error).clamp(SLACK[0] * spread, SLACK[1] * spread);
         let saturation = observations.transposed().iter().map(saturation).collect();
         Self { saturation, slack: spreads.iter().zip(errors).map(slack).collect(), logged, reading }
     }

@@ -22,10 +22,6 @@ use burn::tensor::Device;
 use member::Member;
 use serde::{Deserialize, Serialize};
 
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|text| text.parse().ok()).unwrap_or(default)
-}
-
 /// One part of the logs in this many is held out. They are not those that the dataset holds out.
 const HOLD_OUT: usize = 10;
 

@@ -2,7 +2,7 @@
 
 use super::envelope::{Envelope, Excursion};
 use super::trials::{Comparison, Trial, Trials};
-use super::{Judge, Prediction, knob, mean_outcome, outcomes, split, spread};
+use super::{Judge, Prediction, mean_outcome, outcomes, split, spread};
 use crate::arrays::{Matrix, stats};
 use crate::data::Dataset;
 use crate::geometry::Lists;
@@ -90,8 +90,8 @@ impl<'a> Court<'a> {
         Self {
             envelope: Envelope::new(data, judge),
             noise: Matrix::from_rows(truth.cols(), noise),
-            most_disagreement: knob("K_DIS", DISAGREEMENT_ALLOWED.into()) as f32 * disagreement,
-            furthest: NEAR.max(knob("K_FAR", DISTANCE_ALLOWED.into()) as f32 * distance),
+            most_disagreement: DISAGREEMENT_ALLOWED * disagreement,
+            furthest: NEAR.max(DISTANCE_ALLOWED * distance),
             poor_reward: poor_reward.min(0.0).into(),
             logged_readings,
             replayed,
@@ -107,15 +107,14 @@ impl<'a> Court<'a> {
         self.poor_reward * stats::mean(self.trials.each.iter().map(|trial| trial.steps as f64))
     }
 
-    /// Plays each trial inside one member, with the policy's mean actions or with `sampled` ones.
+    /// Plays each trial inside one member, with the policy's mean actions or with `sampled` ones. The envelope
+    /// is measured on the members' mean prediction, which has no noise.
     pub fn play(&self, policy: &Policy, sampled: bool) -> Played {
         let (data, members) = (self.data, self.judge.members.len());
         let start = |(number, trial)| Lane::start(number, trial, data);
         let mut lanes: Vec<Lane> = self.trials.each.iter().enumerate().map(start).collect();
         let mut returns = vec![0.0; lanes.len()];
         let (mut tally, mut steps, mut stopped) = (self.envelope.tally(), 0, 0);
-        let mut why = [0; 3];
-        let scale = knob("K_NOISE", 1.0) as f32;
 
         for t in 0..self.trials.steps {
             if lanes.is_empty() {
@@ -137,33 +136,22 @@ impl<'a> Court<'a> {
                 steps += 1;
                 let trusted = disagreements[i] <= self.most_disagreement && distances[i] <= self.furthest;
                 if !trusted {
-                    why[usize::from(distances[i] > self.furthest)] += 1;
                     returns[lane.number] += self.poor_reward * (lane.trial.steps - t) as f64;
                     stopped += 1;
                     continue;
                 }
-                let reading = data.reading_dim();
-                let reward = own.mean.row(i)[reading] * self.judge.about.outcomes.std[reading]
-                    + self.judge.about.outcomes.mean[reading];
+                let (last, scale) = (data.reading_dim(), &self.judge.about.outcomes);
+                let reward = scale.mean[last] + scale.std[last] * own.mean.row(i)[last];
                 returns[lane.number] += f64::from(self.envelope.clip_reward(reward));
                 let ends = self.judge.about.learns_endings && own.ending[i] > 0.0;
-                why[2] += usize::from(ends);
                 if !ends && t + 1 < lane.trial.steps {
                     let noise = self.noise.row(stream.below(self.noise.rows()));
-                    let change = |col: usize| own.mean.row(i)[col] + scale * own.std.row(i)[col] * noise[col];
+                    let change = |col: usize| own.mean.row(i)[col] + own.std.row(i)[col] * noise[col];
                     self.advance(&mut lane, t, &change, actions.row(i));
                     going_on.push(lane);
                 }
             }
             lanes = going_on;
-        }
-        if knob("K_DEBUG", 0.0) > 0.0 {
-            eprintln!(
-                "DEBUG disagree/far/ended {why:?} steps {} limits {} {}",
-                steps / returns.len(),
-                self.most_disagreement,
-                self.furthest
-            );
         }
         Played {
             stopped: f64::from(stopped) / returns.len() as f64,

@@ -116,3 +116,11 @@ fn rewards_can_be_drawn_unclipped_or_mapped_to_the_unit_range() {
     assert_eq!(rollout_under(&unit, 0.5, -0.5)[..2], [(-0.25, 0.75), (0.75, 0.75)]);
     assert_eq!(rollout_under(&unit, f32::NAN, -1.0)[1], (-1.0 / 0.25, 0.0));
 }
+
+#[test]
+fn a_step_far_past_the_logged_range_loses_three_times_the_envelopes_weight() {
+    let fenced = |state| {
+        rollout_under(&|_, settings| RolloutSettings { envelope_weight: 2.0, ..settings }, state, -1.0)
+    };
+    assert_eq!([fenced(0.5)[1].0, fenced(1.9)[1].0], [-1.25, -1.25 - 6.0]);
+}
