@@ -119,8 +119,8 @@ class Jumping:
 
 
 class Reactor:
-    """1,000 steps of a stirred tank reactor, whose concentration should follow a setpoint. The action is the
-    coolant's temperature. It shows the concentration, the temperature, the setpoint and the feed's temperature."""
+    """1,000 steps of a stirred tank reactor, whose concentration should follow a setpoint. The action is
+    the coolant's temperature. It shows the concentration, the temperature, the setpoint and the feed's."""
 
     MINUTES, SUBSTEPS = 26 / 60, 20
 

@@ -60,7 +60,8 @@ def measure(tasks: Tasks, name: str, seed: int) -> Result:
     sets = [f"--set=dataset.{key}={json.dumps(value)}" for key, value in task.dataset.items()]
     target = ["auto.toml", *sets, f"--set=seed={seed}"]
     # Fitted Q evaluation of every candidate is for this comparison only, and the choice never reads it.
-    stages = common.stages(binary, work, *target, "--threads=1", "--set=eval.estimate=true")
+    estimates = ["--set=eval.estimate=true", "--set=eval.steps=2000"]
+    stages = common.stages(binary, work, *target, *estimates, "--threads=1")
     data, metrics = stages["dataset"]["metrics"], stages["eval"]["metrics"]
     candidates = metrics["candidates"]
 
@@ -70,16 +71,19 @@ def measure(tasks: Tasks, name: str, seed: int) -> Result:
     for candidate in candidates:
         export = work / "exports" / stages[candidate["name"]]["output"]
         if not (export / "return.json").exists():
-            flags = ["--cache-dir=.gelato", f"--candidate={candidate['name']}", f"--out={export}", "--guard-rows=100"]
+            flags = [
+                "--cache-dir=.gelato",
+                f"--candidate={candidate['name']}",
+                f"--out={export}",
+                "--guard-rows=100",
+            ]
             common.gelato(binary, work, "export", *target, *flags)
             (export / "return.json").write_text(json.dumps(true_return(task, export)))
         scores.append(100 * (json.loads((export / "return.json").read_text()) - least) / (most - least))
-    # A user's run estimates the chosen policy alone.
-    extra_seconds = stages["eval"]["seconds"] * len(candidates) / (len(candidates) + 1)
     return Result(
         logs=100 * (logged - least) / (most - least),
         chosen=metrics["chosen"],
-        seconds=sum(stage["seconds"] for stage in stages.values()) - extra_seconds,
+        seconds=sum(stage["seconds"] for name, stage in stages.items() if name != "eval"),
         names=[candidate["name"] for candidate in candidates],
         verdicts=[candidate["verdict"] for candidate in candidates],
         doubts=[candidate["doubt"] for candidate in candidates],
@@ -111,9 +115,13 @@ def show(results: dict[str, Result]) -> None:
             for name, score, verdict in zip(names, result.scores, result.verdicts, strict=True)
             if name == result.chosen or not only_chosen
         ]
-        worse, clear = [said for gain, said in gains if gain < 0], [said for gain, said in gains if gain >= 10]
-        print(f"Of the {what}, `better` is said of {sum(worse)} of {len(worse)} that are worse than their logs,", end=" ")
-        print(f"and of {sum(clear)} of {len(clear)} that beat them by 10 points.")
+        worse, clear = (
+            [said for gain, said in gains if gain < 0],
+            [said for gain, said in gains if gain >= 10],
+        )
+        print(f"Of the {what}, `better` is said of:")
+        print(f"  {sum(worse)} of {len(worse)} that are worse than their logs")
+        print(f"  {sum(clear)} of {len(clear)} that beat them by 10 points")
     judge = np.median([result.correlation(result.judged) for result in results.values()])
     fqe = np.median([result.correlation(result.estimated) for result in results.values()])
     print(f"The median rank correlation is {judge:.2f} for the judge, and {fqe:.2f} for FQE.")

@@ -93,7 +93,9 @@ class Tasks:
         path = self.work / f"{name}.npz"
         if not path.exists():
             file = path.with_suffix(".toml")
-            file.write_text(f"env = {json.dumps(env)}\n[stages.dataset]\ncollect = {scores.collect([policy], steps)}")
+            file.write_text(
+                f"env = {json.dumps(env)}\n[stages.dataset]\ncollect = {scores.collect([policy], steps)}"
+            )
             folder = common.stages(self.binary, self.work, file.name, "--threads=1")["dataset"]["path"]
             stored = load_file(f"{folder}/dataset.safetensors")
             np.savez(
@@ -101,7 +103,9 @@ class Tasks:
                 observations=stored["observations"],
                 actions=stored["actions"],
                 rewards=stored["rewards"],
-                next_observations=np.concatenate([stored["observations"], stored["finals"]])[stored["successors"]],
+                next_observations=np.concatenate([stored["observations"], stored["finals"]])[
+                    stored["successors"]
+                ],
                 terminals=stored["endings"] == 1,
                 timeouts=stored["endings"] == 2,
             )
