@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use gelato_stages::arrays::{ArraysWriter, Matrix};
 use gelato_stages::geometry::index::Lists;
 use gelato_stages::geometry::{Curves, Embedding, Index, PenaltyTable, Solver};
-use gelato_stages::kinds::Context;
+use gelato_stages::kinds::{Context, Metrics, Supplied};
 use gelato_stages::nn::{self, DeviceKind, Silent, kernels};
 use gelato_stages::sampling::Seed;
 use serde_json::{Value, json};
@@ -83,8 +83,11 @@ fn main() -> Result<()> {
     nn::flush_denormals();
     let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     let [task, file, folders @ ..] = &arguments[..] else { return Ok(()) };
-    let inputs =
-        ["model", "variance", "embed", "penalty"].into_iter().zip(folders.iter().map(Into::into)).collect();
+    let inputs = ["model", "variance", "embed", "penalty"]
+        .map(String::from)
+        .into_iter()
+        .zip(folders.iter().map(|folder| Supplied { folder: folder.into(), metrics: Metrics::new() }))
+        .collect();
     let (context, mut out) = (
         &Context { inputs, env: None, device: DeviceKind::Cpu.open()?, monitor: &Silent },
         ArraysWriter::default(),
