@@ -60,7 +60,7 @@ def measure(tasks: Tasks, name: str, seed: int) -> Result:
     sets = [f"--set=dataset.{key}={json.dumps(value)}" for key, value in task.dataset.items()]
     target = ["auto.toml", *sets, f"--set=seed={seed}"]
     # Fitted Q evaluation of every candidate is for this comparison only, and the choice never reads it.
-    estimates = ["--set=eval.estimate=true", "--set=eval.steps=2000"]
+    estimates = ["--set=eval.estimate=true", "--set=eval.steps=1500"]
     stages = common.stages(binary, work, *target, *estimates, "--threads=1")
     data, metrics = stages["dataset"]["metrics"], stages["eval"]["metrics"]
     candidates = metrics["candidates"]
