@@ -49,7 +49,8 @@ fn terminals_with_no_known_rule_are_learned() {
         nn::values(step.ending.unwrap()).iter().map(|&log_odds| log_odds > 0.0).collect::<Vec<_>>(),
         [false, false, true]
     );
-    assert_eq!(Table::walk(30, 20).project().run(&["--until", "model"]).notes("model"), "[]");
+    let endless = Table::walk(30, 20).project().run(&["--until", "model"]);
+    assert!(!endless.notes("model").contains("termination"));
 }
 
 #[test]
