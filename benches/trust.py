@@ -2,6 +2,7 @@
 prints the figures of docs/results.md. Every run has one core, so two sets of tasks can run side by side."""
 
 import json
+import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -55,10 +56,22 @@ def true_return(task: Task, export: Path) -> float:
     return total / task.episodes
 
 
+def processor_seconds(tasks: Tasks, target: list[str], record: Path) -> float:
+    """The processor's time for all up to the choice. It is recorded, since a second run finds all cached."""
+    if not record.exists():
+        before = os.times()
+        common.stages(tasks.binary, tasks.work, *target, "--until=policy", "--threads=1")
+        after = os.times()
+        used = after.children_user + after.children_system - before.children_user - before.children_system
+        record.write_text(str(used))
+    return float(record.read_text())
+
+
 def measure(tasks: Tasks, name: str, seed: int) -> Result:
     task, binary, work = tasks.task(name), tasks.binary, tasks.work
     sets = [f"--set=dataset.{key}={json.dumps(value)}" for key, value in task.dataset.items()]
     target = ["auto.toml", *sets, f"--set=seed={seed}"]
+    seconds = processor_seconds(tasks, target, work / f"{name}-{seed}.seconds")
     # Fitted Q evaluation of every candidate is for this comparison only, and the choice never reads it.
     estimates = ["--set=eval.estimate=true", "--set=eval.steps=1500"]
     stages = common.stages(binary, work, *target, *estimates, "--threads=1")
@@ -83,7 +96,7 @@ def measure(tasks: Tasks, name: str, seed: int) -> Result:
     return Result(
         logs=100 * (logged - least) / (most - least),
         chosen=metrics["chosen"],
-        seconds=sum(stage["seconds"] for name, stage in stages.items() if name != "eval"),
+        seconds=seconds,
         names=[candidate["name"] for candidate in candidates],
         verdicts=[candidate["verdict"] for candidate in candidates],
         doubts=[candidate["doubt"] for candidate in candidates],

@@ -7,11 +7,11 @@ use gelato_stages::sampling::{Seed, Stream};
 use gelato_stages::settings::Field;
 use serde_json::{Value, json};
 
-/// A valid value that is not the default, and that is small enough to run.
-fn another(field: &Field, stream: &mut Stream) -> String {
+/// A valid value that is not the `present` one, and that is small enough to run.
+fn another(field: &Field, present: &Value, stream: &mut Stream) -> String {
     let (count, share) = (6 + 2 * stream.below(4), 0.4 + f64::from(stream.uniform(0.1)));
-    let others: Vec<_> = field.choices.iter().filter(|choice| field.default != **choice).collect();
-    match (field.name, &field.default) {
+    let others: Vec<_> = field.choices.iter().filter(|choice| present != **choice).collect();
+    match (field.name, present) {
         ("source", _) => json!("data.hdf5"),
         ("collect", _) => return format!("[{{ policy = 'random', steps = {count}00 }}]"),
         ("columns", _) => return "{ time = 'at' }".to_owned(),
@@ -89,13 +89,15 @@ fn check_every_setting(project: &Project, kind: &str, context: &[&str]) {
     base.push(format!("--until={kind}"));
     let base: Vec<&str> = base.iter().map(String::as_str).collect();
     let before = project.run(&base).stage(kind);
+    let entry = project.read(&format!(".gelato/entries/{}/entry.json", before["key"].as_str().unwrap()));
+    let present = &serde_json::from_str::<Value>(&entry).unwrap()["settings"];
     let mut stream = Seed::new(0).stream(&base.concat(), 0);
     for field in &registry().iter().find(|info| info.name == kind).unwrap().fields {
         let setting = format!("{kind}.{}=", field.name);
         if context.iter().any(|given| given.starts_with(&setting)) {
             continue;
         }
-        let setting = format!("--set={setting}{}", another(field, &mut stream));
+        let setting = format!("--set={setting}{}", another(field, &present[field.name], &mut stream));
         let changed = [&base[..], &[&setting]].concat();
         if project.status(&changed).stage(kind)["key"] == before["key"] {
             assert!(field.run_only || field.only.is_some(), "{setting} is not in the key");
