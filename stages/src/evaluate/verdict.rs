@@ -12,6 +12,8 @@ const AGREEMENT: f64 = 0.2;
 const PAST_THE_ENVELOPE: f64 = 0.002;
 /// A policy is out of the judge's depth if more of its episodes are stopped than this, beyond the clone's share.
 const STOPPED: f64 = 0.25;
+/// A policy imitates the logs if its actions depart from the best episodes' at most this many times as far as the clone's.
+const IMITATION: f64 = 1.1;
 
 crate::choice! {
     pub enum Verdict { Better = "better", Unproven = "unproven" }
@@ -37,6 +39,8 @@ pub struct Candidate {
     pub judged_return_high: f64,
     pub verdict: Verdict,
     pub doubt: Option<Doubt>,
+    /// Whether it acts as the best logged episodes did. Otherwise it may have learned to exploit a model.
+    pub imitates: bool,
     /// The share of its episodes that the judge stopped.
     pub stopped_share: f64,
     pub excursion: Option<Excursion>,
@@ -104,12 +108,17 @@ impl Ladder {
             let judged_return = played.returns.mean;
             let margin = played.returns.margin + SHARED_ERROR * trials.scale;
             // Whatever the judge gets wrong of the logged behaviour, it may get wrong of any policy.
-            let low = judged_return - margin - optimism.max(0.0);
+            // A judge that fails its check may also share the errors that a policy has learned to exploit.
+            let imitates = played.departure <= IMITATION * behaviour.departure;
+            let flattery = if imitates || evidence.judge_agrees { optimism.max(0.0) } else { optimism.abs() };
+            let low = judged_return - margin - flattery;
             let high = judged_return + margin - optimism.min(0.0);
+            // The judge's own noise makes an imitator stumble, and an episode that is stopped has paid for that.
+            let strays = if imitates { played.unpunished_share } else { outside(played) };
             let doubts = [
                 (Doubt::FewEpisodes, trials.stretches() < Trials::FEWEST),
                 (Doubt::HiddenState, evidence.hidden_state.is_some()),
-                (Doubt::PastTheEnvelope, outside(played) > PAST_THE_ENVELOPE.max(2.0 * outside(behaviour))),
+                (Doubt::PastTheEnvelope, strays > PAST_THE_ENVELOPE.max(2.0 * outside(behaviour))),
                 (Doubt::LeavesTheLogs, played.stopped > STOPPED + behaviour.stopped),
                 (Doubt::Dropped, *dropped),
                 (Doubt::NoClearGain, low.partial_cmp(&logged_return).is_none_or(|order| order.is_le())),
@@ -122,6 +131,7 @@ impl Ladder {
                 judged_return_high: high,
                 verdict: if doubt.is_none() { Verdict::Better } else { Verdict::Unproven },
                 doubt,
+                imitates,
                 stopped_share: played.stopped,
                 excursion: played.excursion.clone(),
             }

@@ -48,7 +48,18 @@ pub struct Envelope {
 }
 
 /// For each quantity and side, the steps that were past it and the furthest of them.
+#[derive(Clone)]
 pub struct Tally(Vec<[(usize, f32); 2]>);
+
+impl Tally {
+    pub fn plus(mut self, other: &Self) -> Self {
+        for ([below, above], [lower, higher]) in self.0.iter_mut().zip(&other.0) {
+            *below = (below.0 + lower.0, below.1.min(lower.1));
+            *above = (above.0 + higher.0, above.1.max(higher.1));
+        }
+        self
+    }
+}
 
 impl Envelope {
     pub fn new(data: &Dataset, judge: &Judge) -> Self {

@@ -1,10 +1,10 @@
 //! Playing a policy's whole episodes in the judge.
 
-use super::envelope::{Envelope, Excursion};
+use super::envelope::{Envelope, Excursion, Tally};
 use super::trials::{Comparison, Trial, Trials};
 use super::{Judge, Prediction, mean_outcome, outcomes, split, spread};
 use crate::arrays::{Matrix, stats};
-use crate::data::Dataset;
+use crate::data::{Dataset, best_rows};
 use crate::geometry::Lists;
 use crate::policy::Policy;
 use crate::sampling::Seed;
@@ -26,6 +26,8 @@ const MOSTLY_HELD: f64 = 0.8;
 const POOR_REWARD: f64 = 0.05;
 /// Replayed errors are cut to this many of their predicted deviations.
 const LARGEST_NOISE: f32 = 4.0;
+/// A policy's actions are compared with those of the best episodes, which hold this share of the steps.
+const BEST: f64 = 0.4;
 
 /// A judge, with all that it needs to know of its logs to play episodes.
 pub struct Court<'a> {
@@ -43,6 +45,8 @@ pub struct Court<'a> {
     /// The furthest that a reading may lie from those.
     furthest: f32,
     poor_reward: f64,
+    /// Steps of the best episodes.
+    best: Vec<usize>,
     seed: Seed,
 }
 
@@ -53,6 +57,10 @@ pub struct Played {
     /// The share of its episodes that were stopped, as the members disagreed or it left the logs.
     pub stopped: f64,
     pub excursion: Option<Excursion>,
+    /// The largest share of its steps that lie past one edge in episodes that were not stopped.
+    pub unpunished_share: f64,
+    /// The mean square gap between its actions and those of the best logged episodes.
+    pub departure: f64,
 }
 
 /// An episode that is still going.
@@ -87,12 +95,14 @@ impl<'a> Court<'a> {
         let disagreement = disagreements(&predictions, &replayed).into_iter().fold(0.0, f32::max);
         let distance = distances(&logged_readings, &logged(&held_out)).into_iter().fold(0.0, f32::max);
         let poor_reward = stats::quantile(data.logs.rewards.iter().copied(), POOR_REWARD).unwrap_or(0.0);
+        let is_best = best_rows(data, BEST);
         Self {
             envelope: Envelope::new(data, judge),
             noise: Matrix::from_rows(truth.cols(), noise),
             most_disagreement: DISAGREEMENT_ALLOWED * disagreement,
             furthest: NEAR.max(DISTANCE_ALLOWED * distance),
             poor_reward: poor_reward.min(0.0).into(),
+            best: spread(&data.rows(|row| is_best[row]), HELD_OUT),
             logged_readings,
             replayed,
             trials,
@@ -114,7 +124,8 @@ impl<'a> Court<'a> {
         let start = |(number, trial)| Lane::start(number, trial, data);
         let mut lanes: Vec<Lane> = self.trials.each.iter().enumerate().map(start).collect();
         let mut returns = vec![0.0; lanes.len()];
-        let (mut tally, mut steps, mut stopped) = (self.envelope.tally(), 0, 0);
+        let mut tallies = vec![self.envelope.tally(); lanes.len()];
+        let (mut steps, mut stopped) = (0, vec![false; lanes.len()]);
 
         for t in 0..self.trials.steps {
             if lanes.is_empty() {
@@ -132,12 +143,15 @@ impl<'a> Court<'a> {
             let mut going_on = Vec::new();
             for (i, mut lane) in lanes.into_iter().enumerate() {
                 let own = &predictions[lane.number % members];
-                self.envelope.count(&self.quantities(&lane, expected.row(i), actions.row(i)), &mut tally);
+                self.envelope.count(
+                    &self.quantities(&lane, expected.row(i), actions.row(i)),
+                    &mut tallies[lane.number],
+                );
                 steps += 1;
                 let trusted = disagreements[i] <= self.most_disagreement && distances[i] <= self.furthest;
                 if !trusted {
                     returns[lane.number] += self.poor_reward * (lane.trial.steps - t) as f64;
-                    stopped += 1;
+                    stopped[lane.number] = true;
                     continue;
                 }
                 let (last, scale) = (data.reading_dim(), &self.judge.about.outcomes);
@@ -153,11 +167,28 @@ impl<'a> Court<'a> {
             }
             lanes = going_on;
         }
+        let worst = |counts: &dyn Fn(usize) -> bool| {
+            let counted = (0..tallies.len()).filter(|&lane| counts(lane)).map(|lane| &tallies[lane]);
+            self.envelope.worst(&counted.fold(self.envelope.tally(), Tally::plus), steps)
+        };
         Played {
-            stopped: f64::from(stopped) / returns.len() as f64,
             returns: self.trials.compare(&returns, members),
-            excursion: self.envelope.worst(&tally, steps),
+            excursion: worst(&|_| true),
+            unpunished_share: worst(&|lane| !stopped[lane]).map_or(0.0, |excursion| excursion.share),
+            departure: self.departure(policy),
+            stopped: stats::mean(stopped),
         }
+    }
+
+    fn departure(&self, policy: &Policy) -> f64 {
+        let observations = self.data.logs.observations.select(self.best.iter().copied());
+        let own = self.data.about.actions.unclipped(policy.act(&observations, None));
+        stats::mean(
+            own.values()
+                .iter()
+                .zip(self.data.actions(&self.best).values())
+                .map(|(own, logged)| (own - logged).powi(2)),
+        )
     }
 
     /// What the envelope bounds, of a step with this outcome.
