@@ -26,6 +26,7 @@
 mod error;
 mod event;
 mod execute;
+mod output;
 mod pipeline;
 mod plan;
 mod reference;

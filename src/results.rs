@@ -52,7 +52,7 @@ impl Export {
     pub fn write(&self, folder: &Path) -> Result<Vec<PathBuf>, Error> {
         let write = |(name, bytes): &(&str, Vec<u8>)| {
             let path = folder.join(name);
-            gelato_cache::replace(&path, &[bytes]).context("cannot export")?;
+            crate::output::write(&path, bytes).context("cannot export")?;
             Ok(path)
         };
         self.files.iter().map(write).collect()
@@ -118,7 +118,8 @@ impl Session {
         let mut notes = Vec::from_iter(outdated_note(&pipeline.jobs, &plan));
         match rows.iter().filter(|row| row.is_none()).count() {
             0 => {}
-            blank => notes.push(format!("{blank} rows have a blank cell, and are left without a score")),
+            blank => notes
+                .push(format!("{blank} rows have a blank cell or are no step, and are left without a score")),
         }
         Ok(Scores { rows, notes })
     }

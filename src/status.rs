@@ -1,7 +1,7 @@
 //! The state of a pipeline's stages, as a plan or a run leaves it.
 
 use crate::pipeline::{Job, Pipeline, ResolvedSetting};
-use crate::plan::{Outcome, Outcomes, State};
+use crate::plan::{Outcome, Outcomes, State, refresh};
 use crate::verdict::complete_metrics;
 use gelato_cache::Store;
 use gelato_stages::kinds::registry;
@@ -85,6 +85,7 @@ fn displayed<S: serde::Serializer>(path: &Option<PathBuf>, serializer: S) -> Res
 
 impl Status {
     pub(crate) fn new(jobs: &[Job], mut outcomes: Outcomes, store: &Store) -> Self {
+        refresh(jobs, &mut outcomes);
         complete_metrics(jobs, &mut outcomes, store);
         let mut stages: Vec<_> =
             outcomes.into_iter().map(|(i, outcome)| StageStatus::new(i, &jobs[i], outcome, store)).collect();

@@ -1,6 +1,6 @@
 //! Building one entry: its checkpoints, its draft, and the rename that publishes it.
 
-use crate::{Entry, FORMAT, Hash, Recipe, Report, Store, disk};
+use crate::{Entry, FORMAT, Hash, Recipe, Report, Store, disk, seal};
 use anyhow::{Context, Result, ensure};
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -54,7 +54,7 @@ impl<'a> Claim<'a> {
         Ok(files)
     }
 
-    /// Adds a file that is kept with the entry, outside its hash.
+    /// Adds a file that is kept with the entry, outside its hash but under its seal.
     pub fn attach(&self, name: &str, bytes: &[u8]) -> Result<()> {
         disk::replace(&self.draft().join(name), &[bytes])
     }
@@ -71,7 +71,8 @@ impl<'a> Claim<'a> {
                 files.insert(file.file_name().to_string_lossy().into_owned(), self.intern(&file.path())?);
             }
             let entry = Entry { format: FORMAT, output: Hash::of_data(&files), recipe, files, report };
-            self.attach("entry.json", &serde_json::to_vec_pretty(&entry)?)?;
+            self.attach(seal::RECORD, &serde_json::to_vec_pretty(&entry)?)?;
+            self.attach(seal::NAME, &seal::of_folder(&self.draft())?)?;
             disk::sync(&self.draft().join("files"))?;
             disk::sync(&self.draft())?;
             if place.exists() {

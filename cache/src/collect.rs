@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::time::Duration;
 
 #[derive(Clone, Copy, Default)]
@@ -75,11 +76,17 @@ impl Store {
 
     /// Removes the files of records, and then the objects that nothing links to.
     fn sweep_objects(&self) -> Result<()> {
-        for record in disk::list(&self.root.join("records"))? {
+        // Other programs leave files of their own in any folder.
+        let own = |folder: &str| {
+            let is_own =
+                |path: &PathBuf| path.file_name().and_then(|name| Hash::parse(name.to_str()?)).is_some();
+            anyhow::Ok(disk::list(&self.root.join(folder))?.into_iter().filter(is_own))
+        };
+        for record in own("records")? {
             disk::clear(&record.join("files"))?;
         }
-        for object in disk::list(&self.root.join("objects"))? {
-            let file = object.metadata()?;
+        for object in own("objects")? {
+            let file = object.metadata().with_context(|| format!("cannot read `{}`", object.display()))?;
             if file.nlink() == 1 {
                 self.stamps.forget(&file);
                 fs::remove_file(&object).with_context(|| format!("cannot remove `{}`", object.display()))?;

@@ -25,11 +25,19 @@ pub fn sync(path: &Path) -> io::Result<()> {
     File::open(path)?.sync_all()
 }
 
-/// Removes a folder that may not exist.
+fn naming(folder: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("`{}`: {error}", folder.display()))
+}
+
+/// Removes a folder that may not exist, or a stray file in its place.
 pub fn clear(folder: &Path) -> io::Result<()> {
-    match fs::remove_dir_all(folder) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        other => other,
+    match fs::remove_dir_all(folder)
+        .or_else(|error| if folder.is_file() { fs::remove_file(folder) } else { Err(error) })
+    {
+        Err(error) if ![io::ErrorKind::NotFound, io::ErrorKind::NotADirectory].contains(&error.kind()) => {
+            Err(naming(folder, &error))
+        }
+        _ => Ok(()),
     }
 }
 
@@ -37,6 +45,6 @@ pub fn clear(folder: &Path) -> io::Result<()> {
 pub fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
     match fs::read_dir(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-        items => items?.map(|item| Ok(item?.path())).collect(),
+        items => items.map_err(|error| naming(folder, &error))?.map(|item| Ok(item?.path())).collect(),
     }
 }

@@ -11,6 +11,7 @@ mod hash;
 mod inventory;
 mod pins;
 mod recipe;
+mod seal;
 mod stamps;
 mod store;
 

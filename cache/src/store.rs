@@ -3,7 +3,7 @@
 use crate::inventory::read_history;
 use crate::pins::{Pins, lock_file};
 use crate::stamps::Stamps;
-use crate::{Claim, Entry, FORMAT, Hash, Recipe, disk};
+use crate::{Claim, Entry, FORMAT, Hash, Recipe, disk, seal};
 use anyhow::{Context, Result, ensure};
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
@@ -92,9 +92,10 @@ impl Store {
 
     /// The record of an entry, whether or not its files are still there.
     pub fn recall(&self, key: Hash) -> Option<Entry> {
-        serde_json::from_slice(&self.attachment(key, "entry.json")?)
-            .ok()
-            .filter(|entry: &Entry| entry.recipe.key() == key)
+        let read = |folder: PathBuf| Some((fs::read(folder.join(seal::RECORD)).ok()?, folder));
+        let (record, folder) = read(self.entry_folder(key)).or_else(|| read(self.record_folder(key)))?;
+        let is_sound = seal::broken(&folder, &record, &|path| self.hash(path)).is_none();
+        serde_json::from_slice(&record).ok().filter(|entry: &Entry| is_sound && entry.recipe.key() == key)
     }
 
     /// Makes an entry young again, as garbage collection counts age. Another user's may refuse.
@@ -137,9 +138,9 @@ impl Store {
             let how = if path.exists() { "damaged" } else { "missing" };
             Ok(Lookup::Damaged(format!("`{}` is {how}", path.display())))
         };
-        let record = self.entry_folder(key).join("entry.json");
-        let json: serde_json::Value =
-            fs::read(&record).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
+        let record = self.entry_folder(key).join(seal::RECORD);
+        let bytes = fs::read(&record).unwrap_or_default();
+        let json: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
         ensure!(json["format"].as_u64().is_none_or(|format| format <= FORMAT.into()), NewerFormat(record));
         let entry = serde_json::from_value::<Entry>(json).ok();
         let Some(entry) =
@@ -147,6 +148,9 @@ impl Store {
         else {
             return fault(&record);
         };
+        if let Some(path) = seal::broken(&self.entry_folder(key), &bytes, &|path| hash(self, path)) {
+            return fault(&path);
+        }
         for (name, expected) in &entry.files {
             let path = self.files(key).join(name);
             if hash(self, &path).ok() != Some(*expected) {

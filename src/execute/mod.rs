@@ -8,6 +8,7 @@ mod prepare;
 mod run;
 mod runtime;
 mod scheduler;
+mod simulators;
 pub mod slurm;
 mod tensorboard;
 

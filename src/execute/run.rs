@@ -1,14 +1,15 @@
 //! A whole run: preparing, planning, and handing what is stale to an executor.
 
 use super::journal::Journal;
-use super::prepare::{prepare, prepare_python, simulator_specs};
+use super::prepare::{not_started, prepare, prepare_python};
 use super::runtime::Runtime;
 use super::scheduler::Scheduler;
-use super::slurm;
+use super::{simulators, slurm};
 use crate::pipeline::Job;
 use crate::plan::{Outcomes, Planner, Purpose, State};
 use crate::{Error, Event, Pipeline, Selection, Session, Status};
 use gelato_cache::Store;
+use gelato_stages::data::Spec;
 use itertools::Itertools;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -61,7 +62,7 @@ impl Session {
         observer: &(dyn Fn(Event) + Sync),
     ) -> Result<Status, Error> {
         let runtime = self.runtime(observer);
-        let mut selected = checked(pipeline, &options.selection)?;
+        let (mut selected, mut specs) = checked(pipeline, &options.selection)?;
         let store = if options.dry_run { self.read_only()? } else { Store::for_run(&self.cache)? };
         // A download can name the environment, which may in turn have its Python to prepare.
         let mut prepared = options.dry_run;
@@ -74,7 +75,7 @@ impl Session {
             if downloads {
                 let before = pipeline.env_names();
                 *pipeline = self.threads.install(|| pipeline.reload())?;
-                selected = checked(pipeline, &options.selection)?;
+                (selected, specs) = checked(pipeline, &options.selection)?;
                 prepared = pipeline.env_names() == before;
             }
         }
@@ -85,16 +86,32 @@ impl Session {
         let plan = planner.plan(&selected)?;
         let to_run =
             plan.iter().filter(|(_, planned)| planned.state != State::Cached).map(|(&i, _)| i).collect_vec();
-        // Results made on a GPU can be read without one, and a cluster's GPUs are on its nodes.
-        if let Executor::Local { .. } = options.executor {
-            to_run.iter().try_for_each(|&i| pipeline.check_device(i))?;
+        // Results made on a GPU can be read without one, and a cluster's GPUs and memory are on its nodes.
+        let is_local = matches!(options.executor, Executor::Local { .. });
+        for &i in &to_run {
+            if is_local {
+                pipeline.check_device(i)?;
+                pipeline.check_memory(i, specs[i].as_ref())?;
+            } else {
+                pipeline.check_request(i)?;
+            }
         }
         if options.dry_run {
             return Ok(status(jobs, plan, &store));
         }
-        let simulators = simulator_specs(jobs, &plan, runtime);
-        if !simulators.is_empty() {
-            pipeline.check_knowing(&selected, &simulators)?;
+        let simulators = simulators::open(jobs, &to_run, runtime);
+        match simulators.failure {
+            Some((i, error)) if is_local && !options.keep_going => {
+                let mut outcomes = plan;
+                outcomes.extend(not_started(jobs, &to_run, i, error.into(), runtime));
+                return Ok(status(jobs, outcomes, &store));
+            }
+            // The nodes may have packages that this machine lacks.
+            Some((_, error)) => runtime.warn(error.into()),
+            None => {}
+        }
+        if !simulators.specs.is_empty() {
+            pipeline.check_knowing(&selected, &simulators.specs)?;
         }
         let seconds = to_run.iter().filter_map(|&i| jobs[i].work()).map(|work| work.seconds).sum();
         runtime.emit(Event::Planned { stages: to_run.len(), seconds });
@@ -123,12 +140,12 @@ impl Session {
     }
 }
 
-/// The selected jobs, once they have passed their checks.
-fn checked(pipeline: &Pipeline, selection: &Selection) -> Result<Vec<usize>, Error> {
+/// The selected jobs, once they have passed their checks, and the shapes of every job's data.
+fn checked(pipeline: &Pipeline, selection: &Selection) -> Result<(Vec<usize>, Vec<Option<Spec>>), Error> {
     let selected = pipeline.select(&selection.until)?;
     pipeline.find(&selection.force)?;
-    pipeline.check(&selected)?;
-    Ok(selected)
+    let specs = pipeline.check(&selected)?;
+    Ok((selected, specs))
 }
 
 fn status(jobs: &[Job], outcomes: Outcomes, store: &Store) -> Status {

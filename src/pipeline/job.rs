@@ -100,6 +100,7 @@ impl Job {
             ("env", env.map(|env| json!(env.id.to_string()))),
             ("reference_returns", env.and_then(|env| env.reference).map(|returns| json!(returns))),
             ("env_options", env.filter(|env| !env.options.is_empty()).map(|env| json!(env.options))),
+            ("env_sorts_dicts", env.filter(|env| self.simulates && env.sorts_dicts).map(|_| json!(true))),
             ("env_version", env.filter(|_| self.simulates).map(|env| json!(env.version))),
         ];
         shared.into_iter().filter_map(|(name, value)| Some((name, value?)))

@@ -25,6 +25,7 @@ pub use top::{Layout, Top, Wiring};
 
 use crate::Error;
 use gelato_stages::data::Spec;
+use gelato_stages::error::hinted;
 use gelato_stages::kinds::Facts;
 use gelato_stages::nn::DeviceKind;
 use gelato_stages::settings::{Problem, Values};
@@ -188,27 +189,58 @@ impl Pipeline {
         wanted.into_iter().collect()
     }
 
-    /// Runs the checks of the selected jobs, which may read the headers of data files.
-    pub(crate) fn check(&self, selected: &[usize]) -> Result<(), Error> {
+    /// Runs the checks of the selected jobs, which may read the headers of data files. It gives the shapes of
+    /// each job's data, where they are known.
+    pub(crate) fn check(&self, selected: &[usize]) -> Result<Vec<Option<Spec>>, Error> {
         self.check_knowing(selected, &HashMap::new())
     }
 
-    /// The same, with the shapes of some jobs' simulators standing in where their data's are not known.
+    /// The same, with the shapes of some jobs' simulators. They stand in where their data's are not known.
     pub(crate) fn check_knowing(
         &self,
         selected: &[usize],
         simulators: &HashMap<usize, Spec>,
-    ) -> Result<(), Error> {
+    ) -> Result<Vec<Option<Spec>>, Error> {
         let mut specs: Vec<Option<Spec>> = vec![None; self.jobs.len()];
         for &i in selected {
             let job = &self.jobs[i];
             let env = self.variants[self.sources[i].1].shared.env.as_ref();
             let upstream = job.inputs.values().find_map(|&input| specs[input].clone());
             let own = (job.kind.check)(&job.settings, Facts { env, spec: upstream.as_ref() });
+            // A dataset checks its own simulator once it has been read, unless the data named that itself.
+            if let (Some(env), Some(data), Some(simulator)) =
+                (env.filter(|env| env.from_source), &upstream, simulators.get(&i))
+                && !data.fits(simulator)
+            {
+                let message = format!("the data has {data}, but `{}` has {simulator}", env.id);
+                let hint = "install the version of it that the data was logged in, or set `env = false`";
+                return Err(self.blame(i, Problem::new("env", hinted(message, hint))));
+            }
             specs[i] = own
                 .map_err(|problem| self.blame(i, problem))?
                 .or(upstream)
                 .or_else(|| simulators.get(&i).cloned());
+        }
+        Ok(specs)
+    }
+
+    /// Refuses settings that cannot fit in this machine's memory, with data of these shapes.
+    pub(crate) fn check_memory(&self, job: usize, spec: Option<&Spec>) -> Result<(), Error> {
+        self.jobs[job]
+            .kind
+            .check_memory(&self.jobs[job].settings, spec)
+            .map_err(|problem| self.blame(job, problem))
+    }
+
+    /// Refuses to send a stage that computes on a GPU to a job that is told to have none.
+    pub(crate) fn check_request(&self, job: usize) -> Result<(), Error> {
+        let Job { device, request, kind, .. } = &self.jobs[job];
+        if *device == Some(DeviceKind::Cuda) && request.refuses_gpus() {
+            let hint = format!("set `gpus = 1` under `[slurm.{}]`", kind.name);
+            return Err(self.blame(
+                job,
+                Problem::new("device", hinted("it computes on `cuda`, but its job has `gpus = 0`", hint)),
+            ));
         }
         Ok(())
     }

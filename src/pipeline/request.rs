@@ -1,5 +1,6 @@
 //! What a job asks Slurm for.
 
+use gelato_stages::nn::DeviceKind;
 use gelato_stages::settings::Setting;
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +37,7 @@ gelato_stages::settings! {
         time: Option<Amount> = None;
         /// `sbatch --mem`, as in `"8G"`, or megabytes.
         memory: Option<Amount> = None;
-        /// GPUs on the job's node, as in `1` or `"a100:1"`.
+        /// GPUs on the job's node, as in `1` or `"a100:1"`. By default, one for a stage that computes on `cuda`.
         gpus: Option<Amount> = None;
         /// Cores, and so threads.
         cpus: u64 = 1 => within(1, 4096);
@@ -46,18 +47,34 @@ gelato_stages::settings! {
         args: Vec<String> = Vec::new();
         /// A job is submitted only while fewer than this many of the run's are queued or running.
         max_jobs: usize = 500 => at_least(1);
+        /// How long the shared disk may take to show what another machine wrote. NFS takes up to 60 s by default.
+        latency_seconds: f64 = 90.0 => within(0, 86_400);
     }
 }
 
 impl Request {
-    pub fn arguments(&self) -> Vec<String> {
+    pub fn refuses_gpus(&self) -> bool {
+        self.gpus.as_ref().is_some_and(|gpus| gpus.to_string() == "0")
+    }
+
+    /// Whether `args` choose a cluster.
+    pub fn names_clusters(&self) -> bool {
+        self.args.iter().any(|argument| argument.starts_with("-M") || argument.starts_with("--cluster"))
+    }
+
+    pub fn arguments(&self, device: Option<DeviceKind>) -> Vec<String> {
+        let asks_in_args = self
+            .args
+            .iter()
+            .any(|argument| ["--gres", "--gpus", "-G"].iter().any(|option| argument.starts_with(option)));
+        let default_gpus = (device == Some(DeviceKind::Cuda) && !asks_in_args).then(|| "1".to_owned());
         let amount = |amount: &Option<Amount>| amount.as_ref().map(Amount::to_string);
         let options = [
             ("--partition=", self.partition.clone()),
             ("--account=", self.account.clone()),
             ("--time=", amount(&self.time)),
             ("--mem=", amount(&self.memory)),
-            ("--gres=gpu:", amount(&self.gpus).filter(|gpus| gpus != "0")),
+            ("--gres=gpu:", amount(&self.gpus).or(default_gpus).filter(|_| !self.refuses_gpus())),
             ("--cpus-per-task=", Some(self.cpus.to_string())),
         ];
         options

@@ -19,15 +19,14 @@ impl Axis {
         self.choices.iter().filter(|_| self.named).filter_map(|choice| choice.label.as_str())
     }
 
-    /// Keeps only the value of a named axis that `choice` names.
-    fn pin(&mut self, choice: &Given) -> Result<(), Error> {
+    /// The value of a named axis that `choice` names.
+    fn named_by(&self, choice: &Given) -> Result<String, Error> {
         let wanted = choice.value.as_str().map_or_else(|| choice.value.to_string(), str::to_owned);
         if !self.labels().contains(&wanted[..]) {
             let unknown = Error::invalid(format!("the axis `{}` has no value `{wanted}`", self.name));
             return Err(unknown.at(&choice.place).suggest(&wanted, self.labels()));
         }
-        self.choices.retain(|own| own.label == wanted);
-        Ok(())
+        Ok(wanted)
     }
 }
 
@@ -54,25 +53,34 @@ impl Sweep {
     pub fn new(layers: Vec<Layer>) -> Result<Self, Error> {
         check_pairs(&layers.iter().flat_map(|layer| &layer.axes).collect_vec())?;
         let mut kept: Vec<Layer> = Vec::new();
+        // The last pin of an axis wins, so none is applied until all are known.
+        let mut pins = HashMap::new();
         for mut layer in layers {
+            layer.axes.iter().for_each(|axis| drop(pins.remove(&axis.name)));
             let given: Vec<String> = layer.paths().collect();
             for earlier in &mut kept {
                 earlier.axes.retain(|axis| {
                     (axis.named || !given.contains(&axis.name))
                         && layer.axes.iter().all(|own| own.name != axis.name)
                 });
-                for axis in earlier.axes.iter_mut().filter(|axis| axis.named) {
+                for axis in earlier.axes.iter().filter(|axis| axis.named) {
                     if let Some(at) = layer.top.iter().position(|given| given.name == axis.name) {
                         let choice = layer.top.remove(at);
                         // An axis may share its name with a setting, as `[sweep.env.…]` does.
-                        if let Err(error) = axis.pin(&choice) {
-                            Top::fields().iter().find(|field| field.name == choice.name).ok_or(error)?;
-                            layer.top.push(choice);
+                        match axis.named_by(&choice) {
+                            Ok(label) => drop(pins.insert(axis.name.clone(), label)),
+                            Err(_) if Top::fields().iter().any(|field| field.name == choice.name) => {
+                                layer.top.push(choice)
+                            }
+                            Err(error) => return Err(error),
                         }
                     }
                 }
             }
             kept.push(layer);
+        }
+        for axis in kept.iter_mut().flat_map(|layer| &mut layer.axes) {
+            pins.get(&axis.name).into_iter().for_each(|label| axis.choices.retain(|own| own.label == *label));
         }
         let sweep = Self(kept);
         sweep.check()?;

@@ -104,13 +104,14 @@ impl Top {
                 ),
             )
         };
-        let name = match (&self.env, origins.first()) {
+        let defaults = || origins.iter().filter(|origin| origin.is_default);
+        let name = match (&self.env, defaults().next()) {
             (None, None) | (Some(EnvChoice::Switch(false)), _) => return Ok(None),
             (Some(EnvChoice::Switch(true)), _) => {
                 return Err(Problem::new("env", "`env` must be a name or `false`, not `true`"));
             }
             (Some(EnvChoice::Named(name)), _) => name,
-            (None, Some(first)) if origins.iter().all(|other| other.env == first.env) => &first.env,
+            (None, Some(first)) if defaults().all(|other| other.env == first.env) => &first.env,
             (None, Some(_)) => {
                 return Err(Problem::new(
                     "env",
@@ -119,14 +120,18 @@ impl Top {
             }
         };
         let mut env = Env::new(EnvId::parse(name).ok_or_else(|| unknown(name))?);
-        if let Some(Origin { options, reference, .. }) = origins.iter().find(|origin| origin.env == *name) {
+        // A Gymnasium id is the same whichever package is imported to register it.
+        let id = |name: &str| name.rsplit(':').next().map(str::to_owned);
+        if let Some(origin) = origins.iter().find(|origin| id(&origin.env) == id(name)) {
             env = Env {
-                options: options.clone(),
-                reference: reference.or(env.reference),
-                from_source: true,
+                options: origin.options.clone(),
+                reference: origin.reference.or(env.reference),
+                requirements: origin.requirements.clone(),
+                from_source: origin.is_default && origin.env == *name,
                 ..env
             };
         }
+        env.sorts_dicts = origins.iter().any(|origin| origin.has_dict);
         match self.reference_returns.as_deref() {
             None => {}
             Some(&[min, max]) if min < max => env.reference = Some([min, max]),

@@ -130,6 +130,16 @@ pub fn input_metrics<'a>(job: &'a Job, plan: &'a Outcomes) -> InputMetrics<'a> {
     job.inputs.iter().filter_map(of_input).collect()
 }
 
+/// Brings what each stored result says up to date with the names that files and columns have now.
+pub fn refresh(jobs: &[Job], plan: &mut Outcomes) {
+    for i in plan.keys().copied().collect::<Vec<_>>() {
+        let Some(mut entry) = plan.get_mut(&i).and_then(|outcome| outcome.entry.take()) else { continue };
+        let (job, report) = (&jobs[i], &mut entry.report);
+        (job.kind.refresh)(&job.settings, &input_metrics(job, plan), &mut report.metrics, &mut report.notes);
+        plan.entry(i).and_modify(|outcome| outcome.entry = Some(entry));
+    }
+}
+
 /// What to tell a user who is given results that a correction has since outdated.
 pub fn outdated_note(jobs: &[Job], plan: &Outcomes) -> Option<String> {
     let outdated = |(&i, outcome): (&usize, &Outcome)| {

@@ -11,7 +11,7 @@ mod table;
 
 pub use formats::Statistic;
 
-use crate::plan::{Planner, Purpose, outdated_note};
+use crate::plan::{Planner, Purpose, outdated_note, refresh};
 use crate::{Error, Pipeline, Session};
 use findings::Study;
 use table::Table;
@@ -60,13 +60,21 @@ pub struct Report {
     pub notes: Vec<String>,
 }
 
+impl Report {
+    /// Writes it to a file, or through a link or a pipe.
+    pub fn write(&self, path: &std::path::Path) -> Result<(), Error> {
+        Ok(crate::output::write(path, self.contents.as_bytes())?)
+    }
+}
+
 impl Session {
     /// Sums up whatever results of these pipelines the cache holds or remembers.
     pub fn report(&self, pipelines: &[Pipeline], options: &ReportOptions) -> Result<Report, Error> {
         let store = self.read_only()?;
         let mut studies = Vec::new();
         for pipeline in pipelines {
-            let plan = Planner::new(pipeline, &store, Purpose::Report).plan(&pipeline.select(&[])?)?;
+            let mut plan = Planner::new(pipeline, &store, Purpose::Report).plan(&pipeline.select(&[])?)?;
+            refresh(&pipeline.jobs, &mut plan);
             studies.push(Study { file: pipeline.file().display().to_string(), pipeline, plan });
         }
         let (stage, metric) = match options.metric.as_deref().and_then(|metric| metric.split_once('.')) {

@@ -3,8 +3,10 @@
 Any exception ends the process, and gelato shows the traceback.
 """
 
+import importlib.metadata
 import json
 import os
+import re
 import sys
 from typing import Any
 
@@ -16,10 +18,42 @@ Env = gym.Env[Any, Any]
 
 def make(name: str, options: dict[str, Any]) -> Env:
     if name.startswith("gym:"):
-        return gym.make(name.removeprefix("gym:"), disable_env_checker=True, **options)
+        arguments = dict(options)
+        wrappers = arguments.pop("additional_wrappers", [])
+        return wrap(gym.make(name.removeprefix("gym:"), disable_env_checker=True, **arguments), wrappers)
     import gelato_physics  # Only these tasks need MuJoCo.
 
     return gelato_physics.make(name)
+
+
+def wrap(env: Env, wrappers: list[dict[str, Any]]) -> Env:
+    """Adds the wrappers of a dataset's spec, after the first ones, which its registration has applied."""
+    for wrapper in wrappers[len(env.spec.additional_wrappers) if env.spec else 0 :]:
+        if wrapper["kwargs"] is None:
+            raise SystemExit(f"the dataset does not record the arguments of its wrapper `{wrapper['name']}`")
+        env = gym.envs.registration.load_env_creator(wrapper["entry_point"])(env=env, **wrapper["kwargs"])
+    return env
+
+
+def unmet(requirements: list[str]) -> list[str]:
+    """A sentence for each package that is missing, or is not the version that is pinned."""
+    sentences = []
+    for requirement in requirements:
+        name = re.split(r"[^\w.-]", requirement.strip())[0]
+        versions = [package.version for package in importlib.metadata.distributions(name=name)]
+        pinned = re.search(r"==\s*([\w.]*\w)", requirement)
+        if not versions or (pinned and not f"{versions[0]}.".startswith(f"{pinned[1]}.")):
+            found = f"{versions[0]} is" if versions else "it is not"
+            sentences.append(f"the dataset requires `{requirement}`, and {found} installed")
+    return sentences
+
+
+def with_sorted_dicts(space: gym.Space[Any]) -> gym.Space[Any]:
+    if isinstance(space, gym.spaces.Dict):
+        return gym.spaces.Dict([(key, with_sorted_dicts(space[key])) for key in sorted(space.spaces)])
+    if isinstance(space, gym.spaces.Tuple):
+        return gym.spaces.Tuple(map(with_sorted_dicts, space.spaces))
+    return space
 
 
 def describe_actions(space: gym.Space[Any]) -> dict[str, Any]:
@@ -59,23 +93,32 @@ class Lanes:
         self.name = ""
         self.options: dict[str, Any] = {}
         self.envs: dict[int, Env] = {}
+        # The space that observations are flattened by.
+        self.space: gym.Space[Any] = gym.Space()
 
-    def open(self, env: str, options: dict[str, Any]) -> tuple[dict[str, Any], int | None, dict[str, Any]]:
+    def open(
+        self, env: str, options: dict[str, Any], sorts_dicts: bool, requirements: list[str]
+    ) -> tuple[dict[str, Any], int | None, dict[str, Any], list[str]]:
         self.name, self.options = env, options
-        first = self._lane(0)
+        lacking = unmet(requirements)
+        try:
+            first = self._lane(0)
+        except (ImportError, gym.error.Error) as error:
+            advice = "install what it needs in an interpreter, and set `GELATO_PYTHON` to that"
+            raise SystemExit("\n".join([f"{type(error).__name__}: {error}", *lacking, advice])) from error
+        self.space = with_sorted_dicts(first.observation_space) if sorts_dicts else first.observation_space
         spec = {
             "observations": {"vector": gym.spaces.flatdim(first.observation_space)},
             "actions": describe_actions(first.action_space),
         }
         names = {
-            "observations": column_names(first, "obs", first.observation_space),
+            "observations": column_names(first, "obs", self.space),
             "actions": column_names(first, "action", first.action_space),
         }
-        return spec, first.spec.max_episode_steps if first.spec else None, names
+        return spec, first.spec.max_episode_steps if first.spec else None, names, lacking
 
     def reset(self, lane: int, seed: int) -> list[float]:
-        env = self._lane(lane)
-        return self._observe(env, env.reset(seed=seed)[0])
+        return self._observe(self._lane(lane).reset(seed=seed)[0])
 
     def step(self, moves: list[tuple[int, list[float]]]) -> list[Any]:
         return [self._act(self.envs[lane], action) for lane, action in moves]
@@ -100,8 +143,8 @@ class Lanes:
             self.envs[lane] = make(self.name, self.options)
         return self.envs[lane]
 
-    def _observe(self, env: Env, observation: Any) -> list[float]:
-        return finite(gym.spaces.flatten(env.observation_space, observation), "an observation")
+    def _observe(self, observation: Any) -> list[float]:
+        return finite(gym.spaces.flatten(self.space, observation), "an observation")
 
     def _act(self, env: Env, action: list[float]) -> tuple[list[float], float, bool, bool]:
         space = env.action_space
@@ -111,7 +154,7 @@ class Lanes:
             answer = env.step(np.array(action, dtype=space.dtype).reshape(space.shape or ()))
         observation, reward, terminated, truncated, _ = answer
         reward = finite(reward, "a reward")[0]
-        return self._observe(env, observation), reward, bool(terminated), bool(truncated)
+        return self._observe(observation), reward, bool(terminated), bool(truncated)
 
 
 def main() -> None:

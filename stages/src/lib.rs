@@ -1,7 +1,7 @@
 //! The stage kinds of gelato, and the method under them.
 //!
 //! Imports point one way: `export` and `score` → `kinds` → `learn` and `figures` → `evaluate` → `imagine`
-//! → `policy`, `geometry` and `envs` → `model` → `data` → `nn` and `sampling` → `arrays` and `settings` → `error`.
+//! → `policy`, `geometry` and `envs` → `model` → `data` → `nn` and `sampling` → `arrays`, `settings` and `memory` → `error`.
 
 pub mod arrays;
 pub mod data;
@@ -14,6 +14,7 @@ pub mod geometry;
 pub mod imagine;
 pub mod kinds;
 pub mod learn;
+pub mod memory;
 pub mod model;
 pub mod nn;
 pub mod policy;

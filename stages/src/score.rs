@@ -27,8 +27,8 @@ pub struct Scorer {
     embedding: Embedding,
     penalty: TablePenalty,
     logs: Logs,
-    /// Whether each row of the file is one of `logs`.
-    is_step: Vec<bool>,
+    /// The step of `logs` that each row of the file is.
+    steps: Vec<Option<usize>>,
     errors: bool,
 }
 
@@ -38,18 +38,18 @@ impl Scorer {
         let data: Dataset = context.input()?;
         let options: Options = scoring_options(settings, errors || data.about.history > 0)?;
         let mut loaded = read::read(path, &options)?;
-        let is_step = loaded.is_step.take().unwrap_or_else(|| vec![true; loaded.logs.steps()]);
+        let steps = loaded.step_of_row.take().unwrap_or_else(|| (0..loaded.logs.steps()).map(Some).collect());
         let logs = fit(&data, &context.schema(&data)?, loaded)
             .with_context(|| format!("cannot score `{}`", path.display()))?;
-        Ok(Self { embedding: context.input()?, penalty: context.penalty()?, data, logs, is_step, errors })
+        Ok(Self { embedding: context.input()?, penalty: context.penalty()?, data, logs, steps, errors })
     }
 
     /// One item for each row of the file. A row with a blank observation or action has no score.
     pub fn rows(&self) -> impl Iterator<Item = Option<Scored>> {
         let steps = self.logs.steps();
-        let mut scores =
-            (0..steps).step_by(CHUNK).flat_map(move |start| self.score(start..steps.min(start + CHUNK)));
-        self.is_step.iter().map(move |&is_step| is_step.then(|| scores.next()).flatten())
+        let chunks = (0..steps).step_by(CHUNK).map(|start| self.score(start..steps.min(start + CHUNK)));
+        let mut scores: Vec<_> = chunks.flatten().map(Some).collect();
+        self.steps.iter().map(move |&step| scores[step?].take())
     }
 
     fn score(&self, rows: Range<usize>) -> Vec<Scored> {

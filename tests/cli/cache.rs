@@ -102,6 +102,8 @@ fn reusing_the_results_of_other_source_code_is_said_in_one_line() {
     let project = Project::new();
     let record = project.run(&[]).file("model", "../entry.json");
     assert_eq!(project.run(&[]).stderr, "");
+    // Without a seal, as the first release wrote it.
+    fs::remove_file(record.with_file_name("seal.json")).unwrap();
     fs::write(&record, fs::read_to_string(&record).unwrap().replace(gelato_stages::SOURCE, "other")).unwrap();
     assert_eq!(project.attempt(&[]).expect(0, &["`-f model`"]).stderr.lines().count(), 1);
 }

@@ -60,7 +60,13 @@ fn ctrl_c_and_sigterm_save_and_stop() {
     assert_eq!(first.text("model", "state"), "skipped");
     interrupt(&stopped, "policy", "TERM")
         .expect(143, &["[model] resuming from step", "[policy] saved a checkpoint at step"]);
-    assert_eq!(stopped.run(&[]).outputs(), quiet.run(&[]).outputs());
+    let [resumed, quiet] = [&stopped, &quiet].map(|project| project.run(&[]));
+    assert_eq!(resumed.outputs(), quiet.outputs());
+    for stage in ["model", "policy"] {
+        let [resumed, quiet] =
+            [&resumed, &quiet].map(|run| fs::read_to_string(run.file(stage, "../curves.json")).unwrap());
+        assert_eq!(resumed, quiet);
+    }
 }
 
 #[test]

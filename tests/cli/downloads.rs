@@ -17,13 +17,22 @@ struct Server {
     address: String,
     /// The first byte that each request asked for.
     asked: Arc<Mutex<Vec<usize>>>,
+    /// The statuses, with any headers, that the next requests get in place of a file. The last is first.
+    refusals: Arc<Mutex<Vec<&'static str>>>,
+    /// The header of each request that had a token.
+    tokens: Arc<Mutex<Vec<String>>>,
 }
 
 impl Server {
     fn start(files: HashMap<String, Vec<u8>>, breaks: Vec<usize>, ranges: bool) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let server =
-            Self { address: format!("http://{}", listener.local_addr().unwrap()), asked: Arc::default() };
+        let server = Self {
+            address: format!("http://{}", listener.local_addr().unwrap()),
+            asked: Arc::default(),
+            refusals: Arc::default(),
+            tokens: Arc::default(),
+        };
+        let (refusals, tokens) = (server.refusals.clone(), server.tokens.clone());
         let (asked, mut breaks) = (server.asked.clone(), breaks.into_iter());
         std::thread::spawn(move || {
             for mut client in listener.incoming().flatten().take(100) {
@@ -36,8 +45,11 @@ impl Server {
                     line.to_lowercase().strip_prefix("range: bytes=")?.strip_suffix('-')?.parse().ok()
                 });
                 asked.lock().unwrap().push(start.unwrap_or(0));
+                tokens.lock().unwrap().extend(lines.iter().find(|line| line.contains("Bearer")).cloned());
+                let refusal = refusals.lock().unwrap().pop();
                 let (status, body) =
                     match (files.get(lines[0].split(' ').nth(1).unwrap()), start.filter(|_| ranges)) {
+                        _ if refusal.is_some() => (refusal.unwrap_or_default().to_owned(), &[][..]),
                         (None, _) => ("404 Not Found".to_owned(), &[][..]),
                         (Some(file), None) => ("200 OK".to_owned(), &file[..]),
                         (Some(file), Some(start)) => (
@@ -133,6 +145,41 @@ fn a_server_that_ignores_ranges_still_gives_the_whole_file() {
             .metric("dataset", "steps"),
         100.0
     );
+}
+
+#[test]
+fn a_busy_server_is_asked_again_when_it_says_and_a_plain_copy_serves_as_a_mirror() {
+    let server = Server::start([("/hopper_medium-v2.hdf5".to_owned(), hopper())].into(), Vec::new(), true);
+    let project = project("d4rl:hopper-medium-v2", &server.address);
+    server.refusals.lock().unwrap().push("429 Too Many Requests\r\nRetry-After: 86400");
+    fetch(&project, true).expect(1, &["429", "a wait of 86400 s"]);
+    let past = "503 Service Unavailable\r\nRetry-After: Wed, 21 Oct 2015 07:28:00 GMT";
+    server.refusals.lock().unwrap().extend([
+        past,
+        "429 Too Many Requests\r\nRetry-After: 0",
+        "502 Bad Gateway",
+    ]);
+    fetch(&project, true)
+        .expect(0, &["502 Bad Gateway; asking again in 1 s", "429 Too Many Requests; asking again in 0 s"]);
+}
+
+#[test]
+fn the_hubs_token_goes_to_the_hub_and_to_no_mirror() {
+    let [hub, mirror] = [(); 2].map(|()| Server::start(HashMap::new(), Vec::new(), true));
+    hub.refusals.lock().unwrap().push("401 Unauthorized");
+    for (address, message) in
+        [("", "`HF_TOKEN`"), (&mirror.address[..], "/own/set-v0/data/metadata.json: the server answered 404")]
+    {
+        let project = project("minari:own/set-v0", address);
+        let mut command = project.command(&["run", "p.toml"]);
+        command
+            .env("MINARI_DATASETS_PATH", project.path("minari"))
+            .env_remove("MINARI_REMOTE")
+            .env_remove("GELATO_MIRROR");
+        command.env("NO_PROXY", "127.0.0.1").env("HF_ENDPOINT", &hub.address).env("HF_TOKEN", "secret");
+        assert!(!Run::from(command.output().unwrap()).expect(1, &[message]).stderr.contains("secret"));
+    }
+    assert_eq!([&hub, &mirror].map(|server| server.tokens.lock().unwrap().len()), [1, 0]);
 }
 
 #[test]

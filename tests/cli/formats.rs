@@ -10,12 +10,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-/// The folder that `write_formats.py` filled, and the totals that it printed.
+/// The folder that the scripts filled, and the totals that `write_formats.py` printed.
 static WRITTEN: LazyLock<(PathBuf, Value)> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("formats");
     let _ = fs::remove_dir_all(&folder);
     fs::create_dir(&folder).unwrap();
     let totals = serde_json::from_str(&PYTHON.script("tests/python/write_formats.py", &[&folder])).unwrap();
+    PYTHON.script("tests/python/write_layouts.py", &[&folder]);
     (folder, totals)
 });
 
@@ -49,6 +50,18 @@ fn every_format_of_the_same_data_gives_the_same_bytes() {
         let faults: Vec<String> = sources.iter().filter_map(fault).collect();
         assert!(faults.is_empty(), "{}", faults.join("\n"));
     }
+}
+
+#[test]
+fn every_layout_of_the_same_steps_gives_the_same_bytes() {
+    let (reference, sources) =
+        (Project::reading(written("layouts/plain.npz")).run(LOAD), files(&written("layouts")));
+    assert_eq!(sources.len(), 11);
+    for path in sources {
+        assert_eq!(Project::reading(&path).run(LOAD).outputs(), reference.outputs(), "{}", path.display());
+    }
+    let project = Project::reading(written("layouts/sheets.xlsx"));
+    project.attempt(&["--set", "dataset.sheet=Trends"]).expect(1, &["no sheet `Trends`", "`About`, `Trend`"]);
 }
 
 #[test]
@@ -89,6 +102,9 @@ fn mutated_files_are_read_or_refused_and_never_panic() {
         "unicode.txt",
         "snappy.parquet",
         "lists.parquet",
+        "plain.xlsx",
+        "days.zip",
+        "packed.csv.gz",
         "minari-hdf5",
         "minari-arrow",
     ];

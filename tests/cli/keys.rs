@@ -24,7 +24,7 @@ fn another(field: &Field, present: &Value, stream: &mut Stream) -> String {
         ("action_low", _) => json!(-2),
         ("task", _) => json!("detour"),
         ("method", _) if field.choices.contains(&"faiss") => json!("exact"),
-        ("reward" | "time_format" | "separator" | "mirror" | "sha256", _) => json!("x"),
+        ("reward" | "time_format" | "separator" | "mirror" | "sha256" | "hold" | "sheet", _) => json!("x"),
         _ if !others.is_empty() => json!(others[stream.below(others.len())]),
         (_, Value::Bool(flag)) => json!(!flag),
         (_, Value::Array(_)) => json!([count]),

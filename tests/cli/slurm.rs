@@ -88,7 +88,7 @@ fn detached_jobs_show_in_status_survive_gc_and_a_requeue_and_are_not_submitted_t
 
 #[test]
 fn a_job_that_dies_fails_with_its_id_and_its_log() {
-    let Some(project) = project(SLOW) else { return };
+    let Some(project) = project(&format!("{SLOW}\n[slurm]\nlatency_seconds = 2")) else { return };
     let child = project.start(SLURM);
     let id = training(&project);
     call(&project, &["scancel", "--full", "--signal=KILL", &id]);

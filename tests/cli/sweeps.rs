@@ -124,3 +124,11 @@ pub fn survives_fifty_kills(
 fn a_sweep_killed_at_fifty_random_moments_ends_with_the_hashes_of_a_quiet_one() {
     survives_fifty_kills(&[], 15, |_, child, _| child.kill().unwrap());
 }
+
+#[test]
+fn the_last_pin_of_an_axis_wins() {
+    let project = Project::new();
+    project.extend("[sweep.method.a]\n'policy.lambda' = 1\n[sweep.method.b]\n'policy.lambda' = 2");
+    project.run(&["--set", "method=b"]);
+    assert_eq!(project.status(&["--set", "method=a", "--set", "method=b"]).text("policy", "state"), "cached");
+}

@@ -5,18 +5,18 @@ use crate::support::{Project, Run, assert_has};
 use gelato_stages::data::Ending;
 use serde_json::json;
 
-fn table(text: &str, settings: &str) -> Project {
+pub fn table(text: &str, settings: &str) -> Project {
     let project = Project::new();
     project.write("log.csv", text);
     project.extend(&format!("env = false\n[stages.dataset]\nsource = 'log.csv'\n{settings}"));
     project
 }
 
-fn load(text: &str, settings: &str) -> Run {
+pub fn load(text: &str, settings: &str) -> Run {
     table(text, settings).run(LOAD)
 }
 
-const PLANT: &str = "columns = { obs = ['temp'], action = 'valve' }\nreward = '-abs(next(temp) - 50)'";
+pub const PLANT: &str = "columns = { obs = ['temp'], action = 'valve' }\nreward = '-abs(next(temp) - 50)'";
 
 #[test]
 fn a_plants_log_is_split_at_gaps_and_paid_by_a_formula() {
@@ -67,9 +67,12 @@ fn a_plants_log_is_split_at_gaps_and_paid_by_a_formula() {
         "1/3/2024 8:01",
         "1/3/2024 8:02",
     ]);
-    table(&either_way, PLANT)
+    let smoothest = load(&either_way, PLANT);
+    assert_eq!(smoothest.outputs(), run.outputs());
+    assert_has(&smoothest.notes("dataset"), &["the one with the fewest gaps is taken"]);
+    table(&log(["1/2/2024", "1/3/2024", "1/4/2024", "1/5/2024", "1/6/2024", "1/7/2024"]), PLANT)
         .attempt(LOAD)
-        .expect(1, &["line 4, column `Time`", "day or the month first", "`time_format`"]);
+        .expect(1, &["line 3, column `Time`", "day or the month first", "`time_format`"]);
     assert_eq!(
         load(&either_way, &format!("{PLANT}\ntime_format = '%m/%d/%Y %H:%M'")).outputs(),
         run.outputs()
@@ -121,12 +124,9 @@ fn an_ambiguous_or_broken_table_names_the_cause_and_the_cure() {
         ("obs_0,state_0,action,reward\n1,2,3,4\n", &["both `obs_0` and `state_0`", "`columns.obs`"]),
         ("temp,valve\n1,2\n", &["`columns.obs`", "the table has `temp`, `valve`"]),
         ("obs,action\n1,2\n", &["there is no column `reward`", "formula"]),
-        ("1,2,3\n4,5,6\n", &["no row names the columns"]),
+        ("1,2,3\n4,5,6\n", &["`columns.obs`", "the table has `column_1`"]),
+        ("Dear all\nThanks\n", &["no row names the columns"]),
         ("obs,action,reward\n", &["no rows"]),
-        (
-            "episode,obs,action,reward\n1,1,1,1\n2,1,1,1\n1,1,1,1\n2,1,1,1\n",
-            &["line 4", "sort the rows by episode"],
-        ),
     ] {
         table(log, "").attempt(LOAD).expect(1, &["log.csv"]).expect(1, parts);
     }

@@ -101,6 +101,47 @@ fn verify_names_a_damaged_file() {
 }
 
 #[test]
+fn verify_finds_an_edited_metric_and_lost_curves_and_a_run_makes_them_again() {
+    let project = Project::new();
+    let run = project.run(&[]);
+    let record = run.file("eval", "../entry.json");
+    let edited = std::fs::read_to_string(&record).unwrap().replace("\"mean_return\": ", "\"mean_return\": 1");
+    std::fs::write(record, edited).unwrap();
+    std::fs::write(run.file("model", "../curves.json"), "").unwrap();
+    std::fs::remove_file(run.file("variance", "../curves.json")).unwrap();
+    let found = project.gelato(&["cache", "verify"]).expect(1, &["3 of 8 entries"]).stdout;
+    assert_has(&found, &["entry.json` is damaged", "curves.json` is damaged", "curves.json` is missing"]);
+    assert_eq!(project.run(&[]).those("ran"), ["model", "variance", "eval"]);
+}
+
+#[test]
+fn stray_files_in_the_cache_stop_nothing() {
+    let project = Project::new();
+    let entry = project.run(&[]).file("model", "..");
+    let folders = [
+        "entries",
+        "objects",
+        "locks",
+        "pins",
+        "records",
+        "stamps",
+        "work",
+        "pipelines",
+        "tensorboard",
+        "slurm",
+    ];
+    let folders = folders.map(|folder| project.path(".gelato").join(folder));
+    for folder in folders.iter().chain([&entry, &entry.join("files")]) {
+        std::fs::create_dir_all(folder.join("@eaDir")).unwrap();
+        std::fs::write(folder.join(".DS_Store"), "x").unwrap();
+    }
+    assert_eq!(project.run(&[]).those("cached"), STAGES);
+    assert_has(&project.gelato(&["cache", "verify"]).expect(0, &[]).stdout, &["all 8 entries"]);
+    assert_eq!(json(&project, &["status"])["entries"], 8);
+    assert_eq!(removed(&project, &["--older-than", "0s"]).len(), 8);
+}
+
+#[test]
 fn bash_completes_commands_and_flags() {
     let project = Project::new();
     project.write("completions", project.gelato(&["completions", "bash"]).expect(0, &[]).stdout);

@@ -46,6 +46,20 @@ class Tank(Counter):
         self.metadata = {"obs_columns": ["obs_1", "obs_2"], "action_columns": ["action_1"]}
 
 
+class Line(gym.Env):
+    """Lists its Dict's keys out of alphabetical order, and pays each action."""
+
+    action_space = gym.spaces.Box(-1.0, 1.0, (1,))
+    observation_space = gym.spaces.Dict([("position", action_space), ("clock", action_space)])
+
+    def reset(self, *, seed=None, options=None):
+        return {"position": [0.5], "clock": [0.0]}, {}
+
+    def step(self, action):
+        return self.reset()[0], action[0], False, False, {}
+
+
+gym.register("Line-v0", Line, max_episode_steps=10)
 gym.register("Tank-v0", Tank, max_episode_steps=10)
 gym.register("Counter-v0", Counter, max_episode_steps=10)
 for fault in ["raise", "exit", "hang", "nan"]:

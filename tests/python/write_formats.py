@@ -3,8 +3,10 @@
 Files in `flat/` store no successors, and files in `full/` do. Within each, all must read alike.
 """
 
+import gzip
 import json
 import sys
+import zipfile
 from pathlib import Path
 
 import h5py
@@ -96,7 +98,16 @@ def tables(folder, arrays):
     (folder / "titled.csv").write_text("\n".join(lines))
     numbered = table.drop(columns="timeout").assign(episode=np.repeat(range(len(LENGTHS)), LENGTHS))
     numbered.to_csv(folder / "numbered.csv")
-    for compression in ["snappy", "gzip", "zstd", "lz4"]:
+    table.to_excel(folder / "plain.xlsx")
+    table.to_csv(folder / "named-like-a-workbook.xls", sep="\t")
+    table.to_csv(folder / "packed.csv.gz")
+    (folder / "packed.h5.gz").write_bytes(gzip.compress((folder / "plain.h5").read_bytes()))
+    with zipfile.ZipFile(folder / "days.zip", "w", zipfile.ZIP_DEFLATED) as days:
+        days.writestr("logs/day10.csv", table[LENGTHS[0] :].to_csv())
+        days.writestr("logs/day9.csv", table[: LENGTHS[0]].to_csv())
+        days.writestr("__MACOSX/logs/._day9.csv", b"\0\5")
+        days.writestr("README.txt", "Logs of two days")
+    for compression in ["snappy", "gzip", "zstd", "lz4", "brotli", None]:
         table.to_parquet(folder / f"{compression}.parquet", compression=compression, row_group_size=50)
     pyarrow.parquet.write_table(
         pa.table({name: a.tolist() for name, a in arrays.items()}), folder / "lists.parquet"

@@ -1,19 +1,17 @@
 //! The `gelato` command: arguments, the console, signals and exit codes, around the library's session.
 
+mod allocator;
 mod arguments;
 mod cli;
 mod commands;
 mod console;
+mod draft;
 mod signals;
 mod table;
 
 use clap::Parser;
 use std::io::ErrorKind;
 use std::process::ExitCode;
-
-// With glibc's allocator, which keeps handing memory back, a training step takes twice as long.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     match cli::Cli::parse().command.execute() {

@@ -1,23 +1,19 @@
 //! Submitting the stale jobs, and following them until they end.
 
-use super::queue::{self, Queue, Queued, Submission, with_job};
+use super::queue::{self, Queue, Queued, Submission, Whose, with_job};
+use super::script::{freeze_program, script};
 use super::ticket::{Input, Order, Progress, Ticket};
 use crate::Event;
 use crate::execute::scheduler::Scheduler;
-use crate::pipeline::Request;
 use crate::plan::{Outcome, Outcomes, State};
-use anyhow::{Context, Result, anyhow};
-use gelato_cache::{Hash, Store};
+use anyhow::{Result, anyhow};
 use gelato_stages::error::{Hinted, hinted};
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 /// The pause between looks at the queue grows between these, while nothing changes.
-const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(10)];
-/// How long a shared file system may take to show what a finished job wrote.
-const LATENCY: Duration = Duration::from_secs(15);
+const PAUSES: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(60)];
 /// How long Slurm may give no answer before a run stops following its jobs.
 const OUTAGE: Duration = Duration::from_secs(300);
 
@@ -38,32 +34,12 @@ struct Dispatch<'a, 'b> {
     outcomes: Outcomes,
     unsettled: BTreeSet<usize>,
     flights: BTreeMap<usize, Flight>,
-}
-
-/// A copy of the program in the cache, so that the nodes can reach it and a rebuild cannot change it.
-fn freeze_program(program: &Path, store: &Store) -> Result<PathBuf> {
-    let bytes = std::fs::read(program).with_context(|| format!("cannot read `{}`", program.display()))?;
-    let path = Ticket::root(store)
-        .join(format!("program-{:.16}", Hash::of_bytes(&bytes).to_string()))
-        .join("gelato");
-    if !path.exists() {
-        gelato_cache::replace(&path, &[&bytes])?;
-    }
-    if path.metadata()?.permissions().mode() & 0o111 == 0 {
-        std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755))?;
-    }
-    Ok(path)
-}
-
-/// Nothing that a pipeline names enters the script, apart from `setup`, which is meant to run.
-fn script(program: &Path, store: &Store, ticket: &Ticket, request: &Request) -> Result<String> {
-    let (program, cache, threads) =
-        (program.to_string_lossy(), store.root().to_string_lossy(), request.cpus.to_string());
-    let command =
-        shlex::try_join([&program, "job", "--cache-dir", &cache, "--threads", &threads, &ticket.name])?;
-    let setup: String =
-        request.setup.iter().flat_map(|lines| &lines.0).map(|line| format!("{line}\n")).collect();
-    Ok(format!("#!/bin/bash\nset -e\n{setup}exec {command}\n"))
+    /// The clusters that have jobs, beside the default one.
+    clusters: BTreeSet<String>,
+    /// Whether the site has refused a job as one too many, since the last look at the queue.
+    is_full: bool,
+    /// Whether the user has been told so.
+    told_of_limit: bool,
 }
 
 impl Scheduler<'_> {
@@ -74,8 +50,6 @@ impl Scheduler<'_> {
         if rest.is_empty() {
             return Ok(outcomes);
         }
-        // Where Slurm cannot be reached at all, that is no outage to wait through.
-        queue::queue()?;
         let unsettled = rest.keys().copied().collect();
         outcomes.extend(rest);
         let tickets = Ticket::all(self.planner.jobs, outcomes.keys().copied(), store)?;
@@ -83,6 +57,9 @@ impl Scheduler<'_> {
         Dispatch {
             program: freeze_program(program, store)?,
             scheduler: self,
+            clusters: Ticket::clusters(tickets.values()),
+            is_full: false,
+            told_of_limit: false,
             tickets,
             outcomes,
             unsettled,
@@ -94,17 +71,20 @@ impl Scheduler<'_> {
 
 impl Dispatch<'_, '_> {
     fn follow(mut self, detach: bool) -> Result<Outcomes> {
-        let (mut pause, mut answered) = (PAUSES[0], Instant::now());
+        let (mut pause, mut answered) = (PAUSES[0], None::<Instant>);
         while !self.scheduler.runtime.stopping() {
             let before = self.unsettled.len();
             // Two runs take turns, so that each sees what the other has submitted.
             let turn = self.scheduler.planner.store.take_turn("slurm")?;
-            match queue::queue() {
+            let ended = self.ended();
+            match queue::queue(Whose::Own, &self.clusters) {
                 Ok(queue) => {
-                    answered = Instant::now();
+                    (answered, self.is_full) = (Some(Instant::now()), false);
                     self.advance(&queue)?;
                 }
-                Err(error) if answered.elapsed() > OUTAGE => {
+                // Where Slurm cannot be reached at all, that is no outage to wait through.
+                Err(error) if answered.is_none() => return Err(error),
+                Err(error) if answered.is_some_and(|last| last.elapsed() > OUTAGE) => {
                     return Err(error.context("the jobs are left as they are"));
                 }
                 Err(error) => self.scheduler.runtime.warn(error),
@@ -117,14 +97,33 @@ impl Dispatch<'_, '_> {
                 }
                 return Ok(self.outcomes);
             }
-            pause = if self.unsettled.len() < before { PAUSES[0] } else { pause.mul_f32(1.2).min(PAUSES[1]) };
-            let end = Instant::now() + pause;
-            while Instant::now() < end && !self.scheduler.runtime.stopping() {
-                std::thread::sleep(Duration::from_millis(20));
+            pause = if self.unsettled.len() < before { PAUSES[0] } else { pause.mul_f32(1.5).min(PAUSES[1]) };
+            if !self.wait(pause, &ended) {
+                pause = PAUSES[0];
             }
         }
         self.abandon(|_| true, "interrupted")?;
         Ok(self.outcomes)
+    }
+
+    /// The jobs in flight that have said how they ended, which takes no call to Slurm.
+    fn ended(&self) -> BTreeSet<usize> {
+        self.flights.keys().copied().filter(|i| self.tickets[i].has_ended()).collect()
+    }
+
+    /// Waits, and says if the whole `pause` passed. A job that ends cuts it short, unless it had `ended` before.
+    fn wait(&self, pause: Duration, ended: &BTreeSet<usize>) -> bool {
+        let (start, mut looks) = (Instant::now(), 1);
+        while start.elapsed() < pause && !self.scheduler.runtime.stopping() {
+            if start.elapsed() >= PAUSES[0] * looks {
+                looks += 1;
+                if !self.ended().is_subset(ended) {
+                    return false;
+                }
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        true
     }
 
     /// Takes every unsettled job as far as it can go now.
@@ -158,11 +157,11 @@ impl Dispatch<'_, '_> {
 
     /// Skips every job that has not been submitted, and those in flight that `doomed` picks.
     fn abandon(&mut self, doomed: fn(&Flight) -> bool, reason: &str) -> Result<()> {
-        let mut ids = Vec::new();
+        let mut ours = Vec::new();
         for i in self.unsettled.extract_if(.., |i| self.flights.get(i).is_none_or(doomed)).collect::<Vec<_>>()
         {
             let flight = self.flights.remove(&i);
-            ids.extend(flight.iter().filter(|flight| flight.ours).map(|flight| flight.job.id));
+            ours.extend(flight.iter().filter(|flight| flight.ours).map(|flight| flight.job.clone()));
             self.outcomes.insert(
                 i,
                 Outcome {
@@ -171,10 +170,10 @@ impl Dispatch<'_, '_> {
                 },
             );
         }
-        if !ids.is_empty() {
-            self.scheduler.runtime.say("slurm", format!("cancelling {} jobs", ids.len()));
+        if !ours.is_empty() {
+            self.scheduler.runtime.say("slurm", format!("cancelling {} jobs", ours.len()));
         }
-        queue::cancel(&ids)
+        queue::cancel(&ours)
     }
 
     /// The outcome of a job that cannot run because an input did not.
@@ -194,11 +193,18 @@ impl Dispatch<'_, '_> {
         if let Some(skipped) = self.blocked(i) {
             return Ok(Some(skipped));
         }
+        // Slurm lets a job depend only on jobs of its own cluster.
+        let can_follow = |input: usize, flight: &Flight, after: &[Queued]| {
+            let other = &planner.jobs[input].request;
+            let goes_alike =
+                job.request.args == other.args || !(job.request.names_clusters() || other.names_clusters());
+            goes_alike && after.iter().all(|earlier| earlier.cluster == flight.job.cluster)
+        };
         for (name, input) in &job.inputs {
             let source = match (&self.outcomes[input].entry, self.flights.get(input)) {
                 (Some(entry), _) => Input::Key(entry.recipe.key()),
-                (None, Some(flight)) if flight.gone.is_none() => {
-                    after.push(flight.job.id);
+                (None, Some(flight)) if flight.gone.is_none() && can_follow(*input, flight, &after) => {
+                    after.push(flight.job.clone());
                     Input::Ticket(self.tickets[input].name.clone())
                 }
                 (None, _) => return Ok(None),
@@ -210,7 +216,7 @@ impl Dispatch<'_, '_> {
         let is_ours = |input| self.flights.get(input).is_some_and(|flight| flight.ours);
         let leaving =
             !ours && (queue[&ticket.name].state == "completing" || job.inputs.values().any(is_ours));
-        if leaving || (ours && self.flights.len() >= job.request.max_jobs) {
+        if leaving || (ours && (self.is_full || self.flights.len() >= job.request.max_jobs)) {
             return Ok(None);
         }
         let planned = planner.assess(i, &self.outcomes)?;
@@ -220,15 +226,30 @@ impl Dispatch<'_, '_> {
         if ours {
             let order = Order::new(job, inputs, planner.forced.contains(&i));
             ticket.issue(&order, &script(&self.program, planner.store, ticket, &job.request)?)?;
-            let (name, arguments) = (&ticket.name, job.request.arguments());
-            let id = queue::submit(Submission {
+            let (name, arguments) = (&ticket.name, job.request.arguments(job.device));
+            let queued = match queue::submit(Submission {
                 name,
                 script: &ticket.script(),
                 log: &ticket.log(),
                 after,
                 arguments,
-            })?;
-            queue.insert(ticket.name.clone(), Queued { id, running: false, state: "pending".to_owned() });
+            }) {
+                Err(error) if queue::is_full(&error) => {
+                    self.is_full = true;
+                    if !std::mem::replace(&mut self.told_of_limit, true) {
+                        self.scheduler
+                            .runtime
+                            .say("slurm", format!("waiting until the site takes more jobs; {error}"));
+                    }
+                    return Ok(None);
+                }
+                submitted => submitted?,
+            };
+            if let Some(cluster) = &queued.cluster {
+                ticket.record_cluster(cluster)?;
+                self.clusters.insert(cluster.clone());
+            }
+            queue.insert(ticket.name.clone(), queued);
         }
         let flight = Flight { job: queue[&ticket.name].clone(), ours, gone: None };
         let how = if ours { "submitted as" } else { "already queued as" };
@@ -244,7 +265,7 @@ impl Dispatch<'_, '_> {
         let (job, flight) = (&planner.jobs[i], self.flights.get_mut(&i).expect("it was submitted"));
         let id = flight.job.id;
         if blocked.is_some() {
-            return queue::cancel(&[id][..usize::from(flight.ours)]).map(|()| blocked);
+            return queue::cancel(flight.ours.then(|| flight.job.clone()).as_slice()).map(|()| blocked);
         }
         if let Some(now) = queue.get(&ticket.name) {
             if now.state != flight.job.state
@@ -278,7 +299,7 @@ impl Dispatch<'_, '_> {
                     .emit(Event::Finished { stage: job.label(), seconds: entry.report.seconds });
                 Ok(Some(Outcome::of_entry(state, self.outcomes[&i].reason.clone(), *entry)))
             }
-            _ if gone.elapsed() < LATENCY => Ok(None),
+            _ if gone.elapsed().as_secs_f64() < job.request.latency_seconds => Ok(None),
             _ => Err(anyhow!(hinted(
                 format!("job {id} ended without publishing its output; its log is `{}`", log.display()),
                 "the same command resumes from its checkpoint"

@@ -2,6 +2,7 @@
 
 mod dispatch;
 mod queue;
+mod script;
 mod ticket;
 mod worker;
 
@@ -11,7 +12,7 @@ use crate::pipeline::Job;
 use crate::plan::{Outcomes, State};
 use anyhow::Result;
 use gelato_cache::{Hash, Store};
-use queue::with_job;
+use queue::{Whose, with_job};
 use std::collections::HashSet;
 use std::time::Duration;
 use ticket::Ticket;
@@ -21,11 +22,12 @@ pub fn show_jobs(jobs: &[Job], plan: &mut Outcomes, store: &Store) -> Result<Opt
     if !Ticket::root(store).exists() || plan.values().all(|planned| planned.state == State::Cached) {
         return Ok(None);
     }
+    let tickets = Ticket::all(jobs, plan.keys().copied(), store)?;
     // The cache may be looked at from a machine outside the cluster.
-    let Ok(queue) = queue::queue() else {
+    let Ok(queue) = queue::queue(Whose::Everyone, &Ticket::clusters(tickets.values())) else {
         return Ok(Some("`squeue` gave no answer, so no jobs are shown".to_owned()));
     };
-    for (i, ticket) in Ticket::all(jobs, plan.keys().copied(), store)? {
+    for (i, ticket) in tickets {
         if let Some(job) = queue.get(&ticket.name).filter(|_| plan[&i].state != State::Cached) {
             plan.insert(i, with_job(plan[&i].clone(), job));
         }
@@ -36,15 +38,10 @@ pub fn show_jobs(jobs: &[Job], plan: &mut Outcomes, store: &Store) -> Result<Opt
 /// The tickets whose jobs are still to finish. Where Slurm cannot be asked, that is all that have not
 /// said that they are done.
 fn open_tickets(store: &Store) -> Result<Vec<Ticket>> {
-    let folders = gelato_cache::list(&Ticket::root(store))?;
-    let names = folders
-        .iter()
-        .filter_map(|folder| folder.file_name()?.to_str())
-        .filter(|name| name.starts_with(Ticket::PREFIX));
-    let mut tickets: Vec<Ticket> = names.map(|name| Ticket::named(store, name)).collect();
-    match (!tickets.is_empty()).then(queue::queue) {
+    let mut tickets = Ticket::stored(store)?;
+    match (!tickets.is_empty()).then(|| queue::queue(Whose::Everyone, &Ticket::clusters(&tickets))) {
         Some(Ok(queue)) => tickets.retain(|ticket| queue.contains_key(&ticket.name)),
-        _ => tickets.retain(|ticket| matches!(ticket.progress(), None | Some(ticket::Progress::Building(_)))),
+        _ => tickets.retain(|ticket| !ticket.has_ended()),
     }
     Ok(tickets)
 }
@@ -64,7 +61,7 @@ pub fn forget_jobs(store: &Store, age: Duration) -> Result<()> {
         return Ok(());
     }
     for folder in gelato_cache::list(&Ticket::root(store))? {
-        if folder.metadata()?.modified()?.elapsed().unwrap_or_default() >= age {
+        if folder.is_dir() && folder.metadata()?.modified()?.elapsed().unwrap_or_default() >= age {
             gelato_cache::clear(&folder)?;
         }
     }

@@ -3,7 +3,8 @@
 use crate::plan::{Outcome, State};
 use anyhow::{Context, Result, ensure};
 use gelato_stages::error::hinted;
-use std::collections::HashMap;
+use itertools::Itertools;
+use std::collections::{BTreeSet, HashMap};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -12,6 +13,8 @@ use std::process::Command;
 #[derive(Clone)]
 pub struct Queued {
     pub id: u64,
+    /// `None` for the one that Slurm's commands reach by default. Each cluster numbers its own jobs.
+    pub cluster: Option<String>,
     pub running: bool,
     /// Its state in words, with the reason why it waits.
     pub state: String,
@@ -42,8 +45,28 @@ fn call(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-pub fn queue() -> Result<Queue> {
-    let mut command = Command::new("squeue");
+/// Whose jobs to list. The user's own cost the controller far less.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Whose {
+    Own,
+    Everyone,
+}
+
+fn command(program: &str, cluster: Option<&String>) -> Command {
+    let mut command = Command::new(program);
+    command.args(cluster.map(|cluster| format!("--clusters={cluster}")));
+    command
+}
+
+/// The jobs of the default cluster, and of these others.
+pub fn queue(whose: Whose, clusters: &BTreeSet<String>) -> Result<Queue> {
+    let clusters = [None].into_iter().chain(clusters.iter().map(Some));
+    clusters.map(|cluster| queue_of(whose, cluster)).flatten_ok().collect()
+}
+
+fn queue_of(whose: Whose, cluster: Option<&String>) -> Result<Queue> {
+    let mut command = command("squeue", cluster);
+    command.args((whose == Whose::Own).then_some("--me"));
     // Users' own defaults, such as SQUEUE_STATES, would hide jobs.
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"SQUEUE_")) {
         command.env_remove(name);
@@ -53,7 +76,12 @@ pub fn queue() -> Result<Queue> {
         let why = if state == "PENDING" && reason != "None" { format!(" ({reason})") } else { String::new() };
         Some((
             name.to_owned(),
-            Queued { id: id.parse().ok()?, running: state == "RUNNING", state: state.to_lowercase() + &why },
+            Queued {
+                id: id.parse().ok()?,
+                cluster: cluster.cloned(),
+                running: state == "RUNNING",
+                state: state.to_lowercase() + &why,
+            },
         ))
     };
     Ok(call(command.args(["--all", "--noheader", "--format=%i|%T|%r|%j"]))?.lines().filter_map(job).collect())
@@ -63,12 +91,23 @@ pub struct Submission<'a> {
     pub name: &'a str,
     pub script: &'a Path,
     pub log: &'a Path,
-    /// Jobs that must succeed first.
-    pub after: Vec<u64>,
+    /// Jobs that must succeed first, all on one cluster.
+    pub after: Vec<Queued>,
     pub arguments: Vec<String>,
 }
 
-pub fn submit(Submission { name, script, log, after, arguments }: Submission) -> Result<u64> {
+/// What `sbatch` says, in lower case, of a limit that passes as jobs end.
+const PASSING: [&str; 4] = ["maxsubmit", "grpsubmit", "temporarily", "try again"];
+
+/// Whether the site takes no more jobs just now. Its message for a breach of policy follows a line with the
+/// limit's name, where it gives one.
+pub fn is_full(error: &anyhow::Error) -> bool {
+    let said = error.to_string().to_lowercase();
+    PASSING.iter().any(|words| said.contains(words))
+        || (said.contains("job submit limit") && said.lines().count() == 1)
+}
+
+pub fn submit(Submission { name, script, log, after, arguments }: Submission) -> Result<Queued> {
     let mut command = Command::new("sbatch");
     command.args(["--requeue", "--nodes=1", "--ntasks=1"]).args(arguments);
     command.args([
@@ -78,20 +117,24 @@ pub fn submit(Submission { name, script, log, after, arguments }: Submission) ->
         &format!("--job-name={name}"),
     ]);
     command.arg(format!("--output={}", log.to_string_lossy().replace('%', "%%")));
-    if !after.is_empty() {
+    if let Some(first) = after.first() {
+        command.args(first.cluster.iter().map(|cluster| format!("--clusters={cluster}")));
         command.arg(format!(
             "--dependency=afterok{}",
-            after.iter().map(|id| format!(":{id}")).collect::<String>()
+            after.iter().map(|job| format!(":{}", job.id)).collect::<String>()
         ));
     }
     let answer = call(command.arg(script))?;
-    let id = answer.trim().rsplit('\n').next().and_then(|line| line.split(';').next()?.parse().ok());
-    id.with_context(|| format!("`sbatch` gave no job id, but `{}`", answer.trim()))
+    let last = answer.trim().lines().last().unwrap_or_default();
+    let (id, cluster) =
+        last.split_once(';').map_or((last, None), |(id, cluster)| (id, Some(cluster.to_owned())));
+    let id = id.parse().ok().with_context(|| format!("`sbatch` gave no job id, but `{}`", answer.trim()))?;
+    Ok(Queued { id, cluster, running: false, state: "pending".to_owned() })
 }
 
-pub fn cancel(ids: &[u64]) -> Result<()> {
-    if !ids.is_empty() {
-        call(Command::new("scancel").args(ids.iter().map(u64::to_string)))?;
+pub fn cancel(jobs: &[Queued]) -> Result<()> {
+    for (cluster, jobs) in jobs.iter().into_group_map_by(|job| job.cluster.as_ref()) {
+        call(command("scancel", cluster).args(jobs.iter().map(|job| job.id.to_string())))?;
     }
     Ok(())
 }

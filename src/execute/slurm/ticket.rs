@@ -11,7 +11,7 @@ use gelato_stages::kinds::registry;
 use gelato_stages::nn::DeviceKind;
 use gelato_stages::settings::Values;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 /// Where a job finds an input.
@@ -34,6 +34,8 @@ pub struct Order {
     device: Option<DeviceKind>,
     pub inputs: BTreeMap<String, Input>,
     pub forced: bool,
+    #[serde(default)]
+    pub latency_seconds: f64,
 }
 
 impl Order {
@@ -46,6 +48,7 @@ impl Order {
             env: job.env.clone(),
             simulates: job.simulates,
             device: job.device,
+            latency_seconds: job.request.latency_seconds,
             inputs,
             forced,
         }
@@ -119,6 +122,29 @@ impl Ticket {
             );
         }
         Ok(tickets)
+    }
+
+    /// Every ticket in the cache.
+    pub fn stored(store: &Store) -> Result<Vec<Self>> {
+        let folders = gelato_cache::list(&Self::root(store))?;
+        let names = folders.iter().filter_map(|folder| folder.file_name()?.to_str());
+        Ok(names.filter(|name| name.starts_with(Self::PREFIX)).map(|name| Self::named(store, name)).collect())
+    }
+
+    /// Whether its job has said how it ended.
+    pub fn has_ended(&self) -> bool {
+        !matches!(self.progress(), None | Some(Progress::Building(_)))
+    }
+
+    /// Records that its job went to another cluster than the default one.
+    pub fn record_cluster(&self, cluster: &str) -> Result<()> {
+        self.write("cluster.json", &cluster)
+    }
+
+    /// Those other clusters, where these tickets may still have jobs.
+    pub fn clusters<'a>(tickets: impl IntoIterator<Item = &'a Self>) -> BTreeSet<String> {
+        let cluster = |ticket: &Self| ticket.read("cluster.json").ok().filter(|_| !ticket.has_ended());
+        tickets.into_iter().filter_map(cluster).collect()
     }
 
     pub fn log(&self) -> PathBuf {

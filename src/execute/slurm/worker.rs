@@ -1,13 +1,15 @@
 //! What runs on a node: `gelato job`.
 
-use super::ticket::{Progress, Ticket};
+use super::ticket::{Input, Progress, Ticket};
 use crate::execute::build::{Build, Built};
 use crate::execute::runtime::Runtime;
 use crate::{Error, ErrorKind};
-use anyhow::{Context, Result, bail};
-use gelato_cache::{Lookup, Store};
+use anyhow::{Result, bail, ensure};
+use gelato_cache::{Entry, Lookup, Store};
 use gelato_stages::error::hinted;
+use gelato_stages::nn::Interrupted;
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 /// Builds the stage of a ticket. One that is interrupted reports nothing, since it may be requeued.
 pub fn work(store: &Store, name: &str, runtime: Runtime) -> Result<()> {
@@ -22,17 +24,31 @@ pub fn work(store: &Store, name: &str, runtime: Runtime) -> Result<()> {
     Err(error.into())
 }
 
+/// An input's entry, which another node wrote and the shared disk may not show yet.
+fn awaited(name: &str, input: &Input, store: &Store, deadline: Instant, runtime: Runtime) -> Result<Entry> {
+    loop {
+        if let Some(Lookup::Sound(entry)) = input.key(store).map(|key| store.lookup(key)).transpose()? {
+            return Ok(*entry);
+        }
+        ensure!(
+            Instant::now() < deadline,
+            hinted(format!("its `{name}` is missing or damaged"), "run it again")
+        );
+        ensure!(!runtime.stopping(), Interrupted);
+        std::thread::sleep(Duration::from_millis(500));
+    }
+}
+
 fn build(store: &Store, ticket: &Ticket, runtime: Runtime) -> Result<Progress> {
     let order = ticket.order()?;
     let job = &order.job()?;
     let mut inputs = BTreeMap::new();
     let mut outputs = BTreeMap::new();
     let mut metrics = BTreeMap::new();
+    let deadline = Instant::now() + Duration::from_secs_f64(order.latency_seconds);
     for (name, input) in &order.inputs {
-        let key = input.key(store).with_context(|| format!("its `{name}` was never built"))?;
-        let Lookup::Sound(entry) = store.lookup(key)? else {
-            bail!(hinted(format!("its `{name}` is missing or damaged"), "run it again"))
-        };
+        let entry = awaited(name, input, store, deadline, runtime)?;
+        let key = entry.recipe.key();
         inputs.insert(name.clone(), key);
         outputs.insert(name.clone(), entry.output);
         metrics.insert(&name[..], entry.report.metrics);

@@ -26,6 +26,15 @@ impl Matrix {
         matrix
     }
 
+    /// The columns of each part in turn. `None` unless there are parts, and all have as many rows.
+    pub fn side_by_side(parts: &[Self]) -> Option<Self> {
+        let rows =
+            parts.first().map(Self::rows).filter(|&rows| parts.iter().all(|part| part.rows() == rows))?;
+        let values: Vec<f32> =
+            (0..rows).flat_map(|row| parts.iter().flat_map(move |part| part.row(row))).copied().collect();
+        Some(Self::new(values, parts.iter().map(Self::cols).sum()))
+    }
+
     pub fn rows(&self) -> usize {
         self.values.len() / self.cols
     }

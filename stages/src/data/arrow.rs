@@ -33,6 +33,8 @@ pub fn open(path: &Path) -> Result<Box<dyn RecordBatchReader>> {
 /// A column of single values. It may be one place of a column of vectors.
 pub struct Leaf {
     pub name: String,
+    /// The name of the column or the field that it is, or that it is a place of, as in `observations/pos`.
+    pub field: String,
     values: ArrayRef,
     /// Row `r` is `values[r × stride + offset]`.
     stride: usize,
@@ -40,6 +42,19 @@ pub struct Leaf {
 }
 
 impl Leaf {
+    pub fn is_text(&self) -> bool {
+        let stored = if let DataType::Dictionary(_, values) = self.values.data_type() {
+            values
+        } else {
+            self.values.data_type()
+        };
+        matches!(stored, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View)
+    }
+
+    pub fn is_numeric(&self) -> bool {
+        is_numeric(self.values.data_type())
+    }
+
     /// One number for each row, NaN where it is null.
     pub fn numbers(&self) -> Result<Vec<f64>> {
         let strict = arrow_cast::CastOptions { safe: false, ..Default::default() };
@@ -51,17 +66,30 @@ impl Leaf {
 
     /// One text for each row, empty where it is null.
     pub fn texts(&self) -> Result<Vec<String>> {
+        if let DataType::Duration(unit) = self.values.data_type() {
+            let in_a_second = [1.0, 1e3, 1e6, 1e9][*unit as usize];
+            let ticks = Self {
+                name: self.name.clone(),
+                field: String::new(),
+                values: arrow_cast::cast(&self.values, &DataType::Int64)?,
+                ..*self
+            };
+            return Ok(ticks.numbers()?.into_iter().map(|ticks| (ticks / in_a_second).to_string()).collect());
+        }
         // Without its zone an instant reads as UTC, which needs no database of zones.
         let plain = match self.values.data_type() {
             DataType::Timestamp(unit, _) => arrow_cast::cast(
                 &arrow_cast::cast(&self.values, &DataType::Int64)?,
                 &DataType::Timestamp(*unit, None),
             )?,
-            DataType::Duration(_) => arrow_cast::cast(&self.values, &DataType::Int64)?,
             _ => self.values.clone(),
         };
         let formatter = arrow_cast::display::ArrayFormatter::try_new(&plain, &Default::default())?;
-        self.places().map(|at| Ok(formatter.value(at).try_to_string()?)).collect()
+        let has_zone = matches!(self.values.data_type(), DataType::Timestamp(_, Some(_)));
+        let text = |at| {
+            Ok(formatter.value(at).try_to_string()? + if has_zone && !plain.is_null(at) { "Z" } else { "" })
+        };
+        self.places().map(text).collect()
     }
 
     fn places(&self) -> impl Iterator<Item = usize> {
@@ -69,12 +97,22 @@ impl Leaf {
     }
 }
 
+fn is_numeric(stored: &DataType) -> bool {
+    stored.is_numeric() || *stored == DataType::Boolean
+}
+
 /// A batch's columns, with vectors spread into `name_0`, `name_1`… and structs into their fields.
 pub fn leaves(batch: &RecordBatch) -> Result<Vec<Leaf>> {
     let mut leaves = Vec::new();
     for (field, values) in batch.schema().fields().iter().zip(batch.columns()) {
         spread(
-            Leaf { name: field.name().clone(), values: values.clone(), stride: 1, offset: 0 },
+            Leaf {
+                name: field.name().clone(),
+                field: field.name().clone(),
+                values: values.clone(),
+                stride: 1,
+                offset: 0,
+            },
             &mut leaves,
         )?;
     }
@@ -82,22 +120,32 @@ pub fn leaves(batch: &RecordBatch) -> Result<Vec<Leaf>> {
 }
 
 fn spread(leaf: Leaf, leaves: &mut Vec<Leaf>) -> Result<()> {
-    let Leaf { name, values, stride, offset } = &leaf;
+    let Leaf { name, field: parent, values, stride, offset } = &leaf;
     match values.data_type() {
         DataType::Struct(fields) => {
             for (field, values) in fields.iter().zip(values.as_struct().columns()) {
                 spread(
-                    Leaf { name: format!("{name}_{}", field.name()), values: values.clone(), ..leaf },
+                    Leaf {
+                        name: format!("{name}_{}", field.name()),
+                        field: format!("{parent}/{}", field.name()),
+                        values: values.clone(),
+                        ..leaf
+                    },
                     leaves,
                 )?;
             }
         }
         &DataType::FixedSizeList(_, size) => {
-            let (size, values) = (size as usize, values.as_fixed_size_list().values());
+            let (size, mut values) = (size as usize, values.as_fixed_size_list().values().clone());
+            // Once for all its places, which would otherwise each convert the whole.
+            if is_numeric(values.data_type()) {
+                values = arrow_cast::cast(&values, &DataType::Float64)?;
+            }
             for i in 0..size {
                 spread(
                     Leaf {
                         name: format!("{name}_{i}"),
+                        field: parent.clone(),
                         values: values.clone(),
                         stride: stride * size,
                         offset: offset * size + i,

@@ -14,6 +14,9 @@ pub struct Flags {
 }
 
 impl Flags {
+    pub const ONE_EPISODE: &str =
+        "no step ends an episode, so the data is one episode; set `step_limit` if it is several";
+
     /// A file that marks no timeouts is cut at `step_limit`. One that does is believed, since real
     /// files hold episodes a step shorter or longer than their limit.
     pub fn endings(self, steps: usize, step_limit: Option<usize>, notes: &mut Vec<String>) -> Vec<Ending> {
@@ -39,10 +42,7 @@ impl Flags {
             Some(limit) if limited => notes
                 .push(format!("no timeouts are marked, so episodes are cut at the limit of {limit} steps")),
             None if endings.iter().all(|&ending| ending == Ending::Continues) => {
-                notes.push(
-                    "no step ends an episode, so the data is one episode; set `step_limit` if it is several"
-                        .to_owned(),
-                );
+                notes.push(Self::ONE_EPISODE.to_owned());
             }
             _ => {}
         }

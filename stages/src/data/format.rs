@@ -10,8 +10,13 @@ pub enum Format {
     Minari,
     Hdf5,
     Npz,
+    /// gelato's own `dataset.safetensors`.
+    Stored,
     Parquet,
+    Workbook,
     Text,
+    Gzip,
+    Zip,
 }
 
 impl Format {
@@ -26,14 +31,24 @@ impl Format {
         ensure!(!start.is_empty(), hinted("the file is empty", "copy, download or export it again"));
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         Ok(match (&start[..], &extension[..]) {
-            (_, "xlsx" | "xls" | "ods") => bail!(hinted("it is a spreadsheet", "save it as CSV")),
             (_, "pkl" | "pickle") => bail!(hinted(
                 "pickles are not read, since they can run code",
                 "save the arrays with `numpy.savez`"
             )),
-            ([0x1f, 0x8b, ..], _) => bail!(hinted("it is compressed with gzip", "decompress it first")),
+            (_, "safetensors") => Self::Stored,
+            ([0x1f, 0x8b, ..], _) => Self::Gzip,
+            (
+                [b'B', b'Z', b'h', b'1'..=b'9']
+                | [0xfd, b'7', b'z', b'X']
+                | [0x28, 0xb5, 0x2f, 0xfd]
+                | [b'7', b'z', 0xbc, 0xaf],
+                _,
+            ) => {
+                bail!(hinted("it is compressed, and not with gzip or zip", "unpack it first"))
+            }
+            (b"\xd0\xcf\x11\xe0", _) => Self::Workbook,
             (b"\x89HDF", _) => Self::Hdf5,
-            (b"PK\x03\x04", _) => Self::Npz,
+            (b"PK\x03\x04", _) => Self::of_zip(path, &extension),
             (b"PAR1", _) | (_, "parquet" | "pq") => Self::Parquet,
             (_, "h5" | "hdf5" | "hdf") => Self::Hdf5,
             (_, "npz") => Self::Npz,
@@ -41,8 +56,25 @@ impl Format {
         })
     }
 
+    /// NumPy's files and workbooks are zips too.
+    fn of_zip(path: &Path, extension: &str) -> Self {
+        let zip = std::fs::File::open(path).ok().and_then(|file| zip::ZipArchive::new(file).ok());
+        let has = |test: fn(&str) -> bool| {
+            zip.iter().flat_map(|zip| zip.file_names()).flatten().any(|name| test(&name))
+        };
+        if extension == "npz" || has(|name| name.ends_with(".npy")) {
+            Self::Npz
+        } else if extension.starts_with("xls")
+            || has(|name| name.starts_with("xl/workbook") || name == "content.xml")
+        {
+            Self::Workbook
+        } else {
+            Self::Zip
+        }
+    }
+
     pub fn is_table(self) -> bool {
-        matches!(self, Self::Parquet | Self::Text)
+        matches!(self, Self::Parquet | Self::Workbook | Self::Text)
     }
 }
 

@@ -1,7 +1,14 @@
 //! What a reader makes of one file.
 
-use super::{ColumnNames, Logs, SimulatorStates, Spec};
+use super::{ColumnNames, Lines, Logs, SimulatorStates, Spec};
 use crate::error::Hinted;
+
+/// What a file of rows back to back has that shows where its episodes end.
+#[derive(Clone, Copy)]
+pub struct Marks {
+    pub flags: bool,
+    pub successors: bool,
+}
 
 /// What a file held.
 pub struct Loaded {
@@ -17,8 +24,12 @@ pub struct Loaded {
     pub time_step: Option<f64>,
     pub unused_columns: Vec<String>,
     pub missing_cells: usize,
-    /// Whether each row of a table became a step.
-    pub is_step: Option<Vec<bool>>,
+    /// The step that each row of the file became, unless that is simply the step of the same number.
+    pub step_of_row: Option<Vec<Option<usize>>>,
+    /// What became of a table's lines.
+    pub lines: Option<Lines>,
+    /// `None` for a file that keeps each episode by itself.
+    pub marks: Option<Marks>,
     pub simulator_states: Option<SimulatorStates>,
 }
 
@@ -33,9 +44,18 @@ impl Loaded {
             time_step: None,
             unused_columns: Vec::new(),
             missing_cells: 0,
-            is_step: None,
+            step_of_row: None,
+            lines: None,
+            marks: None,
             simulator_states: None,
         }
+    }
+
+    /// Takes `logs` in place of its own, of which they hold the steps `kept`, in order.
+    pub fn keep_steps(&mut self, logs: Logs, kept: &[usize]) {
+        let before = self.step_of_row.take().unwrap_or_else(|| (0..self.logs.steps()).map(Some).collect());
+        self.step_of_row = Some(before.into_iter().map(|step| kept.binary_search(&step?).ok()).collect());
+        (self.logs, self.simulator_states) = (logs, None);
     }
 
     /// Puts its columns in the order of `wanted`, whose `owner` an error names. Columns that have no

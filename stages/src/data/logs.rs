@@ -78,6 +78,33 @@ impl Logs {
         }
     }
 
+    pub fn forget_successor(&mut self, row: usize) {
+        self.successors.to_mut()[row] = NO_SUCCESSOR;
+    }
+
+    /// Ends the episode at a step whose successor is not the next row.
+    pub fn cut_after(&mut self, row: usize) {
+        self.endings.to_mut()[row] = Ending::Timeout as u8;
+    }
+
+    /// The given rows, each with another `ending`, and with a `successor` where that is not simply the next row.
+    pub fn rebuilt<'a>(
+        &'a self,
+        rows: &[usize],
+        ending: impl Fn(usize) -> Ending,
+        successor: impl Fn(usize) -> Option<&'a [f32]>,
+    ) -> Self {
+        let [observations, actions] =
+            [&self.observations, &self.actions].map(|all| all.select(rows.iter().copied()));
+        let rewards = rows.iter().map(|&row| self.rewards[row]).collect();
+        let mut logs =
+            Self::new(observations, actions, rewards, rows.iter().map(|&row| ending(row)).collect());
+        for (step, &row) in rows.iter().enumerate() {
+            successor(row).into_iter().for_each(|next| logs.set_successor(step, next));
+        }
+        logs
+    }
+
     /// Logs one after another. No transition joins two of them.
     pub fn join(mut parts: Vec<Self>) -> Self {
         if parts.len() == 1 {
@@ -137,18 +164,7 @@ impl Logs {
 
     /// The given rows alone, the last of them ending an episode.
     pub fn slice(&self, rows: Range<usize>) -> Self {
-        let mut part = Self::new(
-            self.observations.select(rows.clone()),
-            self.actions.select(rows.clone()),
-            self.rewards[rows.clone()].to_vec(),
-            rows.clone().map(|row| self.ending(row)).collect(),
-        );
-        for (i, row) in rows.enumerate() {
-            if let Some(next) = self.successor(row) {
-                part.set_successor(i, next);
-            }
-        }
-        part
+        self.rebuilt(&rows.collect::<Vec<_>>(), |row| self.ending(row), |row| self.successor(row))
     }
 
     pub fn steps(&self) -> usize {
@@ -201,6 +217,23 @@ impl Logs {
 
     pub fn mean_return(&self) -> f64 {
         stats::mean(self.episodes().into_iter().map(|rows| self.total_reward(rows)))
+    }
+
+    /// Whether its arrays fit together, and hold only what they may.
+    pub fn is_sound(&self) -> bool {
+        let (steps, numbers) = (
+            self.steps(),
+            [self.observations.values(), self.actions.values(), self.finals.values(), &self.rewards],
+        );
+        [self.actions.rows(), self.endings.len(), self.successors.len()] == [steps; 3]
+            && self.finals.cols() == self.observations.cols()
+            && self.endings.iter().all(|&ending| ending <= Ending::Timeout as u8)
+            && self.endings.last().is_some_and(|&ending| ending != Ending::Continues as u8)
+            && self
+                .successors
+                .iter()
+                .all(|&next| next == NO_SUCCESSOR || (next as usize) < steps + self.finals.rows())
+            && numbers.into_iter().flatten().all(|x| x.is_finite())
     }
 
     pub fn save<'a>(&'a self, out: &mut ArraysWriter<'a>) {

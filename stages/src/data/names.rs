@@ -3,6 +3,7 @@
 use super::Spec;
 use crate::error::{Hinted, hinted};
 use serde::{Deserialize, Serialize};
+use std::collections::{HashMap, HashSet};
 
 /// A message lists this many names, and counts the rest.
 const LISTED: usize = 8;
@@ -25,6 +26,13 @@ pub fn numbered_names(stem: &str, count: usize) -> Vec<String> {
 }
 
 impl ColumnNames {
+    pub fn numbered(spec: &Spec) -> Self {
+        Self {
+            observations: numbered_names("obs", spec.obs_dim()),
+            actions: numbered_names("action", spec.action_dim()),
+        }
+    }
+
     /// Takes the order of `wanted`, and gives the place that each observation and each action had.
     pub fn align(&mut self, wanted: &Self, owner: &str) -> Result<[Vec<usize>; 2], Hinted> {
         let observations = places(&self.observations, &wanted.observations, "observation", owner)?;
@@ -48,7 +56,8 @@ impl ColumnNames {
     /// These names, without a list that has none in common with the same list of `other`.
     pub fn known_to(&self, other: &Self) -> Self {
         let kept = |own: &[String], other: &[String]| {
-            let shared = own.iter().any(|name| other.iter().any(|theirs| plain(theirs) == plain(name)));
+            let theirs: HashSet<String> = other.iter().map(|name| plain(name)).collect();
+            let shared = own.iter().any(|name| theirs.contains(&plain(name)));
             if shared { own.to_vec() } else { Vec::new() }
         };
         Self {
@@ -64,21 +73,25 @@ fn places(own: &[String], wanted: &[String], role: &str, owner: &str) -> Result<
         return Ok((0..own.len()).collect());
     }
     let mut found = vec![None; wanted.len()];
-    let mut unused: Vec<usize> = (0..own.len()).collect();
+    let mut is_used = vec![false; own.len()];
     for spelling in [str::to_owned, plain] {
-        let spelled: Vec<String> = own.iter().map(|name| spelling(name)).collect();
+        let mut unused = HashMap::<_, Vec<_>>::new();
+        (0..own.len())
+            .rev()
+            .filter(|&col| !is_used[col])
+            .for_each(|col| unused.entry(spelling(&own[col])).or_default().push(col));
         for (name, place) in wanted.iter().zip(&mut found).filter(|(_, place)| place.is_none()) {
-            let name = spelling(name);
-            *place = unused.iter().position(|&col| spelled[col] == name).map(|at| unused.remove(at));
+            *place = unused.get_mut(&spelling(name)).and_then(Vec::pop).inspect(|&col| is_used[col] = true);
         }
     }
     let lacking: Vec<&String> =
         wanted.iter().zip(&found).filter(|(_, place)| place.is_none()).map(|(name, _)| name).collect();
-    let extra: Vec<&String> = unused.iter().map(|&col| &own[col]).collect();
+    let extra: Vec<&String> =
+        own.iter().zip(is_used).filter(|(_, is_used)| !is_used).map(|(name, _)| name).collect();
     let faults: Vec<String> = [("lacks", lacking), ("has in addition", extra)]
         .iter()
         .filter(|(_, names)| !names.is_empty())
-        .map(|(verb, names)| format!("{verb} {}", listed(names)))
+        .map(|(verb, names)| format!("{verb} {}", listed(names, LISTED)))
         .collect();
     if faults.is_empty() {
         return Ok(found.into_iter().flatten().collect());
@@ -89,8 +102,9 @@ fn places(own: &[String], wanted: &[String], role: &str, owner: &str) -> Result<
     ))
 }
 
-fn listed(names: &[&String]) -> String {
-    let shown: Vec<String> = names.iter().take(LISTED).map(|name| format!("`{name}`")).collect();
+/// At most `most` names, each in backticks, and the count of the rest.
+pub fn listed(names: &[impl std::fmt::Display], most: usize) -> String {
+    let shown: Vec<String> = names.iter().take(most).map(|name| format!("`{name}`")).collect();
     match names.len() - shown.len() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),

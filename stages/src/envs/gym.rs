@@ -12,6 +12,7 @@ pub struct Gym {
     spec: Spec,
     names: ColumnNames,
     step_limit: Option<usize>,
+    unmet: Vec<String>,
 }
 
 impl Gym {
@@ -19,15 +20,15 @@ impl Gym {
         let python = python::interpreter(monitor)?;
         let start = |_| {
             let mut worker = Worker::start(&python, env.timeout)?;
-            worker.send(&json!({"op": "open", "env": env.id.to_string(), "options": env.options}))?;
+            worker.send(&json!({"op": "open", "env": env.id.to_string(), "options": env.options, "sorts_dicts": env.sorts_dicts, "requirements": env.requirements}))?;
             Ok(worker)
         };
         let mut workers =
             (0..workers.min(rayon::current_num_threads())).map(start).collect::<Result<Vec<_>>>()?;
         let answers = workers.iter_mut().map(Worker::receive).collect::<Result<Vec<_>>>();
-        let (spec, step_limit, names) =
+        let (spec, step_limit, names, unmet) =
             answers.with_context(|| format!("cannot open `{}`", env.id))?.remove(0);
-        Ok(Self { workers, spec, names, step_limit })
+        Ok(Self { workers, spec, names, step_limit, unmet })
     }
 }
 
@@ -38,6 +39,10 @@ impl Simulator for Gym {
 
     fn names(&self) -> Option<&ColumnNames> {
         Some(&self.names)
+    }
+
+    fn unmet_requirements(&self) -> &[String] {
+        &self.unmet
     }
 
     fn step_limit(&self) -> Option<usize> {

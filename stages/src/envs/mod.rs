@@ -29,6 +29,11 @@ pub trait Simulator: Send {
         None
     }
 
+    /// What differs between the packages that it runs on and those that its data requires.
+    fn unmet_requirements(&self) -> &[String] {
+        &[]
+    }
+
     /// The steps after which an episode is cut short, if the environment has such a limit.
     fn step_limit(&self) -> Option<usize>;
 
@@ -116,6 +121,12 @@ pub struct Env {
     pub options: serde_json::Map<String, serde_json::Value>,
     /// Whether the data named it, in which case the data describes it too.
     pub from_source: bool,
+    /// Whether a Dict's members are laid out in alphabetical order, as a Minari dataset has them.
+    #[serde(default)]
+    pub sorts_dicts: bool,
+    /// The Python packages that the data says it needs.
+    #[serde(default)]
+    pub requirements: Vec<String>,
     pub version: u64,
     /// How long a worker may take to answer.
     pub timeout: Duration,
@@ -129,6 +140,8 @@ impl Env {
             reference,
             options: Default::default(),
             from_source: false,
+            sorts_dicts: false,
+            requirements: Vec::new(),
             version: 0,
             timeout: Duration::from_secs(120),
         }

@@ -9,10 +9,22 @@ use crate::model::Gaussian;
 use crate::nn;
 use burn::tensor::Tensor;
 
+/// Differentiating takes memory for the square of a map's outputs. With more than this, differences are taken.
+const WIDE: usize = 128;
+/// Their step, in the units of a latent state.
+const STEP: f32 = 1e-2;
+
 /// The Jacobian of `map` at each point, as `[points, outputs, inputs]`.
 fn jacobians(map: Map, points: Tensor<2>) -> Tensor<3> {
     let ([count, inputs], device) = (points.dims(), points.device());
     let outputs = map(points.clone().narrow(0, 0, 1)).dims()[1];
+    if outputs > WIDE {
+        let steps = Tensor::<2>::eye(inputs, &device) * STEP;
+        let column = |step: Tensor<2>| {
+            (map(points.clone() + step.clone()) - map(points.clone() - step)) / (2.0 * STEP)
+        };
+        return Tensor::stack(steps.split(1, 0).into_iter().map(column).collect(), 2);
+    }
     // One copy of a point for each output, so that one backward pass gives every row.
     let copies =
         points.unsqueeze_dim::<3>(1).expand([count, outputs, inputs]).reshape([count * outputs, inputs]);
@@ -125,6 +137,14 @@ mod tests {
             let Gaussian { mean, std } = network(x);
             mean + std * normals(seed, DRAWS)
         }
+    }
+
+    #[test]
+    fn a_wide_map_has_the_metric_of_the_narrow_one_that_it_repeats() {
+        let (decoder, points) = (network(0, 1.0), normals(0, 5));
+        let wide = |x| Tensor::cat(vec![decoder(x).mean; WIDE], 1);
+        let narrow = decoder_metric(&|x| decoder(x).mean, points.clone());
+        assert!(relative_gap(decoder_metric(&wide, points) / WIDE as f32, narrow) < 1e-3);
     }
 
     proptest! {

@@ -1,6 +1,7 @@
 //! Training a behaviour policy online, to collect data from.
 
 use super::metrics::metrics;
+use super::work::training_bytes;
 use super::{Context, EnvUse, Facts, Kind, Metrics, Work};
 use crate::data::Spec;
 use crate::envs::Env;
@@ -28,6 +29,10 @@ impl Kind for Stage {
 
     fn work(s: &Settings, _: Option<&Env>) -> Option<Work> {
         Some(Work::of_sac(s.steps, s.batch_size, &s.hidden, s.actor_every))
+    }
+
+    fn memory(s: &Settings, columns: usize) -> f64 {
+        3.0 * training_bytes(s.batch_size, columns, &s.hidden, 1)
     }
 
     fn check(_: &Settings, facts: Facts) -> Result<Option<Spec>, Problem> {

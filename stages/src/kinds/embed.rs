@@ -4,6 +4,7 @@ use super::metrics::metrics;
 use super::{Context, Input, Kind, Metrics};
 use crate::data::Dataset;
 use crate::geometry::Embedding;
+use crate::memory;
 use crate::model::LatentModel;
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -23,7 +24,10 @@ impl Kind for Stage {
     type Output = Embedding;
 
     fn run(_: &Settings, context: &Context) -> Result<(Embedding, Metrics)> {
-        let embedding = Embedding::new(&context.input()?, &context.input()?, &context.device)?;
+        let (model, data): (LatentModel, Dataset) = (context.input()?, context.input()?);
+        let bytes = memory::NUMBER * (data.logs.steps() * model.code_dim()) as f64;
+        memory::check(bytes, "a code for each step", "lower `model.latent_dim`")?;
+        let embedding = Embedding::new(&model, &data, &context.device)?;
         let Embedding { codes, held_out, .. } = &embedding;
         let metrics =
             metrics(json!({"rows": codes.rows(), "held_out": held_out.rows(), "dim": codes.cols()}));

@@ -15,6 +15,7 @@ use crate::model::{LatentModel, Variance, held_out_error};
 use crate::nn::{self, Schedule};
 use crate::policy::Policy;
 use crate::sampling::Seed;
+use crate::settings::Values;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
@@ -118,6 +119,13 @@ impl Kind for Stage {
         Ok((Evaluation(stored.into()), all))
     }
 
+    fn refresh(_: &Values, inputs: &InputMetrics, metrics: &mut Metrics, _: &mut [String]) {
+        let names = inputs.get(Dataset::ROLE).and_then(|data| data.get("obs_columns"));
+        if let Some(names) = names.filter(|_| metrics.contains_key("model_error")) {
+            metrics.insert("model_error_columns".into(), names.clone());
+        }
+    }
+
     fn summary(m: &Value) -> String {
         let show = |name: &str| figure(&m[name]);
         let mut lines = Vec::new();
@@ -168,7 +176,11 @@ fn estimate_lines(m: &Value) -> Vec<String> {
     ];
     if let Some(errors) = m["model_error"].as_array() {
         let more = (errors.len() > COLUMNS_SHOWN).then(|| "…".to_owned());
-        let errors: Vec<String> = errors.iter().take(COLUMNS_SHOWN).map(figure).chain(more).collect();
+        let named = |(col, error): (usize, &Value)| {
+            format!("`{}` {}", m["model_error_columns"][col].as_str().unwrap_or_default(), figure(error))
+        };
+        let errors: Vec<String> =
+            errors.iter().take(COLUMNS_SHOWN).enumerate().map(named).chain(more).collect();
         lines.extend([
             format!(
                 "  share of its imagined steps that leave the data: {} (0.05 for logged steps)",
@@ -300,6 +312,7 @@ fn simulate(s: &Settings, env: &Env, context: &Context, stored: &mut Metrics) ->
     let monitor = context.monitor;
 
     let mut simulator = env.open(s.episodes, monitor)?;
+    simulator.unmet_requirements().iter().for_each(|unmet| monitor.note(unmet));
     if simulator.step_limit().is_none() {
         monitor.note(&format!(
             "the environment has no step limit, so episodes are cut at {DEFAULT_STEP_LIMIT} steps"

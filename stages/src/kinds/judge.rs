@@ -2,6 +2,7 @@
 
 use super::metrics::{figure, metrics};
 use super::policy::{check_learnable, continuous_bounds};
+use super::work::training_bytes;
 use super::{Context, Facts, Input, Kind, Metrics, Work};
 use crate::data::{Dataset, Spec};
 use crate::envs::Env;
@@ -22,6 +23,11 @@ impl Kind for Stage {
 
     fn work(s: &JudgeSettings, _: Option<&Env>) -> Option<Work> {
         Some(Work::of_networks(s.steps, s.batch_size, &[(&s.hidden, 3.0 * s.members as f64)]))
+    }
+
+    fn memory(s: &JudgeSettings, columns: usize) -> f64 {
+        training_bytes(s.batch_size, columns, &s.hidden, columns)
+            + (s.members - 1) as f64 * training_bytes(0, columns, &s.hidden, columns)
     }
 
     fn check(_: &JudgeSettings, facts: Facts) -> Result<Option<Spec>, Problem> {

@@ -6,7 +6,7 @@ use crate::data::source::Origin;
 use crate::envs::Env;
 use crate::error::hinted;
 use crate::nn::Monitor;
-use crate::settings::{Problem, Settings};
+use crate::settings::{Problem, Settings, Values};
 use anyhow::Result;
 use serde_json::Value;
 
@@ -60,6 +60,11 @@ pub trait Kind {
         None
     }
 
+    /// The bytes that it needs at the least, where a step's observation and action have this many `columns`.
+    fn memory(_: &Self::Settings, _columns: usize) -> f64 {
+        0.0
+    }
+
     /// The roles that cannot be made from its output. Stages that would make them are left out, and
     /// those that would read them do without.
     fn rules_out(_: &Self::Settings) -> &'static [&'static str] {
@@ -97,6 +102,9 @@ pub trait Kind {
 
     /// It is given the settings in its key, and the defaults of the rest.
     fn run(settings: &Self::Settings, context: &Context) -> Result<(Self::Output, Metrics)>;
+
+    /// Brings what a stored result says up to date with what is in no key, such as the names of files and columns.
+    fn refresh(_settings: &Values, _inputs: &InputMetrics, _: &mut Metrics, _notes: &mut [String]) {}
 
     /// Its metrics in a few words, for people.
     fn summary(metrics: &Value) -> String;

@@ -10,6 +10,7 @@ use crate::error::hinted;
 use crate::geometry::{
     Distance, Embedding, Index, Optimiser, PenaltyTable, Scaling, Solver, TableConfig, TablePenalty, audit,
 };
+use crate::memory;
 use crate::model::{LatentModel, Variance};
 use crate::sampling::{Scheme, Seed};
 use crate::settings::Problem;
@@ -100,6 +101,8 @@ impl Kind for Stage {
                 format!("lower `k` to {} or less", rows - 1)
             )
         );
+        let bytes = memory::NUMBER * (rows * 2 * immersion.model.architecture.obs_dim) as f64;
+        memory::check(bytes, "a table of every step's prediction", "use fewer steps or fewer columns")?;
         let coarse = Solver::coarse(s.geodesic_segments, s.geodesic_steps);
         let config = TableConfig {
             distance: s.distance,

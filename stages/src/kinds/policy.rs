@@ -3,6 +3,7 @@
 use super::artifacts::{Artifact, TrainedPolicy};
 use super::kind::vectors_only;
 use super::metrics::{figure, metrics};
+use super::work::training_bytes;
 use super::{Context, Facts, Input, InputMetrics, Kind, Metrics, Work};
 use crate::data::{ActionCoding, Bounds, Dataset, Spec};
 use crate::envs::Env;
@@ -15,6 +16,7 @@ use crate::model::{LatentModel, Variance};
 use crate::policy::{Actor, Policy};
 use crate::sampling::Seed;
 use crate::settings::{self, Alternative, Field, Problem, Values};
+use crate::{memory, nn};
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
@@ -167,6 +169,22 @@ impl Kind for Stage {
                 Work::of_networks(es.steps, es.population * es.rollouts() * es.horizon, &[(&es.hidden, 20.0)])
             }
         })
+    }
+
+    fn memory(s: &Settings, columns: usize) -> f64 {
+        match s {
+            Settings::Sac(sac) => {
+                let round = if sac.reads_model() { sac.rollouts() } else { 0 };
+                3.0 * training_bytes(sac.batch_size, columns, &sac.hidden, 1)
+                    + memory::NUMBER * (round * (columns + sac.hidden.iter().max().unwrap_or(&0))) as f64
+            }
+            Settings::Bc(bc) => training_bytes(bc.batch_size, columns, &bc.hidden, 1),
+            Settings::Es(es) => {
+                let weights = nn::weight_count(columns, &es.hidden, 1) as f64;
+                memory::NUMBER * es.population as f64 * weights
+                    + training_bytes(es.batch_size, columns, &es.hidden, 1)
+            }
+        }
     }
 
     fn check(s: &Settings, facts: Facts) -> Result<Option<Spec>, Problem> {

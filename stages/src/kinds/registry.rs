@@ -7,6 +7,7 @@ use super::{
 use crate::data::Spec;
 use crate::data::source::Origin;
 use crate::envs::Env;
+use crate::memory;
 use crate::nn::Monitor;
 use crate::settings::{Alternative, Field, Problem, Settings, Values, keyed};
 use anyhow::Result;
@@ -49,6 +50,8 @@ pub struct KindInfo {
     pub all_inputs: &'static [Input],
     pub inputs: fn(&Values, Option<&Env>) -> Vec<Input>,
     pub work: fn(&Values, Option<&Env>) -> Option<Work>,
+    memory: fn(&Values, usize) -> f64,
+    pub refresh: fn(&Values, &InputMetrics, &mut Metrics, &mut [String]),
     pub rules_out: fn(&Values) -> &'static [&'static str],
     pub origins: fn(&Values) -> Vec<Origin>,
     pub awaits_download: fn(&Values) -> bool,
@@ -66,6 +69,25 @@ impl KindInfo {
         (self.run)(&keyed(&self.fields, values), context, folder)
     }
 
+    /// Refuses settings that cannot fit in memory, and blames the one whose default would save the most.
+    pub fn check_memory(&self, values: &Values, spec: Option<&Spec>) -> Result<(), Problem> {
+        let columns = spec.map_or(2, |spec| spec.obs_dim() + spec.action_dim());
+        let needed = (self.memory)(values, columns);
+        if memory::fits(needed) {
+            return Ok(());
+        }
+        let by_default = |field: &&Field| {
+            let mut values = values.clone();
+            values.insert(field.name.to_owned(), field.default_among(&values).clone());
+            (self.memory)(&values, columns) as u64
+        };
+        // A choice of method changes what the other settings mean.
+        let sizes = self.fields.iter().filter(|field| field.choices.is_empty());
+        let name = sizes.min_by_key(by_default).map_or("", |field| field.name);
+        let what = format!("with `{name}` at {}, it", values[name]);
+        memory::check(needed, &what, &format!("lower `{name}`")).map_err(|error| Problem::new(name, error))
+    }
+
     pub fn of<K: Kind>() -> Self {
         Self {
             name: K::NAME,
@@ -80,6 +102,8 @@ impl KindInfo {
             alternatives: K::Settings::alternatives,
             all_inputs: K::INPUTS,
             work: |values, env| K::work(&K::Settings::from_values(values), env),
+            memory: |values, columns| K::memory(&K::Settings::from_values(values), columns),
+            refresh: K::refresh,
             rules_out: |values| K::rules_out(&K::Settings::from_values(values)),
             origins: |values| K::origins(&K::Settings::from_values(values)),
             awaits_download: |values| K::awaits_download(&K::Settings::from_values(values)),

@@ -1,6 +1,7 @@
 //! Phase 2: the decoder's variance.
 
 use super::metrics::{figure, metrics};
+use super::work::training_bytes;
 use super::{Context, Input, Kind, Metrics, Work};
 use crate::arrays::stats;
 use crate::data::{Dataset, column_means};
@@ -66,6 +67,11 @@ impl Kind for Stage {
     fn work(s: &Settings, _: Option<&Env>) -> Option<Work> {
         let hidden = if s.method == Method::Mlp { &s.hidden[..] } else { &[s.centres] };
         Some(Work::of_networks(s.steps, s.batch_size, &[(hidden, 3.0)]))
+    }
+
+    fn memory(s: &Settings, columns: usize) -> f64 {
+        let hidden = if s.method == Method::Mlp { &s.hidden[..] } else { &[s.centres] };
+        training_bytes(s.batch_size, 1, hidden, columns)
     }
 
     fn run(s: &Settings, context: &Context) -> Result<(Variance, Metrics)> {

@@ -1,5 +1,6 @@
-//! A rough forecast of a stage's time, from its settings alone.
+//! A rough forecast of a stage's time and memory, from its settings alone.
 
+use crate::memory;
 use crate::nn::weight_count;
 
 /// The multiply-adds that one core makes in a second of training.
@@ -33,4 +34,11 @@ impl Work {
     pub fn of_sac(steps: usize, batch_size: usize, hidden: &[usize], actor_every: usize) -> Self {
         Self::of_networks(steps, batch_size, &[(hidden, 9.0 + 7.0 / actor_every as f64)])
     }
+}
+
+/// The least bytes that it takes to train a network on batches of `rows`: its weights with their gradient and
+/// Adam's two moments, and each layer's outputs with theirs.
+pub fn training_bytes(rows: usize, inputs: usize, hidden: &[usize], outputs: usize) -> f64 {
+    let units = inputs + hidden.iter().sum::<usize>() + outputs;
+    memory::NUMBER * (4.0 * weight_count(inputs, hidden, outputs) as f64 + 2.0 * rows as f64 * units as f64)
 }

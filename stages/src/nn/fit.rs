@@ -89,6 +89,9 @@ pub struct Training {
     pub steps: usize,
     pub seconds: f64,
     pub curves: Curves,
+    /// The quantities since the last point of the curves, where training was stopped between two.
+    #[serde(default)]
+    unlogged: BTreeMap<String, Vec<f32>>,
 }
 
 impl Training {
@@ -106,6 +109,10 @@ impl Training {
         self.curves.get(curve)?.last().map(|&(_, value)| value)
     }
 
+    fn point_is_due(&self, learner: &dyn Learner, last: usize) -> bool {
+        self.steps == last || self.steps.is_multiple_of(learner.log_every()) || learner.finished()
+    }
+
     /// Takes steps until the losses are due to be read, or there is a reason to stop.
     fn advance(&mut self, learner: &mut dyn Learner, last: usize, monitor: &dyn Monitor) -> Result<Pending> {
         let (start, mut pending) = (Instant::now(), Pending::new());
@@ -117,24 +124,25 @@ impl Training {
             }
             self.steps += 1;
             monitor.advance(1);
-            if self.steps == last
-                || self.steps.is_multiple_of(learner.log_every())
-                || learner.finished()
-                || monitor.stopping()
-            {
+            if self.point_is_due(learner, last) || monitor.stopping() {
                 self.seconds += start.elapsed().as_secs_f64();
                 return Ok(pending);
             }
         }
     }
 
-    /// Reads back the quantities that were gathered, and logs the mean of each.
-    fn log(&mut self, pending: Pending) -> Result<()> {
+    /// Reads back the quantities that were gathered, and if a point `is_due` logs the mean of each.
+    fn log(&mut self, pending: Pending, is_due: bool) -> Result<()> {
         let mut broken = Vec::new();
         for (name, (steps, tensors)) in pending {
             let values = values(Tensor::cat(tensors, 0));
             broken.extend(values.iter().position(|x| !x.is_finite()).map(|i| (steps[i], name)));
-            self.curves.entry(name.to_owned()).or_default().push((self.steps, stats::mean(values)));
+            self.unlogged.entry(name.to_owned()).or_default().extend(values);
+        }
+        if is_due {
+            for (name, values) in std::mem::take(&mut self.unlogged) {
+                self.curves.entry(name).or_default().push((self.steps, stats::mean(values)));
+            }
         }
         match broken.iter().min() {
             Some((step, name)) => {
@@ -164,7 +172,7 @@ pub fn fit(name: &str, learner: &mut dyn Learner, steps: usize, monitor: &dyn Mo
             None => training.advance(learner, steps, monitor),
         }?;
         let stopping = monitor.stopping();
-        training.log(pending)?;
+        training.log(pending, training.point_is_due(learner, steps))?;
         monitor.record(&training.curves);
         if stopping || (monitor.checkpoint_due() && training.steps < steps) {
             let mut out = ArraysWriter::default();

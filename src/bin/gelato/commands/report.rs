@@ -2,7 +2,7 @@
 
 use crate::arguments::{DEFAULT_FILE, Overrides};
 use anyhow::Result;
-use gelato::{ReportFormat, ReportOptions};
+use gelato::{Error, ReportFormat, ReportOptions};
 use itertools::Itertools;
 use std::io::Write;
 use std::path::PathBuf;
@@ -60,12 +60,24 @@ pub struct Report {
 }
 
 impl Report {
+    fn format(&self) -> Result<Option<Format>, Error> {
+        let named = self.format.or(self.json.then_some(Format::Json));
+        let Some(ending) = self.out.as_ref().and_then(|path| path.extension()).filter(|_| named.is_none())
+        else {
+            return Ok(named);
+        };
+        let ending = ending.to_string_lossy();
+        clap::ValueEnum::from_str(&ending, true).map(Some).map_err(|_| {
+            Error::invalid(format!("a report cannot be written as `.{ending}`"))
+                .hint("end the name in `.html`, `.csv`, `.md`, `.tex`, `.json` or `.txt`, or give `--format`")
+        })
+    }
+
     pub fn execute(self) -> Result<()> {
         let session = self.overrides.cache.session(None)?;
         let pipelines: Vec<_> =
             self.files.iter().map(|file| self.overrides.resolve(&session, file)).try_collect()?;
-        let by_extension = || clap::ValueEnum::from_str(self.out.as_ref()?.extension()?.to_str()?, true).ok();
-        let format = match self.format.or(self.json.then_some(Format::Json)).or_else(by_extension) {
+        let format = match self.format()? {
             None | Some(Format::Text) => ReportFormat::Text,
             Some(Format::Csv) => ReportFormat::Csv,
             Some(Format::Markdown) => ReportFormat::Markdown,
@@ -79,10 +91,14 @@ impl Report {
         };
         let options =
             ReportOptions { rows: self.rows, columns: self.columns, metric: self.metric, statistic, format };
-        let gelato::Report { contents, notes, .. } = session.report(&pipelines, &options)?;
-        crate::console::notes(&notes);
-        let Some(path) = &self.out else { return Ok(std::io::stdout().write_all(contents.as_bytes())?) };
-        gelato_cache::replace(&std::path::absolute(path)?, &[contents.as_bytes()])?;
+        let report = session.report(&pipelines, &options)?;
+        crate::console::notes(&report.notes);
+        let Some(path) =
+            self.out.filter(|path| !["-", "/dev/stdout"].iter().any(|name| path.as_os_str() == *name))
+        else {
+            return Ok(std::io::stdout().write_all(report.contents.as_bytes())?);
+        };
+        report.write(&path)?;
         Ok(writeln!(std::io::stdout(), "wrote {}", path.display())?)
     }
 }

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 pub struct Score {
     #[command(flatten)]
     target: Target,
-    /// Observations and actions, in any format that `dataset` reads
+    /// Observations and actions, in any format that `dataset` reads; `-` is the standard input
     #[arg(index = 2)]
     data: PathBuf,
     /// The penalty to score with, where the pipeline has several
@@ -20,12 +20,16 @@ pub struct Score {
     /// Add a column with the model's error on each row's successor
     #[arg(long)]
     error: bool,
+    /// Threads to compute on [default: the number of cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
+    threads: Option<u16>,
 }
 
 impl Score {
     pub fn execute(self) -> Result<()> {
-        let (session, pipeline) = self.target.open(None)?;
-        let scores = session.score(&pipeline, self.stage.as_deref(), &self.data, self.error)?;
+        let (session, pipeline) = self.target.open(self.threads)?;
+        let data = if self.data.as_os_str() == "-" { "/dev/stdin".into() } else { self.data };
+        let scores = session.score(&pipeline, self.stage.as_deref(), &data, self.error)?;
 
         let mut out = BufWriter::new(std::io::stdout().lock());
         let width = if self.error { 5 } else { 4 };

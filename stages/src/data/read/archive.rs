@@ -3,6 +3,7 @@
 use super::number::NumberType;
 use crate::arrays::Matrix;
 use crate::data::{Frame, Spec, limits};
+use crate::memory;
 use anyhow::{Context, Result, ensure};
 
 /// About this many numbers are decoded at a time, so that reading needs little memory of its own.
@@ -24,6 +25,14 @@ impl Header {
         ensure!(claimed <= room, "`{name}` claims the shape {shape:?}, which is more than the file holds");
         Ok(Self { shape: shape.iter().map(|&size| size as usize).collect(), number })
     }
+}
+
+/// The names that are `prefix` and a number, in the numbers' order.
+pub fn numbered<'a>(names: &'a [String], prefix: &str) -> Vec<(usize, &'a str)> {
+    let mut found: Vec<_> =
+        names.iter().filter_map(|name| Some((name.strip_prefix(prefix)?.parse().ok()?, &name[..]))).collect();
+    found.sort_unstable();
+    found
 }
 
 pub trait Archive {
@@ -54,13 +63,21 @@ pub trait Archive {
         })
     }
 
-    /// An array's rows and columns. A list is one column, a scalar one row of it, and a frame one row.
-    fn size(&self, name: &str) -> Result<(usize, usize)> {
-        let (shape, frame) = (self.header(name)?.shape, self.frame(name)?);
+    /// The length of an array's first axis, and the numbers under each of its places. A scalar has one of each.
+    fn extent(&self, name: &str) -> Result<(usize, usize)> {
+        let shape = self.header(name)?.shape;
         let (rows, cols) = (shape.first().copied().unwrap_or(1), shape.iter().skip(1).product());
         ensure!(cols > 0, "`{name}` has shape {shape:?}, but should have one row for each step");
-        let check = if frame.is_some() { limits::check_cells } else { limits::check_size };
-        check(rows, cols).with_context(|| format!("`{name}` is too large"))?;
+        limits::check_cells(rows, cols).with_context(|| format!("`{name}` is too large"))?;
+        Ok((rows, cols))
+    }
+
+    /// An array's rows and columns. A list is one column, a scalar one row of it, and a frame one row.
+    fn size(&self, name: &str) -> Result<(usize, usize)> {
+        let (frame, (rows, cols)) = (self.frame(name)?, self.extent(name)?);
+        if frame.is_none() {
+            limits::check_size(rows, cols).with_context(|| format!("`{name}` is too large"))?;
+        }
         Ok((rows, cols))
     }
 
@@ -101,8 +118,8 @@ pub trait Archive {
 
     fn matrix(&self, name: &str) -> Result<Matrix> {
         let (rows, cols) = self.size(name)?;
-        let mut values = Vec::new();
-        values.try_reserve_exact(rows * cols).with_context(|| format!("`{name}` does not fit in memory"))?;
+        memory::check(memory::NUMBER * (rows * cols) as f64, &format!("`{name}`"), "use a part of the data")?;
+        let mut values = Vec::with_capacity(rows * cols);
         self.each_row(name, &mut |_, row| values.extend_from_slice(row))?;
         Ok(Matrix::new(values, cols))
     }

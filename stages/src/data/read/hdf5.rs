@@ -55,9 +55,14 @@ impl Hdf5 {
     }
 
     fn array(&self, name: &str) -> Result<Dataset> {
-        let array = match name.split_once('/') {
-            Some((group, name)) => self.group.group(group).and_then(|group| group.dataset(name)),
-            None => self.group.dataset(name),
+        let (groups, last) = name.rsplit_once('/').unwrap_or(("", name));
+        let mut groups = groups.split('/').filter(|group| !group.is_empty());
+        let array = match groups.next() {
+            Some(first) => self
+                .group
+                .group(first)
+                .and_then(|first| groups.try_fold(first, |outer, name| outer.group(name))?.dataset(last)),
+            None => self.group.dataset(last),
         };
         array.with_context(|| format!("cannot open the array `{name}`"))
     }
@@ -97,7 +102,7 @@ impl Archive for Hdf5 {
     }
 
     fn check_written(&self, name: &str) -> Result<()> {
-        let (array, (rows, _)) = (self.array(name)?, self.size(name)?);
+        let (array, (rows, _)) = (self.array(name)?, self.extent(name)?);
         let Some(chunk) = array.chunks().filter(|_| rows > 0 && array.ndim() > 0) else { return Ok(()) };
         // Chunks that were never written read as zeros. Counting chunks decompresses them all, so
         // it is done only when the last row gives cause.
@@ -125,7 +130,7 @@ impl Archive for Hdf5 {
     }
 
     fn stream(&self, name: &str, sink: Sink) -> Result<()> {
-        let (array, (rows, cols)) = (self.array(name)?, self.size(name)?);
+        let (array, (rows, cols)) = (self.array(name)?, self.extent(name)?);
         let damaged = || format!("`{name}` is damaged");
         if rows * cols <= BLOCK {
             return sink(

@@ -1,13 +1,14 @@
 //! Minari's dataset folders. An episode of `T` steps has `T + 1` observations.
 
-use super::archive::Archive;
+use super::archive::{Archive, numbered};
 use super::hdf5::Hdf5;
+use super::space::{Leaf, Space};
 use crate::arrays::Matrix;
-use crate::data::{Bounds, Logs, Spec, limits};
-use crate::data::{Loaded, arrow};
+use crate::data::{Loaded, Logs, Spec, arrow, limits, listed};
 use crate::error::hinted;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 /// The folder that holds the files, given the dataset's or that folder itself.
@@ -23,66 +24,15 @@ pub struct Metadata {
     observation_space: String,
     action_space: String,
     pub env_spec: Option<String>,
+    /// The environment that policies are meant to be scored in, where that is another.
+    pub eval_env_spec: Option<String>,
+    /// Python packages, as pip takes them.
+    pub requirements: Option<Vec<String>>,
+    /// Whether pictures are stored as JPEG.
+    #[serde(default)]
+    jpeg_encoding: bool,
     pub ref_min_score: Option<f64>,
     pub ref_max_score: Option<f64>,
-}
-
-#[derive(Deserialize)]
-struct Space {
-    #[serde(rename = "type")]
-    kind: String,
-    #[serde(default)]
-    shape: Vec<usize>,
-    low: Option<Nested<f64>>,
-    high: Option<Nested<f64>>,
-    n: Option<usize>,
-    subspaces: Option<Nested<Box<Space>>>,
-}
-
-/// Lists and tables, to any depth.
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Nested<T> {
-    List(Vec<Nested<T>>),
-    One(T),
-    Table(std::collections::BTreeMap<String, Nested<T>>),
-}
-
-impl<T> Nested<T> {
-    fn flat(&self) -> Vec<&T> {
-        match self {
-            Self::One(item) => vec![item],
-            Self::List(items) => items.iter().flat_map(Self::flat).collect(),
-            Self::Table(items) => items.values().flat_map(Self::flat).collect(),
-        }
-    }
-}
-
-impl Space {
-    /// JSON5, because the bounds hold bare `Infinity`.
-    fn parse(text: &str) -> Result<Self> {
-        json5::from_str(text).context("a space in its metadata cannot be read")
-    }
-
-    fn dim(&self) -> Result<usize> {
-        match (&self.kind[..], &self.subspaces, &self.shape[..]) {
-            (_, Some(parts), _) => parts.flat().into_iter().map(|part| part.dim()).sum(),
-            ("Box", _, &[dim]) => Ok(dim),
-            ("Box" | "Discrete", _, []) => Ok(1),
-            (kind, _, shape) => {
-                bail!("it has a `{kind}` space of shape {shape:?}, and only vectors are read")
-            }
-        }
-    }
-
-    fn bounds(&self) -> Option<Bounds> {
-        let [low, high] = [&self.low, &self.high]
-            .map(|edge| Some(edge.as_ref()?.flat().into_iter().map(|&x| x as f32).collect::<Vec<_>>()));
-        let (low, high) = (low?, high?);
-        let sound = [low.len(), high.len()] == [self.dim().ok()?; 2]
-            && low.iter().zip(&high).all(|(low, high)| low <= high && (high - low).is_finite());
-        sound.then_some(Bounds { low, high })
-    }
 }
 
 impl Metadata {
@@ -112,6 +62,7 @@ impl Metadata {
             "observation_space",
             "action_space",
             "env_spec",
+            "eval_env_spec",
             "ref_min_score",
             "ref_max_score",
         ];
@@ -120,13 +71,22 @@ impl Metadata {
             .context("`metadata.json` is missing, and `main_data.hdf5` does not stand in for it")
     }
 
+    pub fn has_dict(&self) -> bool {
+        Space::parse(&self.observation_space).is_ok_and(|space| space.has_dict())
+    }
+
     pub fn spec(&self) -> Result<Spec> {
-        let (obs_dim, actions) =
-            (Space::parse(&self.observation_space)?.dim()?, Space::parse(&self.action_space)?);
-        Ok(match actions.n {
-            Some(count) => Spec::discrete(obs_dim, Some(count)),
-            None => Spec::continuous(obs_dim, actions.dim()?, actions.bounds()),
-        })
+        self.spaces()?.spec()
+    }
+
+    fn spaces(&self) -> Result<Spaces> {
+        let (observations, actions) =
+            (Space::parse(&self.observation_space)?, Space::parse(&self.action_space)?);
+        ensure!(
+            !(self.jpeg_encoding && observations.is_picture()),
+            hinted("its observations are stored as JPEG", "save the dataset with `jpeg_encoding=False`")
+        );
+        Ok(Spaces { observations, actions })
     }
 
     /// The file of one episode, in a dataset that has one for each.
@@ -138,16 +98,124 @@ impl Metadata {
     }
 }
 
+struct Spaces {
+    observations: Space,
+    actions: Space,
+}
+
+/// Gives the numbers that an episode stores under a name, such as `rewards` or `observations/position`.
+type Stored<'a> = &'a dyn Fn(&str) -> Result<Matrix>;
+
+impl Spaces {
+    /// The members of an observation that are read, and those that are not: text, and pictures beside other members.
+    fn members(&self) -> (Vec<Leaf<'_>>, Vec<Leaf<'_>>) {
+        let is_read =
+            |leaf: &Leaf| leaf.space.has_numbers() && (leaf.path.is_empty() || !leaf.space.is_picture());
+        self.observations.leaves().into_iter().partition(is_read)
+    }
+
+    fn spec(&self) -> Result<Spec> {
+        let obs_dim =
+            self.members().0.iter().map(|leaf| leaf.space.observed_size()).fold(0, usize::saturating_add);
+        ensure!(
+            obs_dim > 0,
+            "its observations are a `{}` space that holds no vector",
+            self.observations.kind()
+        );
+        let actions = self.actions.leaves();
+        if let Some(odd) = actions.iter().find(|leaf| !leaf.space.has_numbers()) {
+            anyhow::bail!("its actions have a `{}` space, which holds no numbers", odd.space.kind());
+        }
+        let action_dim = actions.iter().map(|leaf| leaf.space.stored_size()).fold(0, usize::saturating_add);
+        let frame = self.observations.frame().map(|(frame, _)| frame);
+        limits::check_size(0, if frame.is_some() { action_dim } else { obs_dim.max(action_dim) })?;
+        let spec = match (self.actions.kind(), &self.actions.choices()[..]) {
+            ("Discrete", &[(_, count)]) => Spec::discrete(obs_dim, Some(count)),
+            _ => Spec::continuous(obs_dim, action_dim, self.actions.bounds()),
+        };
+        Ok(spec.seeing(frame))
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let unread: Vec<String> =
+            self.members().1.iter().map(|leaf| leaf.name("observations", '/', "")).collect();
+        let has_choices = self.actions.kind() != "Discrete"
+            && self.actions.leaves().iter().any(|leaf| leaf.space.kind() != "Box");
+        let notes = [
+            (!unread.is_empty()).then(|| format!("text and pictures are left out: {}", listed(&unread, 8))),
+            has_choices.then(|| "its actions hold several choices, which are taken as amounts".to_owned()),
+        ];
+        notes.into_iter().flatten().collect()
+    }
+
+    /// `index_prefix` stands before the number of a Tuple's member. With `padded`, every array has a row for the
+    /// final observation.
+    fn episode(&self, stored: Stored, index_prefix: &str, padded: bool) -> Result<Logs> {
+        let side_by_side = |root: &str,
+                            leaves: Vec<Leaf>,
+                            convert: &dyn Fn(&Space, Matrix) -> Result<Matrix>| {
+            let member = |leaf: &Leaf| {
+                let name = leaf.name(root, '/', index_prefix);
+                let (values, size) = (stored(&name)?, leaf.space.stored_size());
+                ensure!(
+                    values.cols() == size,
+                    "its metadata claims {size} numbers for `{name}`, which has {}",
+                    values.cols()
+                );
+                convert(leaf.space, values).with_context(|| format!("`{name}`"))
+            };
+            let members = leaves.iter().map(member).collect::<Result<Vec<_>>>()?;
+            Matrix::side_by_side(&members).with_context(|| format!("the parts of `{root}` differ in length"))
+        };
+        let unpadded = |rows: Matrix| rows.select(0..rows.rows().saturating_sub(padded.into()));
+        let mut observations = side_by_side("observations", self.members().0, &Space::observed)?;
+        if let Some((frame, true)) = self.observations.frame() {
+            let interleaved = observations.clone();
+            for (row, pixels) in interleaved.iter().enumerate() {
+                pixels
+                    .iter()
+                    .enumerate()
+                    .for_each(|(i, &value)| observations.row_mut(row)[frame.place(i)] = value);
+            }
+        }
+        let mut actions = unpadded(side_by_side("actions", self.actions.leaves(), &|_, values| Ok(values))?);
+        if let ("Discrete", &[(start, _)]) = (self.actions.kind(), &self.actions.choices()[..]) {
+            actions = actions.map(|_, choice| choice - start as f32);
+        }
+        let (rewards, terminations) = (unpadded(stored("rewards")?), unpadded(stored("terminations")?));
+
+        let steps = actions.rows();
+        ensure!(
+            observations.rows() == steps + 1,
+            "`actions` has {steps} rows, so `observations` should have {}, not {}",
+            steps + 1,
+            observations.rows()
+        );
+        for (name, rows) in
+            [("rewards", rewards.values().len()), ("terminations", terminations.values().len())]
+        {
+            ensure!(rows == steps, "`actions` has {steps} rows, but `{name}` has {rows}");
+        }
+        Ok(match terminations.values().last() {
+            Some(&terminal) => {
+                Logs::episode(&observations, actions, rewards.values().to_vec(), terminal != 0.0)
+            }
+            None => Logs::empty(observations.cols(), actions.cols()),
+        })
+    }
+}
+
 pub fn read(path: &Path) -> Result<Loaded> {
     let (folder, metadata) = (data_folder(path), Metadata::read(path)?);
-    let spec = metadata.spec()?;
+    let spaces = metadata.spaces()?;
+    let spec = spaces.spec()?;
     let (episodes, layout) = if metadata.episode_file(0).is_some() {
         let names = std::fs::read_dir(&folder)?
             .map(|item| Ok(item?.file_name().to_string_lossy().into_owned()))
             .collect::<Result<Vec<_>>>()?;
         let episode = |(i, _)| {
             let name = metadata.episode_file(i).expect("there is one for each episode");
-            from_arrow(&folder.join(&name)).with_context(|| format!("`{name}`"))
+            from_arrow(&folder.join(&name), &spaces).with_context(|| format!("`{name}`"))
         };
         (
             numbered(&names, "").into_iter().map(episode).collect::<Result<Vec<_>>>()?,
@@ -156,7 +224,7 @@ pub fn read(path: &Path) -> Result<Loaded> {
     } else {
         let file = Hdf5::open(&folder.join("main_data.hdf5"))?;
         let episode = |(_, name)| {
-            file.group(name).and_then(|group| from_hdf5(&group)).with_context(|| format!("`{name}`"))
+            file.group(name).and_then(|group| from_hdf5(&group, &spaces)).with_context(|| format!("`{name}`"))
         };
         (numbered(file.names(), "episode_").into_iter().map(episode).collect::<Result<_>>()?, "Minari, HDF5")
     };
@@ -169,97 +237,56 @@ pub fn read(path: &Path) -> Result<Loaded> {
             )
         );
     }
-    let logs = Logs::join_checked(episodes, "episode")?;
-    let sizes = [logs.observations.cols(), logs.actions.cols()];
-    ensure!(
-        sizes == [spec.obs_dim(), spec.action_dim()],
-        "its metadata claims {spec}, but their sizes are {} and {}",
-        sizes[0],
-        sizes[1]
-    );
-    Ok(Loaded::new(logs, spec, layout))
-}
-
-/// The names that are `prefix` and a number, in the numbers' order.
-fn numbered<'a>(names: &'a [String], prefix: &str) -> Vec<(usize, &'a str)> {
-    let mut found: Vec<_> =
-        names.iter().filter_map(|name| Some((name.strip_prefix(prefix)?.parse().ok()?, &name[..]))).collect();
-    found.sort_unstable();
-    found
-}
-
-fn episode(observations: &Matrix, actions: Matrix, rewards: Vec<f32>, terminations: &[bool]) -> Result<Logs> {
-    let steps = actions.rows();
-    ensure!(
-        observations.rows() == steps + 1,
-        "`actions` has {steps} rows, so `observations` should have {}, not {}",
-        steps + 1,
-        observations.rows()
-    );
-    for (name, rows) in [("rewards", rewards.len()), ("terminations", terminations.len())] {
-        ensure!(rows == steps, "`actions` has {steps} rows, but `{name}` has {rows}");
-    }
-    Ok(match terminations.last() {
-        Some(&terminal) => Logs::episode(observations, actions, rewards, terminal),
-        None => Logs::empty(observations.cols(), actions.cols()),
+    Ok(Loaded {
+        notes: spaces.notes(),
+        ..Loaded::new(Logs::join_checked(episodes, "episode")?, spec, layout)
     })
 }
 
-fn from_hdf5(group: &Hdf5) -> Result<Logs> {
-    episode(
-        &flattened(group, "observations", 0)?,
-        flattened(group, "actions", 0)?,
-        group.column("rewards")?,
-        &group.flags("terminations")?,
-    )
+/// `values`, row by row, once each is known to be usable.
+fn checked(name: &str, values: impl Iterator<Item = f64>, cols: usize) -> Result<Matrix> {
+    let check = |(at, value)| {
+        limits::check_value(value)
+            .with_context(|| format!("`{name}`, row {}, column {}", at / cols, at % cols))
+    };
+    let values = values.enumerate().map(check).collect::<Result<Vec<_>>>()?;
+    ensure!(values.len().is_multiple_of(cols), "`{name}` is damaged");
+    Ok(Matrix::new(values, cols))
 }
 
-/// An array, or the members of a Dict or Tuple space side by side, in Gymnasium's order.
-fn flattened(group: &Hdf5, name: &str, depth: usize) -> Result<Matrix> {
-    let Some(inner) = group.group(name).ok().filter(|_| depth < 8) else { return group.matrix(name) };
-    let mut members: Vec<&str> = inner.names().iter().map(String::as_str).collect();
-    members.sort_by_key(|member| {
-        (member.strip_prefix("_index_").and_then(|i| i.parse::<usize>().ok()), *member)
-    });
-    let parts =
-        members.into_iter().map(|member| flattened(&inner, member, depth + 1)).collect::<Result<Vec<_>>>()?;
-    ensure!(
-        parts.first().is_some_and(|first| parts.iter().all(|part| part.rows() == first.rows())),
-        "the parts of `{name}` differ in length"
-    );
-    let rows = (0..parts[0].rows())
-        .map(|row| parts.iter().flat_map(|part| part.row(row)).copied().collect::<Vec<_>>());
-    Ok(Matrix::from_rows(parts.iter().map(Matrix::cols).sum(), rows))
+fn from_hdf5(group: &Hdf5, spaces: &Spaces) -> Result<Logs> {
+    let stored = |name: &str| {
+        let mut values = Vec::new();
+        group.stream(name, &mut |block| {
+            values.extend_from_slice(block);
+            Ok(())
+        })?;
+        checked(name, values.into_iter(), group.extent(name)?.1)
+    };
+    spaces.episode(&stored, "_index_", false)
 }
 
 /// Every column has `T + 1` rows. In the last, all but the observation is padding.
-fn from_arrow(path: &Path) -> Result<Logs> {
-    const NAMES: [&str; 4] = ["observations", "actions", "rewards", "terminations"];
-    let mut arrays: [Vec<Vec<f64>>; 4] = Default::default();
+fn from_arrow(path: &Path, spaces: &Spaces) -> Result<Logs> {
+    let mut fields = HashMap::<String, Vec<Vec<f64>>>::new();
     for batch in arrow::open(path)? {
         let leaves = arrow::leaves(&batch?)?;
-        for (name, columns) in NAMES.into_iter().zip(&mut arrays) {
-            for (col, leaf) in leaves.iter().filter(|leaf| leaf.name.starts_with(name)).enumerate() {
-                columns.resize(columns.len().max(col + 1), Vec::new());
-                columns[col].extend(leaf.numbers()?);
+        for field in leaves.chunk_by(|a, b| a.field == b.field).filter(|field| field[0].is_numeric()) {
+            let columns = fields.entry(field[0].field.clone()).or_default();
+            columns.resize(field.len(), Vec::new());
+            for (column, leaf) in columns.iter_mut().zip(field) {
+                column.extend(leaf.numbers()?);
             }
         }
     }
-    let matrix = |i: usize, padding: usize| {
-        let (name, columns) = (NAMES[i], &arrays[i]);
-        let rows = columns
-            .iter()
-            .map(Vec::len)
-            .min()
-            .with_context(|| format!("there is no column `{name}`"))?
-            .saturating_sub(padding);
-        let cells = (0..rows).flat_map(|row| (0..columns.len()).map(move |col| (row, col)));
-        let check = |(row, col): (usize, usize)| {
-            limits::check_value(columns[col][row])
-                .with_context(|| format!("`{name}`, row {row}, column {col}"))
-        };
-        anyhow::Ok(Matrix::new(cells.map(check).collect::<Result<Vec<_>>>()?, columns.len()))
+    let stored = |name: &str| {
+        let columns = fields.get(name).with_context(|| format!("there is no column of numbers `{name}`"))?;
+        let rows = columns.iter().map(Vec::len).min().unwrap_or(0);
+        let is_padding = |row: usize| row + 1 == rows && !name.starts_with("observations");
+        let values = (0..rows).flat_map(|row| {
+            columns.iter().map(move |column| if is_padding(row) { 0.0 } else { column[row] })
+        });
+        checked(name, values, columns.len())
     };
-    let terminations: Vec<bool> = matrix(3, 1)?.values().iter().map(|&flag| flag != 0.0).collect();
-    episode(&matrix(0, 0)?, matrix(1, 1)?, matrix(2, 1)?.values().to_vec(), &terminations)
+    spaces.episode(&stored, "", true)
 }

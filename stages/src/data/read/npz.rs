@@ -70,7 +70,7 @@ impl Archive for Npz {
     }
 
     fn stream(&self, name: &str, sink: Sink) -> Result<()> {
-        let (rows, cols) = self.size(name)?;
+        let (rows, cols) = self.extent(name)?;
         self.with_array(name, |Header { number, shape }, fortran, bytes| {
             // Where a row's `col`th number lies when the first axis runs fastest.
             let reversed = |col: usize| {

@@ -1,5 +1,6 @@
 //! D4RL's names, its folder and its addresses.
 
+use super::download::Download;
 use super::{Origin, Remote, home_folder};
 use crate::error::hinted;
 use crate::nn::Monitor;
@@ -50,11 +51,18 @@ pub fn find(name: &str) -> Result<Option<PathBuf>> {
 
 pub fn fetch(name: &str, remote: &Remote, monitor: &dyn Monitor) -> Result<()> {
     let (path, local) = places(name)?;
-    remote.download(&remote.address(SERVER, &path), &local, checksum(&path), monitor)
+    let addresses = remote.addresses(SERVER, &path, file_name(&path));
+    Download {
+        addresses,
+        file: &local,
+        by_hand: &local,
+        sha256: remote.sha256.as_deref().or(checksum(&path)),
+    }
+    .run(monitor)
 }
 
 pub fn origin(name: &str) -> Option<Origin> {
-    parse(name).map(|(task, _)| Origin { env: task.to_owned(), options: Default::default(), reference: None })
+    parse(name).map(|(task, _)| Origin { env: task.to_owned(), is_default: true, ..Origin::default() })
 }
 
 #[cfg(test)]

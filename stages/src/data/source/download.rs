@@ -2,14 +2,44 @@
 
 use crate::error::hinted;
 use crate::nn::{Interrupted, Monitor};
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use sha2::{Digest, Sha256};
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::Path;
-use std::time::Duration;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant, SystemTime};
+use ureq::config::RedirectAuthHeaders;
+use ureq::http::StatusCode;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
+const HUB: &str = "https://huggingface.co";
 const PATIENCE: Duration = Duration::from_secs(30);
+/// A server that is busy or failing is asked again this many times, after 1, 2, 4… seconds unless it names a wait.
+const RETRIES: u32 = 5;
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
+
+static AGENT: LazyLock<ureq::Agent> = LazyLock::new(|| {
+    // `ring` builds in a fraction of the default provider's time, and public data needs no
+    // post-quantum secrecy. Installing fails only if it was done already.
+    #[allow(deprecated)]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    // The system's roots hold a company's own, and the bundled ones serve a container that has none.
+    let system = rustls_native_certs::load_native_certs().certs;
+    let roots = system
+        .iter()
+        .chain(webpki_root_certs::TLS_SERVER_ROOT_CERTS)
+        .map(|root| Certificate::from_der(root).to_owned());
+    let config = ureq::Agent::config_builder()
+        .tls_config(
+            TlsConfig::builder().root_certs(RootCerts::new_with_certs(&roots.collect::<Vec<_>>())).build(),
+        )
+        .redirect_auth_headers(RedirectAuthHeaders::SameHost)
+        .http_status_as_error(false)
+        .timeout_connect(Some(PATIENCE))
+        .timeout_per_read(Some(PATIENCE));
+    config.build().new_agent()
+});
 
 /// The user's settings for downloads.
 #[derive(Clone, Debug, Default)]
@@ -20,47 +50,78 @@ pub struct Remote {
     pub sha256: Option<String>,
 }
 
+/// One file to fetch.
+pub(super) struct Download<'a> {
+    /// Each is tried if the one before has no such file.
+    pub addresses: Vec<String>,
+    pub file: &'a Path,
+    /// Where a user who fetches the file some other way should put it.
+    pub by_hand: &'a Path,
+    pub sha256: Option<&'a str>,
+}
+
+/// A server's answer that is no file.
+#[derive(Debug)]
+struct Refusal {
+    status: StatusCode,
+    /// Its `Retry-After`.
+    wait: Option<Duration>,
+}
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "the server answered {}", self.status)?;
+        self.wait.iter().try_for_each(|wait| write!(f, ", and asks for a wait of {} s", wait.as_secs()))
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+fn status_of(error: &anyhow::Error) -> Option<u16> {
+    error.downcast_ref::<Refusal>().map(|refusal| refusal.status.as_u16())
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// Hugging Face's hub, or what `HF_ENDPOINT` puts in its place.
+pub(super) fn hub() -> String {
+    variable("HF_ENDPOINT").as_deref().unwrap_or(HUB).trim_end_matches('/').to_owned()
+}
+
 impl Remote {
-    pub(super) fn address(&self, server: &str, path: &str) -> String {
-        let mirror = self
-            .mirror
-            .clone()
-            .or_else(|| std::env::var("GELATO_MIRROR").ok())
-            .filter(|mirror| !mirror.is_empty());
-        format!("{}/{path}", mirror.as_deref().unwrap_or(server).trim_end_matches('/'))
-    }
-
-    pub(super) fn download(
-        &self,
-        url: &str,
-        file: &Path,
-        known: Option<&str>,
-        monitor: &dyn Monitor,
-    ) -> Result<()> {
-        self.download_as(url, file, file, known, monitor)
-    }
-
-    /// `by_hand` is where a user who fetches the file some other way should put it.
-    pub(super) fn download_as(
-        &self,
-        url: &str,
-        file: &Path,
-        by_hand: &Path,
-        known: Option<&str>,
-        monitor: &dyn Monitor,
-    ) -> Result<()> {
-        fetch(url, file, self.sha256.as_deref().or(known), monitor).map_err(|error| {
-            match error.is::<Interrupted>() {
-                true => error,
-                false => anyhow!(hinted(
-                    format!("cannot download {url}: {error:#}"),
-                    format!(
-                        "run again to resume, set `mirror`, or put the file at `{}` yourself",
-                        by_hand.display()
-                    )
-                )),
+    /// A mirror may have the `server`'s `path`, or be a plain copy of a user's folder, which has the file at `plain`.
+    pub(super) fn addresses(&self, server: &str, path: &str, plain: &str) -> Vec<String> {
+        match self.mirror.clone().or_else(|| variable("GELATO_MIRROR")).filter(|mirror| !mirror.is_empty()) {
+            Some(mirror) => {
+                [path, plain].map(|path| format!("{}/{path}", mirror.trim_end_matches('/'))).to_vec()
             }
-        })
+            None => vec![format!("{server}/{path}")],
+        }
+    }
+}
+
+impl Download<'_> {
+    pub fn run(self, monitor: &dyn Monitor) -> Result<()> {
+        let Self { addresses, file, by_hand, sha256 } = self;
+        let mut faults = Vec::new();
+        let mut hint = "run again to resume, set `mirror`";
+        for url in addresses {
+            let Err(error) = fetch(&url, file, sha256, monitor) else { return Ok(()) };
+            ensure!(!error.is::<Interrupted>(), Interrupted);
+            faults.push(format!("{url}: {error:#}"));
+            match status_of(&error) {
+                // A bucket answers 403 for a file that it does not have.
+                Some(401 | 403) if url.starts_with(&hub()) => {
+                    hint = "set `HF_TOKEN` to a token that may read it"
+                }
+                Some(403 | 404) => {}
+                _ => break,
+            }
+        }
+        let hint = format!("{hint}, or put the file at `{}` yourself", by_hand.display());
+        bail!(hinted(format!("cannot download {}", faults.join("; nor ")), hint))
     }
 }
 
@@ -102,19 +163,57 @@ fn fetch(url: &str, file: &Path, sha256: Option<&str>, monitor: &dyn Monitor) ->
     Ok(fs::rename(partial, file)?)
 }
 
+type Response = ureq::http::Response<ureq::Body>;
+
+/// Asks for a file from its byte `start`, and again while the server is busy.
+fn ask(url: &str, start: u64, monitor: &dyn Monitor) -> Result<Response> {
+    // The token is the hub's alone, and never goes to a mirror that a pipeline file names.
+    let token = variable("HF_TOKEN").filter(|_| url.starts_with(&format!("{}/", hub())));
+    let headers = [
+        (start > 0).then(|| ("Range", format!("bytes={start}-"))),
+        token.map(|token| ("Authorization", format!("Bearer {}", token.trim()))),
+    ];
+    let mut retries = 0;
+    loop {
+        let request = headers
+            .iter()
+            .flatten()
+            .fold(AGENT.get(url), |request, (name, value)| request.header(*name, value));
+        let response = request.call()?;
+        let wait = retry_after(&response).unwrap_or(Duration::from_secs(1 << retries));
+        if !matches!(response.status().as_u16(), 408 | 429 | 500..)
+            || retries == RETRIES
+            || wait > LONGEST_WAIT
+        {
+            return Ok(response);
+        }
+        monitor.info(&format!(
+            "the server answered {}; asking again in {} s",
+            response.status(),
+            wait.as_secs()
+        ));
+        let end = Instant::now() + wait;
+        while Instant::now() < end {
+            monitor.tick(0)?;
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        retries += 1;
+    }
+}
+
+/// The header holds seconds, or a date.
+fn retry_after(response: &Response) -> Option<Duration> {
+    let text = response.headers().get("Retry-After")?.to_str().ok()?.trim();
+    let until = || {
+        let moment = SystemTime::from(chrono::DateTime::parse_from_rfc2822(text).ok()?);
+        Some(moment.duration_since(SystemTime::now()).unwrap_or_default())
+    };
+    text.parse().ok().map(Duration::from_secs).or_else(until)
+}
+
 fn append_rest(url: &str, part: &mut File, monitor: &dyn Monitor) -> Result<()> {
-    // `ring` builds in a fraction of the default provider's time, and public data needs no
-    // post-quantum secrecy. Installing fails only if it was done already.
-    #[allow(deprecated)]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let config = ureq::Agent::config_builder()
-        .http_status_as_error(false)
-        .timeout_connect(Some(PATIENCE))
-        .timeout_per_read(Some(PATIENCE));
     let mut have = part.metadata()?.len();
-    let request = config.build().new_agent().get(url);
-    let response =
-        if have > 0 { request.header("Range", format!("bytes={have}-")) } else { request }.call()?;
+    let response = ask(url, have, monitor)?;
     let range =
         response.headers().get("Content-Range").and_then(|range| range.to_str().ok()).unwrap_or_default();
     match response.status().as_u16() {
@@ -130,7 +229,7 @@ fn append_rest(url: &str, part: &mut File, monitor: &dyn Monitor) -> Result<()> 
             part.set_len(0)?;
             have = 0;
         }
-        _ => bail!("the server answered {}", response.status()),
+        _ => bail!(Refusal { status: response.status(), wait: retry_after(&response) }),
     }
     let total = have + response.body().content_length().unwrap_or(0);
     monitor.begin(

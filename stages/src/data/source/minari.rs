@@ -1,5 +1,6 @@
 //! Minari's ids, its folder and its addresses.
 
+use super::download::{Download, hub};
 use super::{Origin, Remote, home_folder};
 use crate::data::read::minari::Metadata;
 use crate::error::hinted;
@@ -8,7 +9,6 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 
-const HUB: &str = "https://huggingface.co";
 const OWNER: &str = "farama-minari";
 
 fn folder(id: &str) -> Result<PathBuf> {
@@ -48,27 +48,22 @@ pub fn fetch(id: &str, remote: &Remote, monitor: &dyn Monitor) -> Result<()> {
     let (repository, within) =
         id.split_once('/').map_or((id, String::new()), |(repository, rest)| (repository, format!("{rest}/")));
     let data = folder(id)?.join("data");
-    let address = |name: &str| {
-        remote.address(HUB, &format!("datasets/{owner}/{repository}/resolve/main/{within}data/{name}"))
+    let download = |name: &str, to: &str, sha256: Option<&str>| {
+        let on_the_hub = format!("datasets/{owner}/{repository}/resolve/main/{within}data/{name}");
+        let addresses = remote.addresses(&hub(), &on_the_hub, &format!("{id}/data/{name}"));
+        Download { addresses, file: &data.join(to), by_hand: &data.join(name), sha256 }.run(monitor)
     };
-    let unchecked = Remote { sha256: None, ..remote.clone() };
 
-    unchecked.download_as(
-        &address("metadata.json"),
-        &data.join(PENDING),
-        &data.join("metadata.json"),
-        None,
-        monitor,
-    )?;
+    download("metadata.json", PENDING, None)?;
     let metadata = Metadata::parse(&std::fs::read(data.join(PENDING))?)
         .inspect_err(|_| drop(std::fs::remove_file(data.join(PENDING))))?;
     if metadata.episode_file(0).is_none() {
-        remote.download(&address("main_data.hdf5"), &data.join("main_data.hdf5"), None, monitor)?;
+        download("main_data.hdf5", "main_data.hdf5", remote.sha256.as_deref())?;
     }
     for episode in 0..metadata.total_episodes.unwrap_or(0.0) as usize {
         let Some(file) = metadata.episode_file(episode) else { break };
         for name in [file, format!("{episode}/metadata.json")] {
-            unchecked.download(&address(&name), &data.join(&name), None, monitor)?;
+            download(&name, &name, None)?;
         }
     }
     // Another run may have finished the same download a moment ago.
@@ -78,7 +73,13 @@ pub fn fetch(id: &str, remote: &Remote, monitor: &dyn Monitor) -> Result<()> {
 
 pub fn origin(folder: &Path) -> Option<Origin> {
     let metadata = Metadata::read(folder).ok()?;
-    let spec: Value = json5::from_str(metadata.env_spec.as_ref()?).ok()?;
+    let unnamed = Origin { has_dict: metadata.has_dict(), ..Origin::default() };
+    let spec = metadata.eval_env_spec.as_ref().or(metadata.env_spec.as_ref());
+    let Some(spec) =
+        spec.and_then(|spec| json5::from_str::<Value>(spec).ok()).filter(|spec| spec["id"].is_string())
+    else {
+        return Some(unnamed);
+    };
     // Importing the package that holds an environment is what registers its id.
     let package = spec["entry_point"]
         .as_str()
@@ -91,6 +92,9 @@ pub fn origin(folder: &Path) -> Option<Origin> {
             .as_f64()
             .map(|limit| ("max_episode_steps".to_owned(), (limit as u64).into())),
     );
+    if spec["additional_wrappers"].as_array().is_some_and(|wrappers| !wrappers.is_empty()) {
+        options.insert("additional_wrappers".to_owned(), spec["additional_wrappers"].clone());
+    }
     Some(Origin {
         env: format!(
             "gym:{}{}",
@@ -103,5 +107,8 @@ pub fn origin(folder: &Path) -> Option<Origin> {
             .filter(|(min, max)| min < max)
             .map(<[f64; 2]>::from),
         options,
+        requirements: metadata.requirements.unwrap_or_default(),
+        is_default: true,
+        ..unnamed
     })
 }

@@ -6,6 +6,7 @@ mod minari;
 
 pub use download::Remote;
 
+use super::unpack::is_hidden;
 use crate::error::hinted;
 use crate::nn::Monitor;
 use crate::settings::{Fingerprinter, Setting};
@@ -14,14 +15,20 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 
-/// The environment that a published dataset names.
-#[derive(Clone, Debug, PartialEq)]
+/// The environment that a dataset names.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Origin {
     /// As the `env` setting would have it.
     pub env: String,
-    /// Arguments for `gymnasium.make`.
+    /// Arguments for `gymnasium.make`, and any `additional_wrappers`.
     pub options: serde_json::Map<String, Value>,
     pub reference: Option<[f64; 2]>,
+    /// The Python packages that it needs, as pip takes them.
+    pub requirements: Vec<String>,
+    /// Whether observations have a Dict, whose members the data has in alphabetical order.
+    pub has_dict: bool,
+    /// Whether it is the pipeline's environment unless another is named. That of a local folder is not.
+    pub is_default: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,9 +68,20 @@ impl Source {
         match self {
             Self::D4rl(name) => Ok(Vec::from_iter(d4rl::find(name)?)),
             Self::Minari(id) => Ok(Vec::from_iter(minari::find(id)?)),
-            Self::Local(path) if Path::new(path).exists() => Ok(vec![path.into()]),
+            Self::Local(path) if Path::new(path).exists() => {
+                ensure!(
+                    Path::new(path).is_file() || Path::new(path).is_dir(),
+                    hinted(
+                        format!("`{path}` is a pipe or a device, which later runs could not read again"),
+                        "save it to a file"
+                    )
+                );
+                Ok(vec![path.into()])
+            }
             Self::Local(pattern) => {
                 let mut paths = glob::glob(pattern).into_iter().flatten().collect::<Result<Vec<_>, _>>()?;
+                let wants_hidden = is_hidden(pattern.as_ref());
+                paths.retain(|path| wants_hidden || !is_hidden(path));
                 ensure!(!paths.is_empty(), "there is no file `{pattern}`");
                 // `day2` comes before `day10`.
                 alphanumeric_sort::sort_path_slice(&mut paths);
@@ -85,6 +103,9 @@ impl Source {
         match self {
             Self::D4rl(name) => d4rl::origin(name),
             Self::Minari(id) => minari::origin(&minari::find(id).ok()??),
+            Self::Local(path) if Path::new(path).is_dir() => {
+                Some(Origin { is_default: false, ..minari::origin(path.as_ref())? })
+            }
             Self::Local(_) => None,
         }
     }

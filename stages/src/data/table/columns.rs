@@ -1,11 +1,12 @@
 //! Which column of a table means what: as the user says, or else by its usual name.
 
-use super::{Expression, TableOptions};
+use super::mapping::Finder;
 use crate::data::names::plain;
 use crate::error::hinted;
 use crate::settings::Setting;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
 
 const OBS: &[&str] = &["obs", "observation", "observations", "state", "states"];
 const ACTION: &[&str] = &["action", "actions", "act"];
@@ -17,7 +18,29 @@ const TERMINAL: &[&str] =
 const TIMEOUT: &[&str] = &["timeout", "timeouts", "truncated", "truncation", "truncations"];
 const DONE: &[&str] = &["done", "dones"];
 const EPISODE: &[&str] = &["episode", "episodes", "episodeid", "episodeindex", "trajectory", "trajectoryid"];
+const ENV: &[&str] = &["env", "envid", "envindex", "envidx"];
 const TIME: &[&str] = &["time", "timestamp", "datetime"];
+const TAG: &[&str] = &[
+    "tag",
+    "tagname",
+    "name",
+    "point",
+    "pointname",
+    "variable",
+    "sensor",
+    "signal",
+    "metric",
+    "channel",
+    "field",
+    "parameter",
+];
+const VALUE: &[&str] = &["value", "val", "reading"];
+/// LeRobot's and TorchRL's names, which count only where there is none of the others.
+const OTHER_OBS: &[&str] = &["observationstate"];
+const OTHER_REWARD: &[&str] = &["nextreward"];
+const OTHER_TERMINAL: &[&str] = &["nextterminated"];
+const OTHER_TIMEOUT: &[&str] = &["nexttruncated"];
+const OTHER_DONE: &[&str] = &["nextdone"];
 
 /// The user's names for columns. What is left out is found by its usual name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,7 +68,13 @@ pub struct Columns {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub episode: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub env: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub time: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tag: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
 }
 
 fn list<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
@@ -70,30 +99,49 @@ pub(super) fn is_index(name: &str) -> bool {
     ["", "index", "unnamed0", "indexlevel0"].contains(&&plain(name)[..])
 }
 
-impl Columns {
+/// Tells the names of columns that would be used.
+pub struct Recogniser(HashSet<String>);
+
+impl Recogniser {
     /// Whether the user's settings name this column.
     pub fn mentions(&self, name: &str) -> bool {
-        let lists = [&self.obs, &self.action, &self.next_obs].into_iter().flatten().flatten();
-        let singles = [&self.reward, &self.terminal, &self.timeout, &self.done, &self.episode, &self.time]
-            .into_iter()
-            .flatten();
-        lists.chain(singles).any(|own| !own.is_empty() && plain(own) == plain(name))
+        self.0.contains(&plain(name))
     }
 
-    /// Whether a cell looks like the name of a column that would be used.
-    pub(super) fn recognises(&self, name: &str) -> bool {
-        let all = [OBS, ACTION, NEXT_OBS, REWARD, TERMINAL, TIMEOUT, DONE, EPISODE, TIME];
+    /// Whether they do, or it has a usual name.
+    pub fn recognises(&self, name: &str) -> bool {
+        let all = [OBS, ACTION, NEXT_OBS, REWARD, TERMINAL, TIMEOUT, DONE, EPISODE, TIME, TAG, VALUE];
         self.mentions(name) || all.iter().any(|stems| numbered(name, stems).is_some())
+    }
+}
+
+impl Columns {
+    pub(super) fn recogniser(&self) -> Recogniser {
+        let Self { obs, action, next_obs, reward, terminal, timeout, done, episode, env, time, tag, value } =
+            self;
+        let lists = [obs, action, next_obs].into_iter().flatten().flatten();
+        let singles = [reward, terminal, timeout, done, episode, env, time, tag, value].into_iter().flatten();
+        Recogniser(lists.chain(singles).filter(|name| !name.is_empty()).map(|name| plain(name)).collect())
+    }
+
+    /// The columns that would hold a long table's tags and values.
+    pub(super) fn tag_and_value(&self, names: &[String]) -> (Option<String>, Option<String>) {
+        let usual = |stems: &[&str]| {
+            stems.iter().find_map(|stem| names.iter().find(|name| plain(name) == *stem)).cloned()
+        };
+        (self.tag.clone().or_else(|| usual(TAG)), self.value.clone().or_else(|| usual(VALUE)))
     }
 
     /// These columns, and those of `names` that have a usual name for a part that these leave out.
     pub(super) fn completed(&self, names: &[String]) -> Result<Self> {
-        let usual = |role: &str, matches: &dyn Fn(&str) -> Option<usize>| {
-            let mut found: Vec<_> = names
-                .iter()
-                .filter(|name| !self.mentions(name))
-                .filter_map(|name| Some((matches(name)?, name)))
-                .collect();
+        let (given, finder) = (self.recogniser(), Finder::new(names));
+        // The columns that match the first list of stems that any does.
+        let usual = |role: &str, tiers: &[&[&str]], number: fn(&str, &[&str]) -> Option<usize>| {
+            let free = || names.iter().filter(|name| !given.mentions(name));
+            let matching =
+                |stems: &&[&str]| free().filter_map(|name| Some((number(name, stems)?, name))).collect();
+            let mut found: Vec<_> =
+                tiers.iter().map(matching).find(|found: &Vec<_>| !found.is_empty()).unwrap_or_default();
             found.sort();
             if let Some(pair) = found.windows(2).find(|pair| pair[0].0 == pair[1].0) {
                 bail!(hinted(
@@ -103,159 +151,34 @@ impl Columns {
             }
             Ok(found.into_iter().map(|(_, name)| name.clone()).collect::<Vec<_>>())
         };
-        let many = |given: &Option<Vec<String>>, role, stems| match given {
+        let many = |given: &Option<Vec<String>>, role, tiers: &[&[&str]]| match given {
             Some(_) => Ok(given.clone()),
-            None => usual(role, &|name| numbered(name, stems))
-                .map(|found| Some(found).filter(|found| !found.is_empty())),
+            None => usual(role, tiers, numbered).map(|found| Some(found).filter(|found| !found.is_empty())),
         };
-        let one = |given: &Option<String>, role, stems: &[&str]| match given {
+        let one = |given: &Option<String>, role, tiers: &[&[&str]]| match given {
             Some(_) => Ok(given.clone()),
-            None => usual(role, &|name| stems.contains(&&plain(name)[..]).then_some(0))
+            None => usual(role, tiers, |name, stems| stems.contains(&&plain(name)[..]).then_some(0))
                 .map(|mut found| found.pop()),
         };
-        let obs = many(&self.obs, "obs", OBS)?;
+        let obs = many(&self.obs, "obs", &[OBS, OTHER_OBS])?;
         // Each observation's own twin comes first, so that choosing some columns chooses theirs.
-        let twin =
-            |own: &String| names.iter().find(|name| plain(name) == format!("next{}", plain(own))).cloned();
+        let twin = |own: &String| finder.alike(&format!("next{own}")).first().map(|&col| names[col].clone());
         let next_obs = match obs.as_ref().and_then(|obs| obs.iter().map(twin).collect::<Option<Vec<_>>>()) {
             Some(twins) if self.next_obs.is_none() => Some(twins),
-            _ => many(&self.next_obs, "next_obs", NEXT_OBS)?,
+            _ => many(&self.next_obs, "next_obs", &[NEXT_OBS])?,
         };
         Ok(Self {
-            action: many(&self.action, "action", ACTION)?,
-            reward: one(&self.reward, "reward", REWARD)?,
-            terminal: one(&self.terminal, "terminal", TERMINAL)?,
-            timeout: one(&self.timeout, "timeout", TIMEOUT)?,
-            done: one(&self.done, "done", DONE)?,
-            episode: one(&self.episode, "episode", EPISODE)?,
-            time: one(&self.time, "time", TIME)?,
+            action: many(&self.action, "action", &[ACTION])?,
+            reward: one(&self.reward, "reward", &[REWARD, OTHER_REWARD])?,
+            terminal: one(&self.terminal, "terminal", &[TERMINAL, OTHER_TERMINAL])?,
+            timeout: one(&self.timeout, "timeout", &[TIMEOUT, OTHER_TIMEOUT])?,
+            done: one(&self.done, "done", &[DONE, OTHER_DONE])?,
+            episode: one(&self.episode, "episode", &[EPISODE])?,
+            env: one(&self.env, "env", &[&ENV[1..], ENV])?,
+            time: one(&self.time, "time", &[TIME])?,
             obs,
             next_obs,
+            ..self.clone()
         })
-    }
-}
-
-fn listed(names: &[String]) -> String {
-    let shown: Vec<&str> = names
-        .iter()
-        .filter(|name| !name.is_empty())
-        .take(30)
-        .map(|name| &name[..name.floor_char_boundary(40)])
-        .collect();
-    format!("the table has `{}`{}", shown.join("`, `"), if names.len() > 30 { "…" } else { "" })
-}
-
-/// The place of the column that the user means: the one of that very name, else the one that
-/// differs only in letter case and punctuation.
-fn find(names: &[String], wanted: &str) -> Result<usize> {
-    let matching =
-        |same: &dyn Fn(&str) -> bool| (0..names.len()).filter(|&col| same(&names[col])).collect::<Vec<_>>();
-    let exact = matching(&|name| name == wanted);
-    match if exact.is_empty() { matching(&|name| plain(name) == plain(wanted)) } else { exact }[..] {
-        [col] => Ok(col),
-        [] => bail!(hinted(format!("there is no column `{wanted}`"), listed(names))),
-        [first, second, ..] => bail!(hinted(
-            format!("columns {} and {} could both be `{wanted}`", first + 1, second + 1),
-            "rename one of them"
-        )),
-    }
-}
-
-/// The place in a table of each part of a step.
-pub(super) struct Mapping {
-    pub obs: Vec<usize>,
-    pub action: Vec<usize>,
-    /// Empty, or one for each of `obs`.
-    pub next_obs: Vec<usize>,
-    pub reward: Expression<usize>,
-    pub terminal: Option<usize>,
-    pub timeout: Option<usize>,
-    pub done: Option<usize>,
-    pub episode: Option<usize>,
-    pub time: Option<usize>,
-}
-
-impl Mapping {
-    pub fn new(names: &[String], options: &TableOptions) -> Result<Self> {
-        let columns = options.columns.completed(names)?;
-        let many = |list: &Option<Vec<String>>| {
-            list.iter().flatten().map(|name| find(names, name)).collect::<Result<Vec<_>>>()
-        };
-        // An empty name says that the table has no such column, whatever it seems to have.
-        let one = |name: &Option<String>| {
-            name.as_ref().filter(|name| !name.is_empty()).map(|name| find(names, name)).transpose()
-        };
-        let (obs, action, next_obs) = (many(&columns.obs)?, many(&columns.action)?, many(&columns.next_obs)?);
-        for (role, found) in [("obs", &obs), ("action", &action)] {
-            ensure!(
-                !found.is_empty(),
-                hinted(
-                    format!("no column is named as `{role}_0` is"),
-                    format!("list yours in `columns.{role}`; {}", listed(names))
-                )
-            );
-        }
-        if let Some(&both) = obs.iter().find(|col| action.contains(col)) {
-            bail!(hinted(
-                format!("`{}` is both an observation and an action", names[both]),
-                "take it out of `columns.obs`"
-            ));
-        }
-        ensure!(
-            next_obs.is_empty() || next_obs.len() == obs.len(),
-            hinted(
-                format!("there are {} columns of `obs`, but {} of `next_obs`", obs.len(), next_obs.len()),
-                "list them in `columns.next_obs`, or set it to `[]`"
-            )
-        );
-        let reward = match (&options.reward, one(&columns.reward)?) {
-            (Some(text), _) => Expression::parse(text)?
-                .bind(&|name| find(names, name), &obs, &next_obs)
-                .context("in `reward`")?,
-            (None, Some(col)) => Expression::Column(col),
-            (None, None) => bail!(hinted(
-                "there is no column `reward`",
-                format!(
-                    "set `reward` to a column, or to a formula such as `-abs(next({}) - 50)`",
-                    names[obs[0]]
-                )
-            )),
-        };
-        let [terminal, timeout, done, episode, time] =
-            [&columns.terminal, &columns.timeout, &columns.done, &columns.episode, &columns.time].map(one);
-        Ok(Self {
-            obs,
-            action,
-            next_obs,
-            reward,
-            terminal: terminal?,
-            timeout: timeout?,
-            done: done?,
-            episode: episode?,
-            time: time?,
-        })
-    }
-
-    /// The columns that are read as numbers, each once.
-    pub fn numbers(&self) -> Vec<usize> {
-        let mut all = [
-            &self.obs[..],
-            &self.action,
-            &self.next_obs,
-            &self.reward.columns(false),
-            &self.reward.columns(true),
-        ]
-        .concat();
-        all.extend([self.terminal, self.timeout, self.done].into_iter().flatten());
-        all.sort_unstable();
-        all.dedup();
-        all
-    }
-
-    /// The columns that are read as text, each once.
-    pub fn texts(&self) -> Vec<usize> {
-        let mut all: Vec<usize> = [self.episode, self.time].into_iter().flatten().collect();
-        all.dedup();
-        all
     }
 }

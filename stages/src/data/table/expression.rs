@@ -65,6 +65,16 @@ impl Expression<String> {
         })
     }
 
+    /// The names that it mentions.
+    pub(super) fn names(&self) -> Vec<&str> {
+        match self {
+            Self::Number(_) => Vec::new(),
+            Self::Column(name) => [&name[..]].into_iter().chain(name.strip_prefix("next_")).collect(),
+            Self::Next(name) => vec![name],
+            Self::Call(_, arguments) => arguments.iter().flat_map(Self::names).collect(),
+        }
+    }
+
     /// Finds its columns. The next value of one of `obs` is its twin in `next_obs`, if there are twins.
     pub(super) fn bind(
         &self,

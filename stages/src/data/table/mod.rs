@@ -1,24 +1,38 @@
-//! Tables with named columns and one row for each step: CSV, TSV and Parquet.
+//! Tables: text, Parquet and workbooks, with one row for each step or for each reading.
+//!
+//! A [`Sheet`] gives cells, `rows` puts them in order, and `series` makes steps of them.
 
 mod columns;
 mod expression;
+mod header;
+mod long;
+mod mapping;
+mod moments;
 mod numerals;
 mod parquet;
+mod records;
+mod rows;
 mod series;
+mod survey;
 mod text;
 mod time;
+mod workbook;
 
 pub use columns::Columns;
 pub use expression::Expression;
+pub use survey::Survey;
+pub(super) use survey::survey;
+pub(super) use text::SAMPLE_BYTES;
 
-use super::Loaded;
-use super::format::{Format, guarded};
+use super::format::Format;
+use super::{Lines, Loaded};
 use anyhow::Result;
-use columns::Mapping;
+use mapping::Mapping;
 use std::path::Path;
 
 /// The rows that are read to learn a table's shapes before any work starts.
 pub const SAMPLE_ROWS: usize = 2000;
+pub const ALL_ROWS: usize = usize::MAX;
 
 crate::choice! {
     /// What a blank cell means.
@@ -37,11 +51,26 @@ pub struct TableOptions {
     pub columns: Columns,
     pub reward: Option<String>,
     pub missing: Missing,
+    /// Words and numbers that count as blanks.
+    pub blanks: Vec<String>,
+    /// Columns whose blanks take the value above them.
+    pub hold: Vec<String>,
     pub separator: Option<u8>,
     pub decimal: Option<Decimal>,
+    /// 0 says that there is no header.
     pub header_line: Option<usize>,
+    pub sheet: Option<String>,
     pub time_format: Option<String>,
     pub max_gap: Option<f64>,
+}
+
+/// The columns to read, by their places.
+#[derive(Clone, Copy)]
+struct Wanted<'a> {
+    numbers: &'a [usize],
+    texts: &'a [usize],
+    /// Whether a word among numbers becomes [`numerals::WORD`]. Otherwise it is an error.
+    lenient: bool,
 }
 
 /// The columns that were asked for, by their place in the table. The others are empty.
@@ -49,11 +78,12 @@ struct Cells {
     /// NaN where a cell is blank.
     numbers: Vec<Vec<f64>>,
     texts: Vec<Vec<String>>,
-    /// Each row's number, as the user's own tools count.
-    lines: Vec<usize>,
+    /// Each row's number, as the user's own tools count, and how many lines it takes.
+    lines: Vec<(usize, usize)>,
     /// What those tools call a row.
     unit: &'static str,
     decimal: Decimal,
+    ledger: Lines,
 }
 
 impl Cells {
@@ -62,79 +92,59 @@ impl Cells {
             numbers: vec![Vec::new(); cols],
             texts: vec![Vec::new(); cols],
             lines: Vec::new(),
+            ledger: Lines::default(),
             unit,
             decimal,
         }
     }
 
     fn place(&self, row: usize, column: &str) -> String {
-        format!("{} {}, column `{column}`", self.unit, self.lines[row])
+        format!("{} {}, column `{column}`", self.unit, self.lines[row].0)
+    }
+
+    fn blanks(&self, columns: &[usize], row: usize) -> usize {
+        columns.iter().filter(|&&col| self.numbers[col][row].is_nan()).count()
     }
 }
 
 /// A table whose header has been read.
 trait Sheet {
     fn names(&self) -> &[String];
-    /// Reads at most `rows` rows, of some columns as numbers and of others as text.
-    fn cells(&self, numbers: &[usize], texts: &[usize], rows: usize) -> Result<Cells>;
+    fn cells(&self, wanted: Wanted) -> Result<Cells>;
+    /// What kind of table it is, in words.
+    fn layout(&self) -> &'static str;
+
+    /// What the user should know of how it was opened.
+    fn notes(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
+/// Opens a table, of which at most `rows` rows will be read.
 fn open(path: &Path, format: Format, options: &TableOptions, rows: usize) -> Result<Box<dyn Sheet>> {
-    Ok(match format {
-        Format::Parquet => Box::new(parquet::Parquet::open(path)?),
+    let sheet: Box<dyn Sheet> = match format {
+        Format::Parquet => Box::new(parquet::Parquet::open(path, options, rows)?),
+        Format::Workbook => Box::new(workbook::open(path, options, rows)?),
         _ => Box::new(text::Text::open(path, options, rows)?),
-    })
+    };
+    long::widened(sheet, options)
 }
 
-/// Reads at most `rows` rows. Episodes that nothing else ends are cut at `step_limit`.
+/// Reads at most `rows` rows.
 pub(super) fn read(
     path: &Path,
     format: Format,
-    options: &TableOptions,
-    step_limit: Option<usize>,
+    options: &super::read::Options,
     rows: usize,
 ) -> Result<Loaded> {
-    let sheet = open(path, format, options, rows)?;
-    let mapping = Mapping::new(sheet.names(), options)?;
-    let cells = sheet.cells(&mapping.numbers(), &mapping.texts(), rows)?;
-    let layout = if format == Format::Parquet { "Parquet table" } else { "text table" };
-    Ok(Loaded { layout, ..series::assemble(&cells, &mapping, sheet.names(), options, step_limit)? })
+    let sheet = open(path, format, &options.table, rows)?;
+    let mapping = Mapping::new(sheet.names(), &options.table)?;
+    let cells =
+        sheet.cells(Wanted { numbers: &mapping.numbers(), texts: &mapping.texts(), lenient: false })?;
+    let mut notes = sheet.notes();
+    let rows = rows::Rows::arrange(cells, &mapping, sheet.names(), options, &mut notes)?;
+    Ok(Loaded { layout: sheet.layout(), ..series::assemble(rows, &mapping, sheet.names(), options, notes)? })
 }
 
-/// What a table's header and first rows tell of it.
-pub struct Survey {
-    /// The columns that were given, or that have a usual name.
-    pub columns: Columns,
-    /// The other columns that hold numbers.
-    pub numeric: Vec<String>,
-}
-
-/// Surveys a table. `None` for a file of another kind.
-pub fn survey(path: &Path, options: &TableOptions) -> Result<Option<Survey>> {
-    guarded(path, || {
-        let format = Format::of(path)?;
-        if !format.is_table() {
-            return Ok(None);
-        }
-        // Whichever the mark is, the same columns hold numbers.
-        let sheets = [Decimal::Point, Decimal::Comma].map(|mark| {
-            open(path, format, &TableOptions { decimal: Some(mark), ..options.clone() }, SAMPLE_ROWS)
-        });
-        let sheets = sheets.into_iter().collect::<Result<Vec<_>>>()?;
-        let (names, columns) = (sheets[0].names(), options.columns.completed(sheets[0].names())?);
-        let holds_numbers = |col: usize| {
-            sheets.iter().any(|sheet| {
-                sheet
-                    .cells(&[col], &[], 100)
-                    .is_ok_and(|cells| cells.numbers[col].iter().any(|x| !x.is_nan()))
-            })
-        };
-        let free = |&col: &usize| {
-            !columns.mentions(&names[col]) && !columns::is_index(&names[col]) && holds_numbers(col)
-        };
-        Ok(Some(Survey {
-            numeric: (0..names.len()).filter(free).map(|col| names[col].clone()).collect(),
-            columns,
-        }))
-    })
-}
+#[cfg(test)]
+mod tests;

@@ -1,13 +1,95 @@
 //! Numbers as people and spreadsheets write them.
 
 use super::Decimal;
+use crate::error::hinted;
+use anyhow::{Result, bail};
 
-const BLANKS: [&str; 9] = ["", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-"];
+/// A blank that says that the reading failed, where an empty cell says only that there was none.
+pub const FAULT: f64 = -f64::NAN;
+/// Stands for a cell that is no number, where that is allowed.
+pub const WORD: f64 = f64::INFINITY;
+
+const BLANKS: [&str; 12] = ["", "nan", "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "-", "--", "---"];
+/// What historians and spreadsheets write in place of a reading.
+const FAULTS: [&str; 36] = [
+    "bad",
+    "bad input",
+    "bad data",
+    "bad value",
+    "bad quality",
+    "bad total",
+    "calc failed",
+    "comm fail",
+    "configure",
+    "error",
+    "err",
+    "failed",
+    "i/o timeout",
+    "intf shut",
+    "invalid",
+    "missing",
+    "no data",
+    "no result",
+    "no sample",
+    "not connect",
+    "offline",
+    "out of serv",
+    "over range",
+    "under range",
+    "pt created",
+    "scan off",
+    "scan timeout",
+    "shutdown",
+    "unit down",
+    "?",
+    "#value!",
+    "#div/0!",
+    "#ref!",
+    "#num!",
+    "#name?",
+    "#null!",
+];
 const WORDS: [(&str, f64); 6] =
     [("true", 1.0), ("false", 0.0), ("yes", 1.0), ("no", 0.0), ("on", 1.0), ("off", 0.0)];
 
 pub fn is_blank(cell: &str) -> bool {
     BLANKS.iter().any(|blank| blank.eq_ignore_ascii_case(cell))
+}
+
+pub fn is_fault(value: f64) -> bool {
+    value.is_nan() && value.is_sign_negative()
+}
+
+/// Whether it is either, under either decimal mark.
+pub fn is_number_or_blank(cell: &str) -> bool {
+    [Decimal::Point, Decimal::Comma].iter().any(|&mark| parse(cell.trim(), mark).is_some())
+}
+
+pub fn is_number(cell: &str) -> bool {
+    [Decimal::Point, Decimal::Comma].iter().any(|&mark| parse(cell.trim(), mark).is_some_and(|x| !x.is_nan()))
+}
+
+/// The number in the cell at `place`. The user's own `blanks` count as faults.
+pub fn read(
+    cell: &str,
+    decimal: Decimal,
+    blanks: &[String],
+    lenient: bool,
+    place: impl Fn() -> String,
+) -> Result<f64> {
+    match parse(cell, decimal) {
+        Some(number) => Ok(number),
+        None if blanks.iter().any(|blank| blank.trim().eq_ignore_ascii_case(cell)) => Ok(FAULT),
+        None if lenient => Ok(WORD),
+        None => bail!(hinted(
+            format!("{}: `{cell:.60}` is not a number", place()),
+            if is_number(cell) {
+                "other cells have another decimal mark; set `decimal`"
+            } else {
+                "if it stands for a blank, list it in `blanks` and set `missing = \"split\"`"
+            }
+        )),
+    }
 }
 
 /// The number in a cell, NaN for a blank, or `None` if it holds something else.
@@ -19,6 +101,11 @@ pub fn parse(cell: &str, decimal: Decimal) -> Option<f64> {
     }
     if is_blank(cell) {
         return Some(f64::NAN);
+    }
+    // PI writes its error's number first, as in `[-11059] No Good Data For Calculation`.
+    let is_worded = !cell.starts_with(|c: char| c.is_ascii_digit());
+    if is_worded && (cell.starts_with("[-") || FAULTS.iter().any(|fault| fault.eq_ignore_ascii_case(cell))) {
+        return Some(FAULT);
     }
     if let Some(&(_, value)) = WORDS.iter().find(|(word, _)| word.eq_ignore_ascii_case(cell)) {
         return Some(value);

@@ -1,15 +1,20 @@
 //! From a table's cells to steps and episodes.
 
-use super::columns::{Mapping, is_index};
-use super::{Cells, Missing, TableOptions, numerals, time};
+use super::columns::is_index;
+use super::mapping::Mapping;
+use super::rows::Rows;
+use super::{Cells, Missing, numerals};
 use crate::arrays::Matrix;
-use crate::data::{ColumnNames, Ending, Flags, Loaded, Logs, Spec, limits};
+use crate::data::names::listed;
+use crate::data::read::Options;
+use crate::data::{ColumnNames, Ending, Flags, LeftOut, Lines, Loaded, Logs, Marks, Spec, limits};
 use crate::error::hinted;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use std::collections::HashSet;
 
 /// A lone action column of whole numbers below this is taken for a choice among them.
 const FEW_CHOICES: f32 = 10.0;
+const SPARSE_HINT: &str = "leave the column out, or list it in `hold` if it is logged only when it changes";
 
 struct Series<'a> {
     cells: &'a Cells,
@@ -20,32 +25,46 @@ struct Series<'a> {
     time_step: Option<f64>,
 }
 
+/// Whether a row has the cells that a step needs.
+#[derive(Clone, Copy, PartialEq)]
+enum Fullness {
+    Whole,
+    /// It holds only an episode's final observation.
+    Closing,
+    Blank,
+}
+
 pub(super) fn assemble(
-    cells: &Cells,
+    rows: Rows,
     mapping: &Mapping,
     names: &[String],
-    options: &TableOptions,
-    step_limit: Option<usize>,
+    options: &Options,
+    notes: Vec<String>,
 ) -> Result<Loaded> {
-    let mut series =
-        Series { cells, mapping, names, rows: cells.lines.len(), notes: Vec::new(), time_step: None };
-    ensure!(series.rows > 0, "the table has no rows below its header");
-    for col in mapping.numbers() {
-        for (row, &value) in cells.numbers[col].iter().enumerate().filter(|(_, value)| !value.is_nan()) {
-            limits::check_value(value).with_context(|| cells.place(row, &names[col]))?;
-        }
+    let cells = &rows.cells;
+    let mut series = Series { cells, mapping, names, rows: rows.count(), notes, time_step: None };
+    let endings = series.endings(&rows, options)?;
+    let (fullness, missing_cells) = series.fullness(&endings, options.table.missing)?;
+    let (logs, steps) = series.steps(&endings, &fullness)?;
+    if let Some(sparse) = series.sparse_column() {
+        let learnable =
+            options.ignore_rewards || (0..logs.steps()).any(|step| logs.successor(step).is_some());
+        ensure!(learnable, hinted(format!("{sparse}, so no whole row follows another"), SPARSE_HINT));
+        series.notes.push(format!("{sparse}; {SPARSE_HINT}"));
     }
-    let endings = series.endings(options, step_limit)?;
-    let (whole, missing_cells) = series.whole_rows(&endings, options.missing)?;
-    let (logs, is_step) = series.steps(&endings, &whole)?;
+    ensure!(logs.steps() > 0, "no row of the table makes a whole step");
+    let lines = series.account(&logs, &steps, &fullness);
+    series.notes.extend(lines.notes(cells.unit));
+    let mut step_of_row = vec![None; rows.in_the_file];
+    steps.iter().enumerate().for_each(|(step, &row)| step_of_row[rows.places[row]] = Some(step));
 
-    let used = [mapping.numbers(), mapping.texts()].concat();
+    let used: HashSet<usize> = [mapping.numbers(), mapping.texts()].concat().into_iter().collect();
     let unused_columns: Vec<String> = (0..names.len())
         .filter(|col| !used.contains(col) && !is_index(&names[*col]))
         .map(|col| names[col].clone())
         .collect();
     if !unused_columns.is_empty() {
-        series.notes.push(format!("columns left unused: `{}`", unused_columns.join("`, `")));
+        series.notes.push(format!("columns left unused: {}", listed(&unused_columns, 30)));
     }
     let choices = logs.actions.values();
     let discrete = mapping.action.len() == 1
@@ -64,14 +83,19 @@ pub(super) fn assemble(
         time_step: series.time_step,
         unused_columns,
         missing_cells,
-        is_step: Some(is_step),
+        step_of_row: Some(step_of_row),
+        lines: Some(lines),
+        marks: Some(Marks {
+            flags: [mapping.terminal, mapping.timeout, mapping.done].iter().any(Option::is_some),
+            successors: !mapping.next_obs.is_empty(),
+        }),
         ..Loaded::new(logs, spec, "table")
     })
 }
 
 impl Series<'_> {
     fn blanks(&self, columns: &[usize], row: usize) -> usize {
-        columns.iter().filter(|&&col| self.cells.numbers[col][row].is_nan()).count()
+        self.cells.blanks(columns, row)
     }
 
     fn values(&self, columns: &[usize], row: usize) -> Vec<f32> {
@@ -91,104 +115,124 @@ impl Series<'_> {
     }
 
     /// Whether another episode number follows each row. A blank keeps the number above it.
-    fn renumberings(&self, col: usize) -> Result<Vec<bool>> {
-        let (ids, mut seen, mut returning) = (&self.cells.texts[col], HashSet::new(), None);
+    fn renumberings(&self, col: usize) -> Vec<bool> {
         let (mut changes, mut current) = (vec![false; self.rows], None);
-        for (row, id) in ids.iter().enumerate().filter(|(_, id)| !numerals::is_blank(id)) {
-            if let Some(last) = current.replace(id).filter(|&last| last != id) {
+        for (row, id) in self.cells.texts[col].iter().enumerate().filter(|(_, id)| !numerals::is_blank(id)) {
+            if current.replace(id).is_some_and(|last| last != id) {
                 changes[row - 1] = true;
-                seen.insert(last);
-                returning = returning.or(seen.contains(id).then_some(row));
             }
         }
-        let shuffled = self.mapping.next_obs.is_empty()
-            && 3 * changes.iter().filter(|&&change| change).count() > self.rows;
-        if let Some(row) = returning.filter(|_| shuffled) {
-            bail!(hinted(
-                format!(
-                    "{}: episode `{}` comes back after others",
-                    self.cells.place(row, &self.names[col]),
-                    ids[row]
-                ),
-                "sort the rows by episode, and then by time"
-            ));
-        }
-        Ok(changes)
+        changes
     }
 
-    fn endings(&mut self, options: &TableOptions, step_limit: Option<usize>) -> Result<Vec<Ending>> {
+    fn endings(&mut self, rows: &Rows, options: &Options) -> Result<Vec<Ending>> {
         let mapping = self.mapping;
         let [terminals, timeouts, dones] = [mapping.terminal, mapping.timeout, mapping.done]
             .map(|col| col.map(|col| self.flags(col)).transpose());
-        let mut flags = Flags {
-            terminals: terminals?,
-            timeouts: timeouts?,
-            dones: dones?,
-            cuts: mapping.episode.map(|col| self.renumberings(col)).transpose()?,
-        };
-        if let Some(col) = mapping.time {
-            let marks = [&flags.terminals, &flags.timeouts, &flags.dones, &flags.cuts];
-            let marked = |row: usize| marks.iter().copied().flatten().any(|marks| marks[row]);
-            let times = time::read(self.cells, col, &self.names[col], options)?;
+        let (terminals, timeouts, dones) = (terminals?, timeouts?, dones?);
+        let mut cuts = mapping.episode.map_or_else(|| vec![false; self.rows], |col| self.renumberings(col));
+        cuts.iter_mut().zip(rows.lanes.windows(2)).for_each(|(cut, lanes)| *cut |= lanes[0] != lanes[1]);
+        if let Some((col, times)) = mapping.time.zip(rows.times.as_ref()) {
+            let flagged =
+                |row: usize| [&terminals, &timeouts, &dones].into_iter().flatten().any(|flags| flags[row]);
+            let joined = |row: usize| !cuts[row] && !flagged(row);
             let (gaps, usual) =
-                time::gaps(&times, &|row| !marked(row), &self.names[col], options, &mut self.notes)?;
+                times.gaps(&joined, &self.names[col], options.table.max_gap, &mut self.notes)?;
             self.time_step = usual;
-            flags.cuts = Some(
-                (0..self.rows)
-                    .map(|row| gaps[row] || flags.cuts.as_ref().is_some_and(|cuts| cuts[row]))
-                    .collect(),
-            );
+            cuts.iter_mut().zip(gaps).for_each(|(cut, gap)| *cut |= gap);
         }
         // Numbered episodes are believed, whatever their length.
-        Ok(flags.endings(self.rows, step_limit.filter(|_| mapping.episode.is_none()), &mut self.notes))
+        let step_limit = options.step_limit.filter(|_| mapping.episode.is_none());
+        Ok(Flags { terminals, timeouts, dones, cuts: Some(cuts) }.endings(
+            self.rows,
+            step_limit,
+            &mut self.notes,
+        ))
     }
 
     /// Which rows have every cell that a step needs, and how many cells are missing.
-    fn whole_rows(&mut self, endings: &[Ending], missing: Missing) -> Result<(Vec<bool>, usize)> {
+    fn fullness(&mut self, endings: &[Ending], missing: Missing) -> Result<(Vec<Fullness>, usize)> {
         let Mapping { obs, action, next_obs, .. } = self.mapping;
         let all = self.mapping.numbers();
-        let (mut whole, mut count, mut dropped) = (vec![true; self.rows], 0, 0);
+        let (mut fullness, mut counts) = (vec![Fullness::Whole; self.rows], vec![0; self.names.len()]);
         for row in (0..self.rows).filter(|&row| self.blanks(&all, row) > 0) {
             let last = endings[row] != Ending::Continues || row + 1 == self.rows;
             // An episode may close with a row that holds only its final observation, and its last
             // step may lack a successor.
             let closing = self.blanks(obs, row) == 0 && self.blanks(action, row) == action.len();
+            let lacks_only_a_successor =
+                [next_obs, &all].map(|columns| self.blanks(columns, row)) == [next_obs.len(); 2];
             if last && closing {
-                whole[row] = false;
-            } else if !(last
-                && self.blanks(next_obs, row) == next_obs.len()
-                && self.blanks(&all, row) == next_obs.len())
-            {
-                if missing == Missing::Error {
-                    let col =
-                        all.iter().find(|&&col| self.blanks(&[col], row) > 0).expect("the row has a blank");
-                    bail!(hinted(
-                        format!("{}: the cell is blank or NaN", self.cells.place(row, &self.names[*col])),
-                        "set `missing = \"split\"` to cut the log around such rows"
-                    ));
+                fullness[row] = Fullness::Closing;
+            } else if !(last && lacks_only_a_successor) {
+                for &col in all.iter().filter(|&&col| self.blanks(&[col], row) > 0) {
+                    ensure!(missing == Missing::Split, self.blank_cell(row, col));
+                    counts[col] += 1;
                 }
-                (whole[row], count, dropped) = (false, count + self.blanks(&all, row), dropped + 1);
+                fullness[row] = Fullness::Blank;
             }
         }
-        if count > 0 {
+        let count = counts.iter().sum();
+        if let Some(worst) = (0..counts.len()).max_by_key(|&col| counts[col]).filter(|_| count > 0) {
+            let dropped = fullness.iter().filter(|&&row| row == Fullness::Blank).count();
             self.notes.push(format!(
-                "{count} blank cells: the log is cut around the {dropped} rows that hold them"
+                "{count} blank cells: the log is cut around the {dropped} rows that hold them; `{}` has the most, {}",
+                self.names[worst], counts[worst]
             ));
         }
-        Ok((whole, count))
+        Ok((fullness, count))
     }
 
-    /// The steps, and which rows they are.
-    fn steps(&self, endings: &[Ending], whole: &[bool]) -> Result<(Logs, Vec<bool>)> {
+    fn blank_cell(&self, row: usize, col: usize) -> crate::error::Hinted {
+        let split = "set `missing = \"split\"` to cut the log around such rows";
+        let hint = self
+            .sparse_column()
+            .map_or(split.to_owned(), |sparse| format!("{sparse}: {SPARSE_HINT}; or {split}"));
+        hinted(format!("{}: the cell is blank or NaN", self.cells.place(row, &self.names[col])), hint)
+    }
+
+    /// Names the column that is blank most often, if that is on at least half of many rows.
+    fn sparse_column(&self) -> Option<String> {
+        let blanks =
+            |col: usize| (self.cells.numbers[col].iter().filter(|value| value.is_nan()).count(), col);
+        let (count, col) = self.mapping.numbers().into_iter().map(blanks).max()?;
+        (2 * count >= self.rows.max(20))
+            .then(|| format!("`{}` is blank on {}% of the rows", self.names[col], 100 * count / self.rows))
+    }
+
+    /// The file's lines, once those of every row are counted too.
+    fn account(&self, logs: &Logs, steps: &[usize], fullness: &[Fullness]) -> Lines {
+        let mut is_read = vec![false; self.rows + 1];
+        for (step, &row) in steps.iter().enumerate() {
+            is_read[row] = true;
+            let next = fullness.get(row + 1).filter(|&&next| next != Fullness::Blank);
+            is_read[row + 1] |= next.is_some()
+                && !logs.continues(step)
+                && logs.successor(step) == Some(&self.values(&self.mapping.obs, row + 1));
+        }
+        let mut lines = self.cells.ledger.clone();
+        for (row, &(line, span)) in self.cells.lines.iter().enumerate() {
+            match fullness[row] {
+                _ if is_read[row] => lines.read += span,
+                Fullness::Blank => lines.leave_out(LeftOut::Blank, line, span),
+                Fullness::Whole | Fullness::Closing => lines.leave_out(LeftOut::Alone, line, span),
+            }
+        }
+        lines
+    }
+
+    /// The steps, and the row of each.
+    fn steps(&self, endings: &[Ending], fullness: &[Fullness]) -> Result<(Logs, Vec<usize>)> {
         let Mapping { obs, action, next_obs, reward, .. } = self.mapping;
         let needed_next = reward.columns(true);
         let leads_on = |row: usize, columns: &[usize]| {
             endings[row] == Ending::Continues && row + 1 < self.rows && self.blanks(columns, row + 1) == 0
         };
         // A row with nothing after it is no step if its reward depends on what comes next.
-        let is_step = |row: usize| whole[row] && (needed_next.is_empty() || leads_on(row, &needed_next));
+        let is_step = |row: usize| {
+            fullness[row] == Fullness::Whole && (needed_next.is_empty() || leads_on(row, &needed_next))
+        };
         let rows: Vec<usize> = (0..self.rows).filter(|&row| is_step(row)).collect();
-        ensure!(!rows.is_empty(), "no row of the table makes a whole step");
 
         let ending = |&row: &usize| match endings[row] {
             Ending::Continues if row + 1 < self.rows && !is_step(row + 1) => {
@@ -198,7 +242,7 @@ impl Series<'_> {
         };
         let reward = |&row: &usize| {
             let value = limits::check_value(reward.value(&self.cells.numbers, row));
-            value.with_context(|| format!("`reward`, on {} {}", self.cells.unit, self.cells.lines[row]))
+            value.with_context(|| format!("`reward`, on {} {}", self.cells.unit, self.cells.lines[row].0))
         };
         let [observations, actions] = [obs, action].map(|columns| {
             Matrix::from_rows(columns.len(), rows.iter().map(|&row| self.values(columns, row)))
@@ -216,6 +260,6 @@ impl Series<'_> {
                 logs.set_successor(step, &self.values(obs, row + 1));
             }
         }
-        Ok((logs, (0..self.rows).map(is_step).collect()))
+        Ok((logs, rows))
     }
 }

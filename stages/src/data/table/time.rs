@@ -1,138 +1,223 @@
-//! A table's time column, and the gaps in it that split episodes.
+//! A table's time column: reading it, undoing clock changes, and finding the gaps that split episodes.
 
+use super::moments::{self, Moment, Origin};
 use super::{Cells, TableOptions, numerals};
 use crate::arrays::stats;
 use crate::error::hinted;
 use anyhow::{Result, bail, ensure};
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
+use chrono::{DateTime, Datelike, Timelike, Weekday};
 
 /// An interval of more than this many usual ones is a gap.
-const GAP: f64 = 1.5;
+pub const GAP: f64 = 1.5;
+const HOUR: f64 = 3600.0;
+const DAY: f64 = 24.0 * HOUR;
+/// A count in round steps passes for a clock in six digits on at most this many rows.
+const ROWS_OF_A_FALSE_CLOCK: usize = 60;
 
-/// Short years come first, since `%Y` would read `24` as a year of the first century.
-const DATES: [&str; 13] = [
-    "%m/%d/%y",
-    "%d/%m/%y",
-    "%d.%m.%y",
-    "%Y-%m-%d",
-    "%Y/%m/%d",
-    "%d.%m.%Y",
-    "%m/%d/%Y",
-    "%d/%m/%Y",
-    "%d-%m-%Y",
-    "%m-%d-%Y",
-    "%d-%b-%Y",
-    "%d %b %Y",
-    "%b %d, %Y",
-];
-const CLOCKS: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"];
-
-/// Seconds from some fixed moment.
-fn parse(cell: &str, format: &str) -> Option<f64> {
-    let moment = DateTime::parse_from_str(cell, format)
-        .map(|moment| moment.naive_utc())
-        .or_else(|_| NaiveDateTime::parse_from_str(cell, format))
-        .or_else(|_| NaiveDate::parse_from_str(cell, format).map(|date| date.and_time(NaiveTime::MIN)))
-        .or_else(|_| NaiveTime::parse_from_str(cell, format).map(|time| NaiveDate::default().and_time(time)));
-    Some(moment.ok()?.and_utc().timestamp_micros() as f64 / 1e6)
+pub struct Times {
+    /// NaN where a cell is blank.
+    pub seconds: Vec<f64>,
+    pub origin: Origin,
 }
 
-/// The ways to write a moment, grouped by how they write its date. One column may mix those of a
-/// group, since spreadsheets leave out a clock of midnight and seconds of zero.
-fn families() -> Vec<Vec<String>> {
-    let with_date = |date: &str| {
-        let clocks =
-            CLOCKS.iter().flat_map(|clock| [" ", "T", ", "].map(|between| format!("{date}{between}{clock}")));
-        clocks
-            .flat_map(|format| [format.clone(), format!("{format}%#z"), format!("{format} UTC")])
-            .chain([date.to_owned()])
-            .collect()
-    };
-    DATES.into_iter().map(with_date).chain([CLOCKS.map(str::to_owned).to_vec()]).collect()
+/// Each interval between two times that are not blank.
+fn intervals(times: &[f64]) -> impl Iterator<Item = f64> {
+    times.windows(2).map(|pair| pair[1] - pair[0]).filter(|interval| !interval.is_nan())
 }
 
-/// Each row's time, NaN where it is blank.
-pub fn read(cells: &Cells, col: usize, name: &str, options: &TableOptions) -> Result<Vec<f64>> {
-    let texts = &cells.texts[col];
-    // All the times, or the first row that is none.
-    let by = |parse: &mut dyn FnMut(&str) -> Option<f64>| {
-        let one = |(row, cell): (usize, &String)| {
-            if numerals::is_blank(cell) {
-                Ok(f64::NAN)
-            } else {
-                parse(cell).filter(|time| time.is_finite()).ok_or(row)
-            }
+/// The median size of the intervals that are not 0.
+pub fn usual_interval(times: &[f64]) -> Option<f64> {
+    let sizes = intervals(times).filter(|&interval| interval != 0.0).map(|interval| interval.abs() as f32);
+    stats::quantile(sizes, 0.5).map(f64::from)
+}
+
+/// All the times, or the first row that is none.
+fn read_with(texts: &[String], parse: &mut dyn FnMut(&str) -> Option<Moment>) -> Result<Times, usize> {
+    let mut times = Times { seconds: Vec::new(), origin: Origin::Number };
+    for (row, cell) in texts.iter().enumerate() {
+        let moment = if numerals::is_blank(cell) {
+            (f64::NAN, times.origin)
+        } else {
+            // Windows and Excel put narrow spaces before AM and PM.
+            parse(&cell.replace(['\u{a0}', '\u{202f}'], " "))
+                .filter(|(time, _)| time.is_finite())
+                .ok_or(row)?
         };
-        texts.iter().enumerate().map(one).collect::<Result<Vec<f64>, usize>>()
-    };
-    let mut readings = match &options.time_format {
-        Some(format) => vec![by(&mut |cell| parse(cell, format))],
-        None => vec![by(&mut |cell| numerals::parse(cell, cells.decimal))],
-    };
-    for mut family in families().into_iter().filter(|_| options.time_format.is_none()) {
-        readings.push(by(&mut |cell| {
-            let (at, time) =
-                family.iter().enumerate().find_map(|(at, format)| Some((at, parse(cell, format)?)))?;
-            family.swap(0, at);
-            Some(time)
-        }));
+        times.seconds.push(moment.0);
+        times.origin = moment.1;
     }
-    let mut whole = readings.iter().flatten();
-    let Some(times) = whole.next() else {
-        let row = readings.iter().filter_map(|reading| reading.as_ref().err()).max().map_or(0, |&row| row);
-        bail!(hinted(
-            format!("{}: `{:.60}` is not a time", cells.place(row, name), texts[row]),
-            "set `time_format`, as in \"%d/%m/%Y %H:%M\", or `columns.time = \"\"` to ignore the column"
-        ));
-    };
-    // Only the intervals matter, so a date that reads both ways is a fault only if they differ.
-    for other in whole {
-        if let Some(row) = (1..times.len())
-            .find(|&row| ((times[row] - times[row - 1]) - (other[row] - other[row - 1])).abs() > 1e-3)
-        {
-            bail!(hinted(
-                format!("{}: `{}` may have the day or the month first", cells.place(row, name), texts[row]),
-                "set `time_format`, as in \"%d/%m/%Y %H:%M\""
-            ));
-        }
-    }
-    Ok(times.clone())
+    Ok(times)
 }
 
-/// Whether a gap follows each row, and the usual interval. `joined` says which rows would otherwise lead to the next.
-pub fn gaps(
-    times: &[f64],
-    joined: &dyn Fn(usize) -> bool,
+pub fn read(
+    cells: &Cells,
+    col: usize,
     name: &str,
     options: &TableOptions,
     notes: &mut Vec<String>,
-) -> Result<(Vec<bool>, Option<f64>)> {
-    let interval = |row: usize| {
-        times.get(row + 1).map(|next| next - times[row]).filter(|interval| joined(row) && !interval.is_nan())
+) -> Result<Times> {
+    let texts = &cells.texts[col];
+    let mut furthest = 0;
+    let mut attempt = |parse: &mut dyn FnMut(&str) -> Option<Moment>| {
+        read_with(texts, parse).inspect_err(|&row| furthest = row.max(furthest)).ok()
     };
-    let intervals = || (0..times.len()).filter_map(interval);
-    let Some(usual) = stats::quantile(intervals().map(|interval| interval as f32), 0.5) else {
-        return Ok((vec![false; times.len()], None));
-    };
+    let mut readings = Vec::new();
+    if let Some(format) = &options.time_format {
+        readings.extend(attempt(&mut |cell| moments::formatted(cell, format)));
+    } else {
+        let could_be_a_clock = |cell: &str| cell.len() == 6 && texts.len() > ROWS_OF_A_FALSE_CLOCK;
+        let undated = attempt(&mut moments::compact)
+            .or_else(|| {
+                attempt(&mut |cell| moments::formatted(cell, "%H%M%S").filter(|_| could_be_a_clock(cell)))
+            })
+            .or_else(|| attempt(&mut |cell| Some((numerals::parse(cell, cells.decimal)?, Origin::Number))))
+            .or_else(|| attempt(&mut moments::duration));
+        let families = if undated.is_some() { Vec::new() } else { moments::families() };
+        readings.extend(undated);
+        for mut family in families {
+            let mut parse = |cell: &str| {
+                let (at, moment) = family
+                    .iter()
+                    .enumerate()
+                    .find_map(|(at, format)| Some((at, moments::formatted(cell, format)?)))?;
+                family.swap(0, at);
+                Some(moment)
+            };
+            readings.extend(attempt(&mut |cell| moments::zoned(cell, &mut parse)));
+        }
+    }
     ensure!(
-        usual > 0.0,
+        !readings.is_empty(),
         hinted(
-            format!(
-                "`{name}` {} from one row to the next",
-                if usual < 0.0 { "falls" } else { "mostly stays the same" }
-            ),
-            "put the oldest row first, with the time in full; or set `columns.time = \"\"` to ignore it"
+            format!("{}: `{:.60}` is not a time", cells.place(furthest, name), texts[furthest]),
+            "set `time_format`, as in \"%d/%m/%Y %H:%M\", or `columns.time = \"\"` to ignore the column"
         )
     );
-    let longest = options.max_gap.unwrap_or(GAP * f64::from(usual));
-    let gaps: Vec<bool> = (0..times.len())
-        .map(|row| interval(row).is_some_and(|interval| interval > longest || interval <= 0.0))
-        .collect();
-    match gaps.iter().filter(|&&gap| gap).count() {
-        0 => {}
-        count => notes
-            .push(format!("episodes are split at {count} gaps in `{name}`, whose usual interval is {usual}")),
+    likeliest(readings, name, notes).or_else(|row| {
+        bail!(hinted(
+            format!("{}: `{}` may have the day or the month first", cells.place(row, name), texts[row]),
+            "set `time_format`, as in \"%d/%m/%Y %H:%M\""
+        ))
+    })
+}
+
+/// Where dates read in several ways, it is the way with the fewest gaps. Two ways with equally many are a
+/// fault only if they give other episodes or another time step, and the error is a row where they differ.
+fn likeliest(readings: Vec<Times>, name: &str, notes: &mut Vec<String>) -> Result<Times, usize> {
+    let with_gaps = |times: Times| {
+        let usual = usual_interval(&times.seconds).unwrap_or(0.0);
+        let is_gap = |&row: &usize| (times.seconds[row] - times.seconds[row - 1]).abs() > GAP * usual;
+        ((1..times.seconds.len()).filter(is_gap).collect::<Vec<_>>(), usual, times)
+    };
+    let mut readings: Vec<_> = readings.into_iter().map(with_gaps).collect();
+    readings.sort_by_key(|(gaps, ..)| gaps.len());
+    let (gaps, usual, times) = readings.remove(0);
+    for (other_gaps, other_usual, other) in &readings {
+        if other_gaps.len() == gaps.len() && (*other_gaps != gaps || *other_usual != usual) {
+            let interval = |times: &Times, row: usize| times.seconds[row] - times.seconds[row - 1];
+            let differs = |&row: &usize| (interval(&times, row) - interval(other, row)).abs() > 1e-3;
+            return Err((1..times.seconds.len()).find(differs).unwrap_or(0));
+        }
     }
-    // Through its shortest decimal form, so that 0.1 stays 0.1.
-    Ok((gaps, usual.to_string().parse().ok()))
+    if readings.iter().any(|(other, ..)| other.len() > gaps.len()) {
+        notes.push(format!(
+            "the dates in `{name}` read in several ways, and the one with the fewest gaps is taken"
+        ));
+    }
+    Ok(times)
+}
+
+impl Times {
+    /// Whether they are dates, and mostly fall.
+    pub fn newest_first(&self) -> bool {
+        let falls: f64 = intervals(&self.seconds).filter(|&interval| interval != 0.0).map(f64::signum).sum();
+        falls < 0.0 && matches!(self.origin, Origin::Universal | Origin::Local)
+    }
+
+    /// Makes the times run on through midnight where they have no date, and through the changes of summer
+    /// time where they have no zone.
+    pub fn straighten(&mut self, name: &str, notes: &mut Vec<String>) {
+        let Some(usual) = usual_interval(&self.seconds) else { return };
+        let (mut shift, mut changes, mut before) = (0.0, 0, f64::NAN);
+        for time in self.seconds.iter_mut().filter(|time| !time.is_nan()) {
+            let excess = *time - before - usual;
+            match self.origin {
+                Origin::Clock if (excess + DAY).abs() < usual / 2.0 => shift += DAY,
+                Origin::Local if usual <= HOUR && (excess.abs() - HOUR).abs() < usual / 4.0 => {
+                    if clocks_change(before + usual, excess > 0.0) {
+                        (shift, changes) = (shift - HOUR.copysign(excess), changes + 1);
+                    }
+                }
+                _ => {}
+            }
+            before = *time;
+            *time += shift;
+        }
+        if changes > 0 {
+            notes.push(format!(
+                "`{name}` jumps by an hour at {changes} changes of summer time, which are not gaps"
+            ));
+        }
+    }
+
+    /// Whether a gap follows each row, and the usual interval. `joined` says which rows would otherwise lead to the next.
+    pub fn gaps(
+        &self,
+        joined: &dyn Fn(usize) -> bool,
+        name: &str,
+        max_gap: Option<f64>,
+        notes: &mut Vec<String>,
+    ) -> Result<(Vec<bool>, Option<f64>)> {
+        let times = &self.seconds;
+        let interval = |row: usize| {
+            times
+                .get(row + 1)
+                .map(|next| next - times[row])
+                .filter(|interval| joined(row) && !interval.is_nan())
+        };
+        let Some(usual) =
+            stats::quantile((0..times.len()).filter_map(interval).map(|interval| interval as f32), 0.5)
+        else {
+            return Ok((vec![false; times.len()], None));
+        };
+        ensure!(
+            usual >= 0.0,
+            hinted(
+                format!("`{name}` falls from one row to the next"),
+                "put the oldest row first, or set `columns.time = \"\"` to ignore it"
+            )
+        );
+        let repeats = (0..times.len()).filter(|&row| interval(row) == Some(0.0)).count();
+        ensure!(
+            usual > 0.0 && 5 * repeats < 2 * times.len(),
+            hinted(
+                format!("`{name}` mostly stays the same from one row to the next"),
+                "if the rows are of several units in turn, name their column in `columns.env`; or give the time in full; \
+                 or set `columns.time = \"\"` to ignore it"
+            )
+        );
+        let longest = max_gap.unwrap_or(GAP * f64::from(usual));
+        let gaps: Vec<bool> = (0..times.len())
+            .map(|row| interval(row).is_some_and(|interval| interval > longest || interval <= 0.0))
+            .collect();
+        match gaps.iter().filter(|&&gap| gap).count() {
+            0 => {}
+            count => notes.push(format!(
+                "episodes are split at {count} gaps in `{name}`, whose usual interval is {usual}"
+            )),
+        }
+        // Through its shortest decimal form, so that 0.1 stays 0.1.
+        Ok((gaps, usual.to_string().parse().ok()))
+    }
+}
+
+/// Whether clocks in North America, Europe, Australia or New Zealand go `forward`, or else back, at about this local time.
+fn clocks_change(seconds: f64, forward: bool) -> bool {
+    let Some(moment) = DateTime::from_timestamp(seconds as i64, 0) else { return false };
+    let is_the_day = match (moment.month(), moment.day()) {
+        (3, 8..=14 | 25..) | (9, 24..) | (10, ..=7) => forward,
+        (10, 25..) | (4 | 11, ..=7) => !forward,
+        _ => false,
+    };
+    is_the_day && moment.weekday() == Weekday::Sun && moment.hour() <= 4
 }

@@ -68,7 +68,8 @@ impl Lists {
 
     /// Each query's `k` neighbours, nearest first. A query that is not a number has none.
     pub fn search(&self, queries: &Matrix, k: usize) -> Vec<Vec<Neighbour>> {
-        let probe = |i| (i, self.searchable_centres.nearest(queries.row(i), self.probes));
+        let probes = self.probes.min(self.centres.rows());
+        let probe = |i| (i, self.searchable_centres.nearest(queries.row(i), probes));
         let mut probed: Vec<_> = (0..queries.rows()).into_par_iter().map(probe).collect();
         probed.sort_by_key(|(_, lists)| lists.first().map(|list| list.row));
         // Each thread takes its queries together, so that it fetches a list from memory once for all.

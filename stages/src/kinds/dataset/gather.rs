@@ -1,7 +1,8 @@
 //! Reading or collecting each part of a dataset, and joining the parts.
 
+use super::origin::{self, Part, listed};
 use super::settings::Settings;
-use crate::data::{ColumnNames, Loaded, Logs, Spec, read};
+use crate::data::{ColumnNames, Loaded, Logs, Spec, read, sensors};
 use crate::envs::{Env, EnvId, Task};
 use crate::evaluate::{Budget, LANES, run_episodes};
 use crate::kinds::Context;
@@ -9,9 +10,7 @@ use crate::nn::Monitor;
 use crate::sampling::Seed;
 use anyhow::{Context as _, Result, ensure};
 use serde_json::{Value, json};
-
-/// Origins name this many parts, and count the rest.
-const NAMED: usize = 3;
+use std::collections::HashSet;
 
 /// Time steps that differ by less than this share count as one.
 const SAME_TIME_STEP: f64 = 0.05;
@@ -21,6 +20,8 @@ pub struct Gathered {
     pub origin: String,
     /// The name, steps, episodes and mean return of each part.
     pub parts: Vec<Value>,
+    /// Where each part that was read came from.
+    pub read_from: Vec<Part>,
 }
 
 pub fn check_shapes(data: &Spec, env: &Env, own: &Spec) -> Result<()> {
@@ -53,7 +54,7 @@ pub fn collect(settings: &Settings, env: &Env, monitor: &dyn Monitor) -> Result<
         env.id,
         listed(parts.iter().map(|(name, _)| name.clone()))
     );
-    join(parts, origin)
+    join(parts, origin, Vec::new())
 }
 
 pub fn read(settings: &Settings, context: &Context) -> Result<Gathered> {
@@ -69,15 +70,16 @@ pub fn read(settings: &Settings, context: &Context) -> Result<Gathered> {
         _ => (None, None),
     };
     let options = settings.read_options(env_limit).map_err(|problem| problem.error)?;
-    let mut parts = Vec::new();
-    for source in settings.sources() {
-        for path in source.paths()? {
-            let mut part = read::read(&path, &options)?;
-            ensure!(
-                part.names.is_some() || settings.reward.is_none(),
-                "`reward` is a formula over a table's columns, and `{}` is no table",
-                path.display()
-            );
+    let (files, mut parts, mut read_from) = (origin::files(settings)?, Vec::new(), Vec::new());
+    for (file, (_, path)) in files.iter().enumerate() {
+        for (member, mut part) in read::read_parts(path, &options)? {
+            for (setting, is_given) in settings.for_tables_only() {
+                ensure!(
+                    part.lines.is_some() || !is_given,
+                    "`{setting}` is about a table's columns, and `{}` is no table",
+                    path.display()
+                );
+            }
             part.spec = settings.settle(part.spec, env_spec.as_ref())?;
             if let Some((env, own)) = context.env.zip(env_spec.as_ref()) {
                 match_simulator(&mut part, env, &env_names)
@@ -85,13 +87,17 @@ pub fn read(settings: &Settings, context: &Context) -> Result<Gathered> {
                 check_shapes(&part.spec, env, own)?;
                 part.spec = own.clone();
             }
-            parts.push((source.label(&path), part));
+            if part.spec.frame().is_none() {
+                let names = part.names.clone().unwrap_or_else(|| ColumnNames::numbered(&part.spec));
+                part.notes.extend(sensors::warnings(&part.logs, &names));
+            }
+            let source = Part { file, member, layout: part.layout.to_owned() };
+            parts.push((source.name(&files), part));
+            read_from.push(source);
             monitor.tick(0)?;
         }
     }
-    let origin =
-        format!("read from {}", listed(parts.iter().map(|(name, part)| format!("{name} ({})", part.layout))));
-    join(parts, origin)
+    join(parts, origin::describe(&read_from, &files), read_from)
 }
 
 /// Puts a table's columns in the simulator's order. Where the two share no name, they go by position.
@@ -121,12 +127,7 @@ fn match_parts(parts: &mut [(String, Loaded)]) -> Result<()> {
     Ok(())
 }
 
-fn listed(names: impl ExactSizeIterator<Item = String>) -> String {
-    let rest = names.len().checked_sub(NAMED).filter(|&rest| rest > 0).map(|rest| format!("{rest} more"));
-    names.take(NAMED).chain(rest).collect::<Vec<_>>().join(" and ")
-}
-
-fn join(mut parts: Vec<(String, Loaded)>, origin: String) -> Result<Gathered> {
+fn join(mut parts: Vec<(String, Loaded)>, origin: String, read_from: Vec<Part>) -> Result<Gathered> {
     let summary = |(name, Loaded { logs, .. }): &(String, Loaded)| json!({"name": name, "steps": logs.steps(), "episodes": logs.episodes().len(), "mean_return": logs.mean_return()});
     let summaries = parts.iter().map(summary).collect();
     ensure!(!parts.is_empty(), "the data has not been downloaded");
@@ -139,6 +140,7 @@ fn join(mut parts: Vec<(String, Loaded)>, origin: String) -> Result<Gathered> {
     let (first, mut all) = parts.remove(0);
     let sizes = |spec: &Spec| (spec.observations.clone(), spec.action_dim());
     let mut logs = vec![all.logs];
+    let mut unused: HashSet<String> = all.unused_columns.iter().cloned().collect();
     for (name, part) in parts {
         ensure!(
             sizes(&part.spec) == sizes(&all.spec),
@@ -157,12 +159,12 @@ fn join(mut parts: Vec<(String, Loaded)>, origin: String) -> Result<Gathered> {
         }
         all.time_step = all.time_step.or(part.time_step);
         all.missing_cells += part.missing_cells;
-        for column in part.unused_columns {
-            if !all.unused_columns.contains(&column) {
-                all.unused_columns.push(column);
-            }
+        if let Some(lines) = part.lines {
+            all.lines.get_or_insert_default().add(lines);
         }
+        all.unused_columns
+            .extend(part.unused_columns.into_iter().filter(|column| unused.insert(column.clone())));
         logs.push(part.logs);
     }
-    Ok(Gathered { all: Loaded { logs: Logs::join(logs), ..all }, origin, parts: summaries })
+    Ok(Gathered { all: Loaded { logs: Logs::join(logs), ..all }, origin, parts: summaries, read_from })
 }

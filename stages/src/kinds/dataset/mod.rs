@@ -2,20 +2,23 @@
 
 mod collect;
 mod gather;
+mod origin;
 mod settings;
 
 use super::metrics::{figure, metrics, score_clause};
-use super::{Context, EnvUse, Facts, Kind, Metrics, Work};
+use super::{Context, EnvUse, Facts, InputMetrics, Kind, Metrics, Work};
 use crate::data::read;
 use crate::data::source::{Origin, Source};
 use crate::data::{
     ActionCoding, Actions, Bounds, Dataset, History, Loaded, Logs, Role, Schema, Spec, column_means, limits,
+    listed,
 };
 use crate::envs::{Env, EnvId, Task};
 use crate::error::hinted;
 use crate::evaluate::choose_history;
+use crate::memory;
 use crate::nn::Monitor;
-use crate::settings::Problem;
+use crate::settings::{Problem, Settings as _, Values};
 use anyhow::{Context as _, Result, ensure};
 use gather::Gathered;
 use serde_json::{Value, json};
@@ -25,6 +28,9 @@ pub use settings::scoring_options;
 
 /// A Gymnasium worker and its pipe take about this long for a step.
 const SECONDS_A_PYTHON_STEP: f64 = 2e-4;
+
+/// The summary shows the bounds of this many actions.
+const ACTIONS_SHOWN: usize = 8;
 
 pub struct Stage;
 
@@ -36,12 +42,17 @@ impl Kind for Stage {
     type Settings = Settings;
     type Output = Dataset;
 
-    /// Revision 1 matched tables with each other, and with a simulator, by the positions of their columns.
-    fn revision(settings: &Settings, env: Option<&Env>) -> u32 {
-        let paths = settings.sources().iter().flat_map(|source| source.paths().unwrap_or_default());
-        let tables = paths.filter(|path| read::is_table(path)).take(2).count();
-        let simulators = usize::from(env.is_some_and(|env| env.id.known().is_none() && !env.from_source));
-        if tables + simulators >= 2 { Self::REVISION + 1 } else { Self::REVISION }
+    /// Revision 1 misread some files. One that it read rightly gives the same bytes, so nothing after it runs again.
+    fn revision(settings: &Settings, _: Option<&Env>) -> u32 {
+        if settings.sources().is_empty() { Self::REVISION } else { Self::REVISION + 1 }
+    }
+
+    fn refresh(settings: &Values, _: &InputMetrics, metrics: &mut Metrics, notes: &mut [String]) {
+        origin::rename(&Settings::from_values(settings), metrics, notes);
+    }
+
+    fn memory(settings: &Settings, columns: usize) -> f64 {
+        memory::NUMBER * columns as f64 * settings.collect.iter().map(|part| part.steps as f64).sum::<f64>()
     }
 
     fn work(settings: &Settings, env: Option<&Env>) -> Option<Work> {
@@ -113,7 +124,7 @@ impl Kind for Stage {
     }
 
     fn run(settings: &Settings, context: &Context) -> Result<(Dataset, Metrics)> {
-        let Gathered { all, origin, parts } = match settings.own_env() {
+        let Gathered { all, origin, parts, read_from } = match settings.own_env() {
             Some(task) => gather::collect(settings, &task, context.monitor),
             None if settings.sources().is_empty() => {
                 gather::collect(settings, context.simulated_env()?, context.monitor)
@@ -128,6 +139,7 @@ impl Kind for Stage {
             time_step,
             unused_columns,
             missing_cells,
+            lines,
             simulator_states,
             ..
         } = all;
@@ -140,6 +152,12 @@ impl Kind for Stage {
             if steps > 0 {
                 limits::check_size(logs.steps(), history.width(spec.obs_dim()))
                     .context("`history` makes the data too large")?;
+                let numbers = logs.steps() * history.width(spec.obs_dim());
+                memory::check(
+                    memory::NUMBER * numbers as f64,
+                    "the data with its `history`",
+                    "lower `history`",
+                )?;
             }
             let rule = context.env.and_then(|env| env.id.rule());
             let mut dataset = Dataset::new(history.apply(logs), coding.clone(), rule)?.seeing(frame);
@@ -192,6 +210,8 @@ impl Kind for Stage {
             "schema": schema,
             "unused_columns": unused_columns,
             "missing_cells": missing_cells,
+            "lines": lines.map(|lines| lines.metric()),
+            "read_from": read_from,
             "origin": origin,
             "sources": parts,
         }));
@@ -219,20 +239,15 @@ impl Kind for Stage {
         lines.extend(
             parts.map(|part| format!("  {}: {}", part["name"].as_str().unwrap_or_default(), totals(part))),
         );
+        let names: Vec<&str> =
+            m["action_columns"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
         let [low, high] = ["action_low", "action_high"].map(|side| {
-            let mut edges: Vec<String> = m[side]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .map(|x| (x.as_f64().unwrap_or_default() as f32).to_string())
-                .collect();
-            edges.truncate(if edges.iter().all(|edge| *edge == edges[0]) { 1 } else { edges.len() });
-            edges.join(", ")
+            let edges = m[side].as_array().into_iter().flatten().filter_map(Value::as_f64);
+            let edges = edges.take(ACTIONS_SHOWN).map(|edge| (edge as f32).to_string());
+            edges.chain((names.len() > ACTIONS_SHOWN).then(|| "…".to_owned())).collect::<Vec<_>>().join(", ")
         });
-        lines.push(format!(
-            "{}actions from [{low}] to [{high}]",
-            if m["discrete"] == true { "discrete " } else { "" }
-        ));
+        let discrete = if m["discrete"] == true { "discrete " } else { "" };
+        lines.push(format!("{discrete}actions from [{low}] to [{high}]: {}", listed(&names, ACTIONS_SHOWN)));
         lines.join("\n")
     }
 }

@@ -29,6 +29,20 @@ impl Setting for HistoryLength {
     }
 }
 
+/// A number or a word that stands for no reading.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Marker {
+    Number(f64),
+    Word(String),
+}
+
+impl Setting for Marker {
+    fn expected() -> String {
+        "a number or a string".to_owned()
+    }
+}
+
 crate::settings! {
     pub struct Settings {
         /// The data: a file, a Minari folder, a pattern such as `logs/*.csv`, `d4rl:NAME` or `minari:ID`. Several are joined. It replaces `collect`.
@@ -51,12 +65,18 @@ crate::settings! {
         discrete: Option<bool> = None => only("source", GIVEN);
         /// Where episodes are cut in data that marks no timeouts. By default, at the environment's limit.
         step_limit: Option<usize> = None => at_least(1).only("source", GIVEN);
-        /// A table's own names for `obs`, `action`, `next_obs`, `reward`, `terminal`, `timeout`, `done`, `episode` and `time`.
+        /// How many environments take turns in the rows. By default, as the file's shapes, `columns.env` or its successors show.
+        environments: Option<usize> = None => within(1, 1_000_000).only("source", GIVEN);
+        /// A table's own names for `obs`, `action`, `next_obs`, `reward`, `terminal`, `timeout`, `done`, `episode`, `env` and `time`; and a long table's for `tag` and `value`.
         columns: Columns = Columns::default() => only("source", GIVEN);
         /// A table's reward, as a formula over its columns and their `next(…)` values.
         reward: Option<String> = None => only("source", GIVEN);
         /// Whether a blank cell is an error, or splits the log around its row.
         missing: Missing = Missing::Error => only("source", GIVEN);
+        /// Numbers and words of a table that count as blanks, such as -9999.
+        blanks: Option<OneOrMany<Marker>> = None => only("source", GIVEN);
+        /// Columns that are logged only when they change. An empty cell in them takes the value above it.
+        hold: Option<OneOrMany<String>> = None => only("source", GIVEN);
         /// The longest interval in `time` that does not split an episode. By default 1.5 times the usual one.
         max_gap: Option<f64> = None => positive().only("source", GIVEN);
         /// How `time` is written, in `strftime` notation. By default it is found from the file.
@@ -65,8 +85,10 @@ crate::settings! {
         separator: Option<String> = None => only("source", GIVEN);
         /// A text table's decimal mark. By default it is found from the file.
         decimal: Option<Decimal> = None => only("source", GIVEN);
-        /// The line of a text table that names the columns. By default it is found from the file.
-        header_line: Option<usize> = None => at_least(1).only("source", GIVEN);
+        /// The line of a text table that names the columns, or 0 for none. By default it is found from the file.
+        header_line: Option<usize> = None => only("source", GIVEN);
+        /// The sheet of a workbook. By default, the one that has the most of the columns.
+        sheet: Option<String> = None => only("source", GIVEN);
         /// An address that stands in for the publisher's server. By default `GELATO_MIRROR`.
         mirror: Option<String> = None => run_only();
         /// The checksum that a download must have. By default the published one, where there is one.
@@ -82,6 +104,11 @@ impl Settings {
     /// The `task` that is collected in, if that is how the data comes.
     pub fn own_env(&self) -> Option<Env> {
         self.task.filter(|_| self.sources().is_empty()).map(|task| Env::new(EnvId::Task(task)))
+    }
+
+    /// Settings that would silently do nothing for arrays, and whether each is given.
+    pub fn for_tables_only(&self) -> [(&'static str, bool); 3] {
+        [("reward", self.reward.is_some()), ("blanks", self.blanks.is_some()), ("hold", self.hold.is_some())]
     }
 
     pub fn remote(&self) -> Remote {
@@ -105,7 +132,14 @@ impl Settings {
             .map(Expression::parse)
             .transpose()
             .map_err(|error| Problem::new("reward", error))?;
+        let written = |marker: &Marker| match marker {
+            Marker::Number(number) => number.to_string(),
+            Marker::Word(word) => word.clone(),
+        };
         let table = TableOptions {
+            blanks: self.blanks.iter().flat_map(|markers| &markers.0).map(written).collect(),
+            hold: self.hold.clone().map_or_else(Vec::new, |columns| columns.0),
+            sheet: self.sheet.clone(),
             columns: self.columns.clone(),
             reward: self.reward.clone(),
             missing: self.missing,
@@ -115,7 +149,12 @@ impl Settings {
             max_gap: self.max_gap,
             separator,
         };
-        Ok(read::Options { step_limit: self.step_limit.or(env_limit), ignore_rewards: false, table })
+        Ok(read::Options {
+            step_limit: self.step_limit.or(env_limit),
+            environments: self.environments,
+            table,
+            ..Default::default()
+        })
     }
 
     /// A file's shapes, once the settings and the environment have had their say on discreteness.
@@ -177,9 +216,13 @@ pub fn scoring_options(settings: &Values, in_order: bool) -> Result<read::Option
     let (table, absent) = (&mut options.table, || Some(String::new()));
     (table.reward, table.columns.reward, table.missing) = (Some("0".to_owned()), absent(), Missing::Split);
     if !in_order {
-        let Columns { next_obs, terminal, timeout, done, episode, time, .. } = &mut table.columns;
+        let Columns { next_obs, terminal, timeout, done, episode, env, time, .. } = &mut table.columns;
         *next_obs = Some(Vec::new());
-        [terminal, timeout, done, episode, time].into_iter().for_each(|column| *column = absent());
+        [terminal, timeout, done, episode].into_iter().for_each(|column| *column = absent());
+        // A held value is that of the row before, in time and in its own environment.
+        if table.hold.is_empty() {
+            (*env, *time) = (absent(), absent());
+        }
     }
-    Ok(read::Options { ignore_rewards: true, ..options })
+    Ok(read::Options { ignore_rewards: true, ignore_episodes: !in_order, ..options })
 }

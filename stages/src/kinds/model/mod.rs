@@ -4,6 +4,7 @@ mod settings;
 
 use super::artifacts::{Artifact, Model};
 use super::metrics::{figure, metrics};
+use super::work::training_bytes;
 use super::{Context, Facts, Input, Kind, Metrics, Work};
 use crate::arrays::stats::significant;
 use crate::data::{Dataset, Spec};
@@ -48,6 +49,18 @@ impl Kind for Stage {
                 Work::of_networks(s.steps, s.batch_size, &[(&s.hidden, 3.0 * s.members as f64)])
             }
         })
+    }
+
+    fn memory(s: &Settings, columns: usize) -> f64 {
+        if s.method == Method::Ensemble {
+            return s.members as f64 * training_bytes(s.batch_size, columns, &s.hidden, columns);
+        }
+        let (rows, latent) = (s.batch_size * s.samples, s.latent_dim);
+        let skip = if s.skip { training_bytes(0, latent, &[], 2 * latent) } else { 0.0 };
+        training_bytes(s.batch_size, columns, &s.hidden, 2 * latent)
+            + training_bytes(rows, latent, &s.forward_hidden, 2 * latent)
+            + training_bytes(rows, latent, &s.hidden, columns)
+            + skip
     }
 
     fn rules_out(s: &Settings) -> &'static [&'static str] {

@@ -1,0 +1,90 @@
+//! robomimic's HDF5 files, which have a group `data/demo_N` for each episode.
+
+use super::Options;
+use super::archive::{Archive, numbered};
+use super::hdf5::Hdf5;
+use crate::arrays::Matrix;
+use crate::data::names::listed;
+use crate::data::{Ending, Loaded, Logs, Spec};
+use crate::error::hinted;
+use anyhow::{Context, Result, ensure};
+
+pub fn recognises(file: &Hdf5) -> bool {
+    file.group("data").is_ok_and(|data| !numbered(data.names(), "demo_").is_empty())
+}
+
+fn demos(file: &Hdf5) -> Result<(Hdf5, Vec<String>)> {
+    let data = file.group("data")?;
+    let names = numbered(data.names(), "demo_").into_iter().map(|(_, name)| name.to_owned()).collect();
+    Ok((data, names))
+}
+
+/// The arrays that make an observation, and those that are left out. By default they are the vectors in `obs`,
+/// in alphabetical order. A file with no `obs` has only the simulator's `states`.
+fn members(demo: &Hdf5, options: &Options) -> Result<(Vec<String>, Vec<String>)> {
+    let Ok(group) = demo.group("obs") else { return Ok((vec!["states".to_owned()], Vec::new())) };
+    let mut keys = group.names().to_vec();
+    keys.sort();
+    let is_vector = |key: &&String| group.header(key).is_ok_and(|header| header.shape.len() <= 2);
+    let chosen =
+        options.table.columns.obs.clone().unwrap_or_else(|| keys.iter().filter(is_vector).cloned().collect());
+    let hint = format!("list some in `columns.obs`; `obs` has {}", listed(&keys, 30));
+    ensure!(!chosen.is_empty(), hinted("no observation is a vector", hint));
+    if let Some(odd) = chosen.iter().find(|key| !is_vector(key)) {
+        anyhow::bail!(hinted(format!("there is no vector `{odd}` in `obs`"), hint));
+    }
+    keys.retain(|key| !chosen.contains(key));
+    Ok((chosen.iter().map(|key| format!("obs/{key}")).collect(), keys))
+}
+
+pub fn spec(file: &Hdf5, options: &Options) -> Result<Spec> {
+    let (data, names) = demos(file)?;
+    let first = data.group(&names[0])?;
+    let sizes = members(&first, options)?.0.into_iter().map(|member| Ok(first.size(&member)?.1));
+    Ok(Spec::continuous(sizes.sum::<Result<_>>()?, first.size("actions")?.1, None))
+}
+
+pub fn read(file: &Hdf5, options: &Options) -> Result<Loaded> {
+    let (data, names) = demos(file)?;
+    let (members, unused) = members(&data.group(&names[0])?, options)?;
+    let episode = |name: &String| {
+        data.group(name)
+            .and_then(|demo| episode(&demo, &members, options))
+            .with_context(|| format!("`{name}`"))
+    };
+    let logs = Logs::join_checked(names.iter().map(episode).collect::<Result<_>>()?, "demo")?;
+    let mut notes = vec![format!("an observation is {}, side by side", listed(&members, 30))];
+    notes.extend((!unused.is_empty()).then(|| format!("observations left unused: {}", listed(&unused, 30))));
+    Ok(Loaded { notes, unused_columns: unused, ..Loaded::new(logs, spec(file, options)?, "robomimic") })
+}
+
+/// `dones` is set on every step on which the task is solved, so only the last one counts.
+fn episode(demo: &Hdf5, members: &[String], options: &Options) -> Result<Logs> {
+    let side_by_side = |prefix: &str| {
+        let parts = members.iter().map(|member| demo.matrix(&format!("{prefix}{member}")));
+        Matrix::side_by_side(&parts.collect::<Result<Vec<_>>>()?).context("its observations differ in length")
+    };
+    let (observations, actions) = (side_by_side("")?, demo.matrix("actions")?);
+    let steps = observations.rows();
+    let rewards = if options.ignore_rewards { vec![0.0; steps] } else { demo.column("rewards")? };
+    ensure!(
+        [actions.rows(), rewards.len()] == [steps; 2],
+        "its observations, actions and rewards differ in length"
+    );
+    let terminal = demo
+        .find(&["dones"])
+        .map(|name| demo.flags(name))
+        .transpose()?
+        .is_some_and(|dones| dones.ends_with(&[true]));
+    let endings = (1..=steps).map(|t| Ending::new(terminal && t == steps, false)).collect();
+    let mut logs = Logs::new(observations, actions, rewards, endings);
+    if demo.group("next_obs").is_ok() {
+        let successors = side_by_side("next_")?;
+        ensure!(
+            (successors.rows(), successors.cols()) == (steps, logs.observations.cols()),
+            "`next_obs` has another shape than `obs`"
+        );
+        successors.iter().enumerate().for_each(|(row, next)| logs.set_successor(row, next));
+    }
+    Ok(logs)
+}

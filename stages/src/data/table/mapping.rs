@@ -1,0 +1,161 @@
+//! The place in a table of each part of a step.
+
+use super::{Expression, TableOptions};
+use crate::data::names::plain;
+use crate::error::hinted;
+use anyhow::{Context, Result, bail, ensure};
+use std::collections::{HashMap, HashSet};
+
+fn listed(names: &[String]) -> String {
+    let shown: Vec<&str> = names
+        .iter()
+        .filter(|name| !name.is_empty())
+        .take(30)
+        .map(|name| &name[..name.floor_char_boundary(40)])
+        .collect();
+    format!("the table has `{}`{}", shown.join("`, `"), if names.len() > 30 { "…" } else { "" })
+}
+
+/// Finds columns by name, in a time that does not grow with their number.
+pub struct Finder<'a> {
+    names: &'a [String],
+    by_plain_name: HashMap<String, Vec<usize>>,
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(names: &'a [String]) -> Self {
+        let mut by_plain_name = HashMap::<_, Vec<_>>::new();
+        names
+            .iter()
+            .enumerate()
+            .for_each(|(col, name)| by_plain_name.entry(plain(name)).or_default().push(col));
+        Self { names, by_plain_name }
+    }
+
+    /// The columns whose names differ from this only in letter case and punctuation.
+    pub fn alike(&self, name: &str) -> &[usize] {
+        self.by_plain_name.get(&plain(name)).map_or(&[], Vec::as_slice)
+    }
+
+    /// The place of the column that the user means: the one of that very name, else the one that is alike.
+    pub fn find(&self, wanted: &str) -> Result<usize> {
+        let alike = self.alike(wanted);
+        let exact: Vec<usize> = alike.iter().copied().filter(|&col| self.names[col] == wanted).collect();
+        match *if exact.is_empty() { alike } else { &exact } {
+            [col] => Ok(col),
+            [] => bail!(hinted(format!("there is no column `{wanted}`"), listed(self.names))),
+            [first, second, ..] => bail!(hinted(
+                format!("columns {} and {} could both be `{wanted}`", first + 1, second + 1),
+                "rename one of them"
+            )),
+        }
+    }
+}
+
+pub struct Mapping {
+    pub obs: Vec<usize>,
+    pub action: Vec<usize>,
+    /// Empty, or one for each of `obs`.
+    pub next_obs: Vec<usize>,
+    pub reward: Expression<usize>,
+    pub terminal: Option<usize>,
+    pub timeout: Option<usize>,
+    pub done: Option<usize>,
+    pub episode: Option<usize>,
+    pub env: Option<usize>,
+    pub time: Option<usize>,
+    /// Those that keep their last value, in order.
+    pub held: Vec<usize>,
+}
+
+impl Mapping {
+    pub fn new(names: &[String], options: &TableOptions) -> Result<Self> {
+        let (columns, finder) = (options.columns.completed(names)?, Finder::new(names));
+        let many = |list: &Option<Vec<String>>| {
+            list.iter().flatten().map(|name| finder.find(name)).collect::<Result<Vec<_>>>()
+        };
+        // An empty name says that the table has no such column, whatever it seems to have.
+        let one = |name: &Option<String>| {
+            name.as_ref().filter(|name| !name.is_empty()).map(|name| finder.find(name)).transpose()
+        };
+        let (obs, action, next_obs) = (many(&columns.obs)?, many(&columns.action)?, many(&columns.next_obs)?);
+        for (role, found) in [("obs", &obs), ("action", &action)] {
+            ensure!(
+                !found.is_empty(),
+                hinted(
+                    format!("no column is named as `{role}_0` is"),
+                    format!("list yours in `columns.{role}`; {}", listed(names))
+                )
+            );
+        }
+        let set: HashSet<&usize> = action.iter().collect();
+        if let Some(&both) = obs.iter().find(|col| set.contains(col)) {
+            bail!(hinted(
+                format!("`{}` is both an observation and an action", names[both]),
+                "take it out of `columns.obs`"
+            ));
+        }
+        ensure!(
+            next_obs.is_empty() || next_obs.len() == obs.len(),
+            hinted(
+                format!("there are {} columns of `obs`, but {} of `next_obs`", obs.len(), next_obs.len()),
+                "list them in `columns.next_obs`, or set it to `[]`"
+            )
+        );
+        let reward = match (&options.reward, one(&columns.reward)?) {
+            (Some(text), _) => Expression::parse(text)?
+                .bind(&|name| finder.find(name), &obs, &next_obs)
+                .context("in `reward`")?,
+            (None, Some(col)) => Expression::Column(col),
+            (None, None) => bail!(hinted(
+                "there is no column `reward`",
+                format!(
+                    "set `reward` to a column, or to a formula such as `-abs(next({}) - 50)`",
+                    names[obs[0]]
+                )
+            )),
+        };
+        let [terminal, timeout, done, episode, time] =
+            [&columns.terminal, &columns.timeout, &columns.done, &columns.episode, &columns.time].map(one);
+        let held = options.hold.iter().map(|name| finder.find(name)).collect::<Result<Vec<_>>>();
+        let mut held = held.context("in `hold`")?;
+        held.sort_unstable();
+        Ok(Self {
+            env: one(&columns.env)?,
+            held,
+            obs,
+            action,
+            next_obs,
+            reward,
+            terminal: terminal?,
+            timeout: timeout?,
+            done: done?,
+            episode: episode?,
+            time: time?,
+        })
+    }
+
+    /// The columns that are read as numbers, each once.
+    pub fn numbers(&self) -> Vec<usize> {
+        let mut all = [
+            &self.obs[..],
+            &self.action,
+            &self.next_obs,
+            &self.reward.columns(false),
+            &self.reward.columns(true),
+        ]
+        .concat();
+        all.extend([self.terminal, self.timeout, self.done].into_iter().flatten());
+        all.sort_unstable();
+        all.dedup();
+        all
+    }
+
+    /// The columns that are read as text, each once.
+    pub fn texts(&self) -> Vec<usize> {
+        let mut all: Vec<usize> = [self.episode, self.env, self.time].into_iter().flatten().collect();
+        all.sort_unstable();
+        all.dedup();
+        all
+    }
+}

@@ -1,0 +1,209 @@
+//! One cell as a moment or a duration, in the ways that loggers write them.
+
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
+
+/// Short years come first, since `%Y` would read `24` as a year of the first century.
+const DATES: [&str; 22] = [
+    "%m/%d/%y",
+    "%d/%m/%y",
+    "%d.%m.%y",
+    "%d-%m-%y",
+    "%m-%d-%y",
+    "%d-%B-%y",
+    "%d %B %y",
+    "%Y-%m-%d",
+    "%Y/%m/%d",
+    "%Y.%m.%d",
+    "%d.%m.%Y",
+    "%m/%d/%Y",
+    "%d/%m/%Y",
+    "%d-%m-%Y",
+    "%m-%d-%Y",
+    "%d-%B-%Y",
+    "%d/%B/%Y",
+    "%d %B %Y",
+    "%B %d, %Y",
+    "%B %d %Y",
+    "%A, %d %B %Y",
+    "%A, %B %d, %Y",
+];
+const CLOCKS: [&str; 5] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S,%3f"];
+
+/// Zones' names, and how many hours each is ahead of UTC. Only intervals matter, so a name that several
+/// countries use has the meaning that goes with its summer time.
+const ZONES: [(&[&str], f64); 17] = [
+    (&["AKST"], -9.0),
+    (&["PST", "AKDT"], -8.0),
+    (&["MST", "PDT"], -7.0),
+    (&["CST", "MDT"], -6.0),
+    (&["EST", "CDT"], -5.0),
+    (&["AST", "EDT"], -4.0),
+    (&["ADT"], -3.0),
+    (&["UTC", "GMT", "WET", "Z"], 0.0),
+    (&["CET", "MEZ", "BST", "IST", "WEST"], 1.0),
+    (&["CEST", "MESZ", "EET"], 2.0),
+    (&["EEST"], 3.0),
+    (&["ACST"], 9.5),
+    (&["AEST"], 10.0),
+    (&["ACDT"], 10.5),
+    (&["AEDT"], 11.0),
+    (&["NZST"], 12.0),
+    (&["NZDT"], 13.0),
+];
+
+/// What a time is counted from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Origin {
+    /// 1970 in UTC.
+    Universal,
+    /// 1970 on a wall clock, which may be put forward and back.
+    Local,
+    /// The last midnight, or the start of a run.
+    Clock,
+    /// Unknown, as are the units.
+    Number,
+}
+
+/// Seconds from an origin.
+pub type Moment = (f64, Origin);
+
+/// A quick test, which takes some things for times that are not.
+pub fn looks_like_a_time(cell: &str) -> bool {
+    let is_clock = |word: &str| {
+        word.split_once(':')
+            .is_some_and(|(hours, rest)| hours.parse::<u16>().is_ok() && rest.starts_with(char::is_numeric))
+    };
+    let is_date = cell.starts_with(char::is_numeric)
+        && cell.chars().all(|c| c.is_numeric() || "-/.:+ TZ_".contains(c))
+        && cell.chars().filter(|c| c.is_numeric()).count() >= 4;
+    is_date || cell.split(' ').any(is_clock)
+}
+
+/// A moment in a `strftime` format, where `%Z` at the end is a zone's name.
+pub fn formatted(cell: &str, format: &str) -> Option<Moment> {
+    if let Some(format) = format.strip_suffix("%Z") {
+        return zoned(cell, |cell| formatted(cell, format.trim_end()));
+    }
+    let midnight = |date: NaiveDate| (date.and_time(NaiveTime::MIN), Origin::Local);
+    let (moment, origin) = DateTime::parse_from_str(cell, format)
+        .map(|moment| (moment.naive_utc(), Origin::Universal))
+        .or_else(|_| NaiveDateTime::parse_from_str(cell, format).map(|moment| (moment, Origin::Local)))
+        .or_else(|_| NaiveDate::parse_from_str(cell, format).map(midnight))
+        .or_else(|_| {
+            NaiveTime::parse_from_str(cell, format)
+                .map(|time| (NaiveDate::default().and_time(time), Origin::Clock))
+        })
+        .ok()?;
+    Some((moment.and_utc().timestamp_micros() as f64 / 1e6, origin))
+}
+
+/// Reads a cell without the zone's name that may end it, and then allows for that zone.
+pub fn zoned(cell: &str, mut read: impl FnMut(&str) -> Option<Moment>) -> Option<Moment> {
+    let is_zone = |word: &str| {
+        word.chars().all(|c| c.is_alphabetic() || "/_()[]".contains(c))
+            && !["AM", "PM"].contains(&&word.to_uppercase()[..])
+    };
+    let Some((rest, zone)) = cell.rsplit_once(' ').filter(|(_, word)| is_zone(word)) else {
+        return read(cell);
+    };
+    let (seconds, origin) = read(rest.trim_end())?;
+    let zone = zone.trim_matches(['(', ')', '[', ']']).to_uppercase();
+    Some(match ZONES.iter().find(|(names, _)| names.contains(&&zone[..])) {
+        Some((_, hours)) if origin == Origin::Local => (seconds - 3600.0 * hours, Origin::Universal),
+        _ => (seconds, origin),
+    })
+}
+
+/// The ways to write a moment, grouped by how they write its date. One column may mix those of a
+/// group, since spreadsheets leave out a clock of midnight and seconds of zero.
+pub fn families() -> Vec<Vec<String>> {
+    let with_date = |date: &str| {
+        let clocks =
+            CLOCKS.iter().flat_map(|clock| [" ", "T", ", "].map(|between| format!("{date}{between}{clock}")));
+        clocks.flat_map(|format| [format.clone(), format!("{format} %#z")]).chain([date.to_owned()]).collect()
+    };
+    DATES.into_iter().map(with_date).chain([CLOCKS.map(str::to_owned).to_vec()]).collect()
+}
+
+/// A date of this era in digits alone, as in `20250301001000` or `20250301T0010`.
+pub fn compact(cell: &str) -> Option<Moment> {
+    let (whole, fraction) =
+        cell.trim_end_matches('Z').split_once('.').unwrap_or((cell.trim_end_matches('Z'), "0"));
+    let digits: String = whole.chars().filter(|c| !"T_- ".contains(*c)).collect();
+    let year: u32 = digits.get(..4)?.parse().ok()?;
+    if !(1990..2100).contains(&year) || ![8, 10, 12, 14, 17].contains(&digits.len()) {
+        return None;
+    }
+    let (seconds, origin) = formatted(&format!("{digits:0<17}"), "%Y%m%d%H%M%S%3f")?;
+    let fraction: f64 =
+        format!("0.{fraction}").parse().ok().filter(|&part| part == 0.0 || digits.len() == 14)?;
+    Some((seconds + fraction, origin))
+}
+
+/// A duration as pandas, Python, Excel or ISO 8601 writes it: `0 days 00:10:00`, `1 day, 0:10:00`,
+/// `25:10:00`, `PT10M` or `10 min`.
+pub fn duration(cell: &str) -> Option<Moment> {
+    let (mut rest, mut seconds) = (cell.strip_prefix('P').unwrap_or(cell).trim_start_matches('T'), 0.0);
+    loop {
+        let (number, after) =
+            rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(rest.len()));
+        if after.starts_with(':') {
+            let parts: Vec<f64> = rest
+                .trim_start_matches('+')
+                .split(':')
+                .map(|part| part.parse().ok())
+                .collect::<Option<_>>()?;
+            // Excel shows minutes and seconds with tenths, and hours and minutes without.
+            let units = match parts.len() {
+                2 if rest.contains('.') => &[60.0, 1.0][..],
+                2 | 3 => &[3600.0, 60.0, 1.0],
+                _ => return None,
+            };
+            return Some((
+                seconds + parts.iter().zip(units).map(|(part, unit)| part * unit).sum::<f64>(),
+                Origin::Clock,
+            ));
+        }
+        let after = after.trim_start();
+        let (unit, after) = after.split_at(after.find(|c: char| !c.is_alphabetic()).unwrap_or(after.len()));
+        seconds += number.parse::<f64>().ok()?
+            * match &unit.to_lowercase()[..] {
+                "d" | "dt" | "day" | "days" => 86_400.0,
+                "h" | "hr" | "hour" | "hours" => 3600.0,
+                "m" | "min" | "mins" | "minute" | "minutes" => 60.0,
+                "s" | "sec" | "secs" | "second" | "seconds" => 1.0,
+                "ms" => 1e-3,
+                _ => return None,
+            };
+        rest = after.trim_start_matches([' ', ',']);
+        if rest.is_empty() {
+            return Some((seconds, Origin::Clock));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_are_read_as_each_tool_writes_them() {
+        for cell in
+            ["1 days 01:10:00", "1 day, 1:10:00", "25:10:00", "25:10", "P1DT1H10M", "1510 min", "90600s"]
+        {
+            assert_eq!(duration(cell), Some((90_600.0, Origin::Clock)), "{cell}");
+        }
+        assert_eq!(duration("10:02.5"), Some((602.5, Origin::Clock)));
+        assert_eq!(["", "12", "5 kg", "1:2:3:4"].map(duration), [None; 4]);
+    }
+
+    #[test]
+    fn compact_digits_are_a_date_and_seconds_since_1970_are_not() {
+        for cell in
+            ["20250301001000", "202503010010", "20250301T001000Z", "20250301_001000.0", "20250301001000000"]
+        {
+            assert_eq!(compact(cell), Some((1_740_787_800.0, Origin::Local)), "{cell}");
+        }
+        assert_eq!(["1740787800", "20251301", "2025"].map(compact), [None; 3]);
+    }
+}

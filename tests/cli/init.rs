@@ -1,0 +1,156 @@
+//! What `gelato init --data` guesses, and that what it writes runs.
+
+use crate::historians::{lines, temp, valve};
+use crate::support::{Project, Run, assert_has, test_data};
+use serde_json::{Value, json};
+
+const NAMED: &[&str] = &["--action", "valve", "--reward", "-abs(next(temp) - 300)"];
+
+fn init(log: &str, flags: &[&str]) -> (Project, Run) {
+    let project = Project::new();
+    project.write("log.csv", log);
+    let run = project.gelato(&[&["init", "--data", "log.csv"], flags].concat()).expect(0, &[]);
+    (project, run)
+}
+
+fn loaded(project: &Project) -> Value {
+    project.gelato(&["run", "--until", "dataset", "--json"]).expect(0, &[]).stage("dataset")["metrics"]
+        .clone()
+}
+
+#[test]
+fn the_time_is_found_by_its_content() {
+    // An hour is missing in the middle.
+    let ways: [(&str, fn(usize) -> String); 5] = [
+        ("Date", |minute| format!("03/15/2021 {:02}:{:02}", minute / 60, minute % 60)),
+        ("Time (sec)", |minute| format!("{}.0", 60 * minute)),
+        ("when", |minute| (1_700_000_000 + 60 * minute).to_string()),
+        ("logged", |minute| format!("20210315{:02}{:02}00", minute / 60, minute % 60)),
+        ("Date,Time", |minute| format!("2021-03-15,{:02}:{:02}", minute / 60, minute % 60)),
+    ];
+    for (name, time) in ways {
+        let line = |row: usize| format!("{},{},{}", time(row + row / 60 * 60), temp(row), valve(row));
+        let metrics = loaded(&init(&lines(&format!("{name},temp,valve"), 120, line), NAMED).0);
+        assert_eq!(
+            [&metrics["steps"], &metrics["episodes"], &metrics["obs_columns"]],
+            [&json!(118), &json!(2), &json!(["temp"])],
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn counters_clocks_rewards_and_nearly_empty_columns_are_not_observed_and_are_shown() {
+    let log = lines("n,hour,temp,pump,setpoint,alarm,shift,step_reward,valve", 100, |row| {
+        let alarm = if row % 40 == 3 { "1" } else { "" };
+        format!(
+            "{},{},{},{},50,{alarm},day,{},{}",
+            row + 7,
+            row / 30,
+            temp(row),
+            row / 9 % 2,
+            -temp(row),
+            valve(row)
+        )
+    });
+    let (project, run) = init(&log, NAMED);
+    assert_eq!(loaded(&project)["obs_columns"], json!(["temp", "pump"]));
+    let shown = [
+        "(counters): `n`",
+        "(clocks): `hour`",
+        "(constant): `setpoint`",
+        "(often blank): `alarm`",
+        "(text): `shift`",
+        "(rewards): `step_reward`",
+    ];
+    assert_has(&project.read("gelato.toml"), &shown);
+    assert_has(&run.stderr, &shown);
+}
+
+#[test]
+fn lerobots_columns_are_found() {
+    let header = "observation.state_0,action,episode_index,frame_index,timestamp,next.reward,next.done,index";
+    let log = lines(header, 100, |row| {
+        format!(
+            "{},{},{},{},{},2,{},{row}",
+            temp(row),
+            valve(row),
+            row / 50,
+            row % 50,
+            (row % 50) as f32 / 30.0,
+            row % 50 == 49
+        )
+    });
+    let metrics = loaded(&init(&log, &[]).0);
+    assert_eq!(
+        [&metrics["obs_columns"], &metrics["mean_return"], &metrics["terminals"]],
+        [&json!(["observation.state_0"]), &json!(100.0), &json!(2)]
+    );
+}
+
+#[test]
+fn blanks_odd_words_and_an_action_logged_on_change_are_allowed_for() {
+    let log = lines("temp,valve", 100, |row| {
+        let reading = [(30, ""), (60, "Stale")]
+            .iter()
+            .find(|(at, _)| *at == row)
+            .map_or(temp(row).to_string(), |(_, cell)| cell.to_string());
+        format!("{reading},{}", if row % 10 == 0 { valve(row).to_string() } else { String::new() })
+    });
+    let (project, _) = init(&log, NAMED);
+    assert_has(
+        &project.read("gelato.toml"),
+        &["\nhold = [\"valve\"]", "\nblanks = [\"Stale\"]", "\nmissing = \"split\""],
+    );
+    assert_eq!(loaded(&project)["episodes"], 3);
+}
+
+#[test]
+fn what_would_not_run_says_what_is_left_to_decide() {
+    let ambiguous =
+        lines("day,temp,valve", 9, |row| format!("01/0{}/2024,{},{}", row + 1, temp(row), valve(row)));
+    let switch = lines("temp,valve", 30, |row| format!("{},{}", temp(row), row % 2));
+    for (log, cure) in [(ambiguous, "`time_format`"), (switch, "`discrete = false`")] {
+        let (project, run) = init(&log, NAMED);
+        assert_has(&project.read("gelato.toml"), &["# Left to decide", cure]);
+        assert_has(&run.stdout, &["settle what it leaves to decide"]);
+    }
+}
+
+#[test]
+fn a_columns_name_stays_text_in_the_comments() {
+    let log = lines("temp,valve,\"x\nhistory = 7\"", 30, |row| format!("{},{},1", temp(row), valve(row)));
+    assert_eq!(loaded(&init(&log, NAMED).0)["history"], 0);
+}
+
+#[test]
+fn real_plants_go_from_init_to_a_policy_with_only_the_action_and_the_reward_named() {
+    let Some(data) = test_data() else { return };
+    for (file, action, reward, episodes) in [
+        ("AHU7.csv", "Clg Vlv Cmd (%)", "-abs(next(`SAT (°F)`) - `Eff SAT Sp (°F)`)", 101.0),
+        (
+            "boiler.csv",
+            "Boiler1_FireRate_value,Boiler2_FireRate_value",
+            "-abs(next(Boiler_SysHWS_value_f) - 150)",
+            1.0,
+        ),
+        ("tclab.txt", "Heater 1 (%),Heater 2 (%)", "-abs(next(`Temperature 1 (degC)`) - 45)", 1.0),
+    ] {
+        let (project, path) = (Project::new(), data.join("plants").join(file));
+        project
+            .gelato(&["init", "--data", path.to_str().unwrap(), "--action", action, "--reward", reward])
+            .expect(0, &[]);
+        let quick =
+            ["model", "variance", "judge", "policy", "eval"].map(|stage| format!("--set={stage}.steps=20"));
+        let mut command = project.command(&[
+            "run",
+            "--json",
+            "--set=policy.clone_steps=20",
+            "--set=policy.rollouts=20",
+            "--set=policy.episodes=8",
+        ]);
+        let run = Run::from(command.args(quick).output().unwrap()).expect(0, &[]);
+        assert_eq!(run.metric("dataset", "episodes"), episodes);
+        assert_eq!(run.text("policy", "state"), "ran");
+    }
+}
