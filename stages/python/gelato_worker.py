@@ -31,7 +31,8 @@ def wrap(env: Env, wrappers: list[dict[str, Any]]) -> Env:
     for wrapper in wrappers[len(env.spec.additional_wrappers) if env.spec else 0 :]:
         if wrapper["kwargs"] is None:
             raise SystemExit(f"the dataset does not record the arguments of its wrapper `{wrapper['name']}`")
-        env = gym.envs.registration.load_env_creator(wrapper["entry_point"])(env=env, **wrapper["kwargs"])
+        make_wrapper: Any = gym.envs.registration.load_env_creator(wrapper["entry_point"])
+        env = make_wrapper(env=env, **wrapper["kwargs"])
     return env
 
 

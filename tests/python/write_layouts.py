@@ -1,4 +1,4 @@
-"""Writes the same steps as vector environments and other libraries lay them out, and Minari's other spaces."""
+"""Writes the same steps in the layouts of other libraries, and a Minari dataset with every kind of space."""
 
 import json
 import sys

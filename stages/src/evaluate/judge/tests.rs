@@ -84,9 +84,11 @@ fn a_return_inside_the_logs_has_its_closed_form_and_one_outside_is_never_better(
     // So would one that gave it far too little, of a policy that does not imitate it.
     let mut belittled = entrants[0].played.clone();
     belittled.returns.mean -= exact;
-    assert_eq!(decide(&entrants, &belittled).chosen, "clone");
-    belittled.departure = entrants[1].played.departure;
-    assert_eq!(decide(&entrants, &belittled).chosen, "inside");
+    let imitated = Played { departure: entrants[1].played.departure, ..belittled.clone() };
+    assert_eq!(
+        [&belittled, &imitated].map(|behaviour| decide(&entrants, behaviour).chosen),
+        ["clone", "inside"]
+    );
 
     let far = court.play(&constant(0.99, &data), false);
     assert!(far.stopped == 1.0 && far.returns.mean < inside, "{far:?}");
