@@ -11,7 +11,7 @@ const LENGTH: usize = 50;
 /// A point that drifts away from a start of its own in each episode.
 fn position(episode: usize, t: usize) -> [f64; 2] {
     let wobble = ((episode * 31 + t * 17) % 13) as f64 / 128.0;
-    [episode as f64 / 4.0 + t as f64 / 8.0 + wobble, -(t as f64) / 16.0 - wobble]
+    [episode as f64 / 4.0 + t as f64 / 8.0 + wobble, -(episode as f64) / 4.0 - t as f64 / 16.0 - wobble]
 }
 
 /// Rows that are each given by their episode and step, with successors if they are `stored`, and no flags.

@@ -5,6 +5,9 @@ use crate::support::{Project, Run, assert_has};
 use crate::tables::{PLANT, load, table};
 use serde_json::json;
 
+/// Writes a line or a cell, given its number.
+pub type Writer = fn(usize) -> String;
+
 /// The temperature of a row, which changes on every one.
 pub fn temp(row: usize) -> f64 {
     300.0 + ((row * 37 % 101) as f64 - 50.0) / 16.0
@@ -231,7 +234,7 @@ fn a_table_with_no_header_has_numbered_columns_and_loses_no_row() {
     let reference = load(&plain(30), PLANT).outputs();
     let settings =
         "columns = { obs = 'column_2', action = 'column_3' }\nreward = '-abs(next(column_2) - 50)'";
-    let ways: [(&str, fn(usize) -> String); 5] = [
+    let ways: [(&str, Writer); 5] = [
         ("", |row| format!("{row},{},{}", temp(row), valve(row))),
         ("0,1,2", |row| format!("{row},{},{}", temp(row), valve(row))),
         ("", |row| format!("{row};{};{}", temp(row), valve(row)).replace('.', ",")),

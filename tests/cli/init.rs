@@ -1,6 +1,6 @@
 //! What `gelato init --data` guesses, and that what it writes runs.
 
-use crate::historians::{lines, temp, valve};
+use crate::historians::{Writer, lines, temp, valve};
 use crate::support::{Project, Run, assert_has, test_data};
 use serde_json::{Value, json};
 
@@ -21,7 +21,7 @@ fn loaded(project: &Project) -> Value {
 #[test]
 fn the_time_is_found_by_its_content() {
     // An hour is missing in the middle.
-    let ways: [(&str, fn(usize) -> String); 5] = [
+    let ways: [(&str, Writer); 5] = [
         ("Date", |minute| format!("03/15/2021 {:02}:{:02}", minute / 60, minute % 60)),
         ("Time (sec)", |minute| format!("{}.0", 60 * minute)),
         ("when", |minute| (1_700_000_000 + 60 * minute).to_string()),

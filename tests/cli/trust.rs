@@ -54,9 +54,9 @@ fn a_policy_that_holds_the_level_is_called_better_with_an_interval_that_holds_it
 
 #[test]
 fn when_nothing_is_proven_the_clone_is_chosen_and_a_hopeless_candidate_is_dropped_halfway() {
-    // The logs' random settings earn 0.5 a step, and an actor that stays near the middle earns next to nothing.
+    // The logs' random settings earn 0.2 a step, and an actor that stays near the middle earns next to nothing.
     let run = tank(false)
-        .run(&[TRAIN, &["--set", "dataset.reward=abs(valve)", "--set", "bold.learning_rate=1e-9"]].concat());
+        .run(&[TRAIN, &["--set", "dataset.reward=valve^4", "--set", "bold.learning_rate=1e-9"]].concat());
     assert_eq!(
         (run.metric("bold", "updates"), &run.stage("bold")["metrics"]["dropped"]),
         (30.0, &Value::Bool(true))

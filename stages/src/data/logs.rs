@@ -78,10 +78,6 @@ impl Logs {
         }
     }
 
-    pub fn forget_successor(&mut self, row: usize) {
-        self.successors.to_mut()[row] = NO_SUCCESSOR;
-    }
-
     /// Ends the episode at a step whose successor is not the next row.
     pub fn cut_after(&mut self, row: usize) {
         self.endings.to_mut()[row] = Ending::Timeout as u8;

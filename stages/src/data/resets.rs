@@ -135,14 +135,15 @@ fn move_flags(loaded: &mut Loaded, marks: Marks) {
 
 /// A loop that resets before it logs gives an episode's last step the next one's first observation.
 fn forget_resets_as_successors(loaded: &mut Loaded) {
-    let logs = &mut loaded.logs;
+    let logs = &loaded.logs;
     let ruler = Ruler::new(logs);
     let ends = ruler.ends();
     let successors = || ends.iter().filter_map(|&end| Some((end, logs.successor(end)?)));
     let into = median(successors().map(|(end, next)| ruler.between(logs.observations.row(end), next)));
     let onwards = median(successors().map(|(end, next)| ruler.between(next, logs.observations.row(end + 1))));
     if into > JUMP && onwards < QUIET {
-        logs.episodes().into_iter().for_each(|episode| logs.forget_successor(episode.end - 1));
+        let within = |row: usize| logs.successor(row).filter(|_| logs.ending(row) == Ending::Continues);
+        loaded.logs = logs.rebuilt(&(0..logs.steps()).collect::<Vec<_>>(), |row| logs.ending(row), within);
         let note =
             "what follows an episode's last step is the start of the next episode, so it is not learned from";
         loaded.notes.push(note.to_owned());

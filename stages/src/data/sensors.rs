@@ -80,7 +80,7 @@ impl Profile {
 }
 
 /// Warnings, each of which names its column.
-pub fn warnings(logs: &Logs, names: &ColumnNames) -> Vec<String> {
+pub fn warnings(logs: &Logs, names: &ColumnNames, is_table: bool) -> Vec<String> {
     let steps = logs.steps();
     if steps < FEWEST {
         return Vec::new();
@@ -93,9 +93,10 @@ pub fn warnings(logs: &Logs, names: &ColumnNames) -> Vec<String> {
         .zip(names.observations.iter().chain(&names.actions));
     let markers = all.filter_map(|(profile, name)| {
         let (value, count) = profile.marker(steps)?;
+        let cure = if is_table { format!("set `blanks = [{value}]`") } else { "take those steps out".to_owned() };
         Some(format!(
             "warning: `{name}` is {value} on {count} steps, far from all its other values; if that stands for no reading, \
-             set `blanks = [{value}]`"
+             {cure}"
         ))
     });
     let freezes = observed.iter().zip(&names.observations).enumerate().filter_map(|(col, (profile, name))| {

@@ -73,8 +73,8 @@ pub fn widened(sheet: Box<dyn Sheet>, options: &TableOptions) -> Result<Box<dyn 
     }
     let (mut names, mut known) = (vec![names[time].clone()], HashMap::new());
     let place_of = |tag: String| {
-        *known.entry(tag).or_insert_with_key(|tag: &String| {
-            names.push(tag.clone());
+        *known.entry(tag.to_lowercase()).or_insert_with(|| {
+            names.push(tag);
             names.len() - 1
         })
     };

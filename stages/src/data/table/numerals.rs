@@ -111,7 +111,7 @@ pub fn parse(cell: &str, decimal: Decimal) -> Option<f64> {
         return Some(value);
     }
     let (point, other) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
-    let cell = cell.replace('−', "-");
+    let cell = in_plain_digits(cell);
     let (whole, fraction) =
         cell.split_once(point).map_or((&cell[..], None), |(whole, fraction)| (whole, Some(fraction)));
     let groups: Vec<&str> = whole.split([other, ' ', '\u{a0}', '\u{202f}', '\'', '’']).collect();
@@ -125,6 +125,18 @@ pub fn parse(cell: &str, decimal: Decimal) -> Option<f64> {
     }
     let whole = groups.concat();
     fraction.map_or_else(|| whole.parse(), |fraction| format!("{whole}.{fraction}").parse()).ok()
+}
+
+/// A number without full-width digits, and with its minus sign first. Accountants write `(5)`, and SAP `5-`.
+fn in_plain_digits(cell: &str) -> String {
+    const FULL_WIDTH: u32 = '０' as u32 - '0' as u32;
+    let plain = |c: char| match c {
+        '−' => '-',
+        '＋'..='９' => char::from_u32(c as u32 - FULL_WIDTH).unwrap_or(c),
+        _ => c,
+    };
+    let negated = cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).or(cell.strip_suffix('-'));
+    negated.map(|_| '-').into_iter().chain(negated.unwrap_or(cell).chars().map(plain)).collect()
 }
 
 /// What a cell tells of its file's decimal mark.
@@ -157,6 +169,8 @@ mod tests {
         for (point, comma, value) in [
             ("1,234.5", "1.234,5", 1234.5),
             ("−0.125", "-0,125", -0.125),
+            ("(0.25)", "0,25-", -0.25),
+            ("５０.５", "５０,５", 50.5),
             ("1.5E-02", "1,5e-2", 0.015),
             ("1 000 000.0", "1'000'000,0", 1e6),
         ] {

@@ -66,8 +66,10 @@ impl Text {
 
     pub fn new(text: String, options: &TableOptions, rows: usize) -> Result<Self> {
         let sample = &text[..text.floor_char_boundary(SAMPLE_BYTES as usize)];
+        // Fixed-width exports leave a few NULs in their text.
         ensure!(
-            !sample.contains('\0'),
+            !sample.contains('\0')
+                || 20 * sample.matches(['\0', char::REPLACEMENT_CHARACTER]).count() < sample.len(),
             hinted(
                 "it is neither text nor a format that gelato knows",
                 "gelato reads CSV, TSV, Excel, Parquet, NPZ, HDF5 and Minari folders"
@@ -125,7 +127,8 @@ impl Text {
         {
             Some(LeftOut::RepeatedHeader)
         } else {
-            (!has_data && is_all_words(record)).then_some(LeftOut::Units)
+            let is_a_rule = || cells.iter().all(|cell| cell.trim().trim_matches('-').is_empty());
+            (!has_data && (is_all_words(record) || is_a_rule())).then_some(LeftOut::Units)
         }
     }
 

@@ -141,12 +141,11 @@ impl Times {
         let (mut shift, mut changes, mut before) = (0.0, 0, f64::NAN);
         for time in self.seconds.iter_mut().filter(|time| !time.is_nan()) {
             let excess = *time - before - usual;
+            let is_an_hour_off = usual <= HOUR && (excess.abs() - HOUR).abs() < usual / 4.0;
             match self.origin {
                 Origin::Clock if (excess + DAY).abs() < usual / 2.0 => shift += DAY,
-                Origin::Local if usual <= HOUR && (excess.abs() - HOUR).abs() < usual / 4.0 => {
-                    if clocks_change(before + usual, excess > 0.0) {
-                        (shift, changes) = (shift - HOUR.copysign(excess), changes + 1);
-                    }
+                Origin::Local if is_an_hour_off && clocks_change(before + usual, excess > 0.0) => {
+                    (shift, changes) = (shift - HOUR.copysign(excess), changes + 1);
                 }
                 _ => {}
             }

@@ -89,7 +89,7 @@ pub fn read(settings: &Settings, context: &Context) -> Result<Gathered> {
             }
             if part.spec.frame().is_none() {
                 let names = part.names.clone().unwrap_or_else(|| ColumnNames::numbered(&part.spec));
-                part.notes.extend(sensors::warnings(&part.logs, &names));
+                part.notes.extend(sensors::warnings(&part.logs, &names, part.lines.is_some()));
             }
             let source = Part { file, member, layout: part.layout.to_owned() };
             parts.push((source.name(&files), part));
