@@ -13,6 +13,8 @@ const SLACK: [f32; 2] = [0.05, 0.25];
 /// A column saturates at an extreme that it takes on this many times as many steps as the nearest other value.
 /// In a column that is merely rounded, the extreme is the rarer of the two.
 const SATURATED: usize = 20;
+/// Two columns are of one angle if every step lies this near the unit circle.
+const ON_A_CIRCLE: f32 = 1e-3;
 
 crate::choice! {
     pub enum Quantity {
@@ -81,7 +83,7 @@ impl Envelope {
         let errors = &judge.about.errors;
         let errors = errors[..reading].iter().chain(errors).chain(std::iter::repeat(&0.0));
         let slack = |(spread, error): (&f32, &f32)| (2.0 * error).clamp(SLACK[0] * spread, SLACK[1] * spread);
-        let saturation = observations.transposed().iter().map(saturation).collect();
+        let saturation = saturations(&observations.transposed());
         Self { saturation, slack: spreads.iter().zip(errors).map(slack).collect(), logged, reading }
     }
 
@@ -141,6 +143,18 @@ impl Envelope {
     }
 }
 
+/// The cosine and the sine of an angle cannot pass ±1, though noise in the judge would take them there.
+fn saturations(columns: &Matrix) -> Vec<[f32; 2]> {
+    let on_a_circle =
+        |x: &[f32], y: &[f32]| x.iter().zip(y).all(|(x, y)| (x.hypot(*y) - 1.0).abs() < ON_A_CIRCLE);
+    let is_of_an_angle =
+        |column: &[f32]| column[0].abs() <= 1.0 && columns.iter().any(|other| on_a_circle(column, other));
+    columns
+        .iter()
+        .map(|column| if is_of_an_angle(column) { [-1.0, 1.0] } else { saturation(column) })
+        .collect()
+}
+
 fn saturation(column: &[f32]) -> [f32; 2] {
     [-1.0, 1.0].map(|side: f32| {
         let values = || column.iter().map(|x| side * x);
@@ -162,5 +176,14 @@ mod tests {
         let of = |f: fn(f32) -> f32| saturation(normals.clone().map(|_, x| f(x)).values());
         assert_eq!(of(|x| x.max(-2.0)), [-2.0, f32::INFINITY]);
         assert_eq!(of(f32::round), [f32::NEG_INFINITY, f32::INFINITY]);
+    }
+
+    #[test]
+    fn the_cosine_and_the_sine_of_an_angle_saturate() {
+        let angles = crate::sampling::Seed::new(0).stream("angles", 0).normals(1, 500);
+        let columns =
+            [f32::cos, f32::tanh, f32::sin].map(|f| angles.clone().map(|_, x| f(x)).values().to_vec());
+        let free = [f32::NEG_INFINITY, f32::INFINITY];
+        assert_eq!(saturations(&Matrix::from_rows(500, columns)), [[-1.0, 1.0], free, [-1.0, 1.0]]);
     }
 }
