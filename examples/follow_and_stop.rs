@@ -36,7 +36,7 @@ fn main() -> Result<(), Error> {
     stop.store(false, Ordering::Relaxed);
     let status = session.run(&mut pipeline, &options, &show)?;
     for stage in &status.stages {
-        println!("{} is {}: {}", stage.label, stage.state, stage.summary().unwrap_or_default());
+        println!("{} ({}): {}", stage.label, stage.state, stage.summary().unwrap_or_default());
     }
     Ok(())
 }

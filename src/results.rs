@@ -134,7 +134,7 @@ impl Session {
         let selected = pipeline.with_inputs(&[job]);
         pipeline.check(&selected)?;
         let store = self.read_only()?;
-        let plan = Planner::new(pipeline, &store, Purpose::Read).plan(&selected)?;
+        let plan = Planner::new(pipeline, &store, Purpose::Read).plan(&selected, &self.threads)?;
         let run_it = format!("`gelato run {}`, with the same overrides, makes it", pipeline.file().display());
         let mut inputs = BTreeMap::new();
         for (&i, planned) in &plan {

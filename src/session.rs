@@ -46,7 +46,7 @@ impl Session {
         pipeline.check(&selected)?;
         let mut planner = Planner::new(pipeline, &store, Purpose::Run);
         planner.forced = pipeline.find(&selection.force)?;
-        let mut plan = planner.plan(&selected)?;
+        let mut plan = planner.plan(&selected, &self.threads)?;
         let notes = Vec::from_iter(slurm::show_jobs(&pipeline.jobs, &mut plan, &store)?);
         Ok(Status { notes, ..Status::new(&pipeline.jobs, plan, &store) })
     }

@@ -119,7 +119,8 @@ impl Session {
         let reader = self.existing_cache(false)?;
         let mut keep = HashSet::new();
         for pipeline in options.keep {
-            let plan = Planner::new(pipeline, &reader, Purpose::Report).plan(&pipeline.select(&[])?)?;
+            let plan = Planner::new(pipeline, &reader, Purpose::Report)
+                .plan(&pipeline.select(&[])?, &self.threads)?;
             keep.extend(plan.values().filter_map(Outcome::key));
         }
         let age = options.older_than.or(options.max_bytes.is_none().then_some(Duration::ZERO));

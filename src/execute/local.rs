@@ -31,7 +31,7 @@ impl<'a> Scheduler<'a> {
             self.planner
                 .forced
                 .retain(|i| outcomes.get(i).is_some_and(|outcome| outcome.state != State::Ran));
-            (before, plan) = (outcomes, self.planner.plan(&selected)?);
+            (before, plan) = (outcomes, self.planner.plan(&selected, self.runtime.threads)?);
         }
         Err(anyhow!(hinted(
             "stored files keep changing",

@@ -83,7 +83,7 @@ impl Session {
         let jobs = &pipeline.jobs;
         let mut planner = Planner::new(pipeline, &store, Purpose::Run);
         planner.forced = pipeline.find(&options.selection.force)?;
-        let plan = planner.plan(&selected)?;
+        let plan = planner.plan(&selected, &self.threads)?;
         let to_run =
             plan.iter().filter(|(_, planned)| planned.state != State::Cached).map(|(&i, _)| i).collect_vec();
         // Results made on a GPU can be read without one, and a cluster's GPUs and memory are on its nodes.

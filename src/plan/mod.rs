@@ -10,6 +10,8 @@ use anyhow::Result;
 use gelato_cache::{Entry, Lookup, Recipe, Store};
 use gelato_stages::kinds::InputMetrics;
 use past::Past;
+use rayon::ThreadPool;
+use rayon::prelude::*;
 use std::collections::BTreeMap;
 
 /// The stages that a plan or a run covers. Each is named by its label, or with all its variants by its name.
@@ -49,10 +51,18 @@ impl<'a> Planner<'a> {
     }
 
     /// The state of each selected job, as far as it can be known without running any.
-    pub fn plan(&self, selected: &[usize]) -> Result<Outcomes> {
-        let mut outcomes = Outcomes::new();
+    pub fn plan(&self, selected: &[usize], threads: &ThreadPool) -> Result<Outcomes> {
+        // Jobs that lie equally deep in the graph do not read each other.
+        let mut depths = vec![0; self.jobs.len()];
         for &i in selected {
-            outcomes.insert(i, self.assess(i, &outcomes)?);
+            depths[i] = self.jobs[i].inputs.values().map(|&input| depths[input] + 1).max().unwrap_or(0);
+        }
+        let (mut outcomes, mut order) = (Outcomes::new(), selected.to_vec());
+        order.sort_by_key(|&i| depths[i]);
+        for layer in order.chunk_by(|&a, &b| depths[a] == depths[b]) {
+            let assess = |&i: &usize| Ok((i, self.assess(i, &outcomes)?));
+            let assessed: Vec<Result<_>> = threads.install(|| layer.par_iter().map(assess).collect());
+            outcomes.extend(assessed.into_iter().collect::<Result<Vec<_>>>()?);
         }
         Ok(outcomes)
     }

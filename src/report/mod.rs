@@ -73,7 +73,8 @@ impl Session {
         let store = self.read_only()?;
         let mut studies = Vec::new();
         for pipeline in pipelines {
-            let mut plan = Planner::new(pipeline, &store, Purpose::Report).plan(&pipeline.select(&[])?)?;
+            let mut plan = Planner::new(pipeline, &store, Purpose::Report)
+                .plan(&pipeline.select(&[])?, &self.threads)?;
             refresh(&pipeline.jobs, &mut plan);
             studies.push(Study { file: pipeline.file().display().to_string(), pipeline, plan });
         }

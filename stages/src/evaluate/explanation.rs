@@ -28,6 +28,10 @@ impl Ladder {
                 }
                 _ => format!("`{}` is judged highest, but {}.", best.name, self.doubt(best, names)),
             });
+            if best.doubt == Some(Doubt::HiddenState) {
+                let warning = "The clone does not see that state either, so it may do far worse than the logged controller.";
+                sentences.push(warning.to_owned());
+            }
             sentences.push(self.remedy(best, names));
         } else {
             let doubt = self.doubt(candidate, names);
