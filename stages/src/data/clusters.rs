@@ -47,8 +47,10 @@ impl Nearest {
                 for (block, rows) in blocks.chunks_exact(query.len() * BLOCK).zip(rows.as_chunks::<BLOCK>().0)
                 {
                     let distances = distances(simd, query, block);
-                    if distances.iter().fold(false, |any, &distance| any | (distance <= nearest.limit)) {
-                        nearest.offer(&distances, rows);
+                    let is_near = |place: usize| u32::from(distances[place] <= nearest.limit) << place;
+                    let near = (0..BLOCK).map(is_near).fold(0, |all, one| all | one);
+                    if near != 0 {
+                        nearest.offer(near, &distances, rows);
                     }
                 }
             }
@@ -56,11 +58,18 @@ impl Nearest {
         pulp::Arch::new().dispatch(Scan(self, query, blocks, rows));
     }
 
+    /// Considers the places of a block whose bits are set in `near`.
     #[inline(never)]
-    fn offer(&mut self, distances: &[f32], rows: &[u32]) {
-        for (&distance, &row) in distances.iter().zip(rows) {
+    fn offer(&mut self, mut near: u32, distances: &[f32], rows: &[u32]) {
+        // The bits of a float that is not negative are in its own order, and one integer compares without a branch.
+        let rank = |distance: f32, row: u32| u64::from(distance.to_bits()) << 32 | u64::from(row);
+        while near != 0 {
+            let at = near.trailing_zeros() as usize;
+            near &= near - 1;
+            let (distance, row) = (distances[at], rows[at]);
             if distance <= self.limit && row != PADDING {
-                let place = self.found.partition_point(|other| (other.distance, other.row) < (distance, row));
+                let place =
+                    self.found.partition_point(|other| rank(other.distance, other.row) < rank(distance, row));
                 self.found.insert(place, Neighbour { distance, row });
                 self.found.truncate(self.k);
                 if self.found.len() == self.k {
