@@ -49,7 +49,9 @@ fn split() -> String {
 fn an_evenly_spaced_log_is_one_episode_however_its_times_are_written() {
     let reference = load(&plain(200), PLANT).outputs();
     // Every ten minutes, from midnight.
-    let ways: [fn(usize, usize, usize) -> String; 11] = [
+    let ways: [fn(usize, usize, usize) -> String; 13] = [
+        |d, h, m| format!("{} Mar 0{} {h:02}:{m:02}:00 EST 2025", ["Sat", "Sun"][d], d + 1),
+        |d, h, m| format!("2025-03-0{} {h:02}:{m:02}:00 GMT-0500", d + 1),
         |d, h, m| format!("202503{:02}{h:02}{m:02}00", d + 1),
         |d, h, m| format!("202503{:02}T{h:02}{m:02}", d + 1),
         |_, h, m| format!("{h:02}{m:02}00"),
@@ -69,6 +71,14 @@ fn an_evenly_spaced_log_is_one_episode_however_its_times_are_written() {
         assert_eq!(run.outputs(), reference, "{}", way(1, 2, 30));
         assert_eq!(run.stage("dataset")["metrics"]["schema"]["time_step"], 600.0);
     }
+}
+
+#[test]
+fn a_clock_takes_its_day_from_a_column_of_dates() {
+    let log = lines("Date,Time,temp,valve", 40, |row| {
+        format!("2025-01-{},10:{row:02},{},{}", 20 + row / 20, temp(row), valve(row))
+    });
+    assert_eq!(totals(&load(&log, PLANT)), [38.0, 2.0]);
 }
 
 #[test]

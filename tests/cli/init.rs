@@ -21,7 +21,8 @@ fn loaded(project: &Project) -> Value {
 #[test]
 fn the_time_is_found_by_its_content() {
     // An hour is missing in the middle.
-    let ways: [(&str, Writer); 5] = [
+    let ways: [(&str, Writer); 6] = [
+        ("stamp", |minute| (45_360.0 + minute as f64 / 1440.0).to_string()),
         ("Date", |minute| format!("03/15/2021 {:02}:{:02}", minute / 60, minute % 60)),
         ("Time (sec)", |minute| format!("{}.0", 60 * minute)),
         ("when", |minute| (1_700_000_000 + 60 * minute).to_string()),
@@ -65,6 +66,25 @@ fn counters_clocks_rewards_and_nearly_empty_columns_are_not_observed_and_are_sho
     ];
     assert_has(&project.read("gelato.toml"), &shown);
     assert_has(&run.stderr, &shown);
+}
+
+#[test]
+fn units_that_share_their_times_and_tags_of_any_name_are_found() {
+    let time = |row: usize| format!("2021-03-15 {:02}:{:02}", (row + row / 60 * 60) / 60, row % 60);
+    let units = lines("time,line,temp,valve", 240, |row| {
+        format!("{},{},{},{}", time(row / 2), ["A", "B"][row % 2], temp(row), valve(row))
+    });
+    let long = lines("ts,what,v", 240, |row| {
+        format!(
+            "{},{}",
+            time(row % 120),
+            if row < 120 { format!("temp,{}", temp(row)) } else { format!("valve,{}", valve(row)) }
+        )
+    });
+    for (log, episodes) in [(units, 4), (long, 2)] {
+        let metrics = loaded(&init(&log, NAMED).0);
+        assert_eq!([&metrics["episodes"], &metrics["obs_columns"]], [&json!(episodes), &json!(["temp"])]);
+    }
 }
 
 #[test]

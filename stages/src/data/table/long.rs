@@ -62,7 +62,8 @@ pub fn widened(sheet: Box<dyn Sheet>, options: &TableOptions) -> Result<Box<dyn 
         "each tag in `{}` is taken as a column, with its values from `{}`",
         names[tag], names[value]
     ));
-    let Times { seconds, .. } = time::read(&cells, time, &names[time], options, &mut Vec::new())?;
+    let Times { seconds, .. } =
+        time::read(&cells, &cells.texts[time], &names[time], options, &mut Vec::new())?;
     if let Some(row) = seconds.iter().position(|time| time.is_nan()) {
         bail!("{}: the reading has no time", cells.place(row, &names[time]));
     }
@@ -127,6 +128,9 @@ impl Sheet for Long {
         wide.ledger = self.cells.ledger.clone();
         let mut is_used = vec![false; self.names.len()];
         numbers.iter().chain(texts).for_each(|&col| is_used[col] = true);
+        if !is_used[1..].contains(&true) {
+            is_used.fill(true);
+        }
         let (mut readings, others): (Vec<usize>, Vec<usize>) =
             (0..self.tags.len()).partition(|&reading| is_used[self.tags[reading]]);
         for (line, span) in others.into_iter().map(|reading| self.cells.lines[reading]) {

@@ -64,6 +64,8 @@ pub struct Mapping {
     pub episode: Option<usize>,
     pub env: Option<usize>,
     pub time: Option<usize>,
+    /// A column called `date` beside the time, which may be only a clock.
+    pub date: Option<usize>,
     /// Those that keep their last value, in order.
     pub held: Vec<usize>,
 }
@@ -120,7 +122,9 @@ impl Mapping {
         let held = options.hold.iter().map(|name| finder.find(name)).collect::<Result<Vec<_>>>();
         let mut held = held.context("in `hold`")?;
         held.sort_unstable();
+        let time = time?;
         Ok(Self {
+            date: finder.alike("date").first().copied().filter(|&date| time.is_some_and(|time| time != date)),
             env: one(&columns.env)?,
             held,
             obs,
@@ -131,7 +135,7 @@ impl Mapping {
             timeout: timeout?,
             done: done?,
             episode: episode?,
-            time: time?,
+            time,
         })
     }
 
@@ -153,7 +157,8 @@ impl Mapping {
 
     /// The columns that are read as text, each once.
     pub fn texts(&self) -> Vec<usize> {
-        let mut all: Vec<usize> = [self.episode, self.env, self.time].into_iter().flatten().collect();
+        let mut all: Vec<usize> =
+            [self.episode, self.env, self.time, self.date].into_iter().flatten().collect();
         all.sort_unstable();
         all.dedup();
         all

@@ -28,6 +28,8 @@ const DATES: [&str; 22] = [
     "%A, %B %d, %Y",
 ];
 const CLOCKS: [&str; 5] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S,%3f"];
+/// As `date` and Java write it, with any zone before the year.
+const UNIX: &str = "%a %b %e %H:%M:%S %Y";
 
 /// Zones' names, and how many hours each is ahead of UTC. Only intervals matter, so a name that several
 /// countries use has the meaning that goes with its summer time.
@@ -97,16 +99,21 @@ pub fn formatted(cell: &str, format: &str) -> Option<Moment> {
     Some((moment.and_utc().timestamp_micros() as f64 / 1e6, origin))
 }
 
-/// Reads a cell without the zone's name that may end it, and then allows for that zone.
+/// Reads a cell without the zone's name that may follow its clock, and then allows for that zone.
 pub fn zoned(cell: &str, mut read: impl FnMut(&str) -> Option<Moment>) -> Option<Moment> {
     let is_zone = |word: &str| {
         word.chars().all(|c| c.is_alphabetic() || "/_()[]".contains(c))
             && !["AM", "PM"].contains(&&word.to_uppercase()[..])
     };
-    let Some((rest, zone)) = cell.rsplit_once(' ').filter(|(_, word)| is_zone(word)) else {
+    let mut words: Vec<&str> = cell.split(' ').collect();
+    let after_the_clock =
+        words.iter().position(|word| word.contains(':')).map_or(words.len(), |clock| clock + 1);
+    let Some(at) = (after_the_clock..words.len()).rfind(|&at| !words[at].is_empty() && is_zone(words[at]))
+    else {
         return read(cell);
     };
-    let (seconds, origin) = read(rest.trim_end())?;
+    let zone = words.remove(at);
+    let (seconds, origin) = read(words.join(" ").trim_end())?;
     let zone = zone.trim_matches(['(', ')', '[', ']']).to_uppercase();
     Some(match ZONES.iter().find(|(names, _)| names.contains(&&zone[..])) {
         Some((_, hours)) if origin == Origin::Local => (seconds - 3600.0 * hours, Origin::Universal),
@@ -120,9 +127,16 @@ pub fn families() -> Vec<Vec<String>> {
     let with_date = |date: &str| {
         let clocks =
             CLOCKS.iter().flat_map(|clock| [" ", "T", ", "].map(|between| format!("{date}{between}{clock}")));
-        clocks.flat_map(|format| [format.clone(), format!("{format} %#z")]).chain([date.to_owned()]).collect()
+        clocks
+            .flat_map(|format| ["", " %#z", " GMT%#z", " UTC%#z"].map(|offset| format!("{format}{offset}")))
+            .chain([date.to_owned()])
+            .collect()
     };
-    DATES.into_iter().map(with_date).chain([CLOCKS.map(str::to_owned).to_vec()]).collect()
+    DATES
+        .into_iter()
+        .map(with_date)
+        .chain([CLOCKS.map(str::to_owned).to_vec(), vec![UNIX.to_owned()]])
+        .collect()
 }
 
 /// A date of this era in digits alone, as in `20250301001000` or `20250301T0010`.

@@ -56,8 +56,9 @@ impl Rows {
             }
         }
         let time = mapping.time.map(|col| (col, &names[col]));
-        let times =
-            time.map(|(col, name)| time::read(&cells, col, name, &options.table, notes)).transpose()?;
+        let times = time
+            .map(|(col, name)| time::read_with_date(&cells, (col, mapping.date), name, &options.table, notes))
+            .transpose()?;
         let mut rows =
             Self { cells, times, lanes: vec![0; count], places: (0..count).collect(), in_the_file: count };
 

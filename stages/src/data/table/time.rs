@@ -49,14 +49,32 @@ fn read_with(texts: &[String], parse: &mut dyn FnMut(&str) -> Option<Moment>) ->
     Ok(times)
 }
 
-pub fn read(
+/// The times of a column. Clocks alone take their days from a `date` column, if the two read as one.
+pub fn read_with_date(
     cells: &Cells,
-    col: usize,
+    (col, date): (usize, Option<usize>),
     name: &str,
     options: &TableOptions,
     notes: &mut Vec<String>,
 ) -> Result<Times> {
-    let texts = &cells.texts[col];
+    let times = read(cells, &cells.texts[col], name, options, notes)?;
+    let Some(date) = date.filter(|_| times.origin == Origin::Clock) else { return Ok(times) };
+    // A workbook's date comes with a clock of midnight.
+    let joined =
+        |(date, clock): (&String, &String)| format!("{} {clock}", date.trim_end_matches(" 00:00:00"));
+    let texts: Vec<String> = cells.texts[date].iter().zip(&cells.texts[col]).map(joined).collect();
+    Ok(read(cells, &texts, name, &TableOptions { time_format: None, ..options.clone() }, notes)
+        .unwrap_or(times))
+}
+
+/// `texts` has a cell for each row of `cells`.
+pub fn read(
+    cells: &Cells,
+    texts: &[String],
+    name: &str,
+    options: &TableOptions,
+    notes: &mut Vec<String>,
+) -> Result<Times> {
     let mut furthest = 0;
     let mut attempt = |parse: &mut dyn FnMut(&str) -> Option<Moment>| {
         read_with(texts, parse).inspect_err(|&row| furthest = row.max(furthest)).ok()

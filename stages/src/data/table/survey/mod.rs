@@ -1,8 +1,9 @@
 //! Guessing what a table's columns are for, as a person who looked through it would.
 
+mod order;
+
 use super::columns::is_index;
 use super::mapping::Finder;
-use super::moments::Origin;
 use super::numerals::WORD;
 use super::{ALL_ROWS, Cells, Decimal, Expression, Missing, Sheet, TableOptions, Wanted, time, workbook};
 use crate::data::format::Format;
@@ -15,13 +16,10 @@ use std::path::Path;
 const SPARSE: f64 = 0.2;
 /// Fewer rows than this do not show that a column is constant, or counts.
 const TELLING_ROWS: usize = 20;
+/// Fewer rows than this may well rise throughout, and be no running total.
+const TOTAL_ROWS: usize = 200;
 /// A column of numbers may hold this many distinct words, which are then taken for blanks.
 const ODD_WORDS: usize = 5;
-/// The most columns that are tried as the time.
-const TIME_CANDIDATES: usize = 8;
-/// Seconds since 1970 have been above this since 2001.
-const EPOCH: f64 = 1e9;
-
 const TIME_WORDS: [&str; 14] = [
     "t",
     "ts",
@@ -55,8 +53,6 @@ const CLOCK_NAMES: [&str; 12] = [
 const COUNTER_WORDS: [&str; 10] =
     ["id", "idx", "index", "step", "timestep", "frame", "episode", "seq", "row", "iteration"];
 const REWARD_WORDS: [&str; 5] = ["reward", "rewards", "rew", "returns", "success"];
-const EPISODE_NAMES: [&str; 8] = ["ep", "epid", "run", "runid", "batch", "batchid", "trial", "trialid"];
-
 /// The settings that would read a table, and why.
 pub struct Survey {
     pub options: TableOptions,
@@ -76,6 +72,7 @@ pub fn survey(path: &Path, given: &TableOptions) -> Result<Option<Survey>> {
     if format == Format::Workbook {
         survey.choose_sheet(path)?;
     }
+    survey.find_tags(&*super::open(path, format, &survey.options, ALL_ROWS)?);
     let read = |options: &TableOptions| {
         let sheet = super::open(path, format, options, ALL_ROWS)?;
         let all: Vec<usize> = (0..sheet.names().len()).collect();
@@ -85,7 +82,7 @@ pub fn survey(path: &Path, given: &TableOptions) -> Result<Option<Survey>> {
     let with_a_mark = TableOptions { decimal: Some(Decimal::Point), ..survey.options.clone() };
     let (cells, sheet) = read(&survey.options).or_else(|_| read(&with_a_mark))?;
     survey.guesses.extend(sheet.notes());
-    survey.options.columns = given.columns.completed(sheet.names())?;
+    survey.options.columns = survey.options.columns.completed(sheet.names())?;
     survey.find_time(&*sheet, &cells);
     survey.find_episode(sheet.names());
     survey.choose_observations(sheet.names(), &cells)?;
@@ -105,8 +102,12 @@ fn numbers(column: &[f64]) -> Vec<f64> {
     column.iter().copied().filter(|value| value.is_finite()).collect()
 }
 
-/// Whether nearly every value is the one before plus the same amount, or is the least one again.
+/// Whether they are a running total, or nearly every one is the one before plus the same amount, or the least one again.
 fn counts(values: &[f64]) -> bool {
+    let rising = values.windows(2).filter(|pair| pair[1] > pair[0]).count();
+    if values.len() >= TOTAL_ROWS && values.is_sorted() && 10 * rising >= 9 * values.len() {
+        return true;
+    }
     let least = values.iter().copied().fold(f64::INFINITY, f64::min);
     let rises: Vec<f64> =
         values.windows(2).filter(|pair| pair[1] != least).map(|pair| pair[1] - pair[0]).collect();
@@ -134,65 +135,6 @@ impl Survey {
         Ok(())
     }
 
-    /// The time is the first column of rising dates, clocks or durations; else of rising numbers that are
-    /// named or sized like a time. A column with a usual name comes before the others, and must rise too.
-    fn find_time(&mut self, sheet: &dyn Sheet, cells: &Cells) {
-        let (names, named) = (sheet.names(), self.options.columns.time.take());
-        let taken = self.options.columns.recogniser();
-        let is_named_so = |col: usize| words(&names[col]).iter().any(|word| TIME_WORDS.contains(&&word[..]));
-        let could_be = |&col: &usize| {
-            let first = cells.numbers[col].iter().find(|value| !value.is_nan());
-            !taken.mentions(&names[col])
-                && first.is_some_and(|&first| first >= EPOCH / 100.0 || is_named_so(col))
-        };
-        let mut candidates: Vec<usize> = (0..names.len()).filter(could_be).collect();
-        candidates.sort_by_key(|&col| (Some(&names[col]) != named.as_ref(), !is_named_so(col)));
-        candidates.truncate(TIME_CANDIDATES);
-        let Ok(texts) = sheet.cells(Wanted { numbers: &[], texts: &candidates, lenient: true }) else {
-            self.options.columns.time = named;
-            return;
-        };
-        let rises = |&col: &usize| match time::read(&texts, col, &names[col], &self.options, &mut Vec::new())
-        {
-            Ok(times) => {
-                let direction = if times.newest_first() { -1.0 } else { 1.0 };
-                let changes = || times.seconds.windows(2).map(|pair| direction * (pair[1] - pair[0]));
-                let [up, down] =
-                    [1.0, -1.0].map(|side| changes().filter(|change| side * change > 0.0).count());
-                let is_time = times.origin != Origin::Number || is_named_so(col) || times.seconds[0] >= EPOCH;
-                // Several environments share each time, and a date alone is shared by a day's rows.
-                let shared_by = if self.options.columns.env.is_some() { times.seconds.len() } else { 2 };
-                is_time && up > 2 * down && shared_by * up >= changes().count()
-            }
-            // Such as dates that read in two ways, which the user must settle.
-            Err(_) => {
-                texts.texts[col].iter().all(|cell| super::moments::looks_like_a_time(cell) || cell.is_empty())
-            }
-        };
-        let found = candidates.iter().copied().find(rises).map(|col| names[col].clone());
-        match (&found, &named) {
-            (Some(found), _) if Some(found) != named.as_ref() => {
-                self.guesses.push(format!("`{found}` is taken for the time"))
-            }
-            (None, Some(named)) => {
-                self.guesses.push(format!("`{named}` does not rise as a time does, so it is ignored"))
-            }
-            _ => {}
-        }
-        self.options.columns.time = found.or(named.map(|_| String::new()));
-    }
-
-    fn find_episode(&mut self, names: &[String]) {
-        let columns = &mut self.options.columns;
-        let taken = columns.recogniser();
-        let found =
-            names.iter().find(|name| EPISODE_NAMES.contains(&&plain(name)[..]) && !taken.mentions(name));
-        if let (None, Some(name)) = (&columns.episode, found) {
-            self.guesses.push(format!("`{name}` is taken for the episode's number"));
-            columns.episode = Some(name.clone());
-        }
-    }
-
     fn formula(&self) -> Result<Option<Expression<String>>> {
         self.options.reward.as_deref().map(Expression::parse).transpose()
     }
@@ -211,13 +153,13 @@ impl Survey {
             let is_whole = values.iter().all(|value| value.fract() == 0.0);
             let text_cells = cells.numbers[col].iter().filter(|&&value| value == WORD).count();
             Some(match &formula {
-                _ if text_cells > values.len() => "text",
                 _ if has_word(&REWARD_WORDS) || name == "return" => "rewards",
                 Some(Expression::Column(whole)) if plain(whole) == name => "rewards",
                 _ if name.strip_prefix("next").is_some_and(|own| !finder.alike(own).is_empty()) => {
                     "next values"
                 }
                 _ if in_the_reward.contains(&name) => return None,
+                _ if text_cells > values.len() => "text",
                 _ if (values.len() as f64) <= (1.0 - SPARSE) * fullest as f64 => "often blank",
                 _ if values.len() >= TELLING_ROWS && values.iter().all(|&value| value == values[0]) => {
                     "constant"
@@ -258,7 +200,7 @@ impl Survey {
         };
 
         let fullest = used.iter().map(|&col| count(col, f64::is_finite)).max().unwrap_or(0);
-        for &col in used.iter().filter(|&&col| 2 * count(col, f64::is_finite) < fullest) {
+        for &col in used.iter().filter(|&&col| 2 * count(col, |value| !value.is_nan()) < fullest) {
             let name = &sheet.names()[col];
             self.guesses
                 .push(format!("`{name}` is mostly blank, so it is taken to be logged only when it changes"));
