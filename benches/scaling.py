@@ -71,7 +71,7 @@ def main() -> None:
 
     print("| | Usual | Ten times the rows | Ten times the columns |\n|---|---|---|---|")
     for name, ((seconds, megabytes), *larger) in used.items():
-        ratios = [f"{time / seconds:.1f} × time, {peak / megabytes:.1f} × memory" for time, peak in larger]
+        ratios = [f"{time / seconds:.1f}, {peak / megabytes:.1f}" for time, peak in larger]
         print(f"| {name} | {seconds:.2f} s, {megabytes:.0f} MB |", " | ".join(ratios), "|")
 
 
