@@ -31,6 +31,10 @@ pub struct Loaded {
     /// `None` for a file that keeps each episode by itself.
     pub marks: Option<Marks>,
     pub simulator_states: Option<SimulatorStates>,
+    /// Whether each step meets the condition of `baseline`, where that is given.
+    pub baseline: Option<Vec<bool>>,
+    /// The time of each row of `step_of_row` as text, where a table has times.
+    pub row_times: Option<Vec<String>>,
 }
 
 impl Loaded {
@@ -48,6 +52,8 @@ impl Loaded {
             lines: None,
             marks: None,
             simulator_states: None,
+            baseline: None,
+            row_times: None,
         }
     }
 
@@ -55,6 +61,7 @@ impl Loaded {
     pub fn keep_steps(&mut self, logs: Logs, kept: &[usize]) {
         let before = self.step_of_row.take().unwrap_or_else(|| (0..self.logs.steps()).map(Some).collect());
         self.step_of_row = Some(before.into_iter().map(|step| kept.binary_search(&step?).ok()).collect());
+        self.baseline = self.baseline.take().map(|marks| kept.iter().map(|&step| marks[step]).collect());
         (self.logs, self.simulator_states) = (logs, None);
     }
 

@@ -5,6 +5,7 @@ pub mod clusters;
 mod dataset;
 mod flags;
 mod format;
+pub mod formula;
 mod frame;
 mod history;
 pub mod limits;

@@ -92,7 +92,8 @@ pub struct Field {
 impl Field {
     pub fn new<T: Setting>(name: &'static str, help: &str, default: T) -> Self {
         Self {
-            name,
+            // A setting may be named with one of Rust's keywords.
+            name: name.trim_start_matches("r#"),
             help: help.trim().to_owned(),
             default: serde_json::to_value(default).expect("settings are plain data"),
             choices: T::CHOICES,

@@ -53,6 +53,9 @@ pub struct Columns {
         deserialize_with = "list"
     )]
     pub obs: Option<Vec<String>>,
+    /// Observations that no action moves. Those that `obs` leaves out follow it.
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "list")]
+    pub exogenous: Option<Vec<String>>,
     #[serde(alias = "actions", skip_serializing_if = "Option::is_none", deserialize_with = "list")]
     pub action: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "list")]
@@ -117,9 +120,9 @@ impl Recogniser {
 
 impl Columns {
     pub(super) fn recogniser(&self) -> Recogniser {
-        let Self { obs, action, next_obs, reward, terminal, timeout, done, episode, env, time, tag, value } =
-            self;
-        let lists = [obs, action, next_obs].into_iter().flatten().flatten();
+        let Self { reward, terminal, timeout, done, episode, env, time, tag, value, .. } = self;
+        let lists =
+            [&self.obs, &self.exogenous, &self.action, &self.next_obs].into_iter().flatten().flatten();
         let singles = [reward, terminal, timeout, done, episode, env, time, tag, value].into_iter().flatten();
         Recogniser(lists.chain(singles).filter(|name| !name.is_empty()).map(|name| plain(name)).collect())
     }
@@ -160,7 +163,13 @@ impl Columns {
             None => usual(role, tiers, |name, stems| stems.contains(&&plain(name)[..]).then_some(0))
                 .map(|mut found| found.pop()),
         };
-        let obs = many(&self.obs, "obs", &[OBS, OTHER_OBS])?;
+        let mut obs = many(&self.obs, "obs", &[OBS, OTHER_OBS])?;
+        if let Some(obs) = &mut obs {
+            let listed: HashSet<String> = obs.iter().map(|name| plain(name)).collect();
+            obs.extend(
+                self.exogenous.iter().flatten().filter(|name| !listed.contains(&plain(name))).cloned(),
+            );
+        }
         // Each observation's own twin comes first, so that choosing some columns chooses theirs.
         let twin = |own: &String| finder.alike(&format!("next{own}")).first().map(|&col| names[col].clone());
         let next_obs = match obs.as_ref().and_then(|obs| obs.iter().map(twin).collect::<Option<Vec<_>>>()) {

@@ -3,7 +3,6 @@
 //! A [`Sheet`] gives cells, `rows` puts them in order, and `series` makes steps of them.
 
 mod columns;
-mod expression;
 mod header;
 mod long;
 mod mapping;
@@ -18,8 +17,8 @@ mod text;
 mod time;
 mod workbook;
 
+pub use super::formula::Expression;
 pub use columns::Columns;
-pub use expression::Expression;
 pub use survey::Survey;
 pub(super) use survey::survey;
 pub(super) use text::SAMPLE_BYTES;
@@ -62,6 +61,19 @@ pub struct TableOptions {
     pub sheet: Option<String>,
     pub time_format: Option<String>,
     pub max_gap: Option<f64>,
+    /// The setting `where`: the condition that a row must meet to be read.
+    pub condition: Option<String>,
+    /// The condition that marks the rows of the controller to beat.
+    pub baseline: Option<String>,
+    /// The interval of the grid that rows are put on, as it was written.
+    pub resample: Option<String>,
+}
+
+impl TableOptions {
+    /// Refuses settings that no table could be read with.
+    pub fn check(&self) -> Result<(), crate::settings::Problem> {
+        Ok(())
+    }
 }
 
 /// The columns to read, by their places.

@@ -241,7 +241,8 @@ impl Series<'_> {
             other => other,
         };
         let reward = |&row: &usize| {
-            let value = limits::check_value(reward.value(&self.cells.numbers, row));
+            let has_previous = row > 0 && endings[row - 1] == Ending::Continues && is_step(row - 1);
+            let value = limits::check_value(reward.value(&self.cells.numbers, row, has_previous));
             value.with_context(|| format!("`reward`, on {} {}", self.cells.unit, self.cells.lines[row].0))
         };
         let [observations, actions] = [obs, action].map(|columns| {

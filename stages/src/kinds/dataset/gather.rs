@@ -164,6 +164,7 @@ fn join(mut parts: Vec<(String, Loaded)>, origin: String, read_from: Vec<Part>) 
         }
         all.unused_columns
             .extend(part.unused_columns.into_iter().filter(|column| unused.insert(column.clone())));
+        all.baseline.iter_mut().for_each(|marks| marks.extend(part.baseline.iter().flatten()));
         logs.push(part.logs);
     }
     Ok(Gathered { all: Loaded { logs: Logs::join(logs), ..all }, origin, parts: summaries, read_from })

@@ -67,10 +67,16 @@ crate::settings! {
         step_limit: Option<usize> = None => at_least(1).only("source", GIVEN);
         /// How many environments take turns in the rows. By default, as the file's shapes, `columns.env` or its successors show.
         environments: Option<usize> = None => within(1, 1_000_000).only("source", GIVEN);
-        /// A table's own names for `obs`, `action`, `next_obs`, `reward`, `terminal`, `timeout`, `done`, `episode`, `env` and `time`; and a long table's for `tag` and `value`.
+        /// A table's own names for `obs`, [`exogenous`](plants.md#disturbances), `action`, `next_obs`, `reward`, `terminal`, `timeout`, `done`, `episode`, `env` and `time`; and a long table's for `tag` and `value`.
         columns: Columns = Columns::default() => only("source", GIVEN);
         /// A table's reward, as a formula over its columns and their `next(…)` values.
         reward: Option<String> = None => only("source", GIVEN);
+        /// The condition that a table's row must meet to be [kept](plants.md#choosing-rows), such as `fan > 0`.
+        r#where: Option<String> = None => only("source", GIVEN);
+        /// The interval of a [grid](plants.md#choosing-rows) to put a table's rows on, such as `5min`.
+        resample: Option<String> = None => only("source", GIVEN);
+        /// The condition that marks the rows of [the controller to beat](plants.md#the-baseline), such as `manual == 0`. By default, every row.
+        baseline: Option<String> = None => only("source", GIVEN);
         /// Whether a blank cell is an error, or splits the log around its row.
         missing: Missing = Missing::Error => only("source", GIVEN);
         /// Numbers and words of a table that count as blanks, such as -9999.
@@ -107,8 +113,15 @@ impl Settings {
     }
 
     /// Settings that would silently do nothing for arrays, and whether each is given.
-    pub fn for_tables_only(&self) -> [(&'static str, bool); 3] {
-        [("reward", self.reward.is_some()), ("blanks", self.blanks.is_some()), ("hold", self.hold.is_some())]
+    pub fn for_tables_only(&self) -> [(&'static str, bool); 6] {
+        [
+            ("reward", self.reward.is_some()),
+            ("blanks", self.blanks.is_some()),
+            ("hold", self.hold.is_some()),
+            ("where", self.r#where.is_some()),
+            ("resample", self.resample.is_some()),
+            ("baseline", self.baseline.is_some()),
+        ]
     }
 
     pub fn remote(&self) -> Remote {
@@ -127,11 +140,10 @@ impl Settings {
                 ));
             }
         };
-        self.reward
-            .as_deref()
-            .map(Expression::parse)
-            .transpose()
-            .map_err(|error| Problem::new("reward", error))?;
+        for (name, text) in [("reward", &self.reward), ("where", &self.r#where), ("baseline", &self.baseline)]
+        {
+            text.as_deref().map(Expression::parse).transpose().map_err(|error| Problem::new(name, error))?;
+        }
         let written = |marker: &Marker| match marker {
             Marker::Number(number) => number.to_string(),
             Marker::Word(word) => word.clone(),
@@ -147,8 +159,12 @@ impl Settings {
             header_line: self.header_line,
             time_format: self.time_format.clone(),
             max_gap: self.max_gap,
+            condition: self.r#where.clone(),
+            baseline: self.baseline.clone(),
+            resample: self.resample.clone(),
             separator,
         };
+        table.check()?;
         Ok(read::Options {
             step_limit: self.step_limit.or(env_limit),
             environments: self.environments,
@@ -215,12 +231,13 @@ pub fn scoring_options(settings: &Values, in_order: bool) -> Result<read::Option
     let mut options = Settings::from_values(settings).read_options(None).map_err(|problem| problem.error)?;
     let (table, absent) = (&mut options.table, || Some(String::new()));
     (table.reward, table.columns.reward, table.missing) = (Some("0".to_owned()), absent(), Missing::Split);
+    table.baseline = None;
     if !in_order {
         let Columns { next_obs, terminal, timeout, done, episode, env, time, .. } = &mut table.columns;
         *next_obs = Some(Vec::new());
         [terminal, timeout, done, episode].into_iter().for_each(|column| *column = absent());
         // A held value is that of the row before, in time and in its own environment.
-        if table.hold.is_empty() {
+        if table.hold.is_empty() && table.resample.is_none() {
             (*env, *time) = (absent(), absent());
         }
     }
