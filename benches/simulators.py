@@ -1,8 +1,10 @@
-"""The simulators that `trust.py` scores exported policies in, and the reactor's logs."""
+"""The simulators that `trust.py` scores exported policies in, and the furnace's and the reactor's logs."""
 
+import csv
 import importlib
 import sys
 from collections.abc import Callable
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 ROOT = Path(__file__).parent.parent.absolute()
-sys.path += [str(ROOT / "stages/python"), str(ROOT / "examples/plant")]
+sys.path.append(str(ROOT / "stages/python"))
 
 Array = NDArray[np.float64]
 
@@ -93,16 +95,35 @@ class Detour:
 
 
 class Furnace:
-    """500 steps of the furnace in `examples/plant`."""
+    """500 steps of a furnace that should be at 65 degrees. The valve sets how fast the heat flow changes, so
+    the temperature has momentum that no sensor shows."""
 
     def __init__(self, seed: int) -> None:
-        self.plant, self.steps = importlib.import_module("plant").Furnace(seed), 0
-        self.observation = np.array([self.plant.temp])
+        self.rng, self.steps = np.random.default_rng(seed), 0
+        self.temp, self.rate = self.rng.uniform(55, 65), 0.0
+        self.observation = np.array([self.temp])
 
     def step(self, action: Array) -> tuple[float, bool]:
-        self.plant.step(action[0])
-        self.observation, self.steps = np.array([self.plant.temp]), self.steps + 1
-        return -abs(self.plant.temp - 65), self.steps == 500
+        drive = 0.01 * (action[0] - 50) - 0.02 * (self.temp - 60)
+        self.rate = 0.9 * self.rate + drive + self.rng.normal(0, 0.02)
+        self.temp += self.rate
+        self.observation, self.steps = np.array([self.temp]), self.steps + 1
+        return -abs(self.temp - 65), self.steps == 500
+
+
+def write_furnace_log(path: Path, rows: int) -> None:
+    """A valve that is moved at random. The logger is sometimes off, and the sensor sometimes silent."""
+    furnace, time = Furnace(0), datetime(2025, 3, 1)
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["time", "temp", "valve", "shift"])
+        for row in range(rows):
+            valve = round(furnace.rng.uniform(0, 100), 1)
+            temp = "" if furnace.rng.random() < 0.0005 else f"{furnace.temp:.3f}"
+            if row % 10_000 < 9_900:
+                writer.writerow([time, temp, valve, "day" if 6 <= time.hour < 18 else "night"])
+            furnace.step(np.array([valve]))
+            time += timedelta(seconds=10)
 
 
 class Jumping:

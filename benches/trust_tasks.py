@@ -1,6 +1,5 @@
 """The tasks of `trust.py`: where each one's logs come from, and how a policy is scored on it."""
 
-import importlib
 import json
 from dataclasses import dataclass
 from functools import partial
@@ -77,7 +76,7 @@ class Tasks:
                 return Task({"source": source}, simulators.pendulum, episodes=100)
             case "furnace":
                 if not table.exists():
-                    importlib.import_module("plant").write_log(table, 20_000, seed=0)
+                    simulators.write_furnace_log(table, 20_000)
                 columns = {"columns.obs": ["temp"], "columns.action": ["valve"], "columns.time": "time"}
                 settings = {"source": str(table), "reward": "-abs(next(temp) - 65)", "missing": "split"}
                 return Task({**settings, **columns}, simulators.Furnace, steps=500)
