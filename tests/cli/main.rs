@@ -31,6 +31,7 @@ mod python;
 mod releases;
 mod reports;
 mod revisions;
+mod rows;
 mod sampling;
 mod simulators;
 mod slurm;

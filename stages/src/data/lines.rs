@@ -17,6 +17,8 @@ pub enum LeftOut {
     Superseded,
     Event,
     Repeated,
+    Where,
+    OffGrid,
     Blank,
     Alone,
 }
@@ -34,6 +36,8 @@ impl LeftOut {
             Self::Superseded => "readings that a later one of the same moment replaces",
             Self::Event => "events between the regular samples",
             Self::Repeated => "copies of the row before, time included",
+            Self::Where => "rows that do not meet `where`",
+            Self::OffGrid => "rows before the grid's first point in an unbroken stretch",
             Self::Blank => "rows with a blank cell",
             Self::Alone => "rows with no neighbour to make a step with",
         }

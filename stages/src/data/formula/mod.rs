@@ -22,13 +22,15 @@ pub enum Expression<C> {
     /// Its value one row earlier. On an episode's first row, its own.
     Previous(C),
     Call(Operator, Vec<Self>),
+    /// A quoted word, which only `where` and `baseline` can compare a column with.
+    Word(String),
 }
 
 impl<C> Expression<C> {
     /// Its mentions of columns.
     pub fn mentions(&self) -> Vec<&Self> {
         match self {
-            Self::Number(_) => Vec::new(),
+            Self::Number(_) | Self::Word(_) => Vec::new(),
             Self::Call(_, arguments) => arguments.iter().flat_map(Self::mentions).collect(),
             _ => vec![self],
         }
@@ -38,6 +40,7 @@ impl<C> Expression<C> {
     pub fn evaluate(&self, of_mention: &impl Fn(&Self) -> f64) -> f64 {
         match self {
             Self::Number(value) => *value,
+            Self::Word(_) => f64::NAN,
             Self::Call(operator, arguments) => {
                 let [a, b] = [0, 1].map(|i| arguments.get(i).map_or(0.0, |one| one.evaluate(of_mention)));
                 operator.apply(a, b)
@@ -50,6 +53,7 @@ impl<C> Expression<C> {
     pub fn replaced<D>(&self, by: &mut dyn FnMut(&Self) -> Result<Expression<D>>) -> Result<Expression<D>> {
         match self {
             Self::Number(value) => Ok(Expression::Number(*value)),
+            Self::Word(word) => bail!("only `where` and `baseline` can hold a word, such as `'{word}'`"),
             Self::Call(Operator::Sum, _) => bail!(MISPLACED_SUM),
             Self::Call(operator, arguments) => {
                 let arguments = arguments.iter().map(|one| one.replaced(by)).collect::<Result<_>>()?;

@@ -114,6 +114,11 @@ impl<'a> Parser<'a> {
             self.eat("`");
             return Ok(Expression::Column(name.to_owned()));
         }
+        if let Some(quote) = ["'", "\""].into_iter().find(|quote| self.eat(quote)) {
+            let word = self.take(self.rest.find(quote).ok_or_else(|| anyhow!("a closing quote is missing"))?);
+            self.eat(quote);
+            return Ok(Expression::Word(word.to_owned()));
+        }
         self.rest = self.rest.trim_start();
         if self.rest.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
             let longest = (1..=self.rest.len().min(40))

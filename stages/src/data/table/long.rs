@@ -24,6 +24,8 @@ struct Long {
     times: Vec<f64>,
     /// Each reading's tag, as its place in `names`.
     tags: Vec<usize>,
+    /// Whether a row has the time of its last reading, so that none of its values comes from after it.
+    is_timed_last: bool,
     notes: Vec<String>,
 }
 
@@ -53,9 +55,11 @@ pub fn widened(sheet: Box<dyn Sheet>, options: &TableOptions) -> Result<Box<dyn 
     };
     let quality = names.iter().position(|name| ["quality", "status"].contains(&&plain(name)[..]));
     let mut texts: Vec<usize> = [time, tag].into_iter().chain(quality).collect();
+    // A condition may compare a tag with a word.
+    texts.extend((options.condition.is_some() || options.baseline.is_some()).then_some(value));
     texts.sort_unstable();
     texts.dedup();
-    let mut cells = sheet.cells(Wanted { numbers: &[value], texts: &texts, lenient: true })?;
+    let mut cells = sheet.cells(Wanted { numbers: &[value], texts: &texts, asides: &[], lenient: true })?;
 
     let mut notes = sheet.notes();
     notes.push(format!(
@@ -81,7 +85,8 @@ pub fn widened(sheet: Box<dyn Sheet>, options: &TableOptions) -> Result<Box<dyn 
     };
     let tags = std::mem::take(&mut cells.texts[tag]).into_iter().map(place_of).collect();
     limits::check_size(0, names.len()).context("each tag becomes a column")?;
-    Ok(Box::new(Long { names, cells, time, value, times: seconds, tags, notes }))
+    let is_timed_last = options.resample.is_some();
+    Ok(Box::new(Long { names, cells, time, value, times: seconds, tags, is_timed_last, notes }))
 }
 
 impl Long {
@@ -108,6 +113,26 @@ impl Long {
         );
         Ok(value)
     }
+
+    /// A tag's cell on each row: its last reading since the row before. `row_ends` are the rows' last moments.
+    fn aside(&self, tag: usize, row_ends: &[f64]) -> Vec<String> {
+        let mut readings: Vec<usize> = (0..self.tags.len()).filter(|&at| self.tags[at] == tag).collect();
+        readings.sort_by(|&a, &b| self.times[a].total_cmp(&self.times[b]));
+        let mut rest = &readings[..];
+        let cell = |&end: &f64| {
+            let count = rest.partition_point(|&reading| self.times[reading] <= end);
+            match rest.split_off(..count).and_then(<[usize]>::last) {
+                None => String::new(),
+                Some(&reading) => {
+                    let written = self.cells.texts[self.value].get(reading).cloned().unwrap_or_default();
+                    // A reading of bad quality may look like any other.
+                    let is_bad = numerals::is_fault(self.cells.numbers[self.value][reading]);
+                    if is_bad && numerals::is_number(&written) { "Bad".to_owned() } else { written }
+                }
+            }
+        };
+        row_ends.iter().map(cell).collect()
+    }
 }
 
 impl Sheet for Long {
@@ -123,7 +148,7 @@ impl Sheet for Long {
         self.notes.clone()
     }
 
-    fn cells(&self, Wanted { numbers, texts, lenient }: Wanted) -> Result<Cells> {
+    fn cells(&self, Wanted { numbers, texts, asides, lenient }: Wanted) -> Result<Cells> {
         let mut wide = Cells::new(self.names.len(), self.cells.unit, self.cells.decimal);
         wide.ledger = self.cells.ledger.clone();
         let mut is_used = vec![false; self.names.len()];
@@ -133,13 +158,20 @@ impl Sheet for Long {
         }
         let (mut readings, others): (Vec<usize>, Vec<usize>) =
             (0..self.tags.len()).partition(|&reading| is_used[self.tags[reading]]);
-        for (line, span) in others.into_iter().map(|reading| self.cells.lines[reading]) {
-            wide.ledger.leave_out(LeftOut::OtherTag, line, span);
+        for reading in others {
+            let (line, span) = self.cells.lines[reading];
+            if asides.contains(&self.tags[reading]) {
+                wide.ledger.read += span;
+            } else {
+                wide.ledger.leave_out(LeftOut::OtherTag, line, span);
+            }
         }
         readings.sort_by(|&a, &b| self.times[a].total_cmp(&self.times[b]));
 
         let (reach, mut rest, mut repeats) = (SAME_ROW * self.interval(&readings), &readings[..], Vec::new());
+        let mut row_ends = Vec::new();
         while let Some(&first) = rest.first() {
+            row_ends.push(self.times[first] + reach);
             let count = rest.partition_point(|&reading| self.times[reading] <= self.times[first] + reach);
             let row = rest.split_off(..count).expect("they were counted");
             let mut latest = HashMap::new();
@@ -157,14 +189,18 @@ impl Sheet for Long {
             for &col in numbers {
                 wide.numbers[col].push(if col == 0 { numerals::WORD } else { value(col)? });
             }
-            for &col in texts {
-                let time = || self.cells.texts[self.time][row[row.len() / 2]].clone();
+            let timed = row[if self.is_timed_last { row.len() - 1 } else { row.len() / 2 }];
+            for &col in texts.iter().chain(asides.iter().filter(|&&col| col == 0)) {
+                let time = || self.cells.texts[self.time][timed].clone();
                 wide.texts[col].push(if col == 0 { time() } else { value(col)?.to_string() });
             }
             let span = latest.values().map(|&reading| self.cells.lines[reading].1).sum();
             wide.lines.push((self.cells.lines[first].0, span));
             let bytes = 8.0 * (wide.lines.len() * numbers.len()) as f64;
             memory::check(bytes, "a column for each tag", "use fewer tags")?;
+        }
+        for &tag in asides.iter().filter(|&&col| col != 0) {
+            wide.texts[tag] = self.aside(tag, &row_ends);
         }
         ensure!(
             repeats.len() as f64 <= REPEATS_ALLOWED * readings.len() as f64,

@@ -1,8 +1,10 @@
 //! The place in a table of each part of a step.
 
+use super::condition::Condition;
+use super::grid::Interval;
 use super::{Expression, TableOptions};
 use crate::data::names::plain;
-use crate::error::hinted;
+use crate::error::{Hinted, hinted};
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::{HashMap, HashSet};
 
@@ -14,6 +16,10 @@ fn listed(names: &[String]) -> String {
         .map(|name| &name[..name.floor_char_boundary(40)])
         .collect();
     format!("the table has `{}`{}", shown.join("`, `"), if names.len() > 30 { "…" } else { "" })
+}
+
+pub fn no_time_to_resample() -> Hinted {
+    hinted("`resample` needs a time column, and none is named", "name it in `columns.time`")
 }
 
 /// Finds columns by name, in a time that does not grow with their number.
@@ -58,6 +64,8 @@ pub struct Mapping {
     /// Empty, or one for each of `obs`.
     pub next_obs: Vec<usize>,
     pub reward: Expression<usize>,
+    /// The column that holds rewards, if one does.
+    pub logged_reward: Option<usize>,
     pub terminal: Option<usize>,
     pub timeout: Option<usize>,
     pub done: Option<usize>,
@@ -68,6 +76,10 @@ pub struct Mapping {
     pub date: Option<usize>,
     /// Those that keep their last value, in order.
     pub held: Vec<usize>,
+    /// The setting `where`.
+    pub condition: Option<Condition>,
+    pub baseline: Option<Condition>,
+    pub resample: Option<Interval>,
 }
 
 impl Mapping {
@@ -80,7 +92,10 @@ impl Mapping {
         let one = |name: &Option<String>| {
             name.as_ref().filter(|name| !name.is_empty()).map(|name| finder.find(name)).transpose()
         };
-        let (obs, action, next_obs) = (many(&columns.obs)?, many(&columns.action)?, many(&columns.next_obs)?);
+        let (obs, action) = (many(&columns.obs)?, many(&columns.action)?);
+        let resample = options.resample.as_deref().map(Interval::parse).transpose()?;
+        // A stored successor is that of the log's own step, and not of the grid's.
+        let next_obs = if resample.is_some() { Vec::new() } else { many(&columns.next_obs)? };
         for (role, found) in [("obs", &obs), ("action", &action)] {
             ensure!(
                 !found.is_empty(),
@@ -104,7 +119,8 @@ impl Mapping {
                 "list them in `columns.next_obs`, or set it to `[]`"
             )
         );
-        let reward = match (&options.reward, one(&columns.reward)?) {
+        let reward_column = one(&columns.reward)?;
+        let reward = match (&options.reward, reward_column) {
             (Some(text), _) => Expression::parse(text)?
                 .bind(&|name| finder.find(name), &obs, &next_obs)
                 .context("in `reward`")?,
@@ -123,7 +139,15 @@ impl Mapping {
         let mut held = held.context("in `hold`")?;
         held.sort_unstable();
         let time = time?;
+        ensure!(resample.is_none() || time.is_some(), no_time_to_resample());
+        let condition = |setting, text: &Option<String>| {
+            text.as_deref().map(|text| Condition::new(setting, text, &finder)).transpose()
+        };
         Ok(Self {
+            condition: condition("where", &options.condition)?,
+            baseline: condition("baseline", &options.baseline)?,
+            logged_reward: if let Expression::Column(col) = reward { Some(col) } else { reward_column },
+            resample,
             date: finder.alike("date").first().copied().filter(|&date| time.is_some_and(|time| time != date)),
             env: one(&columns.env)?,
             held,
@@ -153,6 +177,11 @@ impl Mapping {
         all.sort_unstable();
         all.dedup();
         all
+    }
+
+    /// The columns that the conditions read.
+    pub fn tested(&self) -> impl Iterator<Item = usize> {
+        self.condition.iter().chain(&self.baseline).flat_map(Condition::columns)
     }
 
     /// The columns that are read as text, each once.

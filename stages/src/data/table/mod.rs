@@ -1,9 +1,15 @@
 //! Tables: text, Parquet and workbooks, with one row for each step or for each reading.
 //!
-//! A [`Sheet`] gives cells, `rows` puts them in order, and `series` makes steps of them.
+//! A [`Sheet`] gives cells, `rows` puts them in order, `choice` and `grid` apply `where` and `resample`, and
+//! `series` makes steps of them.
 
+mod choice;
 mod columns;
+mod condition;
+mod ends;
+mod grid;
 mod header;
+mod labels;
 mod long;
 mod mapping;
 mod moments;
@@ -25,7 +31,9 @@ pub(super) use text::SAMPLE_BYTES;
 
 use super::format::Format;
 use super::{Lines, Loaded};
+use crate::settings::Problem;
 use anyhow::Result;
+use labels::Labels;
 use mapping::Mapping;
 use std::path::Path;
 
@@ -71,7 +79,12 @@ pub struct TableOptions {
 
 impl TableOptions {
     /// Refuses settings that no table could be read with.
-    pub fn check(&self) -> Result<(), crate::settings::Problem> {
+    pub fn check(&self) -> Result<(), Problem> {
+        let Some(text) = &self.resample else { return Ok(()) };
+        grid::Interval::parse(text).map_err(|error| Problem::new("resample", error))?;
+        if self.columns.time.as_deref() == Some("") {
+            return Err(Problem::new("resample", mapping::no_time_to_resample()));
+        }
         Ok(())
     }
 }
@@ -81,6 +94,8 @@ impl TableOptions {
 struct Wanted<'a> {
     numbers: &'a [usize],
     texts: &'a [usize],
+    /// More texts, none of them in `texts`. They have no say in the decimal mark, nor in a long table's rows.
+    asides: &'a [usize],
     /// Whether a word among numbers becomes [`numerals::WORD`]. Otherwise it is an error.
     lenient: bool,
 }
@@ -150,12 +165,28 @@ pub(super) fn read(
     rows: usize,
 ) -> Result<Loaded> {
     let sheet = open(path, format, &options.table, rows)?;
-    let mapping = Mapping::new(sheet.names(), &options.table)?;
-    let cells =
-        sheet.cells(Wanted { numbers: &mapping.numbers(), texts: &mapping.texts(), lenient: false })?;
+    let (names, mut table) = (sheet.names(), options.table.clone());
+    let labels = Labels::find(names, &table).filter(|_| options.ignore_rewards);
+    // Rows that are each wanted by themselves may come in any order, so their times are only labels.
+    if options.ignore_episodes && table.hold.is_empty() && table.resample.is_none() {
+        table.columns.time = Some(String::new());
+    }
+    let mapping = Mapping::new(names, &table)?;
+    let (numbers, texts) = (mapping.numbers(), mapping.texts());
+    let mut asides: Vec<usize> = mapping.tested().chain(labels.iter().flat_map(Labels::columns)).collect();
+    asides.retain(|col| !texts.contains(col));
+    asides.sort_unstable();
+    asides.dedup();
+    let cells = sheet.cells(Wanted { numbers: &numbers, texts: &texts, asides: &asides, lenient: false })?;
+    let labels = labels.map(|labels| labels.written(&cells));
+
     let mut notes = sheet.notes();
-    let rows = rows::Rows::arrange(cells, &mapping, sheet.names(), options, &mut notes)?;
-    Ok(Loaded { layout: sheet.layout(), ..series::assemble(rows, &mapping, sheet.names(), options, notes)? })
+    let mut rows = rows::Rows { labels, ..rows::Rows::arrange(cells, &mapping, names, options, &mut notes)? };
+    rows.choose(&mapping, names, &table, &mut notes)?;
+    if let Some(interval) = &mapping.resample {
+        rows = grid::resample(rows, interval, &mapping, names, options, &mut notes)?;
+    }
+    Ok(Loaded { layout: sheet.layout(), ..series::assemble(rows, &mapping, names, options, notes)? })
 }
 
 #[cfg(test)]

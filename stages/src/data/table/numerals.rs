@@ -60,6 +60,11 @@ pub fn is_fault(value: f64) -> bool {
     value.is_nan() && value.is_sign_negative()
 }
 
+/// The numbers among the user's `blanks`. A 32-bit file holds one such as -999.9 only roughly.
+pub fn markers(blanks: &[String]) -> Vec<f32> {
+    blanks.iter().filter_map(|text| parse(text, Decimal::Point)).map(|marker| marker as f32).collect()
+}
+
 /// Whether it is either, under either decimal mark.
 pub fn is_number_or_blank(cell: &str) -> bool {
     [Decimal::Point, Decimal::Comma].iter().any(|&mark| parse(cell.trim(), mark).is_some())

@@ -30,7 +30,7 @@ impl Sheet for Parquet {
         "Parquet table"
     }
 
-    fn cells(&self, Wanted { numbers, texts, lenient }: Wanted) -> Result<Cells> {
+    fn cells(&self, Wanted { numbers, texts, asides, lenient }: Wanted) -> Result<Cells> {
         let decimal = self.options.decimal.unwrap_or(Decimal::Point);
         let mut cells = Cells::new(self.names.len(), "row", decimal);
         for batch in arrow::open(&self.path)? {
@@ -57,7 +57,7 @@ impl Sheet for Parquet {
                     )?);
                 }
             }
-            for &col in texts {
+            for &col in texts.iter().chain(asides) {
                 cells.texts[col].extend(leaves[col].texts()?);
             }
             cells.lines.extend((start..start + batch.num_rows()).map(|row| (row, 1)));

@@ -2,7 +2,7 @@
 
 use super::mapping::Mapping;
 use super::time::{self, GAP, Times};
-use super::{Cells, Decimal, numerals};
+use super::{Cells, numerals};
 use crate::data::read::Options;
 use crate::data::{LeftOut, limits};
 use crate::error::hinted;
@@ -20,6 +20,16 @@ pub struct Rows {
     /// Each row's place among those of the file, of which there are `in_the_file`.
     pub places: Vec<usize>,
     pub in_the_file: usize,
+    /// The time of each of those as text, where that is wanted.
+    pub labels: Option<Vec<String>>,
+    /// The times before they were straightened. Only a grid needs them.
+    pub written_times: Vec<f64>,
+    /// The interval of the grid that they are on. They then have no `times`.
+    pub time_step: Option<f64>,
+    /// Whether each meets `where`, if that is given.
+    pub kept: Option<Vec<bool>>,
+    /// Whether each meets `baseline`, if that is given.
+    pub baseline: Option<Vec<bool>>,
 }
 
 /// A number for each distinct text, in the order that they first appear. A blank keeps the number above it.
@@ -36,6 +46,23 @@ fn numbered(texts: &[String]) -> Vec<usize> {
 }
 
 impl Rows {
+    /// One series, in the order of `cells`.
+    pub fn new(cells: Cells) -> Self {
+        let count = cells.lines.len();
+        Self {
+            cells,
+            times: None,
+            lanes: vec![0; count],
+            places: (0..count).collect(),
+            in_the_file: count,
+            labels: None,
+            written_times: Vec::new(),
+            time_step: None,
+            kept: None,
+            baseline: None,
+        }
+    }
+
     pub fn arrange(
         mut cells: Cells,
         mapping: &Mapping,
@@ -45,11 +72,9 @@ impl Rows {
     ) -> Result<Self> {
         let count = cells.lines.len();
         ensure!(count > 0, "the table has no rows below its header");
-        let markers: Vec<f64> =
-            options.table.blanks.iter().filter_map(|text| numerals::parse(text, Decimal::Point)).collect();
+        let markers = numerals::markers(&options.table.blanks);
         for col in mapping.numbers() {
-            // A 32-bit file holds a marker such as -999.9 only roughly.
-            let is_marker = |value: &&mut f64| markers.iter().any(|&marker| marker as f32 == **value as f32);
+            let is_marker = |value: &&mut f64| markers.contains(&(**value as f32));
             cells.numbers[col].iter_mut().filter(is_marker).for_each(|value| *value = numerals::FAULT);
             for (row, &value) in cells.numbers[col].iter().enumerate().filter(|(_, value)| !value.is_nan()) {
                 limits::check_value(value).with_context(|| cells.place(row, &names[col]))?;
@@ -59,8 +84,7 @@ impl Rows {
         let times = time
             .map(|(col, name)| time::read_with_date(&cells, (col, mapping.date), name, &options.table, notes))
             .transpose()?;
-        let mut rows =
-            Self { cells, times, lanes: vec![0; count], places: (0..count).collect(), in_the_file: count };
+        let mut rows = Self { times, ..Self::new(cells) };
 
         if rows.times.as_ref().is_some_and(Times::newest_first) {
             notes.push("the newest row comes first, so the rows are read from the bottom".to_owned());
@@ -68,10 +92,18 @@ impl Rows {
         }
         rows.separate_lanes(mapping, names, options.environments, notes)?;
         mapping.held.iter().for_each(|&col| rows.hold(col));
+        let held_texts = mapping.tested().filter(|col| mapping.held.contains(col));
+        held_texts.filter(|col| !mapping.texts().contains(col)).for_each(|col| rows.hold_text(col));
         if let Some((times, (_, name))) = rows.times.as_mut().zip(time) {
+            if mapping.resample.is_some() {
+                rows.written_times = times.seconds.clone();
+            }
             times.straighten(name, notes);
             rows.leave_out(LeftOut::Repeated, &rows.repeats(mapping));
-            rows.leave_out(LeftOut::Event, &rows.events(mapping));
+            // A grid has a use for events, since they say when an action changed.
+            if mapping.resample.is_none() {
+                rows.leave_out(LeftOut::Event, &rows.events(mapping));
+            }
         }
         Ok(rows)
     }
@@ -93,9 +125,11 @@ impl Rows {
         select(&mut self.cells.lines, rows);
         select(&mut self.lanes, rows);
         select(&mut self.places, rows);
+        select(&mut self.written_times, rows);
+        self.kept.iter_mut().chain(&mut self.baseline).for_each(|marks| select(marks, rows));
     }
 
-    fn leave_out(&mut self, reason: LeftOut, unwanted: &[bool]) {
+    pub fn leave_out(&mut self, reason: LeftOut, unwanted: &[bool]) {
         let (gone, kept): (Vec<usize>, Vec<usize>) = (0..self.count()).partition(|&row| unwanted[row]);
         for &row in &gone {
             let (line, span) = self.cells.lines[row];
@@ -180,7 +214,17 @@ impl Rows {
         }
     }
 
-    fn seconds(&self) -> &[f64] {
+    /// The same, for a column that a condition reads.
+    fn hold_text(&mut self, col: usize) {
+        let texts = &mut self.cells.texts[col];
+        for row in (1..texts.len()).filter(|&row| self.lanes[row] == self.lanes[row - 1]) {
+            if numerals::is_blank(&texts[row]) {
+                texts[row] = texts[row - 1].clone();
+            }
+        }
+    }
+
+    pub fn seconds(&self) -> &[f64] {
         self.times.as_ref().map_or(&[], |times| &times.seconds)
     }
 
@@ -200,7 +244,7 @@ impl Rows {
     }
 
     /// Which rows record only an event, such as a fan that starts, between two samples of the observations.
-    fn events(&self, mapping: &Mapping) -> Vec<bool> {
+    pub fn events(&self, mapping: &Mapping) -> Vec<bool> {
         let (times, cells) = (self.seconds(), &self.cells);
         let [observed, set] = [&mapping.obs, &mapping.action].map(|columns| {
             columns.iter().copied().filter(|col| mapping.held.binary_search(col).is_err()).collect::<Vec<_>>()

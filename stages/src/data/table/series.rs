@@ -3,13 +3,13 @@
 use super::columns::is_index;
 use super::mapping::Mapping;
 use super::rows::Rows;
-use super::{Cells, Missing, numerals};
+use super::{Cells, Missing};
 use crate::arrays::Matrix;
 use crate::data::names::listed;
 use crate::data::read::Options;
 use crate::data::{ColumnNames, Ending, Flags, LeftOut, Lines, Loaded, Logs, Marks, Spec, limits};
 use crate::error::hinted;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use std::collections::HashSet;
 
 /// A lone action column of whole numbers below this is taken for a choice among them.
@@ -32,6 +32,8 @@ enum Fullness {
     /// It holds only an episode's final observation.
     Closing,
     Blank,
+    /// It does not meet `where`, so its cells do not matter.
+    Unwanted,
 }
 
 pub(super) fn assemble(
@@ -42,9 +44,9 @@ pub(super) fn assemble(
     notes: Vec<String>,
 ) -> Result<Loaded> {
     let cells = &rows.cells;
-    let mut series = Series { cells, mapping, names, rows: rows.count(), notes, time_step: None };
+    let mut series = Series { cells, mapping, names, rows: rows.count(), notes, time_step: rows.time_step };
     let endings = series.endings(&rows, options)?;
-    let (fullness, missing_cells) = series.fullness(&endings, options.table.missing)?;
+    let (fullness, missing_cells) = series.fullness(&rows, &endings, options.table.missing)?;
     let (logs, steps) = series.steps(&endings, &fullness)?;
     if let Some(sparse) = series.sparse_column() {
         let learnable =
@@ -52,13 +54,20 @@ pub(super) fn assemble(
         ensure!(learnable, hinted(format!("{sparse}, so no whole row follows another"), SPARSE_HINT));
         series.notes.push(format!("{sparse}; {SPARSE_HINT}"));
     }
+    if let Some(condition) = mapping.condition.as_ref().filter(|_| logs.steps() == 0) {
+        bail!(
+            "no two successive rows meet `where`, which is `{}`, so none makes a whole step",
+            condition.text
+        );
+    }
     ensure!(logs.steps() > 0, "no row of the table makes a whole step");
     let lines = series.account(&logs, &steps, &fullness);
     series.notes.extend(lines.notes(cells.unit));
     let mut step_of_row = vec![None; rows.in_the_file];
     steps.iter().enumerate().for_each(|(step, &row)| step_of_row[rows.places[row]] = Some(step));
 
-    let used: HashSet<usize> = [mapping.numbers(), mapping.texts()].concat().into_iter().collect();
+    let used: HashSet<usize> =
+        mapping.numbers().into_iter().chain(mapping.texts()).chain(mapping.tested()).collect();
     let unused_columns: Vec<String> = (0..names.len())
         .filter(|col| !used.contains(col) && !is_index(&names[*col]))
         .map(|col| names[col].clone())
@@ -84,6 +93,8 @@ pub(super) fn assemble(
         unused_columns,
         missing_cells,
         step_of_row: Some(step_of_row),
+        baseline: rows.baseline.as_ref().map(|met| steps.iter().map(|&row| met[row]).collect()),
+        row_times: rows.labels,
         lines: Some(lines),
         marks: Some(Marks {
             flags: [mapping.terminal, mapping.timeout, mapping.done].iter().any(Option::is_some),
@@ -102,60 +113,44 @@ impl Series<'_> {
         columns.iter().map(|&col| self.cells.numbers[col][row] as f32).collect()
     }
 
-    fn flags(&self, col: usize) -> Result<Vec<bool>> {
-        let flag = |(row, &value): (usize, &f64)| {
-            ensure!(
-                value.is_nan() || value == 0.0 || value == 1.0,
-                "{}: {value} is not a flag, which is 0 or 1",
-                self.cells.place(row, &self.names[col])
-            );
-            Ok(value == 1.0)
-        };
-        self.cells.numbers[col].iter().enumerate().map(flag).collect()
-    }
-
-    /// Whether another episode number follows each row. A blank keeps the number above it.
-    fn renumberings(&self, col: usize) -> Vec<bool> {
-        let (mut changes, mut current) = (vec![false; self.rows], None);
-        for (row, id) in self.cells.texts[col].iter().enumerate().filter(|(_, id)| !numerals::is_blank(id)) {
-            if current.replace(id).is_some_and(|last| last != id) {
-                changes[row - 1] = true;
-            }
-        }
-        changes
-    }
-
     fn endings(&mut self, rows: &Rows, options: &Options) -> Result<Vec<Ending>> {
         let mapping = self.mapping;
-        let [terminals, timeouts, dones] = [mapping.terminal, mapping.timeout, mapping.done]
-            .map(|col| col.map(|col| self.flags(col)).transpose());
-        let (terminals, timeouts, dones) = (terminals?, timeouts?, dones?);
-        let mut cuts = mapping.episode.map_or_else(|| vec![false; self.rows], |col| self.renumberings(col));
-        cuts.iter_mut().zip(rows.lanes.windows(2)).for_each(|(cut, lanes)| *cut |= lanes[0] != lanes[1]);
+        let mut flags = rows.flags(mapping, self.names)?;
+        let ends = rows.ends(&flags);
+        let cuts = flags.cuts.get_or_insert_default();
         if let Some((col, times)) = mapping.time.zip(rows.times.as_ref()) {
-            let flagged =
-                |row: usize| [&terminals, &timeouts, &dones].into_iter().flatten().any(|flags| flags[row]);
-            let joined = |row: usize| !cuts[row] && !flagged(row);
             let (gaps, usual) =
-                times.gaps(&joined, &self.names[col], options.table.max_gap, &mut self.notes)?;
+                times.gaps(&|row| !ends[row], &self.names[col], options.table.max_gap, &mut self.notes)?;
             self.time_step = usual;
             cuts.iter_mut().zip(gaps).for_each(|(cut, gap)| *cut |= gap);
         }
         // Numbered episodes are believed, whatever their length.
         let step_limit = options.step_limit.filter(|_| mapping.episode.is_none());
-        Ok(Flags { terminals, timeouts, dones, cuts: Some(cuts) }.endings(
-            self.rows,
-            step_limit,
-            &mut self.notes,
-        ))
+        let mut endings = flags.endings(self.rows, step_limit, &mut self.notes);
+        // After the step limit, which counts the rows that are left out too.
+        for row in (1..self.rows).filter(|&row| rows.is_kept(row - 1) && !rows.is_kept(row)) {
+            if endings[row - 1] == Ending::Continues {
+                endings[row - 1] = Ending::Timeout;
+            }
+        }
+        if rows.kept.as_ref().is_some_and(|kept| kept.contains(&false)) {
+            self.notes.retain(|note| note != Flags::ONE_EPISODE);
+        }
+        Ok(endings)
     }
 
     /// Which rows have every cell that a step needs, and how many cells are missing.
-    fn fullness(&mut self, endings: &[Ending], missing: Missing) -> Result<(Vec<Fullness>, usize)> {
+    fn fullness(
+        &mut self,
+        rows: &Rows,
+        endings: &[Ending],
+        missing: Missing,
+    ) -> Result<(Vec<Fullness>, usize)> {
         let Mapping { obs, action, next_obs, .. } = self.mapping;
         let all = self.mapping.numbers();
         let (mut fullness, mut counts) = (vec![Fullness::Whole; self.rows], vec![0; self.names.len()]);
-        for row in (0..self.rows).filter(|&row| self.blanks(&all, row) > 0) {
+        (0..self.rows).filter(|&row| !rows.is_kept(row)).for_each(|row| fullness[row] = Fullness::Unwanted);
+        for row in (0..self.rows).filter(|&row| rows.is_kept(row) && self.blanks(&all, row) > 0) {
             let last = endings[row] != Ending::Continues || row + 1 == self.rows;
             // An episode may close with a row that holds only its final observation, and its last
             // step may lack a successor.
@@ -205,7 +200,8 @@ impl Series<'_> {
         let mut is_read = vec![false; self.rows + 1];
         for (step, &row) in steps.iter().enumerate() {
             is_read[row] = true;
-            let next = fullness.get(row + 1).filter(|&&next| next != Fullness::Blank);
+            let next =
+                fullness.get(row + 1).filter(|next| matches!(next, Fullness::Whole | Fullness::Closing));
             is_read[row + 1] |= next.is_some()
                 && !logs.continues(step)
                 && logs.successor(step) == Some(&self.values(&self.mapping.obs, row + 1));
@@ -215,6 +211,7 @@ impl Series<'_> {
             match fullness[row] {
                 _ if is_read[row] => lines.read += span,
                 Fullness::Blank => lines.leave_out(LeftOut::Blank, line, span),
+                Fullness::Unwanted => lines.leave_out(LeftOut::Where, line, span),
                 Fullness::Whole | Fullness::Closing => lines.leave_out(LeftOut::Alone, line, span),
             }
         }

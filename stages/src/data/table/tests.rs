@@ -18,7 +18,8 @@ fn line(kind: usize, t: usize) -> String {
         7 => format!("{time},{x},0.5,1,\"check valve"),
         8 => format!("{time},{x}"),
         9 => "Total,9,9,9,".to_owned(),
-        _ => format!("{time},{x},0.5,1,"),
+        10..20 => format!("{time},{x},0.5,1,stopped"),
+        _ => format!("{time},{x},0.5,1,running"),
     }
 }
 
@@ -31,14 +32,22 @@ proptest! {
         titles in 0..3usize,
         newline in prop::sample::select(vec!["\n", "\r\n", "\r"]),
         looks_ahead: bool,
+        chooses: bool,
+        resample in prop::option::of(prop::sample::select(vec!["45", "60", "100"])),
     ) {
         let mut lines = vec!["Report of the north plant".to_owned(); titles];
-        lines.extend([3, 10, 10, 10].into_iter().chain(kinds).enumerate().map(|(t, kind)| line(kind, t)));
+        lines.extend([3, 20, 20, 20, 20, 20].into_iter().chain(kinds).enumerate().map(|(t, kind)| line(kind, t)));
         let text = lines.join("\n") + "\n";
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, text.replace('\n', newline)).unwrap();
         let reward = looks_ahead.then(|| "next(obs)".to_owned());
-        let table = TableOptions { missing: Missing::Split, reward, ..TableOptions::default() };
+        let table = TableOptions {
+            missing: Missing::Split,
+            condition: chooses.then(|| "remark == 'running'".to_owned()),
+            resample: resample.map(str::to_owned),
+            reward,
+            ..TableOptions::default()
+        };
         match read::read(file.path(), &Options { table, ..Options::default() }) {
             Ok(loaded) => {
                 let counted = loaded.lines.unwrap();
@@ -47,7 +56,9 @@ proptest! {
                 let noted = loaded.notes.iter().filter(|note| note.contains(" left out, "));
                 let noted: usize = noted.map(|note| note.split(' ').next().unwrap().parse::<usize>().unwrap()).sum();
                 prop_assert_eq!(noted, counted.left_out());
-                if !looks_ahead {
+                if chooses && !looks_ahead && resample.is_none() {
+                    prop_assert_eq!(loaded.logs.steps(), text.matches("running").count());
+                } else if !looks_ahead && resample.is_none() {
                     prop_assert_eq!(loaded.logs.steps(), text.matches(",0.5,1,").count() - text.matches("Bad").count());
                 }
             }

@@ -229,7 +229,7 @@ impl Sheet for Text {
         sheet.chain(is_unnamed.then(|| unnamed.to_owned())).collect()
     }
 
-    fn cells(&self, Wanted { numbers, texts, lenient }: Wanted) -> Result<Cells> {
+    fn cells(&self, Wanted { numbers, texts, asides, lenient }: Wanted) -> Result<Cells> {
         let decimal = self.find_decimal(&[numbers, texts].concat())?;
         let mut cells = Cells::new(self.header.names.len(), self.unit(), decimal);
         let ledger = self.each_row(&mut |record| {
@@ -239,7 +239,7 @@ impl Sheet for Text {
                 let place = || self.place(record, col);
                 cells.numbers[col].push(numerals::read(cell(col), decimal, &self.blanks, lenient, place)?);
             }
-            texts.iter().for_each(|&col| cells.texts[col].push(cell(col).to_owned()));
+            texts.iter().chain(asides).for_each(|&col| cells.texts[col].push(cell(col).to_owned()));
             cells.lines.push((record.line, record.span));
             limits::check_size(cells.lines.len(), numbers.len())?;
             Ok(cells.lines.len() < self.rows)

@@ -76,7 +76,7 @@ pub fn survey(path: &Path, given: &TableOptions) -> Result<Option<Survey>> {
     let read = |options: &TableOptions| {
         let sheet = super::open(path, format, options, ALL_ROWS)?;
         let all: Vec<usize> = (0..sheet.names().len()).collect();
-        anyhow::Ok((sheet.cells(Wanted { numbers: &all, texts: &[], lenient: true })?, sheet))
+        anyhow::Ok((sheet.cells(Wanted { numbers: &all, texts: &[], asides: &[], lenient: true })?, sheet))
     };
     // Where the decimal mark is in doubt, either shows which columns hold numbers.
     let with_a_mark = TableOptions { decimal: Some(Decimal::Point), ..survey.options.clone() };
@@ -124,7 +124,7 @@ impl Survey {
         if tables.len() > 1 {
             let size = |table: &super::text::Text| {
                 table
-                    .cells(Wanted { numbers: &[], texts: &[], lenient: true })
+                    .cells(Wanted { numbers: &[], texts: &[], asides: &[], lenient: true })
                     .map_or(0, |cells| cells.lines.len())
             };
             let best = tables.iter().rev().max_by_key(|table| (table.header.known, size(table)));
@@ -208,7 +208,7 @@ impl Survey {
         }
         let worded: Vec<usize> =
             used.iter().copied().filter(|&col| count(col, |value| value == WORD) > 0).collect();
-        if let Ok(texts) = sheet.cells(Wanted { numbers: &[], texts: &worded, lenient: true })
+        if let Ok(texts) = sheet.cells(Wanted { numbers: &[], texts: &worded, asides: &[], lenient: true })
             && texts.lines.len() == cells.lines.len()
         {
             let odd_cells = |&col: &usize| {

@@ -21,7 +21,7 @@ const FEW_COLUMNS: usize = 12;
 const EPISODE_NAMES: [&str; 8] = ["ep", "epid", "run", "runid", "batch", "batchid", "trial", "trialid"];
 
 fn texts(sheet: &dyn Sheet, columns: &[usize]) -> Option<Cells> {
-    sheet.cells(Wanted { numbers: &[], texts: columns, lenient: true }).ok()
+    sheet.cells(Wanted { numbers: &[], texts: columns, asides: &[], lenient: true }).ok()
 }
 
 /// How many of the intervals go forward, how many go back, and how many stand still.
