@@ -30,3 +30,13 @@ pub struct Entry {
     #[serde(flatten)]
     pub report: Report,
 }
+
+impl Entry {
+    /// What `output` would be if it did not have this file.
+    pub fn output_without(&self, file: &str) -> Hash {
+        if !self.files.contains_key(file) {
+            return self.output;
+        }
+        Hash::of_data(&self.files.iter().filter(|(name, _)| *name != file).collect::<BTreeMap<_, _>>())
+    }
+}

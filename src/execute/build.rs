@@ -41,7 +41,7 @@ impl<'a> Build<'a> {
         let mut inputs = BTreeMap::new();
         for (name, &key) in &self.inputs {
             let entry = match store.verify(key)? {
-                Lookup::Sound(entry) if entry.output == self.recipe.inputs[name] => entry,
+                Lookup::Sound(entry) if job.input_hash(name, &entry) == self.recipe.inputs[name] => entry,
                 Lookup::Damaged(fault) => return Ok(Built::InputDamaged(fault)),
                 _ => return Ok(Built::InputDamaged(format!("its `{name}` is no longer in the cache"))),
             };

@@ -2,7 +2,7 @@
 
 use super::request::Request;
 use anyhow::{Context, Result};
-use gelato_cache::{Hash, Recipe};
+use gelato_cache::{Entry, Hash, Recipe};
 use gelato_stages::envs::{Env, python};
 use gelato_stages::kinds::{EnvUse, InputMetrics, KindInfo, Work};
 use gelato_stages::nn::DeviceKind;
@@ -77,6 +77,16 @@ impl Job {
     pub fn revision(&self, inputs: &InputMetrics) -> u32 {
         let corrected = (self.kind.corrected_for)(&self.settings, inputs, self.env.as_ref());
         (self.kind.revision)(&self.settings, self.env.as_ref()) + u32::from(corrected)
+    }
+
+    /// The file of an input that it does not read.
+    pub fn unread(&self, input: &str) -> Option<&'static str> {
+        self.kind.all_inputs.iter().find(|own| own.owns(input))?.unread
+    }
+
+    /// What stands for an input's entry in its recipe.
+    pub fn input_hash(&self, input: &str, entry: &Entry) -> Hash {
+        self.unread(input).map_or(entry.output, |file| entry.output_without(file))
     }
 
     pub fn work(&self) -> Option<Work> {

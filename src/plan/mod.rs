@@ -73,8 +73,9 @@ impl<'a> Planner<'a> {
         let mut inputs = BTreeMap::new();
         let mut awaited = None;
         for (name, &input) in &job.inputs {
-            match &earlier[&input].entry {
-                Some(entry) => drop(inputs.insert(name.clone(), entry.output)),
+            let Outcome { entry, same_but_for_goal, .. } = &earlier[&input];
+            match entry.as_ref().or(job.unread(name).and(same_but_for_goal.as_deref())) {
+                Some(entry) => drop(inputs.insert(name.clone(), job.input_hash(name, entry))),
                 None => awaited = awaited.max(Some(input)),
             }
         }
@@ -108,7 +109,32 @@ impl<'a> Planner<'a> {
             },
         };
         let state = if self.store.is_claimed(key) { State::Running } else { State::Stale };
-        Ok(Outcome { recipe: Some(recipe), ..Outcome::new(state, reason) })
+        let same_but_for_goal = self.same_but_for_goal(job, &recipe)?;
+        Ok(Outcome { recipe: Some(recipe), same_but_for_goal, ..Outcome::new(state, reason) })
+    }
+
+    /// The job's last entry, if only its goal has been edited since. The models on it are then known to be cached.
+    fn same_but_for_goal(&self, job: &Job, recipe: &Recipe) -> Result<Option<Box<Entry>>> {
+        let of_the_goal = (job.kind.of_the_goal)(&job.settings);
+        if of_the_goal.is_empty() {
+            return Ok(None);
+        }
+        let without_goal = |recipe: &Recipe| {
+            let mut recipe = recipe.clone();
+            recipe.settings.retain(|name, _| !of_the_goal.contains(&&name[..]));
+            recipe
+        };
+        let last = self.past.nearest(job, recipe, self.jobs);
+        let Some(last) = last.filter(|&last| last != recipe && without_goal(last) == without_goal(recipe))
+        else {
+            return Ok(None);
+        };
+        Ok(match self.store.lookup(last.key())? {
+            Lookup::Sound(entry) if (job.kind.of_the_goal)(&entry.report.settings) == of_the_goal => {
+                Some(entry)
+            }
+            _ => None,
+        })
     }
 
     /// The entry of the latest revision that there is, where the purpose allows more than a run does.

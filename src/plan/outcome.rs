@@ -32,6 +32,8 @@ pub struct Outcome {
     /// Known once all the stage's inputs are.
     pub recipe: Option<Recipe>,
     pub entry: Option<Entry>,
+    /// For a stale job, an earlier entry from which its own will differ only in its goal.
+    pub same_but_for_goal: Option<Box<Entry>>,
     /// Its job in Slurm.
     pub job_id: Option<u64>,
 }
@@ -41,7 +43,15 @@ pub type Outcomes = BTreeMap<usize, Outcome>;
 
 impl Outcome {
     pub fn new(state: State, reason: impl Into<String>) -> Self {
-        Self { state, reason: reason.into(), hint: None, recipe: None, entry: None, job_id: None }
+        Self {
+            state,
+            reason: reason.into(),
+            hint: None,
+            recipe: None,
+            entry: None,
+            same_but_for_goal: None,
+            job_id: None,
+        }
     }
 
     pub fn of_entry(state: State, reason: String, entry: Entry) -> Self {

@@ -50,7 +50,7 @@ fn build(store: &Store, ticket: &Ticket, runtime: Runtime) -> Result<Progress> {
         let entry = awaited(name, input, store, deadline, runtime)?;
         let key = entry.recipe.key();
         inputs.insert(name.clone(), key);
-        outputs.insert(name.clone(), entry.output);
+        outputs.insert(name.clone(), job.input_hash(name, &entry));
         metrics.insert(&name[..], entry.report.metrics);
     }
     let metrics = metrics.iter().map(|(&name, own)| (name, own)).collect();

@@ -111,6 +111,10 @@ impl Arrays {
         Ok(serde_json::from_str(text.context("the file has no description")?)?)
     }
 
+    pub fn is_described(&self) -> bool {
+        self.header.metadata().as_ref().is_some_and(|map| map.contains_key(DESCRIPTION))
+    }
+
     pub fn contains(&self, name: &str) -> bool {
         self.header.info(name).is_some()
     }

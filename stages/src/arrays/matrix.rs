@@ -74,6 +74,15 @@ impl Matrix {
     }
 
     /// Replaces each value by `f(column, value)`.
+    /// The given columns of every row.
+    pub fn columns(&self, cols: impl IntoIterator<Item = usize>) -> Self {
+        let cols: Vec<usize> = cols.into_iter().collect();
+        Self::new(
+            self.iter().flat_map(|row| cols.iter().map(|&col| row[col])).collect::<Vec<_>>(),
+            cols.len(),
+        )
+    }
+
     pub fn map(mut self, f: impl Fn(usize, f32) -> f32) -> Self {
         for row in self.values.to_mut().chunks_exact_mut(self.cols) {
             for (col, value) in row.iter_mut().enumerate() {

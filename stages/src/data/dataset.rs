@@ -1,55 +1,15 @@
 //! Logs, with everything that learning from them needs: scalers, a held-out part, and the rule
 //! that ends an episode.
 
-use super::{Bounds, Frame, Healthy, Logs, Observations, Standardiser, reward_scale};
+use super::goal::{Baseline, Controls, Goal};
+use super::{ActionCoding, Frame, Healthy, Logs, Observations, Standardiser, reward_scale};
 use crate::arrays::{Arrays, ArraysWriter, Buffer, Matrix};
-use crate::error::hinted;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
 /// One part in this many is held out.
 const HOLD_OUT: usize = 20;
-
-/// How a dataset's actions are fed to networks.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ActionCoding {
-    /// Scaled from these bounds to `[-1, 1]`.
-    Box(Bounds),
-    /// One column for each of this many choices.
-    OneHot(usize),
-}
-
-impl ActionCoding {
-    /// Logged actions as networks see them. One that lies past the bounds stays past `[-1, 1]`.
-    pub fn unclipped(&self, raw: Matrix) -> Matrix {
-        match self {
-            Self::Box(bounds) => bounds.standardiser().apply(raw),
-            Self::OneHot(count) => {
-                let hot = |choice: f32| (0..*count).map(move |i| f32::from(i as f32 == choice));
-                Matrix::new(raw.values().iter().copied().flat_map(hot).collect::<Vec<_>>(), *count)
-            }
-        }
-    }
-
-    /// The bounds of the actions in `logs`, as they are written there.
-    pub fn bounds(&self, logs: &Logs) -> Bounds {
-        if let Self::Box(bounds) = self { bounds.clone() } else { Bounds::of(&logs.actions) }
-    }
-
-    /// Fails unless every action is one of `count` choices.
-    pub fn check_choices(actions: &Matrix, count: usize) -> Result<()> {
-        let odd = |(_, a): &(usize, &f32)| a.fract() != 0.0 || !(0.0..count as f32).contains(*a);
-        match actions.values().iter().enumerate().find(odd) {
-            Some((row, action)) => anyhow::bail!(hinted(
-                format!("the action of step {row} is {action}, and not a choice from 0 to {}", count - 1),
-                "if it is an amount, set `discrete = false`"
-            )),
-            None => Ok(()),
-        }
-    }
-}
 
 /// The MuJoCo states of some steps, by which a simulator can be checked against the data.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -83,12 +43,24 @@ pub struct Description {
     /// The shape of an observation that is an image.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub frame: Option<Frame>,
+    /// The columns of a reading that no action moves. They are replayed from the logs, and never predicted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exogenous: Vec<usize>,
+    /// Whether the goal computes the rewards, so that models are given none.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub computes_rewards: bool,
 }
 
 pub struct Dataset {
     pub logs: Logs,
     pub about: Description,
-    held_out: Buffer<u8>,
+    pub(super) held_out: Buffer<u8>,
+    /// Empty in the data that models are given.
+    pub goal: Goal,
+    /// `None` if every step is of the controller to beat.
+    pub(super) baseline: Option<Baseline>,
+    /// The data before the goal was applied to it.
+    pub(super) modelled: Option<Box<Self>>,
 }
 
 impl Dataset {
@@ -105,14 +77,31 @@ impl Dataset {
             history: 0,
             simulator_states: None,
             frame: None,
+            exogenous: Vec::new(),
+            computes_rewards: false,
         };
-        let dataset = Self { logs, about, held_out: held_out.into() };
+        let dataset = Self::without_goal(logs, about, held_out.into());
         let learnable = |row| !dataset.is_held_out(row) && dataset.logs.successor(row).is_some();
         ensure!(
             (0..dataset.logs.steps()).any(learnable),
             "no step of the data has a successor, so there are no dynamics to learn"
         );
         Ok(dataset)
+    }
+
+    fn without_goal(logs: Logs, about: Description, held_out: Buffer<u8>) -> Self {
+        Self { logs, about, held_out, goal: Goal::default(), baseline: None, modelled: None }
+    }
+
+    /// The data that models are given. It has no derived observations, and may have more rows.
+    pub fn modelled(&self) -> &Self {
+        self.modelled.as_deref().unwrap_or(self)
+    }
+
+    /// What a policy's outputs pass through, unless they are free amounts.
+    pub fn controls(&self) -> Option<Controls> {
+        let coding = &self.about.actions;
+        self.goal.controls.clone().or_else(|| coding.has_choices().then(|| Controls::free(coding)))
     }
 
     /// Takes its observations for images of this shape, if one is given.
@@ -132,22 +121,16 @@ impl Dataset {
         self.logs.observations.cols()
     }
 
-    /// The columns of an observation that are the present reading. Any history follows them.
+    /// The columns of an observation that are the present reading. Any history follows them, and then
+    /// the derived columns.
     pub fn reading_dim(&self) -> usize {
         let history = self.about.history;
-        (self.obs_dim() - history * self.logs.actions.cols()) / (history + 1)
+        (self.modelled().obs_dim() - history * self.logs.actions.cols()) / (history + 1)
     }
 
     /// The columns of an action as networks see it.
     pub fn action_dim(&self) -> usize {
-        match &self.about.actions {
-            ActionCoding::Box(bounds) => bounds.cols(),
-            ActionCoding::OneHot(count) => *count,
-        }
-    }
-
-    pub fn is_discrete(&self) -> bool {
-        matches!(self.about.actions, ActionCoding::OneHot(_))
+        self.about.actions.width()
     }
 
     pub fn is_held_out(&self, row: usize) -> bool {
@@ -180,6 +163,18 @@ impl Dataset {
         self.about.standardiser.apply(Matrix::from_rows(self.obs_dim(), rows.iter().map(next)))
     }
 
+    /// What a model should predict: the standardised successors, with each exogenous column left as it was.
+    pub fn targets(&self, rows: &[usize]) -> Matrix {
+        let (mut targets, scale) = (self.next_states(rows), &self.about.standardiser);
+        for &col in &self.about.exogenous {
+            for (i, &row) in rows.iter().enumerate() {
+                targets.row_mut(i)[col] =
+                    (self.logs.observations.row(row)[col] - scale.mean[col]) / scale.std[col];
+            }
+        }
+        targets
+    }
+
     pub fn actions(&self, rows: &[usize]) -> Matrix {
         self.about
             .actions
@@ -199,11 +194,7 @@ impl Dataset {
     }
 
     pub fn read(arrays: &Arrays) -> Result<Self> {
-        Ok(Self {
-            logs: Logs::load(arrays)?,
-            about: arrays.description()?,
-            held_out: arrays.buffer("held_out")?,
-        })
+        Ok(Self::without_goal(Logs::load(arrays)?, arrays.description()?, arrays.buffer("held_out")?))
     }
 }
 

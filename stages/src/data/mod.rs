@@ -2,11 +2,13 @@
 
 mod arrow;
 pub mod clusters;
+mod coding;
 mod dataset;
 mod flags;
 mod format;
 pub mod formula;
 mod frame;
+pub mod goal;
 mod history;
 pub mod limits;
 mod lines;
@@ -24,7 +26,8 @@ mod spec;
 pub mod table;
 mod unpack;
 
-pub use dataset::{ActionCoding, Dataset, SimulatorStates};
+pub use coding::{ActionCoding, Actuator};
+pub use dataset::{Dataset, SimulatorStates};
 pub use flags::Flags;
 pub use frame::Frame;
 pub use history::History;
@@ -32,7 +35,7 @@ pub use lines::{LeftOut, Lines};
 pub use loaded::{Loaded, Marks};
 pub use logs::{Ending, Logs};
 pub use names::{ColumnNames, listed, numbered_names};
-pub use ranking::best_rows;
+pub use ranking::imitated_rows;
 pub use scaling::{Bounds, Standardiser, column_means, reward_scale};
 pub use schema::{Column, ColumnKind, Role, Schema};
 pub use spec::{Actions, Healthy, Observations, Spec};

@@ -4,7 +4,7 @@ use super::Dataset;
 
 /// Marks the best episodes by return, or blocks by mean reward, until they hold `share` of the rows.
 /// Counting episodes instead would let many short, poor ones in.
-pub fn best_rows(data: &Dataset, share: f64) -> Vec<bool> {
+fn best_rows(data: &Dataset, share: f64) -> Vec<bool> {
     let (parts, logs) = (data.parts(), &data.logs);
     let whole_episodes = data.parts_are_episodes();
     // Where steps cost, an episode that was cut short has paid less, and is no better for that. So it is
@@ -31,6 +31,14 @@ pub fn best_rows(data: &Dataset, share: f64) -> Vec<bool> {
         }
     }
     best
+}
+
+/// Those of [`best_rows`] that are of the baseline, whose actions are the ones to imitate.
+pub fn imitated_rows(data: &Dataset, share: f64) -> Vec<bool> {
+    let rows = || 0..data.logs.steps();
+    let best: Vec<bool> =
+        rows().zip(best_rows(data, share)).map(|(row, best)| best && data.is_baseline(row)).collect();
+    if best.contains(&true) { best } else { rows().map(|row| data.is_baseline(row)).collect() }
 }
 
 #[cfg(test)]

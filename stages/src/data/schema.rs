@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 crate::choice! {
-    pub enum Role { Observation = "observation", Action = "action", Reward = "reward" }
+    pub enum Role { Observation = "observation", Action = "action", Derived = "derived", Reward = "reward" }
 }
 
 crate::choice! {
@@ -19,12 +19,18 @@ pub struct Column {
     pub kind: ColumnKind,
     /// The least and the greatest value: those that an action may take, or else those that were logged.
     pub bounds: [f32; 2],
+    /// The values that a discrete action chooses among.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub levels: Vec<f32>,
+    /// Whether it is an observation that no action moves.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub exogenous: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Schema {
-    /// The observations before any history is stacked onto them, the actions, and the reward. An image's
-    /// pixels are left out.
+    /// The observations before any history is stacked onto them, the actions, the derived observations, and
+    /// the reward. An image's pixels are left out.
     pub columns: Vec<Column>,
     /// Whether the names came with the data. Otherwise the columns are only numbered.
     pub named: bool,
@@ -41,26 +47,34 @@ impl Schema {
             observations: numbered_names("obs", obs_dim),
             actions: numbered_names("action", action_bounds.cols()),
         });
-        let action_kind = if data.is_discrete() { ColumnKind::Discrete } else { ColumnKind::Continuous };
 
-        let mut columns = Vec::new();
-        let mut add = |names: Vec<String>, role, kind, bounds: &Bounds| {
-            let edges = bounds.low.iter().zip(&bounds.high).map(|(&low, &high)| [low, high]);
-            columns.extend(names.into_iter().zip(edges).map(|(name, bounds)| Column {
-                name,
-                role,
-                kind,
-                bounds,
-            }));
+        let column = |name: String, role, bounds: &Bounds, col: usize| Column {
+            name,
+            role,
+            kind: ColumnKind::Continuous,
+            bounds: [bounds.low[col], bounds.high[col]],
+            levels: Vec::new(),
+            exogenous: role == Role::Observation && data.about.exogenous.contains(&col),
         };
-        add(
-            names.observations,
-            Role::Observation,
-            ColumnKind::Continuous,
-            &Bounds::of(&data.logs.observations),
-        );
-        add(names.actions, Role::Action, action_kind, &action_bounds);
-        add(vec!["reward".to_owned()], Role::Reward, ColumnKind::Continuous, &data.logs.reward_bounds());
+        let logged = Bounds::of(&data.logs.observations);
+        let mut columns = Vec::new();
+        for (col, name) in names.observations.into_iter().enumerate() {
+            columns.push(column(name, Role::Observation, &logged, col));
+        }
+        for (col, (name, actuator)) in
+            names.actions.into_iter().zip(data.about.actions.actuators()).enumerate()
+        {
+            let kind = if actuator.is_discrete() { ColumnKind::Discrete } else { ColumnKind::Continuous };
+            columns.push(Column {
+                kind,
+                levels: actuator.levels,
+                ..column(name, Role::Action, &action_bounds, col)
+            });
+        }
+        for (col, derived) in (data.modelled().obs_dim()..).zip(&data.goal.derived.0) {
+            columns.push(column(derived.name.clone(), Role::Derived, &logged, col));
+        }
+        columns.push(column("reward".to_owned(), Role::Reward, &data.logs.reward_bounds(), 0));
         Self { columns, named, time_step }
     }
 
@@ -93,13 +107,14 @@ impl Schema {
         ColumnNames { observations: self.names_of(Role::Observation), actions: self.names_of(Role::Action) }
     }
 
-    /// The names of a policy's inputs, which are the observations and then `history` past steps.
+    /// The names of a policy's inputs, which are the observations, `history` past steps, and the derived ones.
     pub fn policy_inputs(&self, history: usize) -> Vec<String> {
         let mut inputs = self.names_of(Role::Observation);
         let step = [inputs.clone(), self.names_of(Role::Action)].concat();
         for lag in 1..=history {
             inputs.extend(step.iter().map(|name| format!("{name}[t-{lag}]")));
         }
+        inputs.extend(self.names_of(Role::Derived));
         inputs
     }
 }

@@ -39,17 +39,27 @@ impl Behaviour {
     }
 
     fn act(&self, spec: &Spec, lanes: &mut [Lane]) -> Matrix {
-        let dim = spec.action_dim();
-        let seen = |lane: &Lane| {
+        let dim =
+            if let Self::Sampled(policy) = self { policy.actor.action_dim() } else { spec.action_dim() };
+        let seen = |lane: &mut Lane| {
             let (steps, observations) = (lane.rewards.len(), &lane.observations);
             match self {
                 Self::Sampled(policy) | Self::Mean(policy) => {
-                    policy.stacking().stack(observations.row(steps), observations, &lane.actions, 0..steps)
+                    let stacked = policy.stacking().stack(
+                        observations.row(steps),
+                        observations,
+                        &lane.actions,
+                        0..steps,
+                    );
+                    let before = steps.checked_sub(1).map(|last| (&lane.input[..], lane.actions.row(last)));
+                    lane.input = policy.input(stacked, before);
+                    lane.input.clone()
                 }
                 Self::Random | Self::DetourWalker => observations.row(steps).to_vec(),
             }
         };
-        let observations = Matrix::from_rows(seen(&lanes[0]).len(), lanes.iter().map(seen));
+        let observations: Vec<Vec<f32>> = lanes.iter_mut().map(seen).collect();
+        let observations = Matrix::from_rows(observations[0].len(), observations);
         let mut draw = |f: &dyn Fn(&mut Stream) -> f32| {
             Matrix::from_rows(
                 dim,
@@ -88,6 +98,8 @@ struct Lane {
     observations: Matrix,
     actions: Matrix,
     rewards: Vec<f32>,
+    /// What a policy was last given.
+    input: Vec<f32>,
 }
 
 /// Runs episodes and returns them in the order they began. `tick` hears of each step or episode
@@ -118,7 +130,15 @@ pub fn run_episodes(
             let first = simulator.reset(lane, noise.below(1 << 31) as u32)?;
             let (observations, actions) =
                 (Matrix::new(first, spec.obs_dim()), Matrix::empty(spec.action_dim()));
-            running.push(Lane { lane, number: begun, noise, observations, actions, rewards: Vec::new() });
+            running.push(Lane {
+                lane,
+                number: begun,
+                noise,
+                observations,
+                actions,
+                rewards: Vec::new(),
+                input: Vec::new(),
+            });
             begun += 1;
         }
         if running.is_empty() {

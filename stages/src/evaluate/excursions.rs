@@ -32,10 +32,13 @@ impl Excursions {
         device: &Device,
     ) -> Option<Self> {
         let (model, count) = (penalty.dynamics(), SAMPLE.min(penalty.affordable() / HORIZON));
-        let held_out = Some(data.rows(|row| data.is_held_out(row))).filter(|rows| !rows.is_empty())?;
+        let modelled = data.modelled();
+        let held_out =
+            Some(modelled.rows(|row| modelled.is_held_out(row))).filter(|rows| !rows.is_empty())?;
         let rows = seed.stream("held out", 0).choose(&held_out, count);
-        let [states, actions] = [data.states(&rows), data.actions(&rows)].map(|x| nn::tensor(&x, device));
-        let starts = data.states(&seed.stream("starts", 0).choose(&data.rows(|_| true), count));
+        let [states, actions] =
+            [modelled.states(&rows), modelled.actions(&rows)].map(|x| nn::tensor(&x, device));
+        let starts = seed.stream("starts", 0).choose(&data.rows(|_| true), count);
         let world = World::new(data, model, penalty, RolloutSettings::plain(data), device);
         Some(Self {
             logged: nn::values(penalty.penalty(&model.step(model.start(states), actions))),

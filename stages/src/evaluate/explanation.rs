@@ -2,7 +2,7 @@
 
 use super::hidden_state::HiddenState;
 use super::judge::{Excursion, Quantity, Trials};
-use super::verdict::{Candidate, Doubt, Ladder};
+use super::verdict::{Candidate, Doubt, JudgedLimit, Ladder};
 use crate::arrays::stats::significant;
 use crate::data::ColumnNames;
 
@@ -19,16 +19,22 @@ impl Ladder {
             }
         } else if *name == self.chosen {
             let best = self.best_judged().unwrap_or(candidate);
-            sentences.push(format!(
-                "Unproven: no candidate is shown to be better than the logs, so the clone of the logs, `{name}`, is chosen."
-            ));
+            let is_clone = self.evidence.clone.is_empty() || self.evidence.clone == *name;
+            let choice = match is_clone {
+                true => format!("so the clone of the logs, `{name}`, is chosen"),
+                false => format!(
+                    "and their clone breaks a limit more often than they did, so `{name}`, which keeps the limits \
+                     and acts most like them, is chosen"
+                ),
+            };
+            sentences.push(format!("Unproven: no candidate is shown to be better than the logs, {choice}."));
             sentences.push(match best.doubt {
                 Some(Doubt::FewEpisodes | Doubt::HiddenState) => {
                     format!("That is because {}.", self.doubt(best, names))
                 }
                 _ => format!("`{}` is judged highest, but {}.", best.name, self.doubt(best, names)),
             });
-            if best.doubt == Some(Doubt::HiddenState) {
+            if best.doubt == Some(Doubt::HiddenState) && is_clone {
                 let warning = "The clone does not see that state either, so it may do far worse than the logged controller.";
                 sentences.push(warning.to_owned());
             }
@@ -39,6 +45,13 @@ impl Ladder {
                 "Unproven: `{name}` is not shown to be better than the logs, because {doubt}."
             ));
             sentences.push(self.remedy(candidate, names));
+        }
+        sentences.extend(limits(candidate));
+        if *name == self.chosen && candidate.broken_limit().is_some() {
+            sentences.push(
+                "No candidate is shown to keep the limits as well as the logs did, so deploy none."
+                    .to_owned(),
+            );
         }
         sentences.push(self.check());
         sentences.join(" ")
@@ -84,6 +97,9 @@ impl Ladder {
                 precise(excursion.logged),
                 percent(excursion.share),
             ),
+            (Some(Doubt::BreaksALimit), ..) => {
+                format!("it breaks {}", violations(candidate.broken_limit().expect("it breaks one")))
+            }
             (Some(Doubt::LeavesTheLogs), ..) => format!(
                 "{} of its episodes reach states or actions unlike any in the logs, where the judge cannot follow",
                 percent(candidate.stopped_share)
@@ -117,6 +133,10 @@ impl Ladder {
                 quantity(excursion, names),
                 precise(excursion.logged)
             ),
+            (Some(Doubt::BreaksALimit), _) => {
+                "A higher `limit_weight` under `[stages.policy]` makes the candidates keep further from it."
+                    .to_owned()
+            }
             _ => "More logs would settle it, above all ones in which the actions are varied on purpose."
                 .to_owned(),
         }
@@ -134,6 +154,22 @@ impl Ladder {
              the judge or the clone is off, and the intervals are widened by that gap."
         )
     }
+}
+
+/// A sentence on each limit.
+fn limits(candidate: &Candidate) -> impl Iterator<Item = String> {
+    candidate.limits.iter().map(|limit| match limit.logged.built_in {
+        true => format!("`{}` is built into it.", limit.logged.limit),
+        false => format!("`{}` breaks {}.", candidate.name, violations(limit)),
+    })
+}
+
+fn violations(JudgedLimit { logged, violation_rate }: &JudgedLimit) -> String {
+    let [own, theirs] = [*violation_rate, logged.logged_violation_rate].map(|rate| match rate {
+        0.0 => "none".to_owned(),
+        _ => format!("{}%", significant(100.0 * rate)),
+    });
+    format!("`{}` on {own} of its steps in the judge, where the logs broke it on {theirs}", logged.limit)
 }
 
 fn quantity(excursion: &Excursion, names: &ColumnNames) -> String {

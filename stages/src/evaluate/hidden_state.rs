@@ -88,7 +88,7 @@ pub fn choose_history(
 
 /// That of each outcome. `None` where too few steps have a long enough past.
 fn evidence(judge: &Judge, data: &Dataset) -> Option<Vec<Evidence>> {
-    let (logs, reading, action_dim) = (&data.logs, data.reading_dim(), data.action_dim());
+    let (logs, reading, action_dim) = (&data.logs, data.reading_dim(), data.logs.actions.cols());
     let lags = data.about.history + 1..=data.about.history + LAGS;
     let has_past = |row: usize| row >= *lags.end() && (row - lags.end()..row).all(|row| logs.continues(row));
     let present = action_dim + data.obs_dim();
@@ -145,12 +145,19 @@ fn action_effects(judge: &Judge, data: &Dataset, rows: &[usize], spreads: &[f32]
     const NUDGE: f32 = 0.1;
     let rows = || rows.iter().copied().step_by(rows.len().div_ceil(1000));
     let (observations, actions) = (data.logs.observations.select(rows()), data.logs.actions.select(rows()));
+    let actuators = data.about.actions.actuators();
     let effect = |(action, spread): (usize, &f32)| {
+        // A choice can only be nudged from its least level to its greatest.
+        let ends = actuators[action].levels.first().zip(actuators[action].levels.last());
+        let width =
+            ends.map_or(2.0 * NUDGE, |(least, greatest)| (greatest - least).max(f32::EPSILON) / spread);
         let [low, high] = [-NUDGE, NUDGE].map(|by| {
-            let nudged = actions.clone().map(|col, x| if col == action { x + by * spread } else { x });
+            let nudge =
+                |x: f32| ends.map_or(x + by * spread, |ends| if by < 0.0 { *ends.0 } else { *ends.1 });
+            let nudged = actions.clone().map(|col, x| if col == action { nudge(x) } else { x });
             crate::data::column_means(&judge.expected(data, &observations, &nudged))
         });
-        high.iter().zip(low).map(|(high, low)| (high - low) / f64::from(2.0 * NUDGE)).collect()
+        high.iter().zip(low).map(|(high, low)| (high - low) / f64::from(width)).collect()
     };
     spreads.iter().enumerate().map(effect).collect()
 }

@@ -14,4 +14,4 @@ pub use excursions::Excursions;
 pub use fqe::{Estimate, Fqe};
 pub use hidden_state::{HiddenState, choose_history, find_hidden_state};
 pub use physics::physics_mismatch;
-pub use verdict::{Candidate, Doubt, Entrant, Ladder, Verdict};
+pub use verdict::{Candidate, Doubt, Entrant, JudgedLimit, Ladder, Verdict};

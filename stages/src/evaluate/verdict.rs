@@ -2,6 +2,7 @@
 
 use super::hidden_state::HiddenState;
 use super::judge::{Excursion, Played, Trials};
+use crate::data::goal::LoggedLimit;
 use serde::{Deserialize, Serialize};
 
 /// An interval is widened by this share of the logs' absolute return, for the errors that all members share.
@@ -24,6 +25,7 @@ crate::choice! {
     pub enum Doubt {
         FewEpisodes = "few_episodes",
         HiddenState = "hidden_state",
+        BreaksALimit = "breaks_a_limit",
         PastTheEnvelope = "past_the_envelope",
         LeavesTheLogs = "leaves_the_logs",
         Dropped = "dropped",
@@ -44,6 +46,30 @@ pub struct Candidate {
     /// The share of its episodes that the judge stopped.
     pub stopped_share: f64,
     pub excursion: Option<Excursion>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub limits: Vec<JudgedLimit>,
+}
+
+/// How often a candidate breaks a limit in the judge, beside how often the logs did.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JudgedLimit {
+    #[serde(flatten)]
+    pub logged: LoggedLimit,
+    pub violation_rate: f64,
+}
+
+impl JudgedLimit {
+    /// One that is built in is broken only on the way from a logged action that left no way to keep it.
+    pub fn is_worse(&self) -> bool {
+        !self.logged.built_in && self.violation_rate > self.logged.logged_violation_rate
+    }
+}
+
+impl Candidate {
+    /// The first limit that it breaks more often than the logs did.
+    pub fn broken_limit(&self) -> Option<&JudgedLimit> {
+        self.limits.iter().find(|limit| limit.is_worse())
+    }
 }
 
 /// What the logs earned, and what the judge makes of them.
@@ -61,6 +87,9 @@ pub struct Evidence {
     pub hidden_state: Option<HiddenState>,
     /// The dataset's `history`.
     pub history: usize,
+    /// The name of the clone.
+    #[serde(default)]
+    pub clone: String,
 }
 
 /// The candidates, and the choice among them.
@@ -79,6 +108,19 @@ pub struct Entrant<'a> {
     pub played: Played,
     /// Whether its training was given up.
     pub dropped: bool,
+}
+
+/// The candidate to take when none is proven: the clone, unless it breaks a limit more often than the logs did.
+/// Then it is the one that acts most like the logs among those that do not, and that the judge could follow.
+fn fallback(entrants: &[Entrant], candidates: &[Candidate], clone: usize) -> usize {
+    let keeps_limits = |i: &usize| candidates[*i].broken_limit().is_none();
+    if keeps_limits(&clone) {
+        return clone;
+    }
+    let is_followed = |&i: &usize| !entrants[i].dropped && entrants[i].played.stopped <= STOPPED;
+    let departure = |&i: &usize| entrants[i].played.departure;
+    let able = (0..candidates.len()).filter(keeps_limits).filter(is_followed);
+    able.min_by(|a, b| departure(a).total_cmp(&departure(b))).unwrap_or(clone)
 }
 
 impl Ladder {
@@ -102,6 +144,7 @@ impl Ladder {
             logged_return,
             hidden_state,
             history,
+            clone: entrants[clone].name.to_owned(),
         };
         let outside = |played: &Played| played.excursion.as_ref().map_or(0.0, |excursion| excursion.share);
         let assess = |Entrant { name, played, dropped }: &Entrant| {
@@ -115,9 +158,16 @@ impl Ladder {
             let high = judged_return + margin - optimism.min(0.0);
             // The judge's own noise makes an imitator stumble, and an episode that is stopped has paid for that.
             let strays = if imitates { played.unpunished_share } else { outside(played) };
+            let judged = |(logged, &violation_rate): (&LoggedLimit, &f64)| JudgedLimit {
+                logged: logged.clone(),
+                violation_rate,
+            };
+            let limits: Vec<JudgedLimit> =
+                trials.limits.iter().zip(&played.violation_rates).map(judged).collect();
             let doubts = [
                 (Doubt::FewEpisodes, trials.stretches() < Trials::FEWEST),
                 (Doubt::HiddenState, evidence.hidden_state.is_some()),
+                (Doubt::BreaksALimit, limits.iter().any(JudgedLimit::is_worse)),
                 (Doubt::PastTheEnvelope, strays > PAST_THE_ENVELOPE.max(2.0 * outside(behaviour))),
                 (Doubt::LeavesTheLogs, played.stopped > STOPPED + behaviour.stopped),
                 (Doubt::Dropped, *dropped),
@@ -134,12 +184,13 @@ impl Ladder {
                 imitates,
                 stopped_share: played.stopped,
                 excursion: played.excursion.clone(),
+                limits,
             }
         };
         let candidates: Vec<Candidate> = entrants.iter().map(assess).collect();
         let proven = candidates.iter().filter(|candidate| candidate.verdict == Verdict::Better);
         let best = proven.max_by(|a, b| a.judged_return.total_cmp(&b.judged_return));
-        let chosen = best.unwrap_or(&candidates[clone]);
+        let chosen = best.unwrap_or(&candidates[fallback(entrants, &candidates, clone)]);
         Self { verdict: chosen.verdict, chosen: chosen.name.clone(), candidates, evidence }
     }
 

@@ -1,27 +1,15 @@
-//! The policy and the guard, as ONNX graphs.
+//! The guard, as an ONNX graph.
 
 use super::onnx::{Graph, Value};
 use crate::arrays::Matrix;
-use crate::data::{Bounds, Standardiser};
+use crate::data::{ActionCoding, Standardiser};
 use crate::geometry::{Distance, TablePenalty};
 use crate::model::{LEAST_PRECISION, Network, Variance};
 use crate::nn;
-use crate::policy::Policy;
 
 pub const OBSERVATION: &str = "observation";
 pub const ACTION: &str = "action";
 pub const PENALTY: &str = "penalty";
-
-/// The policy's mean action, from raw observations, in the data's units and within its bounds.
-pub fn policy(Policy { actor, standardiser, bounds, .. }: &Policy) -> Vec<u8> {
-    let graph = &Graph::default();
-    let states = graph.input(OBSERVATION, standardiser.mean.len()).standardised(standardiser);
-    let unit = states.relu_layers(&actor.layers).dense(&actor.mean).then("Tanh", &[]);
-    let (radii, centres): (Vec<f32>, Vec<f32>) =
-        (0..bounds.cols()).map(|col| (bounds.radius(col), bounds.centre(col))).unzip();
-    let actions = (unit * graph.row(&radii) + graph.row(&centres)).then("Max", &[graph.row(&bounds.low)]);
-    graph.finish("policy", actions.then("Min", &[graph.row(&bounds.high)]), ACTION, bounds.cols())
-}
 
 /// `‖c‖² − 2 x·c` for each column `c` of `points`: the squared distance, less `‖x‖²`.
 fn relative_squares<'g>(x: Value<'g>, points: &Matrix) -> Value<'g> {
@@ -47,17 +35,18 @@ fn spread<'g>(x: Value<'g>, variance: &Variance) -> Value<'g> {
 }
 
 /// The penalty of raw observations and actions. `codes` are those of the table's rows, all of which
-/// are searched. It solves no geodesics.
+/// are searched. It solves no geodesics. An observation has the policy's `width`, derived columns included.
 pub fn guard(
     penalty: &TablePenalty,
     codes: &Matrix,
     standardiser: &Standardiser,
-    bounds: &Bounds,
+    coding: &ActionCoding,
+    width: usize,
 ) -> Vec<u8> {
     let (graph, table, model) = (&Graph::default(), &penalty.table, &penalty.immersion.model);
     let (scales, sizes) = (table.scales, &model.architecture);
-    let states = graph.input(OBSERVATION, sizes.obs_dim).standardised(standardiser);
-    let actions = graph.input(ACTION, sizes.action_dim).standardised(&bounds.standardiser());
+    let states = graph.input(OBSERVATION, width).columns(0..sizes.obs_dim).standardised(standardiser);
+    let actions = coded(graph.input(ACTION, coding.range().cols()), coding);
 
     let latent = states.skip_mlp(&model.encoder.network).columns(0..sizes.latent_dim);
     let latent = coupling(latent, sizes.latent_dim, actions, &model.state_coupling.network);
@@ -87,7 +76,26 @@ pub fn guard(
         }
         .then("Flatten", &[])
     };
-    graph.finish("guard", (measure - scales.free()).then("Relu", &[]) / scales.scale, PENALTY, 1)
+    graph.finish("guard", &[((measure - scales.free()).then("Relu", &[]) / scales.scale, PENALTY, 1)])
+}
+
+/// Actions as networks see them.
+fn coded<'g>(actions: Value<'g>, coding: &ActionCoding) -> Value<'g> {
+    let (graph, amounts) = (actions.graph, actions.standardised(&coding.range().standardiser()));
+    if !coding.has_choices() {
+        return amounts;
+    }
+    let part = |(col, actuator): (usize, crate::data::Actuator)| {
+        if !actuator.is_discrete() {
+            return amounts.column(col);
+        }
+        // Each level takes the values up to halfway to its neighbours.
+        let halfway = actuator.levels.windows(2).map(|pair| pair[0].midpoint(pair[1]));
+        let edges: Vec<f32> = [f32::NEG_INFINITY].into_iter().chain(halfway).chain([f32::INFINITY]).collect();
+        let is_above = |edges: &[f32]| actions.column(col).then("Greater", &[graph.row(edges)]).as_number();
+        is_above(&edges[..edges.len() - 1]) - is_above(&edges[1..])
+    };
+    graph.join(&coding.actuators().into_iter().enumerate().map(part).collect::<Vec<_>>())
 }
 
 fn coupling<'g>(moved: Value<'g>, width: usize, fixed: Value<'g>, network: &nn::SkipMlp) -> Value<'g> {

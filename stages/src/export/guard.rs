@@ -2,10 +2,9 @@
 
 use super::{TEST_VECTORS, graphs};
 use crate::arrays::{Matrix, stats};
-use crate::data::{Bounds, Dataset};
+use crate::data::Dataset;
 use crate::geometry::{Distance, Embedding, Index, PenaltyTable, TableConfig, TablePenalty};
-use crate::kinds::Context;
-
+use crate::kinds::{Context, WithGoal};
 use crate::nn;
 use crate::sampling::Seed;
 use anyhow::Result;
@@ -29,9 +28,10 @@ fn held_out_halves(data: &Dataset, seed: Seed) -> [Vec<usize>; 2] {
 }
 
 /// The ONNX file of a guard that searches at most `rows` logged steps, and its description.
-pub fn guard(context: &Context, bounds: &Bounds, rows: usize) -> Result<(Vec<u8>, Value)> {
-    let (data, embedding, full): (Dataset, Embedding, _) =
+pub fn guard(context: &Context, rows: usize) -> Result<(Vec<u8>, Value)> {
+    let (WithGoal(data), embedding, full): (_, Embedding, _) =
         (context.input()?, context.input()?, context.penalty()?);
+    let (modelled, coding) = (data.modelled(), &data.about.actions);
     let (seed, total, mut config) = (Seed::new(0), embedding.codes.rows(), full.table.scales.config);
     if config.distance == Distance::Geodesic {
         config = TableConfig { distance: Distance::Chord, ..config };
@@ -49,12 +49,19 @@ pub fn guard(context: &Context, bounds: &Bounds, rows: usize) -> Result<(Vec<u8>
     let guard = TablePenalty::new(table, index, full.immersion.clone());
 
     let embed = |rows: &[usize], actions: &Matrix| {
-        full.immersion.model.codes(&data.states(rows), actions, &context.device)
+        full.immersion.model.codes(
+            &data.states(rows).columns(0..modelled.obs_dim()),
+            actions,
+            &context.device,
+        )
     };
     let [setting, testing] = held_out_halves(&data, seed);
     let mut stream = seed.stream("actions", 0);
-    let random = (0..testing.len() * bounds.cols()).map(|_| stream.uniform(1.0)).collect::<Vec<_>>();
-    let random = Matrix::new(random, bounds.cols());
+    let random = (0..testing.len() * coding.width()).map(|_| stream.uniform(1.0)).collect::<Vec<_>>();
+    let mut random = Matrix::new(random, coding.width());
+    if coding.has_choices() {
+        random = coding.unclipped(coding.to_raw(random));
+    }
     let (usual, strayed) = (embed(&testing, &data.actions(&testing)), embed(&testing, &random));
     let threshold = stats::quantile(guard.of_codes(&embed(&setting, &data.actions(&setting))), QUIET);
     let alarms = |codes| {
@@ -68,7 +75,7 @@ pub fn guard(context: &Context, bounds: &Bounds, rows: usize) -> Result<(Vec<u8>
     let vector = |i: usize| {
         json!({
             "observation": data.logs.observations.row(testing[i]),
-            "action": bounds.to_raw(random.select([i])).values(),
+            "action": coding.to_raw(random.select([i])).values(),
             "penalty": guard.of_codes(&strayed.select([i]))[0],
         })
     };
@@ -85,5 +92,8 @@ pub fn guard(context: &Context, bounds: &Bounds, rows: usize) -> Result<(Vec<u8>
         "held_out_rows": testing.len(),
         "test_vectors": spread(TEST_VECTORS).map(vector).collect::<Value>(),
     });
-    Ok((graphs::guard(&guard, &subset.codes, &data.about.standardiser, bounds), description))
+    Ok((
+        graphs::guard(&guard, &subset.codes, &modelled.about.standardiser, coding, data.obs_dim()),
+        description,
+    ))
 }

@@ -1,13 +1,15 @@
 //! The files that a deployed policy needs.
 
+mod formulas;
 mod graphs;
 mod guard;
 mod onnx;
+mod policy;
 mod proto;
 
 use crate::data::{Dataset, Role, numbered_names};
 use crate::geometry::PenaltyTable;
-use crate::kinds::{Context, Metrics};
+use crate::kinds::{Context, Metrics, WithGoal};
 use crate::policy::Policy;
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -27,18 +29,18 @@ pub fn bundle(
     guard_rows: usize,
 ) -> Result<Vec<(&'static str, Vec<u8>)>> {
     let policy: Policy = context.input()?;
-    let mut files =
-        vec![("policy.onnx", graphs::policy(&policy)), ("policy.safetensors", policy.arrays().into_bytes()?)];
-    let (file, guard) = context
-        .has::<PenaltyTable>()
-        .then(|| guard::guard(context, &policy.bounds, guard_rows))
-        .transpose()?
-        .unzip();
+    let mut files = vec![
+        ("policy.onnx", policy::policy(&policy)),
+        ("policy.safetensors", policy.arrays().into_bytes()?),
+        ("controller.onnx", policy::controller(&policy)),
+    ];
+    let (file, guard) =
+        context.has::<PenaltyTable>().then(|| guard::guard(context, guard_rows)).transpose()?.unzip();
     files.extend(file.map(|file| ("guard.onnx", file)));
 
     let width = policy.standardiser.mean.len();
     // A policy that was trained online has no dataset.
-    let data: Option<Dataset> = if context.has::<Dataset>() { Some(context.input()?) } else { None };
+    let data = if context.has::<Dataset>() { Some(context.input::<WithGoal>()?.0) } else { None };
     let schema = data.as_ref().map(|data| context.schema(data)).transpose()?;
     let observations = if let Some(data) = &data {
         let logged = &data.logs.observations;
@@ -58,6 +60,12 @@ pub fn bundle(
         Some(schema) => (schema.policy_inputs(policy.history), schema.names_of(Role::Action)),
         None => (numbered_names("obs", width), numbered_names("action", policy.bounds.cols())),
     };
+    let controller = json!({
+        "inputs": [policy::READING, policy::PREVIOUS_ACTION, policy::STATE],
+        "outputs": [graphs::ACTION, policy::NEXT_STATE],
+        "reading_columns": obs_columns[..policy.reading_dim().expect("it fits its history")],
+        "state_size": policy::state_size(&policy),
+    });
     let mut description = json!({
         "format": FORMAT,
         "gelato": env!("CARGO_PKG_VERSION"),
@@ -68,6 +76,9 @@ pub fn bundle(
         "action_low": policy.bounds.low,
         "action_high": policy.bounds.high,
         "history": policy.history,
+        "sample_period": schema.as_ref().and_then(|schema| schema.time_step),
+        "limits": data.as_ref().map_or_else(Vec::new, Dataset::logged_limits),
+        "controller": controller,
         "schema": schema,
         "sha256": files.iter().map(|(name, bytes)| (*name, hex::encode(Sha256::digest(bytes)))).collect::<Value>(),
         "hashes": hashes,

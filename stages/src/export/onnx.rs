@@ -106,15 +106,18 @@ impl Graph {
         self.apply::<1>("Concat", values, &[("axis", 1)])[0]
     }
 
-    /// The file of a graph whose one output has `cols` columns.
-    pub fn finish(&self, title: &str, result: Value, name: &str, cols: usize) -> Vec<u8> {
-        let mut graph = proto::Graph { name: title.into(), output: batch(name, cols), ..self.graph.take() };
-        graph.nodes.push(Node {
-            inputs: vec![result.name()],
-            outputs: vec![name.into()],
-            op_type: "Identity".into(),
-            attributes: Vec::new(),
-        });
+    /// The file of a graph with these outputs: each one's value, name and number of columns.
+    pub fn finish(&self, title: &str, outputs: &[(Value, &str, usize)]) -> Vec<u8> {
+        let mut graph = proto::Graph { name: title.into(), ..self.graph.take() };
+        for &(result, name, cols) in outputs {
+            graph.outputs.push(batch(name, cols));
+            graph.nodes.push(Node {
+                inputs: vec![result.name()],
+                outputs: vec![name.into()],
+                op_type: "Identity".into(),
+                attributes: Vec::new(),
+            });
+        }
         let opset_import = OperatorSet { version: OPSET };
         Model { ir_version: IR_VERSION, producer_name: "gelato".into(), graph, opset_import }.encode_to_vec()
     }
@@ -132,6 +135,28 @@ impl Value<'_> {
 
     pub fn columns(self, columns: Range<usize>) -> Self {
         self.graph.apply::<1>("Gather", &[self, self.graph.integers(columns)], &[("axis", 1)])[0]
+    }
+
+    pub fn column(self, col: usize) -> Self {
+        self.columns(col..col + 1)
+    }
+
+    pub fn at_least(self, other: Self) -> Self {
+        self.then("Max", &[other])
+    }
+
+    pub fn at_most(self, other: Self) -> Self {
+        self.then("Min", &[other])
+    }
+
+    /// One value where this condition holds, and another where it does not.
+    pub fn choose(self, if_true: Self, if_false: Self) -> Self {
+        self.then("Where", &[if_true, if_false])
+    }
+
+    /// This condition as 1 or 0.
+    pub fn as_number(self) -> Self {
+        self.graph.apply::<1>("Cast", &[self], &[("to", proto::FLOAT.into())])[0]
     }
 
     /// The sum along an axis, which stays with a length of 1.

@@ -24,7 +24,7 @@ messages! {
         name: String = [string, tag = "2"],
         initializers: Vec<Constant> = [message, repeated, tag = "5"],
         inputs: Vec<ValueInfo> = [message, repeated, tag = "11"],
-        output: ValueInfo = [message, required, tag = "12"],
+        outputs: Vec<ValueInfo> = [message, repeated, tag = "12"],
     }
     Node {
         inputs: Vec<String> = [string, repeated, tag = "1"],

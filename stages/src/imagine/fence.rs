@@ -1,7 +1,7 @@
 //! The cost of an imagined step that nears the edge of a logged column's range.
 
 use crate::arrays::{Matrix, stats};
-use crate::data::{Bounds, Dataset};
+use crate::data::{Actuator, Bounds, Dataset};
 use crate::nn;
 use burn::tensor::{Device, Tensor};
 
@@ -24,14 +24,20 @@ impl Fence {
         let Bounds { low, high } = Bounds::of(&data.logs.observations);
         let states = data.about.standardiser.apply(Matrix::from_rows(data.obs_dim(), [low, high]));
         let Bounds { low, high } = Bounds::of(&data.logs.actions);
-        let actions = data.about.actions.unclipped(Matrix::from_rows(data.action_dim(), [low, high]));
+        let mut actions = data.about.actions.unclipped(Matrix::from_rows(low.len(), [low, high]));
+        for actuator in data.about.actions.actuators().into_iter().filter(Actuator::is_discrete) {
+            [0, 1]
+                .into_iter()
+                .for_each(|side| actions.row_mut(side)[actuator.coded.clone()].fill(side as f32));
+        }
 
         let side = |side: usize, quantile: f64, outward: f32| {
             let of_state = |col: usize| {
                 let start =
                     stats::quantile(columns.row(col).iter().copied(), quantile).expect("there are steps");
-                // History only repeats what earlier steps have paid for.
-                let slope = if col < data.reading_dim() { outward } else { 0.0 };
+                // History only repeats what earlier steps have paid for, and no policy can help a disturbance.
+                let is_moved = col < data.reading_dim() && !data.about.exogenous.contains(&col);
+                let slope = if is_moved { outward } else { 0.0 };
                 [start, slope / (states.row(side)[col] - start).abs().max(NARROWEST)]
             };
             // An action is known exactly, so it may go right up to the edge.

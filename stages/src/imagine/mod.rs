@@ -1,11 +1,15 @@
 //! Imagined experience: rollouts in a learned model, their rewards, and where they end.
 
+mod costs;
 mod fence;
+mod known;
 mod replay;
 mod rewards;
 mod rollout;
 mod termination;
 
+pub use costs::{CostWeights, Costs};
+pub use known::Known;
 pub use replay::{Batch, Replay, Transition};
 pub use rewards::{RewardScaling, Rewards, default_discount};
 pub use rollout::{RolloutSettings, World};

@@ -16,6 +16,8 @@ use std::path::Path;
 pub trait Artifact: Sized {
     /// What later stages ask for it by.
     const ROLE: &str;
+    /// A file that may lie in its folder and that it does not read, so that its readers' keys leave it out.
+    const UNREAD: Option<&str> = None;
     fn save(&self, folder: &Path) -> Result<()>;
     fn load(folder: &Path, device: &Device) -> Result<Self>;
 }
@@ -38,13 +40,46 @@ macro_rules! single_file {
 }
 
 single_file! {
-    "dataset" => Dataset: |arrays, _| Dataset::read(arrays);
     "model" => LatentModel: LatentModel::read;
     "ensemble" => Ensemble: Ensemble::read;
     "variance" => Variance: Variance::read;
     "embed" => Embedding: |arrays, _| Embedding::read(arrays);
     "policy" => Policy: Policy::read;
     "judge" => Judge: Judge::read;
+}
+
+const DATASET: &str = "dataset.safetensors";
+const GOAL: &str = "goal.safetensors";
+
+/// The data that models are given.
+impl Artifact for Dataset {
+    const ROLE: &str = "dataset";
+    const UNREAD: Option<&str> = Some(GOAL);
+
+    fn save(&self, folder: &Path) -> Result<()> {
+        self.modelled().arrays().write(&folder.join(DATASET))
+    }
+
+    fn load(folder: &Path, _: &Device) -> Result<Self> {
+        Self::read(&Arrays::open(&folder.join(DATASET))?)
+    }
+}
+
+/// The data under its goal, which is what policies are given.
+pub struct WithGoal(pub Dataset);
+
+impl Artifact for WithGoal {
+    const ROLE: &str = Dataset::ROLE;
+
+    fn save(&self, folder: &Path) -> Result<()> {
+        self.0.goal_arrays().map_or(Ok(()), |goal| goal.write(&folder.join(GOAL)))?;
+        self.0.save(folder)
+    }
+
+    fn load(folder: &Path, device: &Device) -> Result<Self> {
+        let (data, path) = (Dataset::load(folder, device)?, folder.join(GOAL));
+        if path.exists() { data.with_stored_goal(&Arrays::open(&path)?).map(Self) } else { Ok(Self(data)) }
+    }
 }
 
 pub enum Model {

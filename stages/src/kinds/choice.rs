@@ -1,9 +1,8 @@
 //! Judging several policies, and handing on the best that is proven.
 
-use super::artifacts::{Artifact, ChosenPolicy, TrainedPolicy};
+use super::artifacts::{Artifact, ChosenPolicy, TrainedPolicy, WithGoal};
 use super::metrics::{figure, metrics};
 use super::{Context, Input, Kind, Metrics};
-use crate::data::Dataset;
 use crate::error::hinted;
 use crate::evaluate::judge::{Court, Judge, Trials};
 use crate::evaluate::{Entrant, Ladder, find_hidden_state};
@@ -33,12 +32,12 @@ impl Kind for Stage {
     const NAME: &str = "choice";
     const ABOUT: &str = "The best of several policies that is [proven better](trust.md) than the logs, or else the clone. A setting of `policy` that is given here goes to every candidate.";
     const REVISION: u32 = 1;
-    const INPUTS: &[Input] = &[CANDIDATES, CLONE, Input::one::<Judge>(), Input::one::<Dataset>()];
+    const INPUTS: &[Input] = &[CANDIDATES, CLONE, Input::one::<Judge>(), Input::one::<WithGoal>()];
     type Settings = Settings;
     type Output = ChosenPolicy;
 
     fn run(s: &Settings, context: &Context) -> Result<(ChosenPolicy, Metrics)> {
-        let (data, judge): (Dataset, Judge) = (context.input()?, context.input()?);
+        let (WithGoal(data), judge): (_, Judge) = (context.input()?, context.input()?);
         let candidates = context.many(&CANDIDATES);
         let clone_folder = &context.supplied(CLONE.name)?.folder;
         let clone = candidates.iter().position(|(_, own)| own.folder == *clone_folder).context(hinted(
@@ -55,7 +54,7 @@ impl Kind for Stage {
             policies.push(policy);
         }
 
-        let trials = Trials::new(&data.logs, s.episodes, s.episode_steps);
+        let trials = Trials::of(&data, s.episodes, s.episode_steps);
         let court = Court::new(&judge, &data, trials, Seed::new(s.seed).child("choice", 0));
         context.monitor.begin("judging", 0, policies.len() + 1);
         let play = |policy: &Policy, sampled: bool| {
@@ -68,7 +67,7 @@ impl Kind for Stage {
             Ok(Entrant { name, played: play(policy, false)?, dropped })
         });
         let entrants: Vec<Entrant> = entrants.collect::<Result<_>>()?;
-        let hidden_state = find_hidden_state(&judge, &data);
+        let hidden_state = find_hidden_state(&judge, data.modelled());
         let ladder =
             Ladder::decide(&entrants, clone, &behaviour, &court.trials, hidden_state, data.about.history);
 
@@ -102,6 +101,17 @@ impl Kind for Stage {
                 name(candidate),
                 text(&candidate["verdict"])
             ));
+            let limits = candidate["limits"].as_array().into_iter().flatten();
+            for limit in limits.filter(|limit| limit["built_in"] == false) {
+                let percent = |key: &str| figure(&(100.0 * limit[key].as_f64().unwrap_or(0.0)).into());
+                lines.push(format!(
+                    "  {:width$}    breaks `{}` on {}% of steps, and the logs on {}%",
+                    "",
+                    limit["limit"].as_str().unwrap_or_default(),
+                    percent("violation_rate"),
+                    percent("logged_violation_rate")
+                ));
+            }
         }
         lines.join("\n")
     }

@@ -1,6 +1,6 @@
 //! Scoring the final policy in the simulator, or estimating its value without one.
 
-use super::artifacts::{Artifact, ChosenPolicy, Evaluation, Model, TrainedPolicy};
+use super::artifacts::{Artifact, ChosenPolicy, Evaluation, Model, TrainedPolicy, WithGoal};
 use super::metrics::{figure, metrics, score_clause};
 use super::{CANDIDATES, Context, EnvUse, Input, InputMetrics, Kind, Metrics, Work};
 use crate::arrays::stats;
@@ -60,7 +60,7 @@ impl Kind for Stage {
         Input::if_any::<Index>(),
         Input::if_any::<Variance>(),
         Input::if_any::<LatentModel>(),
-        Input::one::<Dataset>(),
+        Input::one::<WithGoal>(),
         CANDIDATES,
     ];
     type Settings = Settings;
@@ -79,7 +79,7 @@ impl Kind for Stage {
         if Self::uses_device(s, env) {
             Self::INPUTS.to_vec()
         } else {
-            vec![POLICY, Input::optional::<Dataset>(), CANDIDATES]
+            vec![POLICY, Input::optional::<WithGoal>(), CANDIDATES]
         }
     }
 
@@ -249,7 +249,7 @@ fn scores(
     let score = |(name, policy): (String, Policy)| {
         let mut score = Metrics::new();
         if estimates {
-            let estimate = value(s, &name, &context.input()?, &policy, context)?;
+            let estimate = value(s, &name, &context.input::<WithGoal>()?.0, &policy, context)?;
             score.insert("estimated_return".into(), estimate.value.into());
         }
         if let Some((env, simulator)) = env.zip(simulator.as_mut()) {
@@ -347,7 +347,7 @@ fn simulate(s: &Settings, env: &Env, context: &Context, stored: &mut Metrics) ->
 }
 
 fn estimate(s: &Settings, context: &Context) -> Result<Metrics> {
-    let data: Dataset = context.input()?;
+    let WithGoal(data) = context.input()?;
     let policy: Policy = context.input()?;
     let estimate = value(s, "fqe", &data, &policy, context)?;
     let mut all = metrics(json!({
@@ -361,7 +361,7 @@ fn estimate(s: &Settings, context: &Context) -> Result<Metrics> {
     let has_ensemble = context.has::<Model>() && matches!(context.input()?, Model::Ensemble(_));
     if has_ensemble || context.has::<PenaltyTable>() {
         let (penalty, device) = (context.penalised()?, &context.device);
-        let errors = held_out_error(penalty.dynamics(), &data, 1, device).unwrap_or_default();
+        let errors = held_out_error(penalty.dynamics(), data.modelled(), 1, device).unwrap_or_default();
         let in_units =
             errors.iter().zip(&data.about.standardiser.std).map(|(error, &std)| error * f64::from(std));
         let excursions = Excursions::measure(&data, &policy.actor, &*penalty, Seed::new(s.seed), device);

@@ -26,12 +26,21 @@ pub struct Input {
     pub apart: bool,
     /// It is what the stage is about, so a `needs` that does not lead to it is pointed out.
     pub subject: bool,
+    /// The [`Artifact::UNREAD`] of what it takes.
+    pub unread: Option<&'static str>,
 }
 
 impl Input {
     /// An input that has the name of its artifact's role.
     pub const fn one<A: Artifact>() -> Self {
-        Self { name: A::ROLE, role: A::ROLE, count: Count::One, apart: false, subject: false }
+        Self {
+            name: A::ROLE,
+            role: A::ROLE,
+            count: Count::One,
+            apart: false,
+            subject: false,
+            unread: A::UNREAD,
+        }
     }
 
     pub const fn if_any<A: Artifact>() -> Self {

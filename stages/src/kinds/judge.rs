@@ -1,7 +1,7 @@
 //! Training the judge.
 
+use super::kind::vectors_only;
 use super::metrics::{figure, metrics};
-use super::policy::{check_learnable, continuous_bounds};
 use super::work::training_bytes;
 use super::{Context, Facts, Input, Kind, Metrics, Work};
 use crate::data::{Dataset, Spec};
@@ -31,12 +31,11 @@ impl Kind for Stage {
     }
 
     fn check(_: &JudgeSettings, facts: Facts) -> Result<Option<Spec>, Problem> {
-        check_learnable(facts, "needs").map(|()| None)
+        vectors_only(facts).map(|()| None)
     }
 
     fn run(s: &JudgeSettings, context: &Context) -> Result<(Judge, Metrics)> {
         let data: Dataset = context.input()?;
-        continuous_bounds(&data)?;
         let (judge, training) = Judge::train(Self::NAME, s, &data, &context.device, context.monitor)?;
         let metrics = metrics(json!({
             "relative_error": judge.relative_error(),

@@ -50,6 +50,11 @@ pub trait Kind {
         false
     }
 
+    /// The settings that change only the file which some of its readers [leave unread](Artifact::UNREAD).
+    fn of_the_goal(_: &Self::Settings) -> &'static [&'static str] {
+        &[]
+    }
+
     /// The inputs that these settings call for.
     fn inputs(_: &Self::Settings, _env: Option<&Env>) -> Vec<Input> {
         Self::INPUTS.to_vec()

@@ -21,7 +21,7 @@ mod registry;
 mod variance;
 mod work;
 
-pub use artifacts::{Artifact, ChosenPolicy, Model};
+pub use artifacts::{Artifact, ChosenPolicy, Model, WithGoal};
 pub use choice::CANDIDATES;
 pub use context::{Context, Supplied};
 pub use dataset::scoring_options;

@@ -1,13 +1,12 @@
 //! Training a policy from the logs and the penalised model.
 
-use super::artifacts::{Artifact, TrainedPolicy};
+use super::artifacts::{Artifact, TrainedPolicy, WithGoal};
 use super::kind::vectors_only;
 use super::metrics::{figure, metrics};
 use super::work::training_bytes;
 use super::{Context, Facts, Input, InputMetrics, Kind, Metrics, Work};
-use crate::data::{ActionCoding, Bounds, Dataset, Spec};
+use crate::data::{Dataset, Spec};
 use crate::envs::Env;
-use crate::error::{Hinted, hinted};
 use crate::evaluate::Excursions;
 use crate::evaluate::judge::{Court, Judge, Trials};
 use crate::geometry::{Index, PenaltyTable};
@@ -17,7 +16,7 @@ use crate::policy::{Actor, Policy};
 use crate::sampling::Seed;
 use crate::settings::{self, Alternative, Field, Problem, Values};
 use crate::{memory, nn};
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde_json::{Value, json};
 
 crate::choice! {
@@ -86,36 +85,13 @@ impl Settings {
     }
 }
 
-fn discrete_actions() -> Hinted {
-    hinted(
-        "the data's actions are discrete, and policies are trained for continuous ones only",
-        "`--until penalty` runs the stages that can use them; if the actions are amounts, set `dataset.discrete = false`",
-    )
-}
-
-/// Refuses data that no policy can be learned from, and blames `setting` for discrete actions.
-pub(super) fn check_learnable(facts: Facts, setting: &'static str) -> Result<(), Problem> {
-    vectors_only(facts)?;
-    if facts.spec.is_some_and(Spec::is_discrete) {
-        Err(Problem::new(setting, discrete_actions()))
-    } else {
-        Ok(())
-    }
-}
-
-pub(super) fn continuous_bounds(data: &Dataset) -> Result<&Bounds> {
-    let ActionCoding::Box(bounds) = &data.about.actions else { bail!(discrete_actions()) };
-    Ok(bounds)
-}
-
 /// The episodes that a judge plays to see whether training is worth finishing.
 const TRIAL_EPISODES: usize = 32;
 /// A policy is hopeless if it has come less than this share of the way from earning nothing to the logs' return.
 const HOPELESS: f64 = 0.25;
 
 fn is_hopeless(policy: &Policy, judge: &Judge, data: &Dataset, seed: Seed) -> bool {
-    let court =
-        Court::new(judge, data, Trials::new(&data.logs, TRIAL_EPISODES, None), seed.child("trial", 0));
+    let court = Court::new(judge, data, Trials::of(data, TRIAL_EPISODES, None), seed.child("trial", 0));
     let (least, logged) = (court.least_return(), court.trials.logged_return());
     court.play(policy, false).returns.mean < least + HOPELESS * (logged - least)
 }
@@ -132,7 +108,7 @@ impl Kind for Stage {
         Input::one::<Index>(),
         Input::one::<Variance>(),
         Input::one::<LatentModel>(),
-        Input::one::<Dataset>(),
+        Input::one::<WithGoal>(),
         Input::optional::<Judge>(),
     ];
     type Settings = Settings;
@@ -157,7 +133,7 @@ impl Kind for Stage {
     }
 
     fn inputs(s: &Settings, _: Option<&Env>) -> Vec<Input> {
-        if s.reads_model() { Self::INPUTS.to_vec() } else { vec![Input::one::<Dataset>()] }
+        if s.reads_model() { Self::INPUTS.to_vec() } else { vec![Input::one::<WithGoal>()] }
     }
 
     fn work(s: &Settings, _: Option<&Env>) -> Option<Work> {
@@ -188,7 +164,7 @@ impl Kind for Stage {
     }
 
     fn check(s: &Settings, facts: Facts) -> Result<Option<Spec>, Problem> {
-        check_learnable(facts, "algorithm")?;
+        vectors_only(facts)?;
         if let Settings::Es(es) = s {
             es.sampling
                 .check_count("population", es.population)
@@ -202,15 +178,11 @@ impl Kind for Stage {
 
     fn run(s: &Settings, context: &Context) -> Result<(TrainedPolicy, Metrics)> {
         let Context { device, monitor, .. } = context;
-        let data: Dataset = context.input()?;
-        let bounds = continuous_bounds(&data)?;
+        let WithGoal(data) = context.input()?;
         let penalty = if s.reads_model() { Some(context.penalised()?) } else { None };
         let penalty = penalty.as_deref();
 
-        let policy_of = |actor: &Actor| Policy {
-            history: data.about.history,
-            ..Policy::new(actor, data.about.standardiser.clone(), bounds.clone())
-        };
+        let policy_of = |actor: &Actor| Policy::trained_on(actor, &data);
         let judge: Option<Judge> = if context.has::<Judge>() { Some(context.input()?) } else { None };
         let hopeless = |actor: &Actor| {
             judge

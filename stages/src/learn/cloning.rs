@@ -2,7 +2,7 @@
 
 use super::Trained;
 use crate::arrays::{Arrays, ArraysWriter};
-use crate::data::{Dataset, best_rows};
+use crate::data::{Dataset, imitated_rows};
 use crate::nn::{self, Adam, Init, Learner, Monitor, Schedule, params};
 use crate::policy::{Actor, Snapshots, Trainer};
 use crate::sampling::{Seed, Stream};
@@ -36,7 +36,7 @@ crate::settings! {
 }
 
 fn learner<'a>(settings: &Settings, data: &'a Dataset, device: &Device) -> Cloning<'a> {
-    let best = best_rows(data, settings.imitation_share);
+    let best = imitated_rows(data, settings.imitation_share);
     let schedule = Schedule {
         decays: settings.decay,
         ..Schedule::new(settings.steps, settings.batch_size, settings.learning_rate)
@@ -91,7 +91,8 @@ impl<'a> Cloning<'a> {
             hidden,
             data.action_dim(),
             &mut Init::new(seed, &device.clone().autodiff()),
-        );
+        )
+        .steered_for(data);
         Self {
             adam: Adam::new(&actor),
             fits_spread: false,
@@ -107,7 +108,7 @@ impl<'a> Cloning<'a> {
     /// The mean squared gap between the actor's actions and those of some logged rows.
     pub fn error(&self, rows: &[usize]) -> Tensor<1> {
         let policy = self.actor.forward(nn::tensor(&self.data.states(rows), &self.device));
-        (policy.mean_action() - nn::tensor(&self.data.actions(rows), &self.device)).square().mean()
+        (policy.expected_action() - nn::tensor(&self.data.actions(rows), &self.device)).square().mean()
     }
 
     /// That error, and the continuous ranked probability score of sampled actions, `E|X − a| − ½ E|X − X′|`.
@@ -120,7 +121,7 @@ impl<'a> Cloning<'a> {
             || spread.sample(nn::tensor(&stream.normals(rows.len(), self.data.action_dim()), &self.device));
         let (first, second) = (draw(), draw());
         let score = (first.clone() - logged.clone()).abs() - (first - second).abs() * 0.5;
-        [(policy.mean_action() - logged).square().mean(), score.mean()]
+        [(policy.expected_action() - logged).square().mean(), score.mean()]
     }
 }
 

@@ -6,7 +6,7 @@ use crate::arrays::{Arrays, ArraysWriter, Matrix, stats};
 use crate::data::Dataset;
 use crate::error::Hinted;
 use crate::geometry::Penalised;
-use crate::imagine::{RewardScaling, Rewards, RolloutSettings, World};
+use crate::imagine::{CostWeights, RewardScaling, Rewards, RolloutSettings, World};
 use crate::nn::{self, Adam, Dense, Learner, Monitor, Schedule, params};
 use crate::policy::{Actor, Snapshots, Trainer};
 use crate::sampling::{Scheme, Seed, smoothed_gradient};
@@ -82,6 +82,7 @@ pub fn train(
     let rollouts = RolloutSettings {
         lambda: settings.lambda as f32,
         envelope_weight: 0.0,
+        costs: CostWeights::default(),
         discount: settings.discount as f32,
         rewards: Rewards::new(data, settings.reward_scaling),
         clips_rewards: settings.clip_rewards,
@@ -132,7 +133,7 @@ impl<'a> Evolution<'a> {
         settings: &'a Settings,
         device: &Device,
     ) -> Self {
-        let Actor { mut layers, mean, log_std } = start.valid().without_noise();
+        let Actor { mut layers, mean, log_std, .. } = start.valid().without_noise();
         layers.push(mean);
         let schedule = Schedule::new(settings.steps, settings.rollouts(), settings.learning_rate);
         Self {
@@ -162,7 +163,8 @@ impl<'a> Evolution<'a> {
     }
 
     fn actor_of(&self, mut layers: Vec<Dense>) -> Actor {
-        Actor { mean: layers.pop().expect("there are layers"), log_std: self.log_std.clone(), layers }
+        let mean = layers.pop().expect("there are layers");
+        Actor { mean, log_std: self.log_std.clone(), layers, steering: None }.steered_for(self.data)
     }
 
     /// The actor at `θ + σ ε`.
@@ -175,8 +177,8 @@ impl<'a> Evolution<'a> {
     }
 
     /// Each member's mean discounted, penalised return from `starts`.
-    fn returns(&self, members: &[Actor], starts: &Matrix) -> Vec<f32> {
-        let each = starts.rows();
+    fn returns(&self, members: &[Actor], starts: &[usize]) -> Vec<f32> {
+        let each = starts.len();
         let act = |_, states: Tensor<2>, rollouts: &[usize]| {
             let mut done = 0;
             let by_member = rollouts.chunk_by(|a, b| a / each == b / each).map(|own| {
@@ -188,15 +190,20 @@ impl<'a> Evolution<'a> {
             Tensor::cat(by_member.collect(), 0)
         };
         let mut totals = vec![(0.0, 1.0); members.len() * each];
-        let states = starts.select((0..totals.len()).map(|rollout| rollout % each));
-        self.world.follow(&act, &states, self.settings.horizon, None, &mut |rollouts, steps| {
-            for ((&rollout, reward), discount) in
-                rollouts.iter().zip(nn::values(steps.rewards())).zip(nn::values(steps.discounts()))
-            {
-                let (total, weight) = &mut totals[rollout];
-                (*total, *weight) = (*total + *weight * reward, *weight * discount);
-            }
-        });
+        self.world.follow(
+            &act,
+            &starts.repeat(members.len()),
+            self.settings.horizon,
+            None,
+            &mut |rollouts, steps| {
+                for ((&rollout, reward), discount) in
+                    rollouts.iter().zip(nn::values(steps.rewards())).zip(nn::values(steps.discounts()))
+                {
+                    let (total, weight) = &mut totals[rollout];
+                    (*total, *weight) = (*total + *weight * reward, *weight * discount);
+                }
+            },
+        );
         totals.chunks(each).map(|own| stats::mean(own.iter().map(|(total, _)| *total)) as f32).collect()
     }
 }
@@ -215,8 +222,7 @@ impl Learner for Evolution<'_> {
         let began = Instant::now();
         let noise = sampling.draw(population, dim, &mut self.seed.stream("noise", step));
         let drawn = Instant::now();
-        let starts =
-            self.data.states(&self.seed.stream("starts", step).choose(&self.rows, schedule.batch_size));
+        let starts = self.seed.stream("starts", step).choose(&self.rows, schedule.batch_size);
         let shard = |noise: &[f32]| {
             self.returns(&noise.chunks(dim).map(|one| self.member(one)).collect::<Vec<_>>(), &starts)
         };

@@ -3,16 +3,17 @@
 use super::imitation::explained_share;
 use super::{Sac, SacConfig, Trained, cloning};
 use crate::arrays::{Arrays, ArraysWriter, Matrix, stats};
-use crate::data::{Dataset, best_rows};
+use crate::data::{Dataset, imitated_rows};
 use crate::geometry::Penalised;
 use crate::imagine::{
-    Batch, Replay, RewardScaling, Rewards, RolloutSettings, Transition, World, default_discount,
+    Batch, CostWeights, Costs, Known, Replay, RewardScaling, Rewards, RolloutSettings, Transition, World,
+    default_discount,
 };
 use crate::nn::{self, Learner, Monitor, Schedule};
 use crate::policy::{Actor, Hopeless, Snapshots, Trainer};
 use crate::sampling::Seed;
 use crate::settings::{MAX_BATCH, MAX_WIDTH};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use burn::module::Module;
 use burn::tensor::{Device, Tensor};
 use serde_json::json;
@@ -42,6 +43,10 @@ crate::settings! {
         lambda: f64 = 1.0 => at_least(0);
         /// The cost of an imagined step at the edge of the logs' [envelope](trust.md#the-envelope), in mean absolute rewards.
         envelope_weight: f64 = 0.0 => at_least(0).added_later();
+        /// The cost of a step at a [limit](plants.md#limits) that is not built in, in mean absolute rewards.
+        limit_weight: f64 = CostWeights::default().limits => at_least(0).added_later();
+        /// The cost of a step on which a [running sum](plants.md#derived-observations) is at its bound, in mean absolute rewards.
+        sum_weight: f64 = CostWeights::default().sums => at_least(0).added_later();
         /// Steps in a rollout.
         horizon: usize = 5 => within(1, 1000);
         /// Rollouts in a round. By default 12,500 ÷ `horizon`.
@@ -102,6 +107,7 @@ impl Settings {
         RolloutSettings {
             lambda: self.lambda as f32,
             envelope_weight: self.envelope_weight as f32,
+            costs: CostWeights { limits: self.limit_weight, sums: self.sum_weight },
             discount: self.discount.unwrap_or_else(|| default_discount(&data.logs)) as f32,
             rewards: Rewards::new(data, self.reward_scaling),
             clips_rewards: self.clip_rewards,
@@ -110,13 +116,13 @@ impl Settings {
         }
     }
 
-    fn sac_config(&self, rollouts: RolloutSettings) -> SacConfig {
+    fn sac_config(&self, rollouts: RolloutSettings, costs: &Costs) -> SacConfig {
         let schedule = Schedule::new(self.steps, self.batch_size, self.learning_rate);
         SacConfig {
             critic_rate: self.critic_learning_rate.unwrap_or(self.learning_rate),
             layer_norm: self.layer_norm,
             entropy_in_target: self.entropy_in_target,
-            value_floor: self.clip_values.then(|| rollouts.rewards.value_floor(rollouts.discount)),
+            value_floor: self.clip_values.then(|| rollouts.value_floor(costs)),
             ..SacConfig::new(
                 &self.hidden,
                 Schedule { decays: self.decay, ..schedule },
@@ -143,16 +149,21 @@ pub fn train(
         ..settings.clone()
     };
     let rollouts = settings.rollout_settings(data);
+    ensure!(
+        !rollouts.shows_latent || !Known::matters(data),
+        "`acts_on = \"latent\"` cannot be used with limits, disturbances, derived observations or a computed reward"
+    );
     let world = penalty.map(|penalty| World::new(data, penalty.dynamics(), penalty, rollouts, device));
 
-    let rows = best_rows(data, settings.imitation_share);
+    let rows = imitated_rows(data, settings.imitation_share);
     let mut weight = settings.imitation as f32;
     if weight > 0.0 {
         let seed = Seed::new(settings.seed).child("imitation", 0);
         weight *= explained_share(data, &rows, seed, device, monitor)?;
     }
     let imitation = (weight > 0.0).then_some(Imitation { rows, weight });
-    let mut learner = Offline::new(data, world.as_ref(), imitation, settings, rollouts, device);
+    let costs = Costs::new(data, penalty.map(Penalised::dynamics), rollouts.costs, device);
+    let mut learner = Offline::new(data, world.as_ref(), imitation, settings, rollouts, costs, device);
 
     // Where imitation outweighs the critics, its precision decides the score, and cloning buys that cheaply.
     let from_clone = settings.start_from_clone.unwrap_or(settings.imitation > 1.0 && weight > 0.0);
@@ -169,12 +180,15 @@ pub fn train(
     }
 
     let (snapshots, training) = Snapshots::fit_unless(&mut learner, settings.steps, hopeless, monitor)?;
-    let metrics = json!({
+    let mut metrics = json!({
         "discount": rollouts.discount,
         "imitation_weight": weight,
         "dropped": training.steps < settings.steps,
         "imagined_penalty": training.last("penalty"),
     });
+    if !learner.costs.margins().is_empty() {
+        metrics["limit_margins"] = json!(learner.costs.margins());
+    }
     Ok(Trained { snapshots, training, metrics })
 }
 
@@ -194,6 +208,8 @@ struct Offline<'a> {
     imitation: Option<Imitation>,
     settings: &'a Settings,
     rollouts: RolloutSettings,
+    /// Logged steps pay them too.
+    costs: Costs<'a>,
     seed: Seed,
     device: Device,
 }
@@ -213,12 +229,16 @@ impl<'a> Offline<'a> {
         imitation: Option<Imitation>,
         settings: &'a Settings,
         rollouts: RolloutSettings,
+        costs: Costs<'a>,
         device: &Device,
     ) -> Self {
         let seed = Seed::new(settings.seed);
         let width = shown(world, data.states(&[0])).cols();
+        let mut sac = Sac::new(width, data.action_dim(), settings.sac_config(rollouts, &costs), seed, device);
+        sac.actor = sac.actor.steered_for(data);
         Self {
-            sac: Sac::new(width, data.action_dim(), settings.sac_config(rollouts), seed, device),
+            sac,
+            costs,
             imagined: Replay::new(width, data.action_dim(), settings.buffer_size, device),
             rows: data.rows(|row| data.logs.usable(row)),
             device: device.clone(),
@@ -238,10 +258,10 @@ impl<'a> Offline<'a> {
     /// Adds rollouts from logged states to the buffer, and says what they met.
     fn imagine(&mut self, world: &World, step: usize) -> [(&'static str, f64); 2] {
         let seed = self.seed.child("rollouts", step);
-        let states = self.data.states(&seed.stream("starts", 0).choose(&self.rows, self.settings.rollouts()));
+        let starts = seed.stream("starts", 0).choose(&self.rows, self.settings.rollouts());
         let penalties = world.rollout(
             &self.sac.actor.valid(),
-            &states,
+            &starts,
             self.settings.horizon,
             Some(seed),
             &mut |_, steps| self.imagined.push(&steps),
@@ -295,7 +315,7 @@ impl Learner for Offline<'_> {
         let real = rows.iter().enumerate().map(|(i, &row)| Transition {
             state: states.row(i),
             action: actions.row(i),
-            reward: self.rollouts.rewards.logged(data, row),
+            reward: self.rollouts.rewards.logged(data, row) - self.costs.of(data.logs.step(row)),
             next_state: next_states.row(i),
             discount: if data.logs.is_terminal(row) { 0.0 } else { self.rollouts.discount },
         });

@@ -6,7 +6,7 @@
 use crate::arrays::{Arrays, ArraysWriter};
 use crate::imagine::Batch;
 use crate::nn::{self, Adam, Init, Mlp, Schedule, params};
-use crate::policy::Actor;
+use crate::policy::{Actor, Squashed};
 use crate::sampling::Seed;
 use anyhow::Result;
 use burn::module::{Module, Param};
@@ -15,6 +15,8 @@ use rayon::prelude::*;
 use std::ops::Range;
 
 const INITIAL_TEMPERATURE: f32 = 0.1;
+/// A choice's entropy is tuned towards this share of the most that it can have.
+const CHOICE_ENTROPY: f32 = 0.3;
 
 #[derive(Clone, Debug)]
 pub struct SacConfig {
@@ -74,7 +76,25 @@ fn least([a, b]: [&Mlp; 2], states: Tensor<2>, actions: Tensor<2>) -> Tensor<2> 
     a.forward(pairs.clone()).min_pair(b.forward(pairs))
 }
 
-/// A shard's part of the actor's gradient, and of its loss, mean value and entropy.
+/// For each choice, the sums over the rows of its levels' expected advantage and of its entropy. Every level is
+/// valued, so the gradient has none of the noise of sampling one (Christodoulou, 2019).
+fn choice_terms(
+    policy: &Squashed,
+    noise: &Tensor<2>,
+    critics: [&Mlp; 2],
+    batch: &Batch,
+) -> Vec<[Tensor<1>; 2]> {
+    let terms = policy.choices(noise).into_iter().map(|choice| {
+        let values = choice.actions.into_iter().map(|actions| least(critics, batch.states(), actions));
+        let values = Tensor::cat(values.collect(), 1);
+        let chances = nn::exp(choice.log_probabilities.clone());
+        let advantage = chances.clone() * (values.clone() - values.mean_dim(1));
+        [advantage.sum(), -(chances * choice.log_probabilities).sum()]
+    });
+    terms.collect()
+}
+
+/// A shard's part of the actor's gradient, and of its loss, mean value, and the entropy of its amounts and its choices.
 struct Share {
     gradient: Vec<Tensor<2>>,
     figures: Tensor<1>,
@@ -86,6 +106,9 @@ pub struct Sac {
     log_temperature: Param<Tensor<2>>,
     actor_adam: Adam,
     temperature_adam: Adam,
+    /// Choices have a temperature of their own.
+    log_choice_temperature: Param<Tensor<2>>,
+    choice_temperature_adam: Adam,
     config: SacConfig,
     seed: Seed,
 }
@@ -96,7 +119,10 @@ impl Sac {
         let actor = Actor::new(obs_dim, &config.hidden, action_dim, init);
         let critics = [(); 2].map(|()| Critic::new(obs_dim + action_dim, &config, init));
         let log_temperature = init.constant(1, INITIAL_TEMPERATURE.ln());
+        let log_choice_temperature = init.constant(1, INITIAL_TEMPERATURE.ln());
         Self {
+            choice_temperature_adam: Adam::new(&log_choice_temperature),
+            log_choice_temperature,
             actor_adam: Adam::new(&actor),
             temperature_adam: Adam::new(&log_temperature),
             actor,
@@ -174,20 +200,33 @@ impl Sac {
         let actor = params::fork(&self.actor);
         let critics = self.critics.each_ref().map(|critic| critic.network.valid());
         let policy = actor.forward(batch.states());
-        let (actions, log_density) = policy.sample_with_density(noise);
+        let (actions, log_density) = policy.sample_with_density(noise.clone());
         let values = least(critics.each_ref(), batch.states(), actions);
         let (entropy, value) = (log_density.sum() * -share, values.clone().sum() * share);
         let mut loss = -(entropy.clone() * self.temperature() + value.clone());
+        let mut choice_entropy = None;
+        for [value, entropy] in choice_terms(&policy, &noise, critics.each_ref(), &batch) {
+            let temperature = self.log_choice_temperature.val().inner().reshape([1]).exp();
+            loss = loss - (value + entropy.clone() * temperature) * share;
+            choice_entropy = Some(choice_entropy.into_iter().fold(entropy * share, Tensor::add));
+        }
         if let Some(weights) = imitation {
-            let gaps = (policy.mean_action() - batch.actions()).square().mean_dim(1);
+            let gaps = (policy.expected_action() - batch.actions()).square().mean_dim(1);
             loss = loss
                 + (gaps * weights.clone().narrow(0, rows.start, rows.len())).sum()
                     * values.inner().abs().mean();
         }
         Share {
             gradient: params::gradients(&actor, &mut loss.backward()),
-            figures: Tensor::cat([loss, value, entropy].map(Tensor::inner).into(), 0),
+            figures: Tensor::cat(
+                [loss, value, entropy].into_iter().chain(choice_entropy).map(Tensor::inner).collect(),
+                0,
+            ),
         }
+    }
+
+    fn chooses(&self) -> bool {
+        !self.actor.levels().is_empty()
     }
 
     fn temperature(&self) -> Tensor<1> {
@@ -204,8 +243,13 @@ impl Sac {
         let [loss, value, entropy] = [0, 1, 2].map(|i| figures.clone().narrow(0, i, 1));
         let SacConfig { schedule, critic_rate, .. } = self.config;
         self.actor_adam.follow(&mut self.actor, gradient, schedule.rate(step));
-        let surplus = (entropy.clone() + self.actor.action_dim() as f32).reshape([1, 1]);
+        let surplus = (entropy.clone() + self.actor.amounts() as f32).reshape([1, 1]);
         self.temperature_adam.follow(&mut self.log_temperature, vec![surplus], critic_rate);
+        if self.chooses() {
+            let most: f32 = self.actor.levels().into_iter().map(|count| (count as f32).ln()).sum();
+            let surplus = (figures.narrow(0, 3, 1) - CHOICE_ENTROPY * most).reshape([1, 1]);
+            self.choice_temperature_adam.follow(&mut self.log_choice_temperature, vec![surplus], critic_rate);
+        }
         [("actor_loss", loss), ("value", value), ("entropy", entropy), ("temperature", self.temperature())]
     }
 
@@ -214,6 +258,10 @@ impl Sac {
         params::save(&self.log_temperature, "temperature", out);
         self.actor_adam.save("adam.actor", out);
         self.temperature_adam.save("adam.temperature", out);
+        if self.chooses() {
+            params::save(&self.log_choice_temperature, "choice_temperature", out);
+            self.choice_temperature_adam.save("adam.choice_temperature", out);
+        }
         for (i, critic) in self.critics.iter().enumerate() {
             params::save(&critic.network, &format!("critic.{i}"), out);
             params::save(&critic.target, &format!("target.{i}"), out);
@@ -229,6 +277,10 @@ impl Sac {
         }
         params::load(&mut self.actor, "actor", arrays)?;
         params::load(&mut self.log_temperature, "temperature", arrays)?;
+        if self.chooses() {
+            params::load(&mut self.log_choice_temperature, "choice_temperature", arrays)?;
+            self.choice_temperature_adam.load("adam.choice_temperature", arrays)?;
+        }
         self.actor_adam.load("adam.actor", arrays)?;
         self.temperature_adam.load("adam.temperature", arrays)
     }

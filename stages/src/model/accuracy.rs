@@ -1,7 +1,7 @@
 //! How well a model predicts episodes that it never saw.
 
 use super::{Dynamics, Imagined};
-use crate::arrays::stats;
+use crate::arrays::{Matrix, stats};
 use crate::data::{Dataset, column_means};
 use crate::nn;
 use crate::sampling::{Seed, Stream};
@@ -31,12 +31,23 @@ pub fn held_out_error(
         let mut state = nn::tensor(&data.states(&rows(0)), device);
         let mut latent = dynamics.start(state.clone());
         for t in 0..horizon {
+            if t > 0 && !data.about.exogenous.is_empty() {
+                latent = dynamics.start(nn::tensor(&replayed(nn::matrix(state), data, &rows(t)), device));
+            }
             let step = dynamics.step(latent, nn::tensor(&data.actions(&rows(t)), device));
             (latent, state) = (step.latent, step.state);
         }
-        (state - nn::tensor(&data.next_states(&rows(horizon - 1)), device)).square()
+        (state - nn::tensor(&data.targets(&rows(horizon - 1)), device)).square()
     });
     (!chosen.is_empty()).then(|| column_means(&errors).into_iter().map(f64::sqrt).collect())
+}
+
+/// Predicted states, with the exogenous columns of these logged rows.
+fn replayed(mut states: Matrix, data: &Dataset, rows: &[usize]) -> Matrix {
+    for (i, logged) in data.states(rows).iter().enumerate() {
+        data.about.exogenous.iter().for_each(|&col| states.row_mut(i)[col] = logged[col]);
+    }
+    states
 }
 
 pub fn root_mean_square(values: &[f64]) -> f64 {

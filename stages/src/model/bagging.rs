@@ -35,7 +35,7 @@ impl Examples {
     fn new(data: &Dataset, rows: &[usize], device: &Device) -> Self {
         let per_row = |f: &dyn Fn(usize) -> f32| nn::column(rows.iter().map(|&row| f(row)), device);
         let [states, actions, next] =
-            [data.states(rows), data.actions(rows), data.next_states(rows)].map(|x| nn::tensor(&x, device));
+            [data.states(rows), data.actions(rows), data.targets(rows)].map(|x| nn::tensor(&x, device));
         let followed = per_row(&|row| f32::from(data.logs.successor(row).is_some()));
         Self {
             truth: Tensor::cat(vec![next - states.clone(), per_row(&|row| data.reward(row))], 1),

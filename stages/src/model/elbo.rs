@@ -77,7 +77,12 @@ impl<'a> ModelLearner<'a> {
         seed: Seed,
         device: &Device,
     ) -> Self {
-        let model = LatentModel::new(architecture, &mut Init::new(seed, &device.clone().autodiff()));
+        let mut model = LatentModel::new(architecture, &mut Init::new(seed, &device.clone().autodiff()));
+        if data.about.computes_rewards {
+            // The head then gives the 0 that it is shown from the start, and has no gradient to bend the code with.
+            let zeros = params::list(&model.reward).into_iter().map(|weights| weights.inner().zeros_like());
+            params::replace(&mut model.reward, zeros.collect());
+        }
         Self {
             momentum: model.encoder.valid(),
             adam: Adam::new(&model).clipped(MAX_GRADIENT_NORM),
@@ -114,8 +119,8 @@ impl<'a> ModelLearner<'a> {
         let for_each_draw = |x: Tensor<2>| if samples == 1 { x } else { x.repeat_dim(0, samples) };
         let widened =
             |Gaussian { mean, std }| Gaussian { mean: for_each_draw(mean), std: for_each_draw(std) };
-        let [states, actions, next_states] = [data.states(rows), data.actions(rows), data.next_states(rows)]
-            .map(|part| nn::tensor(&part, device));
+        let [states, actions, next_states] =
+            [data.states(rows), data.actions(rows), data.targets(rows)].map(|part| nn::tensor(&part, device));
         let (posterior, target) = (
             widened(model.encoder.forward(states.clone(), model.architecture.floor)),
             widened(self.momentum.forward(next_states.clone(), model.architecture.floor)),

@@ -35,11 +35,11 @@ impl Residuals {
                 Site::Predicted => model.predict_mean(
                     model.embed(model.start(tensor(data.states(rows))), tensor(data.actions(rows))),
                 ),
-                Site::Encoded => model.start(tensor(data.next_states(rows))),
+                Site::Encoded => model.start(tensor(data.targets(rows))),
             }
         });
         let errors = nn::map_rows(rows.len(), data.obs_dim(), |shard| {
-            nn::tensor(&data.next_states(&rows[shard.clone()]), device)
+            nn::tensor(&data.targets(&rows[shard.clone()]), device)
                 - model.decode(nn::tensor(&latents.select(shard), device))
         });
         Self { latents, errors }

@@ -1,9 +1,13 @@
 //! A Gaussian policy squashed by tanh, on standardised states and actions in `[-1, 1]`.
 
+use super::steering::{Decided, Forced, Steering};
+use crate::arrays::Matrix;
+use crate::data::Dataset;
 use crate::nn::{self, Dense, Init, SkipMlp, params};
 use burn::module::Module;
 use burn::tensor::Tensor;
 use std::f32::consts::{LN_2, TAU};
+use std::sync::Arc;
 
 const LOG_STD: [f32; 2] = [-20.0, 2.0];
 
@@ -12,12 +16,25 @@ pub struct Actor {
     pub layers: Vec<Dense>,
     pub mean: Dense,
     pub log_std: Dense,
+    /// `None` where every output is a free amount.
+    #[module(skip)]
+    pub steering: Option<Arc<Steering>>,
 }
 
 /// The actor's distribution before squashing. Both are `[rows, actions]`.
 pub struct Squashed {
     mean: Tensor<2>,
     log_std: Tensor<2>,
+    /// With the observations, in the data's units.
+    steering: Option<(Arc<Steering>, Matrix)>,
+}
+
+/// One choice among levels.
+pub struct Choice {
+    /// `[rows, levels]`
+    pub log_probabilities: Tensor<2>,
+    /// The whole action with each level.
+    pub actions: Vec<Tensor<2>>,
 }
 
 impl Actor {
@@ -27,7 +44,28 @@ impl Actor {
             layers: Dense::stack(obs_dim, hidden, init),
             mean: Dense::new(width, action_dim, 0.1, init),
             log_std: Dense::new(width, action_dim, 0.1, init),
+            steering: None,
         }
+    }
+
+    /// This actor, with the choices and the built-in limits of some data.
+    pub fn steered_for(self, data: &Dataset) -> Self {
+        let steering =
+            data.controls().map(|controls| Steering::new(controls, data.about.standardiser.clone()));
+        Self { steering: steering.map(Arc::new), ..self }
+    }
+
+    /// How many of its outputs are amounts.
+    pub fn amounts(&self) -> usize {
+        self.steering.as_ref().map_or(self.action_dim(), |own| own.actuators.len() - own.choices().count())
+    }
+
+    /// The number of levels of each of its choices.
+    pub fn levels(&self) -> Vec<usize> {
+        self.steering
+            .iter()
+            .flat_map(|own| own.choices().map(|col| own.actuators[col].levels.len()))
+            .collect()
     }
 
     /// This actor, fed by the first outputs of `encoder`, as one ordinary actor.
@@ -52,15 +90,18 @@ impl Actor {
     }
 
     pub fn forward(&self, states: Tensor<2>) -> Squashed {
-        self.heads(self.features(states))
+        self.heads(self.features(states.clone()), states)
     }
 
     /// The same distribution twice. A loss on the second moves only the `log_std` head.
     pub fn forward_with_spread_apart(&self, states: Tensor<2>) -> [Squashed; 2] {
-        let features = self.features(states);
-        let whole = self.heads(features.clone());
-        let spread =
-            Squashed { mean: whole.mean.clone().detach(), log_std: self.log_std_of(features.detach()) };
+        let features = self.features(states.clone());
+        let whole = self.heads(features.clone(), states);
+        let spread = Squashed {
+            mean: whole.mean.clone().detach(),
+            log_std: self.log_std_of(features.detach()),
+            steering: whole.steering.clone(),
+        };
         [whole, spread]
     }
 
@@ -68,8 +109,10 @@ impl Actor {
         self.layers.iter().fold(states, |x, layer| layer.forward_relu(x))
     }
 
-    fn heads(&self, features: Tensor<2>) -> Squashed {
-        Squashed { mean: self.mean.forward(features.clone()), log_std: self.log_std_of(features) }
+    fn heads(&self, features: Tensor<2>, states: Tensor<2>) -> Squashed {
+        let steering =
+            self.steering.as_ref().map(|steering| (steering.clone(), steering.observations(states)));
+        Squashed { mean: self.mean.forward(features.clone()), log_std: self.log_std_of(features), steering }
     }
 
     fn log_std_of(&self, features: Tensor<2>) -> Tensor<2> {
@@ -80,21 +123,75 @@ impl Actor {
 impl Squashed {
     /// The action with no noise, which is the one that gets deployed.
     pub fn mean_action(&self) -> Tensor<2> {
-        nn::tanh(self.mean.clone())
+        self.steered(nn::tanh(self.mean.clone()), None, None)
+    }
+
+    /// The same, with the probabilities of a choice's levels in the place of the level, so that it has a gradient.
+    pub fn expected_action(&self) -> Tensor<2> {
+        let squashed = nn::tanh(self.mean.clone());
+        let Some((steering, decided)) = self.decide(None, None) else { return squashed };
+        let actions = steering.coded(&decided, squashed);
+        let part = |(col, actuator): (usize, &crate::data::Actuator)| match actuator.is_discrete() {
+            true => nn::exp(steering.log_probabilities(&decided, &self.mean, col)),
+            false => actions.clone().narrow(1, actuator.coded.start, 1),
+        };
+        Tensor::cat(steering.actuators.iter().enumerate().map(part).collect(), 1)
     }
 
     /// The action for standard normal `noise`.
     pub fn sample(&self, noise: Tensor<2>) -> Tensor<2> {
-        nn::tanh(self.unsquashed(noise))
+        self.steered(nn::tanh(self.unsquashed(noise.clone())), Some(&noise), None)
     }
 
-    /// The same action, and its log-density `[rows, 1]`.
+    /// The same action, and the log-density `[rows, 1]` of its amounts' places in their windows.
     pub fn sample_with_density(&self, noise: Tensor<2>) -> (Tensor<2>, Tensor<2>) {
         let u = self.unsquashed(noise.clone());
         // ln(1 − tanh² u) = 2 (ln 2 − u − softplus(−2u)), which stays finite where tanh saturates.
         let squash = (u.clone() + nn::softplus(u.clone() * -2.0)) * 2.0;
-        let fixed = noise.square() * -0.5 - (0.5 * TAU.ln() + 2.0 * LN_2);
-        (nn::tanh(u), (squash - self.log_std.clone() + fixed).sum_dim(1))
+        let fixed = noise.clone().square() * -0.5 - (0.5 * TAU.ln() + 2.0 * LN_2);
+        let action = self.steered(nn::tanh(u), Some(&noise), None);
+        let mut terms = squash - self.log_std.clone() + fixed;
+        if let Some((steering, _)) = &self.steering {
+            terms = terms * nn::tensor(&steering.amount_mask(), &noise.device());
+        }
+        (action, terms.sum_dim(1))
+    }
+
+    /// Each choice, with the rest of the action as it is sampled for `noise`. The actions have no gradient.
+    pub fn choices(&self, noise: &Tensor<2>) -> Vec<Choice> {
+        let Some((steering, _)) = &self.steering else { return Vec::new() };
+        let choice = |col: usize| {
+            let (_, decided) = self.decide(Some(noise), None).expect("it is steered");
+            let squashed = nn::tanh(self.unsquashed(noise.clone()).inner());
+            let with = |level| self.steered(squashed.clone(), Some(noise), Some((col, level)));
+            Choice {
+                log_probabilities: steering.log_probabilities(&decided, &self.mean, col),
+                actions: (0..steering.actuators[col].levels.len()).map(with).collect(),
+            }
+        };
+        steering.choices().map(choice).collect()
+    }
+
+    /// The squashed outputs, for `noise` if there is any, and the outputs themselves.
+    pub(super) fn outputs(&self, noise: Option<Tensor<2>>) -> [Matrix; 2] {
+        let u = noise.map_or_else(|| self.mean.clone(), |noise| self.unsquashed(noise));
+        [nn::tanh(u), self.mean.clone()].map(nn::matrix)
+    }
+
+    fn decide(&self, noise: Option<&Tensor<2>>, forced: Forced) -> Option<(&Steering, Decided)> {
+        let (steering, observations) = self.steering.as_ref()?;
+        let noise = noise.cloned().map(nn::matrix);
+        Some((
+            steering,
+            steering.decide(observations, &nn::matrix(self.mean.clone()), noise.as_ref(), forced),
+        ))
+    }
+
+    fn steered(&self, squashed: Tensor<2>, noise: Option<&Tensor<2>>, forced: Forced) -> Tensor<2> {
+        match self.decide(noise, forced) {
+            Some((steering, decided)) => steering.coded(&decided, squashed),
+            None => squashed,
+        }
     }
 
     fn unsquashed(&self, noise: Tensor<2>) -> Tensor<2> {
@@ -130,7 +227,7 @@ mod tests {
     fn the_density_integrates_to_one_over_actions() {
         let column =
             |f: &dyn Fn(f32) -> f32| nn::column((0..2000).map(|i| f(i as f32)), &crate::testing::device());
-        let policy = Squashed { mean: column(&|_| 0.4), log_std: column(&|_| -0.6) };
+        let policy = Squashed { mean: column(&|_| 0.4), log_std: column(&|_| -0.6), steering: None };
         let (actions, log_density) = policy.sample_with_density(column(&|i| i / 200.0 - 5.0));
         let (actions, density) = (nn::values(actions), nn::values(log_density.exp()));
         let trapezoids =

@@ -1,13 +1,16 @@
 //! The one policy artifact: raw observations in, actions in the data's units out.
 
-use super::Actor;
+use super::{Actor, Steering};
 use crate::arrays::{Arrays, ArraysWriter, Matrix};
-use crate::data::{Bounds, History, Spec, Standardiser};
+use crate::data::goal::{Before, Controls, Derived};
+use crate::data::{ActionCoding, Bounds, Dataset, History, Spec, Standardiser};
 use crate::nn::{self, Dense, Init};
 use crate::sampling::Seed;
 use anyhow::{Result, ensure};
 use burn::module::Module;
 use burn::tensor::Device;
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -16,11 +19,45 @@ pub struct Policy {
     pub bounds: Bounds,
     /// The past steps that it expects stacked onto each observation.
     pub history: usize,
+    /// The computed observations that it expects after those.
+    pub derived: Derived,
+}
+
+/// What a policy file holds beside its arrays, if it has either.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+struct Description {
+    derived: Derived,
+    controls: Option<Controls>,
 }
 
 impl Policy {
     pub fn new(actor: &Actor, standardiser: Standardiser, bounds: Bounds) -> Self {
-        Self { actor: actor.valid(), standardiser, bounds, history: 0 }
+        Self { actor: actor.valid(), standardiser, bounds, history: 0, derived: Derived::default() }
+    }
+
+    /// That of an actor which was trained on `data`.
+    pub fn trained_on(actor: &Actor, data: &Dataset) -> Self {
+        let policy = Self::new(actor, data.about.standardiser.clone(), data.about.actions.bounds(&data.logs));
+        Self { history: data.about.history, derived: data.goal.derived.clone(), ..policy }
+    }
+
+    pub fn controls(&self) -> Option<&Controls> {
+        self.actor.steering.as_ref().map(|steering| &steering.controls)
+    }
+
+    /// Its input, given a reading with its history, and its input and its action of the step before.
+    pub fn input(&self, stacked: Vec<f32>, before: Option<(&[f32], &[f32])>) -> Vec<f32> {
+        if let Some((observation, action)) = before {
+            return self.derived.appended(stacked, Before { observation: Some(observation), action });
+        }
+        let free = Controls::free(&ActionCoding::Box(self.bounds.clone()));
+        let resting = self.controls().unwrap_or(&free).resting();
+        self.derived.appended(stacked, Before { observation: None, action: &resting })
+    }
+
+    /// The columns of one reading.
+    pub fn reading_dim(&self) -> Option<usize> {
+        self.stacking().reading(self.standardiser.mean.len().checked_sub(self.derived.count())?)
     }
 
     pub fn stacking(&self) -> History<'_> {
@@ -29,19 +66,22 @@ impl Policy {
 
     /// The shapes of the environment that it acts in.
     pub fn spec(&self) -> Spec {
-        let reading =
-            self.stacking().reading(self.standardiser.mean.len()).expect("its inputs fit its history");
-        Spec::continuous(reading, self.bounds.cols(), Some(self.bounds.clone()))
+        let reading = self.reading_dim().expect("its inputs fit its history");
+        match self.controls().map(|controls| &controls.coding) {
+            Some(ActionCoding::OneHot(count)) => Spec::discrete(reading, Some(*count)),
+            _ => Spec::continuous(reading, self.bounds.cols(), Some(self.bounds.clone())),
+        }
     }
 
     /// One action for each observation: sampled with standard normal `noise`, or else the mean.
     pub fn act(&self, observations: &Matrix, noise: Option<&Matrix>) -> Matrix {
         let device = self.actor.mean.bias.device();
         let policy = self.actor.forward(nn::tensor(&self.standardiser.apply(observations.clone()), &device));
-        self.bounds.to_raw(nn::matrix(match noise {
-            Some(noise) => policy.sample(nn::tensor(noise, &device)),
-            None => policy.mean_action(),
-        }))
+        let [squashed, outputs] = policy.outputs(noise.map(|noise| nn::tensor(noise, &device)));
+        match &self.actor.steering {
+            Some(steering) => steering.raw(&steering.decide(observations, &outputs, noise, None), &squashed),
+            None => self.bounds.to_raw(squashed),
+        }
     }
 
     /// Weights are written `[outputs, inputs]`, as PyTorch keeps them.
@@ -57,6 +97,10 @@ impl Policy {
         out.slice("obs_mean", &self.standardiser.mean).slice("obs_std", &self.standardiser.std);
         out.slice("action_low", &self.bounds.low).slice("action_high", &self.bounds.high);
         out.copy("history", &[1], &[self.history as u32]);
+        let description = Description { derived: self.derived.clone(), controls: self.controls().cloned() };
+        if description != Description::default() {
+            out.describe(&description);
+        }
         out
     }
 
@@ -82,14 +126,21 @@ impl Policy {
             layers.push(layer);
         }
         let mean = layers.pop().expect("layer 0 was read");
-        let actor = Actor { log_std: dense("log_std", widths[layers.len()])?, layers, mean };
+        let mut actor =
+            Actor { log_std: dense("log_std", widths[layers.len()])?, layers, mean, steering: None };
         ensure!(
             actor.log_std.bias.dims() == actor.mean.bias.dims(),
             "`log_std` and the last layer differ in size"
         );
 
-        let (mut standardiser, mut bounds) =
-            (Standardiser::identity(obs_dim), Bounds::unit(actor.action_dim()));
+        let Description { derived, controls } =
+            if arrays.is_described() { arrays.description()? } else { Description::default() };
+        let mut bounds = controls.as_ref().map_or(Bounds::unit(actor.action_dim()), |own| own.coding.range());
+        ensure!(
+            controls.as_ref().is_none_or(|controls| controls.coding.width() == actor.action_dim()),
+            "its actions do not fit the last layer"
+        );
+        let mut standardiser = Standardiser::identity(obs_dim);
         let scalers = [&mut standardiser.mean, &mut standardiser.std, &mut bounds.low, &mut bounds.high];
         for (name, scaler) in ["obs_mean", "obs_std", "action_low", "action_high"].into_iter().zip(scalers) {
             if arrays.contains(name) {
@@ -106,9 +157,13 @@ impl Policy {
         ensure!(bounds.contains(&bounds.low), "`action_low` lies above `action_high`");
         let history =
             if arrays.contains("history") { arrays.buffer::<u32>("history")?.first().copied() } else { None };
-        let policy =
-            Self { history: history.unwrap_or(0) as usize, ..Self::new(&actor, standardiser, bounds) };
-        ensure!(policy.stacking().reading(obs_dim).is_some(), "`history` does not fit the first layer");
+        actor.steering = controls.map(|controls| Arc::new(Steering::new(controls, standardiser.clone())));
+        let policy = Self {
+            history: history.unwrap_or(0) as usize,
+            derived,
+            ..Self::new(&actor, standardiser, bounds)
+        };
+        ensure!(policy.reading_dim().is_some(), "`history` does not fit the first layer");
         Ok(policy)
     }
 }

@@ -3,7 +3,9 @@
 mod actor;
 mod artifact;
 mod snapshots;
+mod steering;
 
-pub use actor::Actor;
+pub use actor::{Actor, Squashed};
 pub use artifact::Policy;
 pub use snapshots::{Hopeless, Snapshots, Trainer};
+pub use steering::Steering;

@@ -12,7 +12,7 @@ fn open(path: &Path) -> Result<(Dataset, Spec)> {
     let history = data.about.history;
     ensure!(data.obs_dim() > history.saturating_mul(data.logs.actions.cols() + 1), "the file is damaged");
     let spec = match &data.about.actions {
-        ActionCoding::Box(bounds) => {
+        ActionCoding::Box(bounds) | ActionCoding::Mixed { bounds, .. } => {
             Spec::continuous(data.reading_dim(), bounds.cols(), Some(bounds.clone()))
         }
         ActionCoding::OneHot(count) => Spec::discrete(data.reading_dim(), Some(*count)),
@@ -30,9 +30,12 @@ pub fn read(path: &Path) -> Result<Loaded> {
     let (data, spec) = open(path)?;
     ensure!(data.logs.is_sound() && data.logs.actions.cols() == spec.action_dim(), "the file is damaged");
     let reading = spec.obs_dim();
-    Ok(Loaded::new(
-        data.logs.map_observations(reading, |stacked| stacked[..reading].to_vec()),
-        spec,
-        "gelato's own",
-    ))
+    let logs = data.logs.map_observations(reading, |stacked| stacked[..reading].to_vec());
+    let mut loaded = Loaded::new(logs, spec, "gelato's own");
+    if data.about.computes_rewards {
+        loaded
+            .notes
+            .push("its rewards were computed from a formula that it does not hold, so all are 0".to_owned());
+    }
+    Ok(loaded)
 }

@@ -97,6 +97,14 @@ fn numbered(name: &str, stems: &[&str]) -> Option<usize> {
     stems.contains(&stem).then(|| digits.parse().unwrap_or(0))
 }
 
+/// Whether a name is one of those given, or else a usual one.
+fn is_among(name: &str, given: &Option<Vec<String>>, stems: &[&str]) -> bool {
+    match given {
+        Some(given) => given.iter().any(|own| plain(own) == plain(name)),
+        None => numbered(name, stems).is_some(),
+    }
+}
+
 /// Whether it is the row counter that pandas or a spreadsheet adds.
 pub(super) fn is_index(name: &str) -> bool {
     ["", "index", "unnamed0", "indexlevel0"].contains(&&plain(name)[..])
@@ -119,6 +127,15 @@ impl Recogniser {
 }
 
 impl Columns {
+    /// Whether a column of this name would be read as an observation.
+    pub fn is_observation(&self, name: &str) -> bool {
+        is_among(name, &self.obs, OBS) || is_among(name, &self.exogenous, &[])
+    }
+
+    pub fn is_action(&self, name: &str) -> bool {
+        is_among(name, &self.action, ACTION)
+    }
+
     pub(super) fn recogniser(&self) -> Recogniser {
         let Self { reward, terminal, timeout, done, episode, env, time, tag, value, .. } = self;
         let lists =

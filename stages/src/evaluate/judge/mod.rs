@@ -1,6 +1,7 @@
 //! The judge: an ensemble that no policy is trained in, and that plays whole episodes.
 //!
-//! It predicts one reading, and shifts any stacked history by itself.
+//! It predicts one reading, and shifts any stacked history by itself. It is trained on the data that models are
+//! given, and knows nothing of the goal.
 
 mod envelope;
 mod member;
@@ -58,7 +59,7 @@ impl Judge {
         let predict = |member: &Member| {
             let outcome = member.forward(inputs.clone());
             Prediction {
-                mean: nn::matrix(outcome.mean),
+                mean: nn::matrix(outcome.mean).map(|col, x| if is_predicted(data, col) { x } else { 0.0 }),
                 std: nn::matrix(nn::exp(outcome.log_std)),
                 ending: nn::values(outcome.ending),
             }
@@ -88,7 +89,7 @@ impl Judge {
     /// Its held-out error as a share of that of always predicting the mean outcome, over all columns.
     pub fn relative_error(&self) -> f64 {
         let shares = self.about.errors.iter().zip(&self.about.outcomes.std).map(|(error, std)| error / std);
-        crate::arrays::stats::mean(shares.map(|share| share * share)).sqrt()
+        crate::arrays::stats::mean(shares.filter(|&share| share > 0.0).map(|share| share * share)).sqrt()
     }
 
     pub fn arrays(&self) -> ArraysWriter<'_> {
@@ -106,6 +107,15 @@ impl Judge {
     }
 }
 
+/// Disturbances and a computed reward are not. Their outcome is always 0.
+fn is_predicted(data: &Dataset, outcome: usize) -> bool {
+    if outcome == data.reading_dim() {
+        !data.about.computes_rewards
+    } else {
+        !data.about.exogenous.contains(&outcome)
+    }
+}
+
 fn mean_outcome(predictions: &[Prediction]) -> Matrix {
     let mut mean = predictions[0].mean.clone().map(|_, _| 0.0);
     for prediction in predictions {
@@ -119,8 +129,8 @@ fn mean_outcome(predictions: &[Prediction]) -> Matrix {
 /// What a member sees: the standardised observation and the action. A past reading is given as the mean
 /// change since then, which is what it adds, and is small beside the reading itself.
 fn inputs(data: &Dataset, outcomes: &Standardiser, observations: &Matrix, actions: &Matrix) -> Matrix {
-    let (reading, action_dim) = (data.reading_dim(), data.action_dim());
-    let states = data.about.standardiser.apply(observations.clone());
+    let (reading, action_dim) = (data.reading_dim(), actions.cols());
+    let states = data.about.standardiser.apply(observations.columns(0..data.obs_dim()));
     let actions = data.about.actions.unclipped(actions.clone()).map(|_, x| x.clamp(-1.0, 1.0));
     let input = |row: usize| {
         let (mut input, raw) = ([states.row(row), actions.row(row)].concat(), observations.row(row));
@@ -132,7 +142,7 @@ fn inputs(data: &Dataset, outcomes: &Standardiser, observations: &Matrix, action
         }
         input
     };
-    Matrix::from_rows(states.cols() + action_dim, (0..states.rows()).map(input))
+    Matrix::from_rows(states.cols() + actions.cols(), (0..states.rows()).map(input))
 }
 
 /// The outcomes of logged steps, in the data's units. A step with no successor has no change.
@@ -141,7 +151,8 @@ fn outcomes(data: &Dataset, rows: &[usize]) -> Matrix {
     let outcome = |&row: &usize| {
         let now = data.logs.observations.row(row);
         let next = data.logs.successor(row).unwrap_or(now);
-        (0..reading).map(|col| next[col] - now[col]).chain([data.logs.rewards[row]]).collect::<Vec<_>>()
+        let change = |col: usize| if is_predicted(data, col) { next[col] - now[col] } else { 0.0 };
+        (0..reading).map(change).chain([data.logs.rewards[row]]).collect::<Vec<_>>()
     };
     Matrix::from_rows(reading + 1, rows.iter().map(outcome))
 }

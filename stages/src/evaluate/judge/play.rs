@@ -4,7 +4,8 @@ use super::envelope::{Envelope, Excursion, Tally};
 use super::trials::{Comparison, Trial, Trials};
 use super::{Judge, Prediction, mean_outcome, outcomes, split, spread};
 use crate::arrays::{Matrix, stats};
-use crate::data::{Dataset, best_rows};
+use crate::data::goal::Step;
+use crate::data::{Dataset, imitated_rows};
 use crate::geometry::Lists;
 use crate::policy::Policy;
 use crate::sampling::Seed;
@@ -61,6 +62,8 @@ pub struct Played {
     pub unpunished_share: f64,
     /// The mean square gap between its actions and those of the best logged episodes.
     pub departure: f64,
+    /// For each limit, the share of its steps that break it.
+    pub violation_rates: Vec<f64>,
 }
 
 /// An episode that is still going.
@@ -78,26 +81,28 @@ impl<'a> Lane<'a> {
 
 impl<'a> Court<'a> {
     pub fn new(judge: &'a Judge, data: &'a Dataset, trials: Trials, seed: Seed) -> Self {
-        let (training, held_out) = split(data);
+        let modelled = data.modelled();
+        let (training, held_out) = split(modelled);
         let held_out = spread(&held_out, HELD_OUT);
-        let predictions = judge.predict_logged(data, &held_out);
-        let truth = judge.about.outcomes.apply(outcomes(data, &held_out));
-        let replayed = held_columns(judge, data, &held_out);
+        let predictions = judge.predict_logged(modelled, &held_out);
+        let truth = judge.about.outcomes.apply(outcomes(modelled, &held_out));
+        let replayed = held_columns(judge, modelled, &held_out);
 
         let noise = (0..held_out.len()).map(|i| {
             let Prediction { mean, std, .. } = &predictions[i % predictions.len()];
             let error = |col: usize| (truth.row(i)[col] - mean.row(i)[col]) / std.row(i)[col];
             (0..truth.cols()).map(|col| error(col).clamp(-LARGEST_NOISE, LARGEST_NOISE)).collect::<Vec<_>>()
         });
-        let logged = |rows: &[usize]| readings(data, &data.logs.observations.select(rows.iter().copied()));
+        let logged =
+            |rows: &[usize]| readings(data, &modelled.logs.observations.select(rows.iter().copied()));
         let known = logged(&spread(&training, NEIGHBOURS));
         let logged_readings = Lists::inverted(&known, known.rows().isqrt(), 3, seed);
         let disagreement = disagreements(&predictions, &replayed).into_iter().fold(0.0, f32::max);
         let distance = distances(&logged_readings, &logged(&held_out)).into_iter().fold(0.0, f32::max);
         let poor_reward = stats::quantile(data.logs.rewards.iter().copied(), POOR_REWARD).unwrap_or(0.0);
-        let is_best = best_rows(data, BEST);
+        let is_best = imitated_rows(data, BEST);
         Self {
-            envelope: Envelope::new(data, judge),
+            envelope: Envelope::new(modelled, judge),
             noise: Matrix::from_rows(truth.cols(), noise),
             most_disagreement: DISAGREEMENT_ALLOWED * disagreement,
             furthest: NEAR.max(DISTANCE_ALLOWED * distance),
@@ -120,12 +125,18 @@ impl<'a> Court<'a> {
     /// Plays each trial inside one member, with the policy's mean actions or with `sampled` ones. The envelope
     /// is measured on the members' mean prediction, which has no noise.
     pub fn play(&self, policy: &Policy, sampled: bool) -> Played {
+        self.watch(policy, sampled, &mut |_, _| {})
+    }
+
+    /// The same, showing each step to `watcher` with the number of its trial.
+    pub fn watch(&self, policy: &Policy, sampled: bool, watcher: &mut dyn FnMut(usize, Step)) -> Played {
         let (data, members) = (self.data, self.judge.members.len());
         let start = |(number, trial)| Lane::start(number, trial, data);
         let mut lanes: Vec<Lane> = self.trials.each.iter().enumerate().map(start).collect();
         let mut returns = vec![0.0; lanes.len()];
         let mut tallies = vec![self.envelope.tally(); lanes.len()];
         let (mut steps, mut stopped) = (0, vec![false; lanes.len()]);
+        let (mut taken, mut violations) = (0u32, vec![0; data.goal.limits.len()]);
 
         for t in 0..self.trials.steps {
             if lanes.is_empty() {
@@ -135,7 +146,7 @@ impl<'a> Court<'a> {
             let observations = Matrix::from_rows(data.obs_dim(), lanes.iter().map(|lane| &lane.observation));
             let noise = sampled.then(|| stream.normals(lanes.len(), data.action_dim()));
             let actions = policy.act(&observations, noise.as_ref());
-            let predictions = self.judge.predict(data, &observations, &actions);
+            let predictions = self.judge.predict(data.modelled(), &observations, &actions);
             let expected = self.judge.about.outcomes.undo(mean_outcome(&predictions));
             let disagreements = disagreements(&predictions, &self.replayed);
             let distances = distances(&self.logged_readings, &readings(data, &observations));
@@ -149,19 +160,27 @@ impl<'a> Court<'a> {
                 );
                 steps += 1;
                 let trusted = disagreements[i] <= self.most_disagreement && distances[i] <= self.furthest;
-                if !trusted {
+                let ends = self.judge.about.learns_endings && own.ending[i] > 0.0;
+                let goes_on = trusted && !ends && t + 1 < lane.trial.steps;
+                let noise = goes_on.then(|| self.noise.row(stream.below(self.noise.rows())));
+                let change =
+                    |col: usize| own.mean.row(i)[col] + noise.map_or(0.0, |x| own.std.row(i)[col] * x[col]);
+                let next = self.arrival(&lane, t, &change, actions.row(i));
+                let step = Step { now: &lane.observation, action: actions.row(i), next: &next };
+                let reward = self.reward(step, own.mean.row(i));
+                if !trusted || !reward.is_finite() {
                     returns[lane.number] += self.poor_reward * (lane.trial.steps - t) as f64;
                     stopped[lane.number] = true;
                     continue;
                 }
-                let (last, scale) = (data.reading_dim(), &self.judge.about.outcomes);
-                let reward = scale.mean[last] + scale.std[last] * own.mean.row(i)[last];
-                returns[lane.number] += f64::from(self.envelope.clip_reward(reward));
-                let ends = self.judge.about.learns_endings && own.ending[i] > 0.0;
-                if !ends && t + 1 < lane.trial.steps {
-                    let noise = self.noise.row(stream.below(self.noise.rows()));
-                    let change = |col: usize| own.mean.row(i)[col] + own.std.row(i)[col] * noise[col];
-                    self.advance(&mut lane, t, &change, actions.row(i));
+                returns[lane.number] += reward;
+                taken += 1;
+                for (count, limit) in violations.iter_mut().zip(&data.goal.limits) {
+                    *count += u32::from(limit.is_broken(step));
+                }
+                watcher(lane.number, step);
+                if goes_on {
+                    lane.observation = next;
                     going_on.push(lane);
                 }
             }
@@ -176,7 +195,20 @@ impl<'a> Court<'a> {
             excursion: worst(&|_| true),
             unpunished_share: worst(&|lane| !stopped[lane]).map_or(0.0, |excursion| excursion.share),
             departure: self.departure(policy),
+            violation_rates: violations
+                .into_iter()
+                .map(|count| f64::from(count) / f64::from(taken.max(1)))
+                .collect(),
             stopped: stats::mean(stopped),
+        }
+    }
+
+    /// That of the goal's formula, or else that in a member's standardised outcome.
+    fn reward(&self, step: Step, outcome: &[f32]) -> f64 {
+        let (last, scale) = (self.data.reading_dim(), &self.judge.about.outcomes);
+        match &self.data.goal.reward {
+            Some(formula) => formula.on(step),
+            None => self.envelope.clip_reward(scale.mean[last] + scale.std[last] * outcome[last]).into(),
         }
     }
 
@@ -200,21 +232,21 @@ impl<'a> Court<'a> {
         next.chain(outcome.iter().copied()).chain(action.iter().copied()).collect()
     }
 
-    /// Takes step `t`, given each column's standardised change.
-    fn advance(&self, lane: &mut Lane, t: usize, change: &dyn Fn(usize) -> f32, action: &[f32]) {
+    /// The observation after step `t`, given each column's standardised change.
+    fn arrival(&self, lane: &Lane, t: usize, change: &dyn Fn(usize) -> f32, action: &[f32]) -> Vec<f32> {
         let (reading, scale) = (self.data.reading_dim(), &self.judge.about.outcomes);
-        let (now, past) = lane.observation.split_at(reading);
+        let now = &lane.observation;
         let moved = |col: usize| now[col] + scale.mean[col] + scale.std[col] * change(col);
         let mut next: Vec<f32> = (0..reading).map(|col| self.envelope.saturate(col, moved(col))).collect();
         let rows = &lane.trial.rows;
         let logged = self.data.logs.observations.row((rows.start + t + 1).min(rows.end - 1));
         self.replayed.iter().for_each(|&col| next[col] = logged[col]);
-        next.extend(now.iter().chain(action).chain(past).take(past.len()));
-        lane.observation = next;
+        self.data.next_observation(now, action, next)
     }
 }
 
-/// The columns that mostly keep their value, and whose changes the judge does not foresee.
+/// The columns that mostly keep their value, and whose changes the judge does not foresee. To the judge, an
+/// exogenous one always keeps it.
 fn held_columns(judge: &Judge, data: &Dataset, held_out: &[usize]) -> Vec<usize> {
     let (changes, residuals) = (outcomes(data, held_out), judge.residuals(data, held_out));
     let is_held = |&col: &usize| {

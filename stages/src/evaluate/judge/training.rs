@@ -1,8 +1,8 @@
 //! Training the judge's members, each from its own weights and on its own batches.
 
 use super::member::Member;
-use super::{Description, Judge, inputs, outcomes, split, spread};
-use crate::arrays::{Arrays, ArraysWriter, Matrix, stats};
+use super::{Description, Judge, inputs, is_predicted, outcomes, split, spread};
+use crate::arrays::{Arrays, ArraysWriter, stats};
 use crate::data::{Dataset, Standardiser, column_means};
 use crate::nn::{self, Adam, Init, Learner, Monitor, Schedule, Training, params};
 use crate::sampling::Seed;
@@ -51,11 +51,14 @@ impl Judge {
         let (rows, held_out) = split(data);
         let held_out = spread(&held_out, CHECKED);
         let followed = data.rows(|row| data.logs.successor(row).is_some());
+        let mut scale = Standardiser::fit(&outcomes(data, &spread(&followed, SCALED)));
+        // It is also the scale of a column's past changes, which a disturbance does have.
+        data.about.exogenous.iter().for_each(|&col| scale.std[col] = data.about.standardiser.std[col]);
         let about = Description {
             hidden: settings.hidden.clone(),
             members: settings.members,
             inputs: data.obs_dim() + data.action_dim(),
-            outcomes: Standardiser::fit(&outcomes(data, &spread(&followed, SCALED))),
+            outcomes: scale,
             learns_endings: data.logs.terminals() > 0,
             errors: Vec::new(),
         };
@@ -114,7 +117,7 @@ fn loss(member: &Member, about: &Description, data: &Dataset, rows: &[usize], de
 
     let truth = about.outcomes.apply(outcomes(data, rows));
     // A terminal step with no logged successor teaches only the reward and the ending.
-    let mut known = Matrix::new(vec![1.0; truth.values().len()], truth.cols());
+    let mut known = truth.clone().map(|col, _| f32::from(is_predicted(data, col)));
     for (i, _) in rows.iter().enumerate().filter(|&(_, &row)| logs.successor(row).is_none()) {
         known.row_mut(i)[..truth.cols() - 1].fill(0.0);
     }

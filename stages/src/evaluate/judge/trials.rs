@@ -2,7 +2,8 @@
 //! so that a policy's return can be set beside the logs'.
 
 use crate::arrays::stats;
-use crate::data::Logs;
+use crate::data::goal::LoggedLimit;
+use crate::data::{Dataset, Logs};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use std::ops::Range;
 
@@ -28,6 +29,8 @@ pub struct Trials {
     logged_returns: Vec<f64>,
     /// The mean sum of a stretch's absolute rewards.
     pub scale: f64,
+    /// The limits, and how often the logs broke each.
+    pub limits: Vec<LoggedLimit>,
 }
 
 /// A mean return, and half the width of the 95% interval of its gain over the logs.
@@ -40,6 +43,11 @@ pub struct Comparison {
 impl Trials {
     /// Fewer stretches than this are too few to compare anything with.
     pub const FEWEST: usize = 10;
+
+    /// Those of some data's baseline.
+    pub fn of(data: &Dataset, count: usize, steps: Option<usize>) -> Self {
+        Self { limits: data.logged_limits(), ..Self::new(&data.baseline_logs(), count, steps) }
+    }
 
     /// By default the full length, `steps`, is found from the logs.
     pub fn new(logs: &Logs, count: usize, steps: Option<usize>) -> Self {
@@ -63,6 +71,7 @@ impl Trials {
             each: (0..count).map(trial).collect(),
             logged_returns: stretches.iter().map(|rows| logs.total_reward(rows.clone())).collect(),
             scale: absolute / stretches.len() as f64,
+            limits: Vec::new(),
             steps,
         }
     }

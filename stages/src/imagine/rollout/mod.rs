@@ -2,7 +2,7 @@
 
 use super::fence::Fence;
 use super::termination::{Region, Termination, termination};
-use super::{Batch, RewardScaling, Rewards};
+use super::{Batch, CostWeights, Costs, Known, RewardScaling, Rewards};
 use crate::arrays::Matrix;
 use crate::data::Dataset;
 use crate::geometry::Penalty;
@@ -27,6 +27,7 @@ pub struct RolloutSettings {
     pub lambda: f32,
     /// The cost of a step at the edge of a logged column's range.
     pub envelope_weight: f32,
+    pub costs: CostWeights,
     pub discount: f32,
     pub rewards: Rewards,
     /// Whether predicted rewards are kept within the logged range.
@@ -44,6 +45,7 @@ impl RolloutSettings {
         Self {
             lambda: 0.0,
             envelope_weight: 0.0,
+            costs: CostWeights { limits: 0.0, sums: 0.0 },
             discount: 0.0,
             rewards,
             clips_rewards: false,
@@ -51,12 +53,19 @@ impl RolloutSettings {
             shows_latent: false,
         }
     }
+
+    /// The least value that the logged rewards and the costs allow.
+    pub fn value_floor(&self, costs: &Costs) -> f32 {
+        self.rewards.value_floor(self.discount) - costs.highest() / (1.0 - self.discount)
+    }
 }
 
 /// A model, made safe to learn from.
 pub struct World<'a> {
+    data: &'a Dataset,
     dynamics: &'a dyn Dynamics,
     penalty: &'a dyn Penalty,
+    costs: Costs<'a>,
     termination: Box<dyn Termination>,
     plausible: Region,
     fence: Option<Fence>,
@@ -66,15 +75,27 @@ pub struct World<'a> {
 
 impl<'a> World<'a> {
     pub fn new(
-        data: &Dataset,
+        data: &'a Dataset,
         dynamics: &'a dyn Dynamics,
         penalty: &'a dyn Penalty,
         settings: RolloutSettings,
         device: &Device,
     ) -> Self {
-        let (termination, plausible) = (termination(data, device), Region::plausible(data, device));
-        let fence = (settings.envelope_weight > 0.0).then(|| Fence::new(data, device));
-        Self { dynamics, penalty, termination, plausible, fence, settings, device: device.clone() }
+        let modelled = data.modelled();
+        let (termination, plausible) = (termination(modelled, device), Region::plausible(modelled, device));
+        let fence = (settings.envelope_weight > 0.0).then(|| Fence::new(modelled, device));
+        let costs = Costs::new(data, Some(dynamics), settings.costs, device);
+        Self {
+            data,
+            dynamics,
+            penalty,
+            costs,
+            termination,
+            plausible,
+            fence,
+            settings,
+            device: device.clone(),
+        }
     }
 
     /// What the policy sees of standardised states.
@@ -90,13 +111,13 @@ impl<'a> World<'a> {
         self.dynamics.encoder().filter(|_| self.settings.shows_latent).into_iter().fold(actor, Actor::after)
     }
 
-    /// Follows the actor from standardised `states` for up to `horizon` steps, handing the steps to
+    /// Follows the actor from the logged steps `starts` for up to `horizon` steps, handing the steps to
     /// `keep` in order of time. Actions are sampled if there is a seed for the `noise`. Returns each
     /// step's penalty, which is infinite where the model broke down.
     pub fn rollout(
         &self,
         actor: &Actor,
-        states: &Matrix,
+        starts: &[usize],
         horizon: usize,
         noise: Option<Seed>,
         keep: Keeping,
@@ -108,32 +129,42 @@ impl<'a> World<'a> {
             noise
                 .map_or_else(|| policy.mean_action(), |noise| policy.sample(nn::tensor(&noise, &self.device)))
         };
-        self.follow(&act, states, horizon, noise, keep)
+        self.follow(&act, starts, horizon, noise, keep)
     }
 
     /// The same for any behaviour.
     pub fn follow(
         &self,
         act: Acting,
-        states: &Matrix,
+        starts: &[usize],
         horizon: usize,
         noise: Option<Seed>,
         keep: Keeping,
     ) -> Vec<f32> {
-        let mut rollouts: Vec<usize> = (0..states.rows()).collect();
+        let mut rollouts: Vec<usize> = (0..starts.len()).collect();
         let mut all_penalties = Vec::new();
         // The steps that still lack their penalties, and the rollout that each belongs to.
         let mut unpriced = Vec::new();
         let mut owners = Vec::<usize>::new();
-        let mut latent = self.dynamics.start(nn::tensor(states, &self.device));
-        let mut seen = self.seen(&latent, &nn::tensor(states, &self.device));
+        let mut known = Known::matters(self.data).then(|| Known::start(self.data, starts));
+        if let Some((known, seed)) = known.as_mut().zip(noise) {
+            known.scatter_sums(&mut seed.stream("sums", 0));
+        }
+        let states = known.as_ref().map_or_else(|| self.data.states(starts), Known::states);
+        let mut latent = self.encode(&states);
+        let mut seen = self.seen(&latent, &nn::tensor(&states, &self.device));
         for t in 0..horizon {
             let actions = act(t, seen.clone(), &rollouts);
             let step = match noise.filter(|_| self.settings.draws) {
                 Some(seed) => self.dynamics.draw(latent, actions.clone(), &mut seed.stream("steps", t)),
                 None => self.dynamics.step(latent, actions.clone()),
             };
+            let arrival = match &mut known {
+                Some(known) => self.complete(known, &step, &actions),
+                None => self.as_predicted(&step),
+            };
             let sound = self.plausible.contains(step.state.clone()).bool_and(is_finite(step.reward.clone()));
+            let sound = sound.bool_and(is_finite(arrival.reward.clone()));
             let goes_on = self.termination.ends(&step).bool_not().bool_and(sound.clone()).float();
             let alive: Vec<usize> = nn::values(goes_on.clone())
                 .into_iter()
@@ -141,7 +172,14 @@ impl<'a> World<'a> {
                 .filter_map(|(i, flag)| (flag > 0.0).then_some(i))
                 .collect();
             owners.extend(&rollouts);
-            unpriced.push(Unpriced { seen, actions, step: step.clone(), sound: sound.float(), goes_on });
+            unpriced.push(Unpriced {
+                seen,
+                actions,
+                step,
+                arrival: arrival.clone(),
+                sound: sound.float(),
+                goes_on,
+            });
             if alive.is_empty() || t + 1 == horizon || owners.len() >= PRICED_TOGETHER {
                 let (steps, penalties) = self.price(&std::mem::take(&mut unpriced));
                 keep(&std::mem::take(&mut owners), steps);
@@ -151,11 +189,47 @@ impl<'a> World<'a> {
                 break;
             }
             rollouts = alive.iter().map(|&i| rollouts[i]).collect();
+            known.iter_mut().for_each(|known| known.keep(&alive));
             let alive = nn::indices(alive, &self.device);
-            seen = self.seen(&step.latent, &step.state).select(0, alive.clone());
-            latent = step.latent.select(0, alive);
+            seen = arrival.seen.select(0, alive.clone());
+            latent = arrival.latent.select(0, alive);
         }
         all_penalties
+    }
+
+    /// The model's latent state for standardised states, whose derived columns it does not see.
+    fn encode(&self, states: &Matrix) -> Tensor<2> {
+        self.dynamics.start(nn::tensor(&states.columns(0..self.data.modelled().obs_dim()), &self.device))
+    }
+
+    fn as_predicted(&self, step: &Imagined) -> Arrival {
+        let RolloutSettings { rewards, clips_rewards, .. } = self.settings;
+        let mut reward = (step.reward.clone() - rewards.centre) / rewards.radius;
+        if clips_rewards {
+            reward = reward.clamp(rewards.range[0], rewards.range[1]);
+        }
+        Arrival { seen: self.seen(&step.latent, &step.state), latent: step.latent.clone(), reward }
+    }
+
+    /// The model's prediction, with all that is known put in its place.
+    fn complete(&self, known: &mut Known, step: &Imagined, actions: &Tensor<2>) -> Arrival {
+        let (data, rewards, predicted) = (self.data, self.settings.rewards, self.as_predicted(step));
+        let steps = known.advance(nn::matrix(actions.clone()), nn::matrix(step.state.clone()));
+        let predicted_rewards = nn::values(predicted.reward);
+        let earned = steps.iter().zip(predicted_rewards).map(|(step, predicted)| {
+            let computed =
+                data.goal.reward.as_ref().map(|formula| formula.on(step) as f32 / data.about.reward_scale);
+            let reward = computed.map_or(predicted, |reward| (reward - rewards.centre) / rewards.radius);
+            // A derived observation that is not a number breaks the step.
+            if step.next.iter().all(|x| x.is_finite()) { reward - self.costs.of(step) } else { f32::NAN }
+        });
+        let states = known.states();
+        let is_overwritten = !data.about.exogenous.is_empty() || data.about.history > 0;
+        Arrival {
+            reward: nn::column(earned, &self.device),
+            latent: if is_overwritten { self.encode(&states) } else { predicted.latent },
+            seen: nn::tensor(&states, &self.device),
+        }
     }
 
     fn seen(&self, latent: &Tensor<2>, state: &Tensor<2>) -> Tensor<2> {
@@ -167,21 +241,18 @@ impl<'a> World<'a> {
         let all = |part: fn(&Unpriced) -> &Tensor<2>| {
             Tensor::cat(times.iter().map(|time| part(time).clone()).collect(), 0)
         };
-        let RolloutSettings { lambda, discount, rewards, clips_rewards, .. } = self.settings;
+        let RolloutSettings { lambda, discount, .. } = self.settings;
         let step = Imagined::join(&times.iter().map(|time| &time.step).collect::<Vec<_>>());
         let (penalties, seen) = (self.penalty.penalty(&step), all(|t| &t.seen));
         let broken = all(|t| &t.sound).greater_elem(0.0).bool_and(is_finite(penalties.clone())).bool_not();
-        let next =
-            self.seen(&step.latent, &step.state).mask_where(broken.clone().expand(seen.dims()), seen.clone());
-        let mut earned = (step.reward - rewards.centre) / rewards.radius;
-        if clips_rewards {
-            earned = earned.clamp(rewards.range[0], rewards.range[1]);
-        }
+        let next = all(|t| &t.arrival.seen).mask_where(broken.clone().expand(seen.dims()), seen.clone());
+        let mut earned = all(|t| &t.arrival.reward);
         if let Some(fence) = &self.fence {
             earned = earned - fence.cost(step.state, all(|t| &t.actions)) * self.settings.envelope_weight;
         }
         let steps = Batch::of_columns(
-            (earned - penalties.clone() * lambda).mask_fill(broken.clone(), rewards.value_floor(discount)),
+            (earned - penalties.clone() * lambda)
+                .mask_fill(broken.clone(), self.settings.value_floor(&self.costs)),
             (all(|t| &t.goes_on) * discount).mask_fill(broken.clone(), 0.0),
             [seen, next],
             all(|t| &t.actions),
@@ -190,11 +261,20 @@ impl<'a> World<'a> {
     }
 }
 
+/// Where the steps of one time lead, and what they earn before their penalties.
+#[derive(Clone)]
+struct Arrival {
+    seen: Tensor<2>,
+    latent: Tensor<2>,
+    reward: Tensor<2>,
+}
+
 /// The steps of one time. `sound` and `goes_on` are 1 or 0.
 struct Unpriced {
     seen: Tensor<2>,
     actions: Tensor<2>,
     step: Imagined,
+    arrival: Arrival,
     sound: Tensor<2>,
     goes_on: Tensor<2>,
 }

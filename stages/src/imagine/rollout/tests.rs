@@ -67,7 +67,7 @@ fn rollout_under(
         RolloutSettings { lambda: 2.0, discount: 0.75, clips_rewards: true, ..RolloutSettings::plain(&data) };
     World::new(&data, &model, &Flat, change(&data, settings), &device).rollout(
         &actor,
-        &Matrix::new(vec![0.0], 1),
+        &[0],
         5,
         Some(Seed::new(0)),
         &mut |_, step| {

@@ -1,17 +1,20 @@
 //! Logged steps, read from files or collected in the simulator.
 
+mod actions;
 mod collect;
 mod gather;
+mod goal;
 mod origin;
 mod settings;
 
+use super::artifacts::WithGoal;
 use super::metrics::{figure, metrics, score_clause};
 use super::{Context, EnvUse, Facts, InputMetrics, Kind, Metrics, Work};
 use crate::data::read;
 use crate::data::source::{Origin, Source};
 use crate::data::{
-    ActionCoding, Actions, Bounds, Dataset, History, Loaded, Logs, Role, Schema, Spec, column_means, limits,
-    listed,
+    Actuator, ColumnNames, Dataset, History, Loaded, Logs, Role, Schema, Spec, column_means, limits, listed,
+    numbered_names,
 };
 use crate::envs::{Env, EnvId, Task};
 use crate::error::hinted;
@@ -40,7 +43,7 @@ impl Kind for Stage {
         "Logged steps, read from files or collected in the simulator. [Data](data.md) has the formats.";
     const REVISION: u32 = 1;
     type Settings = Settings;
-    type Output = Dataset;
+    type Output = WithGoal;
 
     /// Revision 1 misread some files. One that it read rightly gives the same bytes, so nothing after it runs again.
     fn revision(settings: &Settings, _: Option<&Env>) -> u32 {
@@ -49,6 +52,10 @@ impl Kind for Stage {
 
     fn refresh(settings: &Values, _: &InputMetrics, metrics: &mut Metrics, notes: &mut [String]) {
         origin::rename(&Settings::from_values(settings), metrics, notes);
+    }
+
+    fn of_the_goal(settings: &Settings) -> &'static [&'static str] {
+        settings.of_the_goal()
     }
 
     fn memory(settings: &Settings, columns: usize) -> f64 {
@@ -87,6 +94,7 @@ impl Kind for Stage {
     }
 
     fn check(settings: &Settings, facts: Facts) -> Result<Option<Spec>, Problem> {
+        settings.check_goal()?;
         if settings.sources().is_empty() {
             return check_collect(settings, settings.own_env().as_ref().or(facts.env));
         }
@@ -123,7 +131,7 @@ impl Kind for Stage {
         Ok(spec)
     }
 
-    fn run(settings: &Settings, context: &Context) -> Result<(Dataset, Metrics)> {
+    fn run(settings: &Settings, context: &Context) -> Result<(WithGoal, Metrics)> {
         let Gathered { all, origin, parts, read_from } = match settings.own_env() {
             Some(task) => gather::collect(settings, &task, context.monitor),
             None if settings.sources().is_empty() => {
@@ -132,8 +140,9 @@ impl Kind for Stage {
             None => gather::read(settings, context),
         }?;
         let Loaded {
-            logs,
+            mut logs,
             spec,
+            baseline,
             notes,
             names,
             time_step,
@@ -145,7 +154,19 @@ impl Kind for Stage {
         } = all;
         notes.iter().for_each(|note| context.monitor.note(note));
 
-        let coding = coding(settings, &spec, &logs, context.monitor)?;
+        let all_names = match spec.frame() {
+            Some(_) => {
+                ColumnNames { observations: Vec::new(), actions: numbered_names("action", spec.action_dim()) }
+            }
+            None => names.clone().unwrap_or_else(|| ColumnNames::numbered(&spec)),
+        };
+        let exogenous = settings.exogenous(&all_names)?;
+        let computes_rewards = settings.computes_reward();
+        if computes_rewards {
+            logs.rewards.to_mut().fill(0.0);
+        }
+        let coding =
+            actions::coding(settings, &spec, &logs, (&all_names.actions, lines.is_some()), context.monitor)?;
         let (bounds, frame) = (coding.bounds(&logs), spec.frame());
         let stacked = |logs: Logs, steps: usize| {
             let history = History { steps, bounds: &bounds };
@@ -162,6 +183,7 @@ impl Kind for Stage {
             let rule = context.env.and_then(|env| env.id.rule());
             let mut dataset = Dataset::new(history.apply(logs), coding.clone(), rule)?.seeing(frame);
             dataset.about.history = steps;
+            (dataset.about.exogenous, dataset.about.computes_rewards) = (exogenous.clone(), computes_rewards);
             Ok(dataset)
         };
         ensure!(
@@ -174,10 +196,6 @@ impl Kind for Stage {
         let history = match settings.history {
             HistoryLength::Steps(steps) => steps,
             HistoryLength::Chosen(_) => {
-                ensure!(
-                    !spec.is_discrete(),
-                    hinted("`history = \"auto\"` needs continuous actions", "give the number of steps")
-                );
                 let steps =
                     choose_history(&|steps| stacked(logs.clone(), steps), &context.device, context.monitor)?;
                 context.monitor.note(&format!("`history = \"auto\"` came to {steps}"));
@@ -186,6 +204,8 @@ impl Kind for Stage {
         };
         let mut dataset = stacked(logs, history)?;
         dataset.about.simulator_states = simulator_states;
+        let dataset =
+            settings.apply_goal(dataset, (&all_names, &unused_columns), baseline, context.monitor)?;
         // It lies beside the files, so that names alone never make later stages run again.
         let schema = Schema::new(&dataset, names, time_step);
 
@@ -196,7 +216,7 @@ impl Kind for Stage {
             "episodes": logs.episodes().len(),
             "obs_dim": logs.observations.cols(),
             "action_dim": spec.action_dim(),
-            "discrete": spec.is_discrete(),
+            "discrete": coding.actuators().iter().all(Actuator::is_discrete),
             "terminals": logs.terminals(),
             "mean_return": logs.mean_return(),
             "frame": frame,
@@ -221,7 +241,17 @@ impl Kind for Stage {
                 .and_then(|env| env.normalised_score(logs.mean_return()))
                 .map(|score| ("normalized_score".into(), score.into())),
         );
-        Ok((dataset, metrics))
+        if !dataset.goal.limits.is_empty() {
+            metrics.insert("limits".into(), json!(dataset.logged_limits()));
+        }
+        if settings.baseline.is_some() {
+            let steps = dataset.rows(|row| dataset.is_baseline(row)).len();
+            metrics.insert(
+                "baseline".into(),
+                json!({"steps": steps, "mean_return": dataset.baseline_logs().mean_return()}),
+            );
+        }
+        Ok((WithGoal(dataset), metrics))
     }
 
     fn summary(m: &Value) -> String {
@@ -248,6 +278,16 @@ impl Kind for Stage {
         });
         let discrete = if m["discrete"] == true { "discrete " } else { "" };
         lines.push(format!("{discrete}actions from [{low}] to [{high}]: {}", listed(&names, ACTIONS_SHOWN)));
+        if let Some(baseline) = m.get("baseline") {
+            let (steps, mean) = (&baseline["steps"], figure(&baseline["mean_return"]));
+            lines.push(format!("the baseline has {steps} of the steps, and a mean return of {mean}"));
+        }
+        for limit in m["limits"].as_array().into_iter().flatten() {
+            let kept = if limit["built_in"] == true { "built into the policy" } else { "trained for" };
+            let percent = figure(&json!(100.0 * limit["logged_violation_rate"].as_f64().unwrap_or(0.0)));
+            let text = limit["limit"].as_str().unwrap_or_default();
+            lines.push(format!("`{text}` is {kept}; the logs break it on {percent}% of their steps"));
+        }
         lines.join("\n")
     }
 }
@@ -287,19 +327,4 @@ fn check_parts(settings: &Settings, env: Option<&Env>, known: Option<&Spec>) -> 
         known.iter().try_for_each(|spec| behaviour.check(spec))?;
     }
     Ok(())
-}
-
-fn coding(settings: &Settings, spec: &Spec, logs: &Logs, monitor: &dyn Monitor) -> Result<ActionCoding> {
-    let logged = Bounds::of(&logs.actions);
-    if let Actions::Discrete(count) = spec.actions {
-        let limit = count.unwrap_or(usize::MAX).min(limits::MAX_CHOICES);
-        ActionCoding::check_choices(&logs.actions, limit)?;
-        return Ok(ActionCoding::OneHot(count.map_or(logged.high[0] as usize + 1, |_| limit)));
-    }
-    let bounds = settings.bounds(spec.bounds().cloned().unwrap_or(logged))?;
-    let outside = logs.actions.iter().filter(|action| !bounds.contains(action)).count();
-    if outside > 0 {
-        monitor.note(&format!("{outside} logged actions lie outside the bounds, and are clipped to them"));
-    }
-    Ok(ActionCoding::Box(bounds))
 }

@@ -8,6 +8,7 @@ use crate::envs::{Env, EnvId, Task};
 use crate::settings::{OneOrMany, Problem, Setting, Settings as _, Values};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// The rule of a setting that matters only while `source` is given.
 const GIVEN: &[&str] = &[];
@@ -26,6 +27,28 @@ pub enum HistoryLength {
 impl Setting for HistoryLength {
     fn expected() -> String {
         "`\"auto\"`, or a whole number".to_owned()
+    }
+}
+
+/// Which actions are choices among levels.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Discrete {
+    /// Whether the one action is a choice numbered from 0.
+    Whole(bool),
+    Found(Auto),
+    Columns(Vec<String>),
+}
+
+impl Setting for Discrete {
+    fn expected() -> String {
+        "`true`, `false`, `\"auto\"`, or a list of actions".to_owned()
+    }
+}
+
+impl Setting for BTreeMap<String, String> {
+    fn expected() -> String {
+        "a table of formulas".to_owned()
     }
 }
 
@@ -61,16 +84,22 @@ crate::settings! {
         action_low: Option<OneOrMany<f64>> = None;
         /// The greatest action. By default the environment's, else the greatest that was logged.
         action_high: Option<OneOrMany<f64>> = None;
-        /// Whether the action is a choice numbered from 0. By default, as the environment or the file suggests.
-        discrete: Option<bool> = None => only("source", GIVEN);
+        /// The actions that are [choices among their logged values](plants.md#discrete-actions). `"auto"` takes a table's columns of few whole numbers, and `true` says that the one action is a choice numbered from 0. By default, as the environment or the file suggests.
+        discrete: Option<Discrete> = None => only("source", GIVEN);
         /// Where episodes are cut in data that marks no timeouts. By default, at the environment's limit.
         step_limit: Option<usize> = None => at_least(1).only("source", GIVEN);
         /// How many environments take turns in the rows. By default, as the file's shapes, `columns.env` or its successors show.
         environments: Option<usize> = None => within(1, 1_000_000).only("source", GIVEN);
         /// A table's own names for `obs`, [`exogenous`](plants.md#disturbances), `action`, `next_obs`, `reward`, `terminal`, `timeout`, `done`, `episode`, `env` and `time`; and a long table's for `tag` and `value`.
         columns: Columns = Columns::default() => only("source", GIVEN);
-        /// A table's reward, as a formula over its columns and their `next(…)` values.
+        /// A table's reward, as a formula over its columns and their `next(…)` and `prev(…)` values.
         reward: Option<String> = None => only("source", GIVEN);
+        /// Whether a `reward` over observations and actions is [computed](plants.md#the-reward) in rollouts, and not learned. By default it is where `limits`, `derived`, `columns.exogenous` or `prev` is used.
+        compute_reward: Option<bool> = None => only("source", GIVEN);
+        /// The [limits](plants.md#limits) that a policy must keep, such as `temp <= 80`.
+        limits: Option<OneOrMany<String>> = None;
+        /// [Observations to compute](plants.md#derived-observations) for the policy, by name, such as `{ error = "level - setpoint" }`.
+        derived: BTreeMap<String, String> = BTreeMap::new() => added_later();
         /// The condition that a table's row must meet to be [kept](plants.md#choosing-rows), such as `fan > 0`.
         r#where: Option<String> = None => only("source", GIVEN);
         /// The interval of a [grid](plants.md#choosing-rows) to put a table's rows on, such as `5min`.
@@ -153,7 +182,8 @@ impl Settings {
             hold: self.hold.clone().map_or_else(Vec::new, |columns| columns.0),
             sheet: self.sheet.clone(),
             columns: self.columns.clone(),
-            reward: self.reward.clone(),
+            // A reward of 0 after a flag would be taken for a reset.
+            reward: if self.computes_reward() { Some("1".to_owned()) } else { self.reward.clone() },
             missing: self.missing,
             decimal: self.decimal,
             header_line: self.header_line,
@@ -175,10 +205,12 @@ impl Settings {
 
     /// A file's shapes, once the settings and the environment have had their say on discreteness.
     pub fn settle(&self, found: Spec, env: Option<&Spec>) -> Result<Spec> {
-        let discrete = self
-            .discrete
-            .or(env.map(Spec::is_discrete).filter(|_| found.action_dim() == 1))
-            .unwrap_or(found.is_discrete());
+        let of_env = env.map(Spec::is_discrete).filter(|_| found.action_dim() == 1);
+        let discrete = match self.discrete {
+            Some(Discrete::Whole(discrete)) => discrete,
+            Some(Discrete::Columns(_)) => of_env.unwrap_or(false),
+            Some(Discrete::Found(_)) | None => of_env.unwrap_or(found.is_discrete()),
+        };
         ensure!(
             !discrete || found.action_dim() == 1,
             "a discrete action is one column, but the data has {}",

@@ -1,0 +1,221 @@
+//! One limit: how far a step lies past it, and which of its parts can be built into a policy.
+
+use super::{Controls, Formula, Place, Restriction, Step};
+use crate::data::formula::Operator::{self, Abs, Add, And, Divide, Equal, Max, Min, Multiply, Negate, Or};
+use crate::data::formula::Operator::{Greater, GreaterOrEqual, Less, LessOrEqual, Subtract};
+use crate::error::hinted;
+use anyhow::{Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+/// Logs are stored in 32 bits, so a step may seem past a limit by this share of the values that it reads.
+const ROUNDING: f64 = 2.5e-7;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Limit {
+    /// As the user wrote it.
+    pub text: String,
+    /// All of these must hold.
+    pub clauses: Vec<Clause>,
+}
+
+/// One comparison, or several of which one must hold.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Clause {
+    /// The comparison itself. One that mentions no action is about the observation that a step leads to.
+    pub condition: Formula,
+    /// How far a step lies past it. It is negative where there is room.
+    pub excess: Formula,
+    /// Whether the policy cannot break it. Otherwise the policy is trained to keep it.
+    pub built_in: bool,
+}
+
+/// A limit, and how the logs did.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LoggedLimit {
+    pub limit: String,
+    pub built_in: bool,
+    /// The share of the baseline's steps that break it.
+    pub logged_violation_rate: f64,
+}
+
+fn call<const N: usize>(operator: Operator, arguments: [&Formula; N]) -> Formula {
+    Formula::Call(operator, arguments.map(Formula::clone).into())
+}
+
+impl Limit {
+    /// None of its clauses is built in yet.
+    pub(super) fn new(text: &str, formula: &Formula) -> Result<Self> {
+        let clause = |mut condition: Formula| {
+            if condition.actions().is_empty() && !condition.looks_ahead() {
+                condition = condition.replaced(&mut |mention| {
+                    Ok(Formula::Next(*mention.column().expect("a mention has a column")))
+                })?;
+            }
+            Ok(Clause { excess: excess(&condition)?, condition, built_in: false })
+        };
+        let clauses = conjuncts(formula).into_iter().map(clause).collect::<Result<_>>()?;
+        Ok(Self { text: text.to_owned(), clauses })
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        self.clauses.iter().all(|clause| clause.built_in)
+    }
+
+    pub fn looks_ahead(&self) -> bool {
+        self.clauses.iter().any(|clause| clause.condition.looks_ahead())
+    }
+
+    pub fn is_broken(&self, step: Step) -> bool {
+        self.clauses.iter().any(|clause| clause.is_broken(step))
+    }
+}
+
+impl Clause {
+    fn is_broken(&self, step: Step) -> bool {
+        if self.condition.on(step) == 1.0 {
+            return false;
+        }
+        let size: f64 = self.condition.mentions().iter().map(|mention| mention.on(step).abs()).sum();
+        let is_strict = matches!(self.condition, Formula::Call(Less | Greater, _));
+        let is_rounding = !is_strict && self.excess.on(step) <= ROUNDING * size;
+        !is_rounding
+    }
+
+    /// Builds it into `controls`, if it bounds one action by the observation.
+    pub(super) fn restrict(&mut self, controls: &mut Controls) -> Result<()> {
+        let Formula::Call(operator, _) = self.condition else { return Ok(()) };
+        let zero = Some(Formula::Number(0.0));
+        let solvable = self.excess.actions().len() == 1 && !self.excess.looks_ahead();
+        let Some(Restriction { action, mut low, mut high }) =
+            isolate(&self.excess, None, zero).filter(|_| solvable)
+        else {
+            return Ok(());
+        };
+        let actuator = controls.coding.actuators().swap_remove(action);
+        let is_strict = matches!(operator, Less | Greater);
+        let constant = |edge: &Option<Formula>| edge.as_ref().and_then(Formula::constant);
+        // A level is compared as it is stored. An amount's bound is rounded inwards.
+        let is_inside = |stored: f32, exact: f64, side: f64| match (actuator.is_discrete(), is_strict) {
+            (true, _) => !is_strict,
+            (false, true) => side * f64::from(stored) < side * exact,
+            (false, false) => side * f64::from(stored) <= side * exact,
+        };
+        let (least, most) = (&mut controls.bounds.low[action], &mut controls.bounds.high[action]);
+        if let Some(edge) = constant(&low) {
+            let stored = edge as f32;
+            *least = least.max(if is_inside(stored, edge, -1.0) { stored } else { stored.next_up() });
+            low = None;
+        }
+        if let Some(edge) = constant(&high) {
+            let stored = edge as f32;
+            *most = most.min(if is_inside(stored, edge, 1.0) { stored } else { stored.next_down() });
+            high = None;
+        }
+        let has_a_level = actuator.levels.iter().any(|level| (*least..=*most).contains(level));
+        let range = controls.coding.range();
+        ensure!(
+            least <= most && has_a_level == actuator.is_discrete(),
+            hinted(
+                format!("it leaves no action from {} to {}", range.low[action], range.high[action]),
+                "those are the logged bounds, unless `action_low` and `action_high` give others"
+            )
+        );
+        if low.is_some() || high.is_some() {
+            if is_strict && actuator.is_discrete() {
+                return Ok(());
+            }
+            controls.restrictions.push(Restriction { action, low, high });
+        }
+        self.built_in = true;
+        Ok(())
+    }
+
+    /// Builds it into `controls`, if it says that one of two actions that cannot be negative is 0.
+    pub(super) fn exclude(&mut self, controls: &mut Controls) -> Result<()> {
+        let Formula::Call(LessOrEqual | Equal, sides) = &self.condition else { return Ok(()) };
+        let (Formula::Call(operator, pair), Some(most)) = (&sides[0], sides[1].constant()) else {
+            return Ok(());
+        };
+        let [Formula::Column(Place::Action(a)), Formula::Column(Place::Action(b))] = pair[..] else {
+            return Ok(());
+        };
+        let actuators = controls.coding.actuators();
+        let are_switches = [a, b].iter().all(|&col| actuators[col].levels == [0.0, 1.0]);
+        let excludes = match operator {
+            Multiply | Min => most == 0.0,
+            Add => most == 1.0 && are_switches && matches!(self.condition, Formula::Call(LessOrEqual, _)),
+            _ => false,
+        };
+        let lows = [a, b].map(|col| controls.bounds.low[col]);
+        if !excludes || a == b || lows.iter().any(|&low| low < 0.0) {
+            return Ok(());
+        }
+        let has_zero = |col: usize| !actuators[col].is_discrete() || actuators[col].levels.contains(&0.0);
+        ensure!(
+            lows == [0.0; 2] && has_zero(a) && has_zero(b),
+            hinted(
+                format!(
+                    "both actions must be able to be 0, but their least values are {} and {}",
+                    lows[0], lows[1]
+                ),
+                "if they can be closed, say so with `action_low`"
+            )
+        );
+        controls.exclusions.push([a, b]);
+        self.built_in = true;
+        Ok(())
+    }
+}
+
+/// The parts that must all hold. `a <= b <= c` has two, as in mathematics.
+fn conjuncts(formula: &Formula) -> Vec<Formula> {
+    match formula {
+        Formula::Call(And, parts) => parts.iter().flat_map(conjuncts).collect(),
+        Formula::Call(operator, sides) if operator.compares() => match &sides[0] {
+            Formula::Call(first, earlier) if first.compares() => {
+                [conjuncts(&sides[0]), vec![call(*operator, [&earlier[1], &sides[1]])]].concat()
+            }
+            _ => vec![formula.clone()],
+        },
+        _ => vec![formula.clone()],
+    }
+}
+
+fn excess(condition: &Formula) -> Result<Formula> {
+    Ok(match condition {
+        Formula::Call(LessOrEqual | Less, sides) => call(Subtract, [&sides[0], &sides[1]]),
+        Formula::Call(GreaterOrEqual | Greater, sides) => call(Subtract, [&sides[1], &sides[0]]),
+        Formula::Call(Equal, sides) => call(Abs, [&call(Subtract, [&sides[0], &sides[1]])]),
+        Formula::Call(Or, parts) => call(Min, [&excess(&parts[0])?, &excess(&parts[1])?]),
+        Formula::Call(And, parts) => call(Max, [&excess(&parts[0])?, &excess(&parts[1])?]),
+        _ => {
+            bail!(hinted("a limit compares two values with `<=`, `>=` or `==`", "for example, `temp <= 80`"))
+        }
+    })
+}
+
+/// Solves `low <= formula <= high` for the one action in `formula`.
+fn isolate(formula: &Formula, low: Option<Formula>, high: Option<Formula>) -> Option<Restriction> {
+    let (operator, arguments) = match formula {
+        Formula::Column(Place::Action(action)) => return Some(Restriction { action: *action, low, high }),
+        Formula::Call(operator, arguments) => (*operator, arguments),
+        _ => return None,
+    };
+    let place = arguments.iter().position(|argument| !argument.actions().is_empty())?;
+    let (inner, other) = (&arguments[place], arguments.get(1 - place));
+    let undo = |inverse: &dyn Fn(&Formula) -> Formula, reverses: bool| {
+        let (low, high) = (low.as_ref().map(inverse), high.as_ref().map(inverse));
+        if reverses { isolate(inner, high, low) } else { isolate(inner, low, high) }
+    };
+    let factor = || other?.constant().filter(|&factor| factor != 0.0);
+    match (operator, place, other) {
+        (Add, _, Some(other)) => undo(&|edge| call(Subtract, [edge, other]), false),
+        (Subtract, 0, Some(other)) => undo(&|edge| call(Add, [edge, other]), false),
+        (Subtract, _, Some(other)) => undo(&|edge| call(Subtract, [other, edge]), true),
+        (Multiply, _, Some(other)) => undo(&|edge| call(Divide, [edge, other]), factor()? < 0.0),
+        (Divide, 0, Some(other)) => undo(&|edge| call(Multiply, [edge, other]), factor()? < 0.0),
+        (Negate, ..) => undo(&|edge| call(Negate, [edge]), true),
+        (Abs, ..) if low.is_none() => isolate(inner, Some(call(Negate, [high.as_ref()?])), high),
+        _ => None,
+    }
+}

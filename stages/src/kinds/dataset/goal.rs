@@ -1,0 +1,117 @@
+//! The settings of `dataset` that make its goal, which no model is trained on.
+
+use super::settings::Settings;
+use crate::data::formula::Expression;
+use crate::data::goal::{GoalText, find_name};
+use crate::data::{ColumnNames, Dataset, listed};
+use crate::error::hinted;
+use crate::nn::Monitor;
+use crate::settings::Problem;
+use anyhow::{Context, Result, ensure};
+
+impl Settings {
+    fn limits(&self) -> &[String] {
+        self.limits.as_ref().map_or(&[], |limits| &limits.0)
+    }
+
+    /// Refuses formulas that cannot be read.
+    pub fn check_goal(&self) -> Result<(), Problem> {
+        let limits = self.limits().iter().map(|text| ("limits", text));
+        for (setting, text) in limits.chain(self.derived.values().map(|text| ("derived", text))) {
+            Expression::parse(text).map_err(|error| Problem::new(setting, error))?;
+        }
+        Ok(())
+    }
+
+    /// The reward's formula, unless it is to be learned whatever it mentions.
+    fn reward_to_compute(&self) -> Option<Expression<String>> {
+        let formula = Expression::parse(self.reward.as_ref()?).ok()?;
+        let looks_back = formula.mentions().iter().any(|mention| matches!(mention, Expression::Previous(_)));
+        let is_a_plant =
+            self.limits.is_some() || !self.derived.is_empty() || self.columns.exogenous.is_some();
+        self.compute_reward.unwrap_or(is_a_plant || looks_back).then_some(formula)
+    }
+
+    /// The first column in a formula whose value a rollout does not have.
+    fn unknown_in(&self, formula: &Expression<String>) -> Option<String> {
+        let derived: Vec<String> = self.derived.keys().cloned().collect();
+        let is_observed =
+            |name: &str| self.columns.is_observation(name) || find_name(&derived, name).is_some();
+        let is_known = |mention: &&Expression<String>| match mention {
+            Expression::Next(name) => is_observed(name),
+            Expression::Column(name) if name.strip_prefix("next_").is_some_and(is_observed) => true,
+            _ => mention.column().is_some_and(|name| is_observed(name) || self.columns.is_action(name)),
+        };
+        formula.mentions().into_iter().find(|mention| !is_known(mention))?.column().cloned()
+    }
+
+    /// Whether the reward is computed from each step. The settings alone decide it, so that a plan can tell.
+    pub fn computes_reward(&self) -> bool {
+        self.reward_to_compute().is_some_and(|formula| self.unknown_in(&formula).is_none())
+    }
+
+    /// The settings that change nothing which a model is given.
+    pub fn of_the_goal(&self) -> &'static [&'static str] {
+        let all = &["reward", "limits", "derived", "baseline"];
+        if self.computes_reward() { all } else { &all[1..] }
+    }
+
+    /// The places of the exogenous observations.
+    pub fn exogenous(&self, names: &ColumnNames) -> Result<Vec<usize>> {
+        let place = |name: &String| {
+            find_name(&names.observations, name).with_context(|| {
+                hinted(
+                    format!("`columns.exogenous` names `{name}`, which is no observation"),
+                    format!("the observations are {}", listed(&names.observations, 30)),
+                )
+            })
+        };
+        let mut places = self.columns.exogenous.iter().flatten().map(place).collect::<Result<Vec<_>>>()?;
+        places.sort_unstable();
+        places.dedup();
+        ensure!(
+            places.is_empty() || places.len() < names.observations.len(),
+            hinted(
+                "every observation is exogenous, so the actions move nothing",
+                "list what they move in `columns.obs`"
+            )
+        );
+        Ok(places)
+    }
+
+    /// The data under its goal. `unused` are the columns of its table that were not read.
+    pub fn apply_goal(
+        &self,
+        data: Dataset,
+        (names, unused): (&ColumnNames, &[String]),
+        baseline: Option<Vec<bool>>,
+        monitor: &dyn Monitor,
+    ) -> Result<Dataset> {
+        if let Some(formula) = self.reward_to_compute() {
+            let mentioned = || formula.mentions().into_iter().filter_map(Expression::column);
+            match self.unknown_in(&formula) {
+                // A column of rewards can only be learned.
+                Some(_) if formula.column().is_some() => {}
+                Some(name) => monitor.note(&format!(
+                    "the reward depends on `{name}`, which a rollout does not have, so the models learn it and an edit retrains them; \
+                     with that column in `columns.obs` or `columns.exogenous` it is computed"
+                )),
+                None => {
+                    if let Some(name) = mentioned().find(|name| unused.contains(name) && !name.starts_with("next_")) {
+                        anyhow::bail!(hinted(
+                            format!("in `reward`: `{name}` is not observed, and is spelt much like a column that is"),
+                            "add it to `columns.obs`, or set `compute_reward = false`"
+                        ));
+                    }
+                }
+            }
+        }
+        let reward = self.reward.as_deref().filter(|_| self.computes_reward());
+        ensure!(
+            data.about.frame.is_none() || (self.limits().is_empty() && self.derived.is_empty()),
+            "`limits` and `derived` need named columns, and the observations are images"
+        );
+        let goal = GoalText { reward, limits: self.limits(), derived: &self.derived }.bind(&data, names)?;
+        data.with_goal(goal, baseline)
+    }
+}
