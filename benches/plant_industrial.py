@@ -37,7 +37,7 @@ def controller() -> Controller:
 
     def control(reading: Reading, position: Array) -> Array:
         moves = 0.05 * (50 - position)
-        moves[0] = loop.move(reading["fatigue"] - 50)
+        moves[0] = loop.move(reading["fatigue"] - 42)
         return position + moves
 
     return control
@@ -55,7 +55,7 @@ def industrial() -> ProcessTask:
         ],
         seconds=60,
         reward="-3 * next(fatigue) - next(consumption)",
-        state_limits=["fatigue <= 75"],
+        state_limits=["consumption <= 100"],
         controller=controller,
         settings={"history": "auto"},
         manual_chance=0.005,

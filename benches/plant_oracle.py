@@ -42,8 +42,8 @@ def parameters(process: Process, actuators: list[Actuator], limits: list[str]) -
     model = Model(process)
     bounds = [limit.split() for limit in limits]
 
-    def unbounded(size: int) -> dict[str, Array]:
-        return {"low": np.full(size, -np.inf), "high": np.full(size, np.inf)}
+    def unbounded(size: int) -> dict[str, Any]:
+        return {"low": np.full(size, -np.inf, np.float32), "high": np.full(size, np.inf, np.float32)}
 
     return {
         "custom_model": model,

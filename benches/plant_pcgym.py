@@ -115,7 +115,7 @@ def extraction() -> ProcessTask:
         actuators=[Actuator("gas_flow", 10, 20, start=14, rate=2, manual_move=4)],
         seconds=900,
         reward="-100 * abs(next(liquid_5) - setpoint)",
-        state_limits=["gas_1 >= 0.67"],
+        state_limits=["gas_1 >= 0.675"],
         controller=controller,
     )
     return with_oracle(task, COLUMN, horizon=12)
