@@ -3,13 +3,14 @@
 use crate::pipeline::Job;
 use crate::plan::{Outcomes, Planner, Purpose, outdated_note};
 use crate::verdict::{Verdicts, candidate_job};
-use crate::{Error, Pipeline, Scored, Session};
+use crate::{Error, Pipeline, Scored, Session, Shadow};
 use anyhow::Context as _;
 use gelato_cache::Lookup;
 use gelato_stages::error::hinted;
 use gelato_stages::export;
 use gelato_stages::kinds::{CANDIDATES, Context, Metrics, Supplied};
 use gelato_stages::nn::{DeviceKind, Silent};
+use gelato_stages::policy::Policy;
 use gelato_stages::score::Scorer;
 use itertools::Itertools;
 use std::collections::{BTreeMap, HashSet};
@@ -59,11 +60,27 @@ impl Export {
     }
 }
 
+/// What to score with.
+#[derive(Clone, Debug, Default)]
+pub struct ScoreOptions {
+    /// The penalty's stage, where the pipeline has several.
+    pub stage: Option<String>,
+    /// Whether the model's error on each row's successor is measured.
+    pub errors: bool,
+    /// Whether the scores have a [`Shadow`]. By default they do where the pipeline has chosen a policy, or
+    /// has trained one under limits or disturbances.
+    pub shadow: Option<bool>,
+    /// The candidate or the stage whose actions the shadow has, in place of the pipeline's policy.
+    pub policy: Option<String>,
+}
+
 /// How far the rows of a file lie from a pipeline's data.
 #[non_exhaustive]
 pub struct Scores {
     /// One for each row. A row with a blank observation or action has none.
     pub rows: Vec<Option<Scored>>,
+    /// The rows' times, and what the policy would have done on them.
+    pub shadow: Option<Shadow>,
     /// What the user should know of them.
     pub notes: Vec<String>,
 }
@@ -108,20 +125,63 @@ impl Session {
         data: &Path,
         errors: bool,
     ) -> Result<Scores, Error> {
-        let job = choose(&pipeline.jobs, "penalty", stage)?;
+        let options =
+            ScoreOptions { stage: stage.map(str::to_owned), errors, shadow: Some(false), policy: None };
+        self.score_with(pipeline, data, &options)
+    }
+
+    /// The same, with each row's time and the policy's action too.
+    pub fn score_with(
+        &self,
+        pipeline: &Pipeline,
+        data: &Path,
+        options: &ScoreOptions,
+    ) -> Result<Scores, Error> {
+        let job = choose(&pipeline.jobs, "penalty", options.stage.as_deref())?;
         let (plan, context) = self.results(pipeline, job, "to score with")?;
         let mut jobs = plan.keys().map(|&i| &pipeline.jobs[i]);
         let dataset = jobs.find(|job| job.kind.role == "dataset").expect("a penalty rests on a dataset");
-        let score =
-            || anyhow::Ok(Scorer::new(&context, &dataset.settings, data, errors)?.rows().collect_vec());
-        let rows = self.threads.install(score)?;
         let mut notes = Vec::from_iter(outdated_note(&pipeline.jobs, &plan));
+        // Scripts that were written for the first release count on its columns, so its pipelines get no more.
+        let is_plant =
+            !dataset.settings["limits"].is_null() || dataset.settings["columns"].get("exogenous").is_some();
+        let has_choice = pipeline.jobs.iter().any(|job| job.kind.name == "choice");
+        let policy = || self.shadow_policy(pipeline, options.policy.as_deref(), &context);
+        let policy = match options.shadow.or(options.policy.is_some().then_some(true)) {
+            Some(true) => Some(policy()?),
+            None if is_plant || has_choice => policy()
+                .inspect_err(|error| notes.push(format!("no actions are shown: {}", error.message)))
+                .ok(),
+            _ => None,
+        };
+        let (rows, shadow) = self.threads.install(|| {
+            let scorer = Scorer::read(&context, &dataset.settings, data, options.errors, policy.is_some())?;
+            anyhow::Ok((scorer.rows().collect_vec(), policy.map(|policy| scorer.shadow(&policy))))
+        })?;
         match rows.iter().filter(|row| row.is_none()).count() {
             0 => {}
             blank => notes
                 .push(format!("{blank} rows have a blank cell or are no step, and are left without a score")),
         }
-        Ok(Scores { rows, notes })
+        Ok(Scores { rows, shadow, notes })
+    }
+
+    /// The cached policy, which must be of the same dataset as the penalty in `scoring`.
+    fn shadow_policy(
+        &self,
+        pipeline: &Pipeline,
+        stage: Option<&str>,
+        scoring: &Context,
+    ) -> Result<Policy, Error> {
+        let job = choose(&pipeline.jobs, "policy", stage)
+            .map_err(|error| error.hint("name its stage or its candidate with `--policy`"))?;
+        let (_, context) = self.results(pipeline, job, "to compare with")?;
+        let [own, scored] =
+            [&context, scoring].map(|context| context.inputs.get("dataset").map(|data| &data.folder));
+        if own != scored {
+            return Err(Error::invalid("the policy was not trained on the dataset that the penalty was"));
+        }
+        Ok(context.input()?)
     }
 
     /// A job and all that it read, each by its role, with their bytes checked. `purpose` ends a message.

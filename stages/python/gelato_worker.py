@@ -57,18 +57,52 @@ def with_sorted_dicts(space: gym.Space[Any]) -> gym.Space[Any]:
     return space
 
 
+def members(space: gym.Space[Any]) -> list[gym.Space[Any]]:
+    if isinstance(space, gym.spaces.Dict):
+        return list(space.spaces.values())
+    return list(space.spaces) if isinstance(space, gym.spaces.Tuple) else []
+
+
+def action_columns(space: gym.Space[Any]) -> list[tuple[float, float, bool]]:
+    """Each column's least and greatest value, and whether it is a choice among the whole numbers between."""
+    if isinstance(space, gym.spaces.Box):
+        return [(low, high, False) for low, high in np.stack([space.low.ravel(), space.high.ravel()], 1).tolist()]
+    if isinstance(space, gym.spaces.MultiBinary):
+        return [(0, 1, True)] * gym.spaces.flatdim(space)
+    if isinstance(space, gym.spaces.Discrete | gym.spaces.MultiDiscrete):
+        counts = np.ravel(space.n if isinstance(space, gym.spaces.Discrete) else space.nvec)
+        return [(int(low), int(low + n - 1), True) for low, n in zip(np.ravel(space.start), counts, strict=True)]
+    if not members(space):
+        raise SystemExit(f"actions must be numbers, not {space}")
+    return [column for member in members(space) for column in action_columns(member)]
+
+
+def to_action(space: gym.Space[Any], values: list[float]) -> Any:
+    """Takes this space's columns from the front of `values`."""
+    if isinstance(space, gym.spaces.Dict):
+        return {key: to_action(member, values) for key, member in space.spaces.items()}
+    if isinstance(space, gym.spaces.Tuple):
+        return tuple(to_action(member, values) for member in space.spaces)
+    own = np.array([values.pop(0) for _ in range(int(np.prod(space.shape or ())))]).reshape(space.shape or ())
+    if isinstance(space, gym.spaces.Discrete):
+        return round(float(own))
+    return (own if isinstance(space, gym.spaces.Box) else own.round()).astype(space.dtype)
+
+
 def describe_actions(space: gym.Space[Any]) -> dict[str, Any]:
     if isinstance(space, gym.spaces.Discrete):
         return {"discrete": int(space.n)}
-    if not isinstance(space, gym.spaces.Box):
-        raise SystemExit(f"actions must be a Box or Discrete, not {space}")
-    bounds = {"low": space.low.ravel().tolist(), "high": space.high.ravel().tolist()}
-    return {"box": {"dim": space.low.size, "bounds": bounds if space.is_bounded() else None}}
+    columns = action_columns(space)
+    bounds = {"low": [low for low, _, _ in columns], "high": [high for _, high, _ in columns]}
+    is_bounded = np.isfinite(list(bounds.values())).all()
+    levels = [list(range(int(low), int(high) + 1)) if is_choice else [] for low, high, is_choice in columns]
+    box = {"dim": len(columns), "bounds": bounds if is_bounded else None}
+    return {"box": box | {"levels": levels if any(levels) else []}}
 
 
 def column_names(env: Env, part: str, space: gym.Space[Any]) -> list[str]:
     """Those in the environment's metadata, else the keys of a Dict of single numbers, else none."""
-    size = 1 if isinstance(space, gym.spaces.Discrete) and part == "action" else gym.spaces.flatdim(space)
+    size = len(action_columns(space)) if part == "action" else gym.spaces.flatdim(space)
     declared = env.unwrapped.metadata.get(f"{part}_columns")
     if declared is not None:
         if len(declared) != size:
@@ -96,6 +130,8 @@ class Lanes:
         self.envs: dict[int, Env] = {}
         # The space that observations are flattened by.
         self.space: gym.Space[Any] = gym.Space()
+        # The same for actions.
+        self.actions: gym.Space[Any] = gym.Space()
 
     def open(
         self, env: str, options: dict[str, Any], sorts_dicts: bool, requirements: list[str]
@@ -108,13 +144,14 @@ class Lanes:
             advice = "install what it needs in an interpreter, and set `GELATO_PYTHON` to that"
             raise SystemExit("\n".join([f"{type(error).__name__}: {error}", *lacking, advice])) from error
         self.space = with_sorted_dicts(first.observation_space) if sorts_dicts else first.observation_space
+        self.actions = with_sorted_dicts(first.action_space) if sorts_dicts else first.action_space
         spec = {
             "observations": {"vector": gym.spaces.flatdim(first.observation_space)},
-            "actions": describe_actions(first.action_space),
+            "actions": describe_actions(self.actions),
         }
         names = {
             "observations": column_names(first, "obs", self.space),
-            "actions": column_names(first, "action", first.action_space),
+            "actions": column_names(first, "action", self.actions),
         }
         return spec, first.spec.max_episode_steps if first.spec else None, names, lacking
 
@@ -148,11 +185,11 @@ class Lanes:
         return finite(gym.spaces.flatten(self.space, observation), "an observation")
 
     def _act(self, env: Env, action: list[float]) -> tuple[list[float], float, bool, bool]:
-        space = env.action_space
+        space = self.actions
         if isinstance(space, gym.spaces.Discrete):
             answer = env.step(int(space.start) + round(action[0]))
         else:
-            answer = env.step(np.array(action, dtype=space.dtype).reshape(space.shape or ()))
+            answer = env.step(to_action(space, action))
         observation, reward, terminated, truncated, _ = answer
         reward = finite(reward, "a reward")[0]
         return self._observe(observation), reward, bool(terminated), bool(truncated)

@@ -1,11 +1,13 @@
-//! Scoring the rows of other data against a penalty table.
+//! Scoring the rows of other data against a penalty table, and saying what a policy would have done on them.
 
-use crate::arrays::Matrix;
+use crate::arrays::{Matrix, stats};
 use crate::data::read::{self, Options};
-use crate::data::{ActionCoding, Dataset, History, Loaded, Logs, Schema};
+use crate::data::{ActionCoding, Dataset, History, Loaded, Logs, Role, Schema};
 use crate::geometry::{Embedding, Score, TablePenalty};
 use crate::kinds::{Context, scoring_options};
+use crate::model::Drift;
 use crate::nn;
+use crate::policy::Policy;
 use crate::settings::Values;
 use anyhow::{Context as _, Result, ensure};
 use std::ops::Range;
@@ -22,6 +24,18 @@ pub struct Scored {
     pub error: Option<f32>,
 }
 
+/// What an engineer compares before switching to a policy: one item for each row of the file.
+#[non_exhaustive]
+pub struct Shadow {
+    /// `None` where the file has no times.
+    pub times: Option<Vec<String>>,
+    pub action_columns: Vec<String>,
+    /// What the policy would have done, given the logged past.
+    pub actions: Vec<Option<Vec<f32>>>,
+    /// The level of the alarm on the model's error, which sounds above 1.
+    pub drift: Vec<Option<f32>>,
+}
+
 pub struct Scorer {
     data: Dataset,
     embedding: Embedding,
@@ -29,19 +43,42 @@ pub struct Scorer {
     logs: Logs,
     /// The step of `logs` that each row of the file is.
     steps: Vec<Option<usize>>,
+    times: Option<Vec<String>>,
+    schema: Schema,
     errors: bool,
 }
 
 impl Scorer {
     /// Reads `path` as the dataset with these `settings` was read. With `errors`, the model's are measured.
     pub fn new(context: &Context, settings: &Values, path: &Path, errors: bool) -> Result<Self> {
+        Self::read(context, settings, path, errors, false)
+    }
+
+    /// The same, with the rows read `in_order` even if their scores do not need it, as [`Self::shadow`] does.
+    pub fn read(
+        context: &Context,
+        settings: &Values,
+        path: &Path,
+        errors: bool,
+        in_order: bool,
+    ) -> Result<Self> {
         let data: Dataset = context.input()?;
-        let options: Options = scoring_options(settings, errors || data.about.history > 0)?;
+        let options: Options = scoring_options(settings, in_order || errors || data.about.history > 0)?;
         let mut loaded = read::read(path, &options)?;
         let steps = loaded.step_of_row.take().unwrap_or_else(|| (0..loaded.logs.steps()).map(Some).collect());
-        let logs = fit(&data, &context.schema(&data)?, loaded)
-            .with_context(|| format!("cannot score `{}`", path.display()))?;
-        Ok(Self { embedding: context.input()?, penalty: context.penalty()?, data, logs, steps, errors })
+        let (times, schema) = (loaded.row_times.take(), context.schema(&data)?);
+        let logs =
+            fit(&data, &schema, loaded).with_context(|| format!("cannot score `{}`", path.display()))?;
+        Ok(Self {
+            embedding: context.input()?,
+            penalty: context.penalty()?,
+            data,
+            logs,
+            steps,
+            times,
+            schema,
+            errors,
+        })
     }
 
     /// One item for each row of the file. A row with a blank observation or action has no score.
@@ -52,20 +89,52 @@ impl Scorer {
         self.steps.iter().map(move |&step| scores[step?].take())
     }
 
-    fn score(&self, rows: Range<usize>) -> Vec<Scored> {
+    pub fn shadow(&self, policy: &Policy) -> Shadow {
+        let steps = self.logs.steps();
+        let chunks = || (0..steps).step_by(CHUNK).map(|start| start..steps.min(start + CHUNK));
+        let inputs = policy.derived.apply(&self.logs).observations;
+        let mut actions = Matrix::empty(self.logs.actions.cols());
+        chunks().for_each(|rows| actions.push(policy.act(&inputs.select(rows), None).values()));
+
+        let alarm = Drift::new(&self.penalty.immersion.model, &self.data, &self.penalty.immersion.device);
+        let mut state = alarm.start();
+        let errors = chunks().flat_map(|rows| self.model_errors(&self.codes(rows.clone()), rows));
+        let watched = |errors: Vec<f32>| alarm.columns.iter().map(|&col| errors[col]).collect::<Vec<_>>();
+        let drift: Vec<_> = errors.map(|errors| Some(alarm.update(&mut state, &watched(errors?)))).collect();
+        Shadow {
+            times: self.times.clone(),
+            action_columns: self.schema.names_of(Role::Action),
+            actions: self.steps.iter().map(|&step| Some(actions.row(step?).to_vec())).collect(),
+            drift: self.steps.iter().map(|&step| drift[step?]).collect(),
+        }
+    }
+
+    fn codes(&self, rows: Range<usize>) -> Matrix {
         let (about, immersion) = (&self.data.about, &self.penalty.immersion);
-        let (model, tensor) = (&immersion.model, |x: &Matrix| nn::tensor(x, &immersion.device));
         let states = about.standardiser.apply(self.logs.observations.select(rows.clone()));
-        let actions = about.actions.unclipped(self.logs.actions.select(rows.clone()));
-        let codes = model.codes(&states, &actions, &immersion.device);
-        let predicted = self.errors.then(|| nn::matrix(model.decode(model.predict_mean(tensor(&codes)))));
+        let actions = about.actions.unclipped(self.logs.actions.select(rows));
+        immersion.model.codes(&states, &actions, &immersion.device)
+    }
+
+    /// For each row that has a successor, what the model gets wrong of each of its standardised columns.
+    fn model_errors(&self, codes: &Matrix, rows: Range<usize>) -> Vec<Option<Vec<f32>>> {
+        let (model, device) = (&self.penalty.immersion.model, &self.penalty.immersion.device);
+        let predicted = nn::matrix(model.decode(model.predict_mean(nn::tensor(codes, device))));
+        let errors = |(row, predicted): (usize, &[f32])| {
+            let next = Matrix::from_rows(predicted.len(), [self.logs.successor(row)?]);
+            let next = self.data.about.standardiser.apply(next);
+            Some(next.values().iter().zip(predicted).map(|(truth, predicted)| truth - predicted).collect())
+        };
+        rows.zip(predicted.iter()).map(errors).collect()
+    }
+
+    fn score(&self, rows: Range<usize>) -> Vec<Scored> {
+        let codes = self.codes(rows.clone());
+        let errors = self.errors.then(|| self.model_errors(&codes, rows));
         let error = |i: usize| {
-            let next = about
-                .standardiser
-                .apply(Matrix::from_rows(states.cols(), [self.logs.successor(rows.start + i)?]));
-            let squares =
-                predicted.as_ref()?.row(i).iter().zip(next.values()).map(|(a, b)| (a - b) * (a - b));
-            Some(crate::arrays::stats::mean(squares).sqrt() as f32)
+            let errors = errors.as_ref()?[i].as_ref()?.iter().enumerate();
+            let predicted = errors.filter(|(col, _)| !self.data.about.exogenous.contains(col));
+            Some(stats::mean(predicted.map(|(_, error)| error * error)).sqrt() as f32)
         };
         let scored = |(i, score): (usize, Score)| Scored {
             score: Score { nearest: score.nearest.map(|row| self.embedding.rows[row] as usize), ..score },

@@ -21,7 +21,13 @@ pub enum Observations {
 #[serde(rename_all = "snake_case")]
 pub enum Actions {
     /// Real numbers, with their bounds where those are known.
-    Box { dim: usize, bounds: Option<Bounds> },
+    Box {
+        dim: usize,
+        bounds: Option<Bounds>,
+        /// For each column, the values that it chooses among, or none for an amount. Empty if all are amounts.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        levels: Vec<Vec<f32>>,
+    },
     /// One of several choices, with their count where that is known.
     Discrete(Option<usize>),
 }
@@ -30,7 +36,7 @@ impl Spec {
     pub fn continuous(obs_dim: usize, action_dim: usize, bounds: Option<Bounds>) -> Self {
         Self {
             observations: Observations::Vector(obs_dim),
-            actions: Actions::Box { dim: action_dim, bounds },
+            actions: Actions::Box { dim: action_dim, bounds, levels: Vec::new() },
         }
     }
 
@@ -66,6 +72,22 @@ impl Spec {
         match &self.actions {
             Actions::Box { bounds, .. } => bounds.as_ref(),
             Actions::Discrete(_) => None,
+        }
+    }
+
+    /// The same, where some columns of the action choose among these levels.
+    pub fn choosing(mut self, among: Vec<Vec<f32>>) -> Self {
+        if let Actions::Box { levels, .. } = &mut self.actions {
+            *levels = if among.iter().all(Vec::is_empty) { Vec::new() } else { among };
+        }
+        self
+    }
+
+    /// The values that one column of a `Box` chooses among.
+    pub fn levels(&self, col: usize) -> &[f32] {
+        match &self.actions {
+            Actions::Box { levels, .. } => levels.get(col).map_or(&[], Vec::as_slice),
+            Actions::Discrete(_) => &[],
         }
     }
 

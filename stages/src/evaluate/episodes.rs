@@ -68,7 +68,16 @@ impl Behaviour {
         };
         match (self, &spec.actions) {
             (Self::Random, Actions::Discrete(Some(count))) => draw(&|noise| noise.below(*count) as f32),
-            (Self::Random, _) => spec.bounds().expect("checked").to_raw(draw(&|noise| noise.uniform(1.0))),
+            (Self::Random, _) => {
+                let unit = draw(&|noise| noise.uniform(1.0));
+                let mut actions = spec.bounds().expect("checked").to_raw(unit.clone());
+                for (i, (action, unit)) in actions.values_mut().iter_mut().zip(unit.values()).enumerate() {
+                    let levels = spec.levels(i % dim);
+                    let level = (0.5 * (unit + 1.0) * levels.len() as f32) as usize;
+                    *action = *levels.get(level).or(levels.last()).unwrap_or(action);
+                }
+                actions
+            }
             (Self::DetourWalker, _) => {
                 let noise = draw(&Stream::normal);
                 Matrix::from_rows(

@@ -2,9 +2,9 @@
 
 use super::onnx::{Graph, Value};
 use crate::arrays::Matrix;
-use crate::data::{ActionCoding, Standardiser};
+use crate::data::{ActionCoding, Dataset};
 use crate::geometry::{Distance, TablePenalty};
-use crate::model::{LEAST_PRECISION, Network, Variance};
+use crate::model::{LEAST_PRECISION, LatentModel, Network, Variance};
 use crate::nn;
 
 pub const OBSERVATION: &str = "observation";
@@ -34,24 +34,25 @@ fn spread<'g>(x: Value<'g>, variance: &Variance) -> Value<'g> {
     above_floor + variance.floor()
 }
 
+/// Declares the inputs `observation` and `action`, as the policy of `data` takes and gives them, and gives
+/// their code.
+pub fn code<'g>(graph: &'g Graph, model: &LatentModel, data: &Dataset) -> Value<'g> {
+    let sizes = &model.architecture;
+    let states = graph.input(OBSERVATION, data.obs_dim()).standardised(&data.about.standardiser);
+    let actions = coded(graph.input(ACTION, data.logs.actions.cols()), &data.about.actions);
+
+    let latent =
+        states.columns(0..sizes.obs_dim).skip_mlp(&model.encoder.network).columns(0..sizes.latent_dim);
+    let latent = coupling(latent, sizes.latent_dim, actions, &model.state_coupling.network);
+    graph.join(&[latent, coupling(actions, sizes.action_dim, latent, &model.action_coupling.network)])
+}
+
 /// The penalty of raw observations and actions. `codes` are those of the table's rows, all of which
-/// are searched. It solves no geodesics. An observation has the policy's `width`, derived columns included.
-pub fn guard(
-    penalty: &TablePenalty,
-    codes: &Matrix,
-    standardiser: &Standardiser,
-    coding: &ActionCoding,
-    width: usize,
-) -> Vec<u8> {
+/// are searched. It solves no geodesics.
+pub fn guard(penalty: &TablePenalty, codes: &Matrix, data: &Dataset) -> Vec<u8> {
     let (graph, table, model) = (&Graph::default(), &penalty.table, &penalty.immersion.model);
     let (scales, sizes) = (table.scales, &model.architecture);
-    let states = graph.input(OBSERVATION, width).columns(0..sizes.obs_dim).standardised(standardiser);
-    let actions = coded(graph.input(ACTION, coding.range().cols()), coding);
-
-    let latent = states.skip_mlp(&model.encoder.network).columns(0..sizes.latent_dim);
-    let latent = coupling(latent, sizes.latent_dim, actions, &model.state_coupling.network);
-    let code =
-        graph.join(&[latent, coupling(actions, sizes.action_dim, latent, &model.action_coupling.network)]);
+    let code = code(graph, model, data);
     let next = code.skip_mlp(&model.forward).columns(0..sizes.latent_dim);
     let std = spread(next, &penalty.immersion.variance);
 

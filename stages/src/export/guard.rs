@@ -1,6 +1,6 @@
 //! The guard: the penalty on a subset of the table, with a threshold and how far it can be trusted.
 
-use super::{TEST_VECTORS, graphs};
+use super::{Files, TEST_VECTORS, graphs};
 use crate::arrays::{Matrix, stats};
 use crate::data::Dataset;
 use crate::geometry::{Distance, Embedding, Index, PenaltyTable, TableConfig, TablePenalty};
@@ -27,8 +27,8 @@ fn held_out_halves(data: &Dataset, seed: Seed) -> [Vec<usize>; 2] {
     })
 }
 
-/// The ONNX file of a guard that searches at most `rows` logged steps, and its description.
-pub fn guard(context: &Context, rows: usize) -> Result<(Vec<u8>, Value)> {
+/// The files of a guard that searches at most `rows` logged steps, and its description.
+pub fn guard(context: &Context, rows: usize) -> Result<(Files, Value)> {
     let (WithGoal(data), embedding, full): (_, Embedding, _) =
         (context.input()?, context.input()?, context.penalty()?);
     let (modelled, coding) = (data.modelled(), &data.about.actions);
@@ -79,6 +79,7 @@ pub fn guard(context: &Context, rows: usize) -> Result<(Vec<u8>, Value)> {
             "penalty": guard.of_codes(&strayed.select([i]))[0],
         })
     };
+    let (drift_file, drift) = super::drift::drift(&full.immersion.model, &data, &context.device);
     let description = json!({
         "inputs": [graphs::OBSERVATION, graphs::ACTION],
         "output": graphs::PENALTY,
@@ -91,9 +92,8 @@ pub fn guard(context: &Context, rows: usize) -> Result<(Vec<u8>, Value)> {
         "random_action_alarm_rate": alarms(&strayed),
         "held_out_rows": testing.len(),
         "test_vectors": spread(TEST_VECTORS).map(vector).collect::<Value>(),
+        "drift": drift,
     });
-    Ok((
-        graphs::guard(&guard, &subset.codes, &modelled.about.standardiser, coding, data.obs_dim()),
-        description,
-    ))
+    let files = vec![("guard.onnx", graphs::guard(&guard, &subset.codes, &data)), ("drift.onnx", drift_file)];
+    Ok((files, description))
 }

@@ -1,5 +1,6 @@
 //! The files that a deployed policy needs.
 
+mod drift;
 mod formulas;
 mod graphs;
 mod guard;
@@ -19,24 +20,22 @@ use sha2::{Digest, Sha256};
 const FORMAT: u32 = 1;
 const TEST_VECTORS: usize = 5;
 
-/// The name and contents of each file, for the policy in `context`. If a penalty is there too, they
+/// The name and the contents of each file.
+type Files = Vec<(&'static str, Vec<u8>)>;
+
+/// The files for the policy in `context`. If a penalty is there too, they
 /// include a guard that searches at most `guard_rows` logged steps. `hashes` are those of the stages
 /// behind it, by name. `verdict` is the fields that say how far it can be trusted.
-pub fn bundle(
-    context: &Context,
-    hashes: Value,
-    verdict: Metrics,
-    guard_rows: usize,
-) -> Result<Vec<(&'static str, Vec<u8>)>> {
+pub fn bundle(context: &Context, hashes: Value, verdict: Metrics, guard_rows: usize) -> Result<Files> {
     let policy: Policy = context.input()?;
     let mut files = vec![
         ("policy.onnx", policy::policy(&policy)),
         ("policy.safetensors", policy.arrays().into_bytes()?),
         ("controller.onnx", policy::controller(&policy)),
     ];
-    let (file, guard) =
+    let (guard_files, guard) =
         context.has::<PenaltyTable>().then(|| guard::guard(context, guard_rows)).transpose()?.unzip();
-    files.extend(file.map(|file| ("guard.onnx", file)));
+    files.extend(guard_files.into_iter().flatten());
 
     let width = policy.standardiser.mean.len();
     // A policy that was trained online has no dataset.

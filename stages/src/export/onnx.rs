@@ -8,7 +8,6 @@ use crate::data::Standardiser;
 use crate::nn::{self, Dense, Mlp, SkipMlp};
 use prost::Message;
 use std::cell::RefCell;
-use std::ops::Range;
 
 /// Old enough for any runtime in use, and every operator here is unchanged since.
 const OPSET: i64 = 13;
@@ -133,7 +132,7 @@ impl Value<'_> {
         self.graph.apply::<1>(op_type, &[&[self], others].concat(), &[])[0]
     }
 
-    pub fn columns(self, columns: Range<usize>) -> Self {
+    pub fn columns(self, columns: impl IntoIterator<Item = usize>) -> Self {
         self.graph.apply::<1>("Gather", &[self, self.graph.integers(columns)], &[("axis", 1)])[0]
     }
 

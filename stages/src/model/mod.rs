@@ -3,6 +3,7 @@
 
 mod accuracy;
 mod bagging;
+mod drift;
 mod elbo;
 mod ensemble;
 mod latent;
@@ -11,6 +12,7 @@ mod variance;
 
 pub use accuracy::{NoChange, held_out_error, root_mean_square};
 pub use bagging::EnsembleLearner;
+pub use drift::Drift;
 pub use elbo::{Calibration, ModelConfig, ModelLearner};
 pub use ensemble::{Ensemble, EnsembleShape};
 pub use latent::{Architecture, Gaussian, LatentModel};

@@ -2,8 +2,8 @@
 
 use crate::arguments::Target;
 use anyhow::Result;
-use gelato::Scored;
-use std::io::{BufWriter, Write};
+use gelato::{ScoreOptions, Scored, Shadow};
+use std::io::Write;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -20,6 +20,15 @@ pub struct Score {
     /// Add a column with the model's error on each row's successor
     #[arg(long)]
     error: bool,
+    /// Add each row's time, the drift alarm and the policy's action [default: under `auto`, or with limits or disturbances]
+    #[arg(long, conflicts_with = "no_actions")]
+    actions: bool,
+    /// Leave those out
+    #[arg(long)]
+    no_actions: bool,
+    /// The candidate or the stage whose actions to show
+    #[arg(long, value_name = "NAME", conflicts_with = "no_actions")]
+    policy: Option<String>,
     /// Threads to compute on [default: the number of cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
     threads: Option<u16>,
@@ -29,17 +38,35 @@ impl Score {
     pub fn execute(self) -> Result<()> {
         let (session, pipeline) = self.target.open(self.threads)?;
         let data = if self.data.as_os_str() == "-" { "/dev/stdin".into() } else { self.data };
-        let scores = session.score(&pipeline, self.stage.as_deref(), &data, self.error)?;
+        let shadow = (self.actions || self.no_actions).then_some(self.actions);
+        let options = ScoreOptions { stage: self.stage, errors: self.error, shadow, policy: self.policy };
+        let scores = session.score_with(&pipeline, &data, &options)?;
 
-        let mut out = BufWriter::new(std::io::stdout().lock());
+        let mut out = csv::Writer::from_writer(Vec::new());
         let width = if self.error { 5 } else { 4 };
-        writeln!(out, "{}", ["penalty", "proximity", "uncertainty", "nearest", "error"][..width].join(","))?;
-        for row in scores.rows {
-            writeln!(out, "{}", row.map(cells).unwrap_or_default()[..width].join(","))?;
+        let header = ["penalty", "proximity", "uncertainty", "nearest", "error"].map(str::to_owned);
+        out.write_record(header.into_iter().take(width).chain(scores.shadow.iter().flat_map(shadow_header)))?;
+        for (i, row) in scores.rows.into_iter().enumerate() {
+            let own = row.map(cells).unwrap_or_default().into_iter().take(width);
+            out.write_record(own.chain(scores.shadow.iter().flat_map(|shadow| shadow_cells(shadow, i))))?;
         }
+        std::io::stdout().write_all(&out.into_inner()?)?;
         crate::console::notes(&scores.notes);
-        Ok(out.flush()?)
+        Ok(())
     }
+}
+
+fn shadow_header(shadow: &Shadow) -> Vec<String> {
+    let time = shadow.times.is_some().then(|| "time".to_owned());
+    let actions = shadow.action_columns.iter().map(|name| format!("policy_{name}"));
+    time.into_iter().chain(["drift".to_owned()]).chain(actions).collect()
+}
+
+fn shadow_cells(shadow: &Shadow, row: usize) -> Vec<String> {
+    let time = shadow.times.as_ref().map(|times| times[row].clone());
+    let actions = (0..shadow.action_columns.len()).map(|col| Some(shadow.actions[row].as_ref()?[col]));
+    let numbers = [shadow.drift[row]].into_iter().chain(actions);
+    time.into_iter().chain(numbers.map(|number| number.map(|x| x.to_string()).unwrap_or_default())).collect()
 }
 
 fn cells(Scored { score, error }: Scored) -> [String; 5] {

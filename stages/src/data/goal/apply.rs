@@ -1,6 +1,6 @@
 //! A dataset as a policy sees it: with derived observations, computed rewards, and a baseline.
 
-use super::{Before, Derived, Goal, LoggedLimit, Rule, Step};
+use super::{Baseline, Before, Derived, Goal, Rule, Step};
 use crate::arrays::{Arrays, ArraysWriter, Matrix, stats};
 use crate::data::{Dataset, Ending, Logs, Standardiser, limits, reward_scale};
 use crate::error::hinted;
@@ -8,13 +8,6 @@ use anyhow::{Context, Result, ensure};
 
 /// By default a running sum is held within this many times the mean size of its term.
 const SUM_BOUND: f64 = 3.0;
-
-/// Whether each step is of the controller to beat.
-pub struct Baseline {
-    own: Vec<bool>,
-    /// The same for the data that models are given.
-    modelled: Vec<bool>,
-}
 
 impl Derived {
     /// The same steps, with the derived columns after each observation. Before an episode, the actuators are
@@ -117,10 +110,9 @@ impl Dataset {
             about.standardiser.mean.push(mean);
             about.standardiser.std.push(std);
         }
-        let baseline = baseline
-            .map(|marks| Baseline { own: rows.iter().map(|&row| marks[row]).collect(), modelled: marks });
+        let baseline = baseline.map(|marks| Baseline::new(marks, &logs, &rows));
         ensure!(
-            baseline.as_ref().is_none_or(|marks| marks.own.contains(&true)),
+            baseline.as_ref().is_none_or(|baseline| !baseline.is_empty()),
             hinted("no step meets the condition of `baseline`", "check its column and its value")
         );
         let held_out: Vec<u8> = rows.iter().map(|&row| self.is_held_out(row).into()).collect();
@@ -132,12 +124,8 @@ impl Dataset {
         self.modelled.as_ref()?;
         let mut out = ArraysWriter::default();
         out.describe(&self.goal);
-        if let Some(Baseline { modelled, .. }) = &self.baseline {
-            out.copy(
-                "baseline",
-                &[modelled.len()],
-                &modelled.iter().map(|&mark| mark.into()).collect::<Vec<u8>>(),
-            );
+        if let Some(Baseline { marks, .. }) = &self.baseline {
+            out.copy("baseline", &[marks.len()], &marks.iter().map(|&mark| mark.into()).collect::<Vec<u8>>());
         }
         Some(out)
     }
@@ -148,35 +136,6 @@ impl Dataset {
             arrays.description()?,
             marks.map(|marks| marks.iter().map(|&mark| mark != 0).collect()),
         )
-    }
-
-    /// Whether a step is of the controller to beat.
-    pub fn is_baseline(&self, row: usize) -> bool {
-        self.baseline.as_ref().is_none_or(|marks| marks.own[row])
-    }
-
-    /// The logs, where each step that is not of the baseline earns the baseline's mean reward.
-    pub fn baseline_logs(&self) -> Logs {
-        let (mut logs, rows) = (self.logs.clone(), 0..self.logs.steps());
-        let mean =
-            stats::mean(rows.clone().filter(|&row| self.is_baseline(row)).map(|row| logs.rewards[row]));
-        rows.filter(|&row| !self.is_baseline(row)).for_each(|row| logs.rewards.to_mut()[row] = mean as f32);
-        logs
-    }
-
-    pub fn logged_limits(&self) -> Vec<LoggedLimit> {
-        let logged = |limit: &super::Limit| {
-            let needs_next = limit.looks_ahead();
-            let rows =
-                self.rows(|row| self.is_baseline(row) && (!needs_next || self.logs.successor(row).is_some()));
-            let broken = rows.iter().filter(|&&row| limit.is_broken(self.logs.step(row as usize))).count();
-            LoggedLimit {
-                limit: limit.text.clone(),
-                built_in: limit.is_built_in(),
-                logged_violation_rate: broken as f64 / rows.len().max(1) as f64,
-            }
-        };
-        self.goal.limits.iter().map(logged).collect()
     }
 
     /// The observation that follows `now` and an action, once its present `reading` is known. Its history and

@@ -2,12 +2,13 @@
 //! derived observations. No model is trained on any of it, so editing it retrains none.
 
 mod apply;
+mod baseline;
 mod binding;
 mod controls;
 mod derived;
 mod limit;
 
-pub(super) use apply::Baseline;
+pub(super) use baseline::Baseline;
 pub use binding::{GoalText, find_name};
 pub use controls::{Controls, Restriction, Window};
 pub use derived::{Before, Derived, DerivedColumn, Rule};

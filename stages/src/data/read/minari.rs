@@ -131,7 +131,7 @@ impl Spaces {
         limits::check_size(0, if frame.is_some() { action_dim } else { obs_dim.max(action_dim) })?;
         let spec = match (self.actions.kind(), &self.actions.choices()[..]) {
             ("Discrete", &[(_, count)]) => Spec::discrete(obs_dim, Some(count)),
-            _ => Spec::continuous(obs_dim, action_dim, self.actions.bounds()),
+            _ => Spec::continuous(obs_dim, action_dim, self.actions.bounds()).choosing(self.actions.levels()),
         };
         Ok(spec.seeing(frame))
     }
@@ -139,13 +139,8 @@ impl Spaces {
     fn notes(&self) -> Vec<String> {
         let unread: Vec<String> =
             self.members().1.iter().map(|leaf| leaf.name("observations", '/', "")).collect();
-        let has_choices = self.actions.kind() != "Discrete"
-            && self.actions.leaves().iter().any(|leaf| leaf.space.kind() != "Box");
-        let notes = [
-            (!unread.is_empty()).then(|| format!("text and pictures are left out: {}", listed(&unread, 8))),
-            has_choices.then(|| "its actions hold several choices, which are taken as amounts".to_owned()),
-        ];
-        notes.into_iter().flatten().collect()
+        let note = format!("text and pictures are left out: {}", listed(&unread, 8));
+        (!unread.is_empty()).then_some(note).into_iter().collect()
     }
 
     /// `index_prefix` stands before the number of a Tuple's member. With `padded`, every array has a row for the

@@ -136,6 +136,22 @@ impl Space {
             .collect()
     }
 
+    /// For each stored column, the values that it chooses among, or none for an amount or for too many.
+    pub fn levels(&self) -> Vec<Vec<f32>> {
+        let of_leaf = |Leaf { space, .. }: Leaf| match space.kind() {
+            "Box" => vec![Vec::new(); space.stored_size()],
+            "MultiBinary" => vec![vec![0.0, 1.0]; space.stored_size()],
+            _ => {
+                let levels = |(start, count): (f64, usize)| {
+                    let count = if count <= limits::MAX_CHOICES { count } else { 0 };
+                    (0..count).map(|level| (start + level as f64) as f32).collect()
+                };
+                space.choices().into_iter().map(levels).collect()
+            }
+        };
+        self.leaves().into_iter().flat_map(of_leaf).collect()
+    }
+
     /// The numbers that are stored for a step.
     pub fn stored_size(&self) -> usize {
         match self.kind() {

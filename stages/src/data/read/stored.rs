@@ -13,7 +13,8 @@ fn open(path: &Path) -> Result<(Dataset, Spec)> {
     ensure!(data.obs_dim() > history.saturating_mul(data.logs.actions.cols() + 1), "the file is damaged");
     let spec = match &data.about.actions {
         ActionCoding::Box(bounds) | ActionCoding::Mixed { bounds, .. } => {
-            Spec::continuous(data.reading_dim(), bounds.cols(), Some(bounds.clone()))
+            let levels = data.about.actions.actuators().into_iter().map(|actuator| actuator.levels).collect();
+            Spec::continuous(data.reading_dim(), bounds.cols(), Some(bounds.clone())).choosing(levels)
         }
         ActionCoding::OneHot(count) => Spec::discrete(data.reading_dim(), Some(*count)),
     };

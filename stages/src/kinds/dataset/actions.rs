@@ -47,7 +47,7 @@ pub fn coding(
         return Ok(ActionCoding::OneHot(count.map_or(logged.high[0] as usize + 1, |_| limit)));
     }
     let mut bounds = settings.bounds(spec.bounds().cloned().unwrap_or(logged))?;
-    let mut all_levels = vec![Vec::new(); names.len()];
+    let mut all_levels: Vec<Vec<f32>> = (0..names.len()).map(|col| spec.levels(col).to_vec()).collect();
     match &settings.discrete {
         Some(Discrete::Found(_)) if finds_levels && spec.bounds().is_none() => {
             for (col, name) in names.iter().enumerate() {
@@ -78,6 +78,7 @@ pub fn coding(
                 })?;
             }
         }
+        Some(Discrete::Whole(false)) => all_levels.iter_mut().for_each(Vec::clear),
         _ => {}
     }
     for (col, levels) in all_levels.iter().enumerate().filter(|(_, levels)| !levels.is_empty()) {

@@ -245,10 +245,10 @@ impl Kind for Stage {
             metrics.insert("limits".into(), json!(dataset.logged_limits()));
         }
         if settings.baseline.is_some() {
-            let steps = dataset.rows(|row| dataset.is_baseline(row)).len();
+            let steps = dataset.rows(|row| dataset.is_settled(row)).len();
             metrics.insert(
                 "baseline".into(),
-                json!({"steps": steps, "mean_return": dataset.baseline_logs().mean_return()}),
+                json!({"steps": steps, "recovery_steps": dataset.recovery_steps(), "mean_return": dataset.baseline_logs().mean_return()}),
             );
         }
         Ok((WithGoal(dataset), metrics))
@@ -280,7 +280,13 @@ impl Kind for Stage {
         lines.push(format!("{discrete}actions from [{low}] to [{high}]: {}", listed(&names, ACTIONS_SHOWN)));
         if let Some(baseline) = m.get("baseline") {
             let (steps, mean) = (&baseline["steps"], figure(&baseline["mean_return"]));
-            lines.push(format!("the baseline has {steps} of the steps, and a mean return of {mean}"));
+            let recovery = match baseline["recovery_steps"].as_u64() {
+                Some(count @ 1..) => {
+                    format!(", without the {count} in which it recovers from each manual move")
+                }
+                _ => String::new(),
+            };
+            lines.push(format!("the baseline has a mean return of {mean}, over {steps} steps{recovery}"));
         }
         for limit in m["limits"].as_array().into_iter().flatten() {
             let kept = if limit["built_in"] == true { "built into the policy" } else { "trained for" };

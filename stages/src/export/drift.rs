@@ -1,0 +1,43 @@
+//! The guard's alarm on the model's error, as an ONNX graph that keeps its running means in a state.
+
+use super::graphs::{self, ACTION, OBSERVATION};
+use super::onnx::Graph;
+use super::policy::{NEXT_STATE, STATE};
+use crate::data::Dataset;
+use crate::model::{Drift, LatentModel};
+use burn::tensor::Device;
+use serde_json::{Value, json};
+
+const NEXT_READING: &str = "next_reading";
+const DRIFT: &str = "drift";
+
+/// The file and its description, for the data that the policy was given.
+pub fn drift(model: &LatentModel, data: &Dataset, device: &Device) -> (Vec<u8>, Value) {
+    let (graph, alarm) = (&Graph::default(), Drift::new(model, data.modelled(), device));
+    let (count, scale) = (alarm.columns.len(), &data.about.standardiser);
+    let code = graphs::code(graph, model, data);
+    let (reading, state) = (graph.input(NEXT_READING, data.reading_dim()), graph.input(STATE, 2 * count));
+
+    let predicted =
+        code.skip_mlp(&model.forward).columns(0..model.architecture.latent_dim).skip_mlp(&model.decoder);
+    let [mean, std] = [&scale.mean, &scale.std].map(|all| graph.row(&all[..data.reading_dim()]));
+    let errors =
+        ((reading - mean) / std - predicted.columns(0..data.reading_dim())).columns(alarm.columns.clone());
+    let (errors, largest) = (errors.standardised(&alarm.errors), graph.row(&[Drift::LARGEST]));
+    let errors = errors.then("IsNaN", &[]).choose(largest, errors).at_most(largest).at_least(largest * -1.0);
+
+    let next_state = state + (graph.join(&[errors, errors * errors - 1.0]) - state) * Drift::RATE;
+    let spreads = (next_state.columns(count..2 * count) + 1.0).then("Relu", &[]).then("Sqrt", &[]) - 1.0;
+    let levels = graph.join(&[next_state.columns(0..count).then("Abs", &[]), spreads]);
+    let [level, _] = graph.apply("TopK", &[levels, graph.integers([1])], &[]);
+    let file =
+        graph.finish("drift", &[(level / alarm.threshold, DRIFT, 1), (next_state, NEXT_STATE, 2 * count)]);
+    let description = json!({
+        "inputs": [OBSERVATION, ACTION, NEXT_READING, STATE],
+        "outputs": [DRIFT, NEXT_STATE],
+        "state_size": 2 * count,
+        "threshold": 1.0,
+        "false_alarm_rate": alarm.false_alarm_rate,
+    });
+    (file, description)
+}
