@@ -66,12 +66,16 @@ def members(space: gym.Space[Any]) -> list[gym.Space[Any]]:
 def action_columns(space: gym.Space[Any]) -> list[tuple[float, float, bool]]:
     """Each column's least and greatest value, and whether it is a choice among the whole numbers between."""
     if isinstance(space, gym.spaces.Box):
-        return [(low, high, False) for low, high in np.stack([space.low.ravel(), space.high.ravel()], 1).tolist()]
+        return [
+            (low, high, False) for low, high in np.stack([space.low.ravel(), space.high.ravel()], 1).tolist()
+        ]
     if isinstance(space, gym.spaces.MultiBinary):
         return [(0, 1, True)] * gym.spaces.flatdim(space)
     if isinstance(space, gym.spaces.Discrete | gym.spaces.MultiDiscrete):
         counts = np.ravel(space.n if isinstance(space, gym.spaces.Discrete) else space.nvec)
-        return [(int(low), int(low + n - 1), True) for low, n in zip(np.ravel(space.start), counts, strict=True)]
+        return [
+            (int(low), int(low + n - 1), True) for low, n in zip(np.ravel(space.start), counts, strict=True)
+        ]
     if not members(space):
         raise SystemExit(f"actions must be numbers, not {space}")
     return [column for member in members(space) for column in action_columns(member)]
