@@ -9,7 +9,7 @@ mod rollout;
 mod termination;
 
 pub use costs::{CostWeights, Costs};
-pub use known::Known;
+pub use known::{Known, Steps};
 pub use replay::{Batch, Replay, Transition};
 pub use rewards::{RewardScaling, Rewards, default_discount};
 pub use rollout::{RolloutSettings, World};

@@ -12,7 +12,7 @@ mod trials;
 pub use envelope::{Excursion, Quantity};
 pub use play::{Court, Played};
 pub use training::JudgeSettings;
-pub use trials::Trials;
+pub use trials::{Trial, Trials};
 
 use crate::arrays::{Arrays, ArraysWriter, Matrix};
 use crate::data::{Dataset, Standardiser};
@@ -76,6 +76,23 @@ impl Judge {
     /// The members' mean standardised outcome, for observations and actions in the data's units.
     pub fn expected(&self, data: &Dataset, observations: &Matrix, actions: &Matrix) -> Matrix {
         mean_outcome(&self.predict(data, observations, actions))
+    }
+
+    /// One member's mean and deviation of each outcome, in the data's units.
+    pub fn outcome(
+        &self,
+        member: usize,
+        data: &Dataset,
+        observations: &Matrix,
+        actions: &Matrix,
+    ) -> [Matrix; 2] {
+        let scale = &self.about.outcomes;
+        let inputs = nn::tensor(&inputs(data, scale, observations, actions), &self.device);
+        let outcome = self.members[member].forward(inputs);
+        [
+            scale.undo(nn::matrix(outcome.mean)),
+            nn::matrix(nn::exp(outcome.log_std)).map(|col, x| x * scale.std[col]),
+        ]
     }
 
     /// What it gets wrong of logged steps' standardised outcomes.
@@ -159,7 +176,7 @@ fn outcomes(data: &Dataset, rows: &[usize]) -> Matrix {
 
 /// The steps that the judge trains on, and those with a successor that it is checked on. Logs too short
 /// to spare any are checked on what was trained on.
-fn split(data: &Dataset) -> (Vec<u32>, Vec<u32>) {
+pub fn split(data: &Dataset) -> (Vec<u32>, Vec<u32>) {
     let mut held_out = vec![false; data.logs.steps()];
     for part in data.parts().into_iter().skip(HOLD_OUT / 3).step_by(HOLD_OUT) {
         held_out[part].fill(true);
@@ -174,7 +191,7 @@ fn split(data: &Dataset) -> (Vec<u32>, Vec<u32>) {
 }
 
 /// At most `count` of `rows`, evenly spread.
-pub(super) fn spread(rows: &[u32], count: usize) -> Vec<usize> {
+pub fn spread(rows: &[u32], count: usize) -> Vec<usize> {
     let count = count.min(rows.len());
     (0..count).map(|i| rows[i * rows.len() / count] as usize).collect()
 }
