@@ -38,6 +38,8 @@ gelato_stages::settings! {
         candidate_of: Option<String> = None => run_only();
         /// With `false`, an inherited stage is removed.
         enabled: bool = true => run_only();
+        /// Whether it is left out unless a dataset [declares a plant](plants.md).
+        plants_only: bool = false => run_only();
     }
 }
 

@@ -32,8 +32,13 @@ pub fn stages(layers: &[&Layer]) -> Result<(Shared, Graph), Error> {
     let top =
         resolve(&FIELDS.iter().collect::<Vec<_>>(), &given, &Values::new(), "at the top level", &elsewhere)?;
     let settings = Top::from_values(&top.values);
-    let (stages, removed): (Vec<_>, Vec<_>) =
-        stage::declare(layers, &top.values)?.into_iter().partition(|stage| stage.wiring.enabled);
+    let declared = stage::declare(layers, &top.values)?;
+    let has_a_plant = declared
+        .iter()
+        .any(|stage| stage.wiring.enabled && (stage.kind.declares_a_plant)(&stage.settings.values));
+    let (stages, removed): (Vec<_>, Vec<_>) = declared
+        .into_iter()
+        .partition(|stage| stage.wiring.enabled && (has_a_plant || !stage.wiring.plants_only));
     let origins: Vec<_> =
         stages.iter().flat_map(|stage| (stage.kind.origins)(&stage.settings.values)).collect();
     let env = settings.env(&origins).map_err(|Problem { setting, error }| {

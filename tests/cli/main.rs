@@ -27,6 +27,7 @@ mod needs;
 mod outputs;
 mod pipeline_errors;
 mod planning;
+mod plants;
 mod python;
 mod releases;
 mod reports;

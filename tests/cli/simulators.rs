@@ -110,7 +110,10 @@ fn data_from_other_physics_is_flagged() {
 
 /// Runs on logs, with an environment of the user's own package and interpreter.
 fn in_own_env(id: &str, args: &[&str]) -> Run {
-    let project = Table::walk(30, 10).project();
+    run_in_own_env(&Table::walk(30, 10).project(), id, args)
+}
+
+fn run_in_own_env(project: &Project, id: &str, args: &[&str]) -> Run {
     let mut command =
         project.command(&["run", "p.toml", "--json", "--set", &format!("env=gym:own_envs:{id}")]);
     command.args(args).env("GELATO_PYTHON", &PYTHON.0).env("XDG_CACHE_HOME", project.path("home"));
@@ -139,11 +142,31 @@ fn a_worker_that_crashes_or_hangs_fails_the_stage_with_its_message() {
 }
 
 #[test]
-fn a_policy_for_a_discrete_environment_is_refused_before_anything_is_collected() {
+fn a_policy_learns_to_balance_the_pole_from_random_pushes() {
     let project = Project::new();
-    project
-        .extend("env = 'gym:CartPole-v1'\n[stages.dataset]\ncollect = [{ policy = 'random', steps = 500 }]");
-    project.attempt(&[]).expect(2, &["stage `policy`", "actions are discrete"]);
-    assert!(project.cached("entries").is_empty());
-    assert_eq!(project.run(&["--until", "embed"]).metric("embed", "dim"), 6.0);
+    project.extend(
+        "env = 'gym:CartPole-v1'\n[stages.dataset]\ncollect = [{ policy = 'random', steps = 4000 }]\n\
+         [stages.model]\nsteps = 2000\nlearning_rate = 0.01\n\
+         [stages.policy]\nsteps = 2000\nlearning_rate = 0.005\nrollout_every = 300\nlambda = 0.1",
+    );
+    let run = project.run(&[]);
+    // A code holds the four latent dimensions, and one for each push.
+    assert_eq!(run.metric("embed", "dim"), 6.0);
+    assert!(run.metric("eval", "mean_return") > 3.0 * run.metric("dataset", "mean_return"));
+}
+
+#[test]
+fn choices_and_amounts_reach_a_simulator_as_its_own_action_space() {
+    let logs = "dataset.collect=[{ policy = 'random', steps = 600 }]";
+    let sets = [
+        logs,
+        "model.steps=500",
+        "model.learning_rate=0.01",
+        "policy.steps=600",
+        "policy.learning_rate=0.01",
+    ];
+    let run =
+        run_in_own_env(&Project::new(), "Switchboard-v0", &sets.map(|setting| ["--set", setting]).concat())
+            .expect(0, &[]);
+    assert!(run.metric("eval", "mean_return") > 27.0, "{}", run.stage("eval"));
 }

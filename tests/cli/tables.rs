@@ -158,16 +158,14 @@ fn bounds_come_from_the_settings_else_the_logs_and_are_printed() {
 }
 
 #[test]
-fn discrete_actions_are_modelled_and_a_policy_refuses_them_before_any_work() {
+fn a_column_of_whole_numbers_from_zero_is_a_choice_unless_discrete_says_otherwise() {
     let rows = (0..300).map(|i| format!("{},{},1\n", f64::from(i % 17) / 4.0, i % 3));
     let project = table(&rows.fold("obs,action,reward\n".to_owned(), |text, row| text + &row), "");
-    project.attempt(&[]).expect(2, &["stage `policy`", "actions are discrete"]);
-    assert!(project.cached("entries").is_empty());
     // A code holds the four latent dimensions, and one for each choice.
-    assert_eq!(project.run(&["--until", "penalty"]).metric("embed", "dim"), 7.0);
+    assert_eq!(project.run(&[]).metric("embed", "dim"), 7.0);
     assert_eq!(
-        project.run(&[TRAIN, &["--set", "dataset.discrete=false"]].concat()).text("policy", "state"),
-        "ran"
+        project.run(&[TRAIN, &["--set", "dataset.discrete=false"]].concat()).metric("embed", "dim"),
+        5.0
     );
 }
 

@@ -59,6 +59,22 @@ class Line(gym.Env):
         return self.reset()[0], action[0], False, False, {}
 
 
+class Switchboard(Counter):
+    """Pays 1 for each of gear 2, a switch that is on, and a valve that is more than half open."""
+
+    action_space = gym.spaces.Dict(
+        gear=gym.spaces.Discrete(3, start=1),
+        switch=gym.spaces.MultiBinary(1),
+        valve=gym.spaces.Box(0, 1, (1,)),
+    )
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        pay = np.sum([action["gear"] == 2, action["switch"][0] == 1, action["valve"][0] > 0.5])
+        return self.np_random.normal(size=2), float(pay), False, False, {}
+
+
+gym.register("Switchboard-v0", Switchboard, max_episode_steps=10)
 gym.register("Line-v0", Line, max_episode_steps=10)
 gym.register("Tank-v0", Tank, max_episode_steps=10)
 gym.register("Counter-v0", Counter, max_episode_steps=10)

@@ -95,3 +95,31 @@ fn margin(excess: &Formula, data: &Dataset, model: Option<&dyn Dynamics>, device
     let misses = steps.iter().zip(logged).map(|(step, logged)| (logged - excess.on(step)) as f32);
     narrowest.max(TIMES * f64::from(stats::quantile(misses, COVERED).unwrap_or(0.0)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::arrays::Matrix;
+    use crate::data::goal::GoalText;
+    use crate::data::{ActionCoding, Bounds, ColumnNames, Logs};
+    use crate::model::NoChange;
+
+    #[test]
+    fn the_margin_follows_the_models_error_and_the_cost_rises_from_zero_there_to_one_at_the_limit() {
+        // `x` rises and falls by 1 in turn, which a model of no change misses.
+        let states = Matrix::new([0.0, 1.0].repeat(1000), 1);
+        let logs = Logs::episode(&states, Matrix::new(vec![0.0; 1999], 1), vec![0.0; 1999], false);
+        let data = Dataset::new(logs, ActionCoding::Box(Bounds::unit(1)), None).unwrap();
+        let names = ColumnNames { observations: vec!["x".into()], actions: vec!["a".into()] };
+        let text = GoalText { reward: None, limits: &["x <= 10".into()], derived: &Default::default() };
+        let goal = text.bind(&data, &names).unwrap();
+        let data = data.with_goal(goal, None).unwrap();
+
+        let weights = CostWeights { limits: 1.0, sums: 0.0 };
+        let costs = Costs::new(&data, Some(&NoChange), weights, &crate::testing::device());
+        assert!((costs.margins()[0] - 2.0).abs() < 1e-4);
+        for (x, cost) in [(0.0, 0.0), (8.0, 0.0), (10.0, 1.0), (14.0, 2.0), (1e9, 4.0)] {
+            assert!((costs.of(Step { now: &[0.0], action: &[0.0], next: &[x] }) - cost).abs() < 1e-3, "{x}");
+        }
+    }
+}

@@ -79,3 +79,23 @@ impl<'a> Known<'a> {
         self.observations = self.observations.select(alive.iter().copied());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::{ActionCoding, Bounds, Logs};
+
+    #[test]
+    fn a_disturbance_follows_the_logs_whatever_the_model_says_and_holds_past_their_end() {
+        let observations = Matrix::from_rows(2, [[0.0, 10.0], [1.0, 20.0], [2.0, 30.0], [3.0, 40.0]]);
+        let logs = Logs::episode(&observations, Matrix::new(vec![0.0; 3], 1), vec![0.0; 3], false);
+        let mut data = Dataset::new(logs, ActionCoding::Box(Bounds::unit(1)), None).unwrap();
+        data.about.exogenous = vec![1];
+        let mut known = Known::start(&data, &[1]);
+        for disturbance in [30.0, 40.0, 40.0] {
+            let predicted = data.about.standardiser.apply(Matrix::new(vec![7.0, -99.0], 2));
+            let next = known.advance(Matrix::new(vec![0.0], 1), predicted).next;
+            assert!((next.row(0)[0] - 7.0).abs() < 1e-5 && next.row(0)[1] == disturbance, "{next:?}");
+        }
+    }
+}

@@ -85,6 +85,11 @@ pub trait Kind {
         true
     }
 
+    /// Whether its data has limits, disturbances or derived observations.
+    fn declares_a_plant(_: &Self::Settings) -> bool {
+        false
+    }
+
     /// The environments that its data names.
     fn origins(_: &Self::Settings) -> Vec<Origin> {
         Vec::new()

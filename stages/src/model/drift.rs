@@ -98,7 +98,12 @@ mod tests {
     fn a_bias_or_more_noise_raises_the_alarm_and_one_bad_reading_does_not() {
         // A random walk, for which no change is the true model, with errors of 1.
         let (mut stream, mut position) = (Seed::new(0).stream("walk", 0), 0.0);
-        let walk: Vec<f32> = (0..=20_000).map(|_| (position += stream.normal(), position).1).collect();
+        let walk: Vec<f32> = (0..=20_000)
+            .map(|_| {
+                position += stream.normal();
+                position
+            })
+            .collect();
         let logs =
             Logs::episode(&Matrix::new(walk, 1), Matrix::new(vec![0.0; 20_000], 1), vec![0.0; 20_000], false);
         let data = Dataset::new(logs, ActionCoding::Box(Bounds::unit(1)), None).unwrap();

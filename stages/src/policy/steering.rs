@@ -156,7 +156,46 @@ mod tests {
     use super::*;
     use crate::arrays::stats;
     use crate::data::ActionCoding;
+    use crate::data::Bounds;
+    use crate::data::formula::Operator;
+    use crate::data::goal::{Formula, Place, Restriction};
     use crate::sampling::Seed;
+    use proptest::prelude::*;
+
+    /// The first action excludes the other two: an amount that stays within 5 of the observation, and a choice.
+    fn restricted() -> Steering {
+        let bounds = Bounds { low: vec![0.0; 3], high: vec![100.0, 40.0, 5.0] };
+        let coding = ActionCoding::Mixed { bounds, levels: vec![vec![], vec![], vec![0.0, 2.0, 5.0]] };
+        let edge = |by| {
+            Some(Formula::Call(
+                Operator::Add,
+                vec![Formula::Column(Place::Observation(0)), Formula::Number(by)],
+            ))
+        };
+        let controls = Controls {
+            restrictions: vec![Restriction { action: 1, low: edge(-5.0), high: edge(5.0) }],
+            exclusions: vec![[0, 1], [0, 2]],
+            ..Controls::free(&coding)
+        };
+        Steering::new(controls, Standardiser::identity(1))
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::cases(200))]
+
+        #[test]
+        fn actions_keep_the_limits_and_training_sees_the_same_ones(position in 0.0f32..40.0, seed: u64) {
+            let (steering, outputs) = (restricted(), Seed::new(seed).stream("outputs", 0).normals(1, 5));
+            let decided = steering.decide(&Matrix::new(vec![position], 1), &outputs, None, None);
+            let squashed = outputs.map(|_, x| (3.0 * x).tanh());
+            let raw = steering.raw(&decided, &squashed);
+            let [a, b, c] = raw.values().try_into().unwrap();
+            prop_assert!((b - position).abs() <= 5.0 && a * b == 0.0 && a * c == 0.0, "{raw:?}");
+            let seen = nn::values(steering.coded(&decided, nn::tensor(&squashed, &crate::testing::device())));
+            let expected = steering.controls.coding.unclipped(raw);
+            prop_assert!(seen.iter().zip(expected.values()).all(|(seen, own)| (seen - own).abs() < 1e-5));
+        }
+    }
 
     #[test]
     fn sampled_levels_follow_the_softmax_of_their_log_odds() {

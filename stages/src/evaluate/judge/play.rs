@@ -20,6 +20,10 @@ const DISAGREEMENT_ALLOWED: f32 = 3.0;
 const DISTANCE_ALLOWED: f32 = 1.5;
 /// Within this many standard deviations of a logged reading, an episode has never left the logs.
 const NEAR: f32 = 0.5;
+/// Where the user has declared the limits, an episode may lie this many times further still, for this many steps
+/// in a row. A quicker controller than the logged one passes through such states after each change of setpoint.
+const PASSING_DISTANCE: f32 = 3.0;
+const PASSING_STEPS: usize = 10;
 /// A column is a setting from outside, such as a setpoint, if it keeps its value on this share of the steps
 /// and the judge cannot foresee its changes.
 const MOSTLY_HELD: f64 = 0.8;
@@ -71,11 +75,13 @@ struct Lane<'a> {
     number: usize,
     trial: &'a Trial,
     observation: Vec<f32>,
+    /// The steps in a row for which it has lain too far from the logs.
+    away: usize,
 }
 
 impl<'a> Lane<'a> {
     fn start(number: usize, trial: &'a Trial, data: &Dataset) -> Self {
-        Self { number, trial, observation: data.logs.observations.row(trial.rows.start).to_vec() }
+        Self { number, trial, observation: data.logs.observations.row(trial.rows.start).to_vec(), away: 0 }
     }
 }
 
@@ -159,7 +165,9 @@ impl<'a> Court<'a> {
                     &mut tallies[lane.number],
                 );
                 steps += 1;
-                let trusted = disagreements[i] <= self.most_disagreement && distances[i] <= self.furthest;
+                lane.away = if distances[i] <= self.furthest { 0 } else { lane.away + 1 };
+                let trusted =
+                    disagreements[i] <= self.most_disagreement && self.is_near(distances[i], lane.away);
                 let ends = self.judge.about.learns_endings && own.ending[i] > 0.0;
                 let goes_on = trusted && !ends && t + 1 < lane.trial.steps;
                 let noise = goes_on.then(|| self.noise.row(stream.below(self.noise.rows())));
@@ -201,6 +209,12 @@ impl<'a> Court<'a> {
                 .collect(),
             stopped: stats::mean(stopped),
         }
+    }
+
+    /// Whether an episode is near enough to the logs, after `away` steps in a row beyond the usual distance.
+    fn is_near(&self, distance: f32, away: usize) -> bool {
+        let is_passing = away <= PASSING_STEPS && distance <= PASSING_DISTANCE * self.furthest;
+        away == 0 || (is_passing && !self.data.goal.limits.is_empty())
     }
 
     /// That of the goal's formula, or else that in a member's standardised outcome.

@@ -1,7 +1,8 @@
 //! The judge, on a linear plant whose returns have a closed form.
 
 use super::*;
-use crate::data::{ActionCoding, Bounds, Logs};
+use crate::data::goal::GoalText;
+use crate::data::{ActionCoding, Bounds, ColumnNames, Logs};
 use crate::evaluate::{Doubt, Entrant, Ladder, Verdict, find_hidden_state};
 use crate::nn::{Dense, Silent};
 use crate::policy::{Actor, Policy};
@@ -104,4 +105,25 @@ fn a_disturbance_is_replayed_where_it_is_logged_and_found_where_it_is_not() {
     let data = plant(0.7, false);
     let found = find_hidden_state(&judge(&data), &data).unwrap();
     assert!(found.column != Some(1) && found.effect_change > 0.5, "{found:?}");
+}
+
+#[test]
+fn a_candidate_that_breaks_a_limit_more_often_than_the_logs_is_not_chosen() {
+    let data = plant(0.0, true);
+    let judge = judge(&data);
+    let names = ColumnNames { observations: vec!["x".into(), "d".into()], actions: vec!["a".into()] };
+    let text = GoalText { reward: None, limits: &["x <= 0.25".into()], derived: &Default::default() };
+    let goal = text.bind(&data, &names).unwrap();
+    let data = data.with_goal(goal, None).unwrap();
+    let court = Court::new(&judge, &data, Trials::of(&data, 32, None), Seed::new(0));
+    let entrant = |(name, action)| Entrant {
+        name,
+        played: court.play(&constant(action, &data), false),
+        dropped: false,
+    };
+    let entrants = [("clone", 0.0), ("under", 0.15), ("over", 0.35)].map(entrant);
+    let ladder = Ladder::decide(&entrants, 0, &entrants[0].played, &court.trials, None, 0);
+    assert_eq!((&ladder.chosen[..], ladder.candidates[2].doubt), ("under", Some(Doubt::BreaksALimit)));
+    // `x` is 0.35 (1 − 0.8ᵗ), which passes 0.25 on the sixth of fifty steps.
+    assert!((ladder.candidates[2].limits[0].violation_rate - 0.9).abs() < 0.02);
 }

@@ -14,6 +14,10 @@ impl Settings {
         self.limits.as_ref().map_or(&[], |limits| &limits.0)
     }
 
+    pub fn declares_a_plant(&self) -> bool {
+        self.limits.is_some() || !self.derived.is_empty() || self.columns.exogenous.is_some()
+    }
+
     /// Refuses formulas that cannot be read.
     pub fn check_goal(&self) -> Result<(), Problem> {
         let limits = self.limits().iter().map(|text| ("limits", text));
@@ -27,9 +31,7 @@ impl Settings {
     fn reward_to_compute(&self) -> Option<Expression<String>> {
         let formula = Expression::parse(self.reward.as_ref()?).ok()?;
         let looks_back = formula.mentions().iter().any(|mention| matches!(mention, Expression::Previous(_)));
-        let is_a_plant =
-            self.limits.is_some() || !self.derived.is_empty() || self.columns.exogenous.is_some();
-        self.compute_reward.unwrap_or(is_a_plant || looks_back).then_some(formula)
+        self.compute_reward.unwrap_or(self.declares_a_plant() || looks_back).then_some(formula)
     }
 
     /// The first column in a formula whose value a rollout does not have.

@@ -81,6 +81,10 @@ impl Kind for Stage {
         false
     }
 
+    fn declares_a_plant(settings: &Settings) -> bool {
+        settings.declares_a_plant()
+    }
+
     fn origins(settings: &Settings) -> Vec<Origin> {
         settings.sources().iter().filter_map(Source::origin).collect()
     }
