@@ -22,6 +22,8 @@ pub struct Loaded {
     pub names: Option<ColumnNames>,
     /// The usual interval in a table's time column.
     pub time_step: Option<f64>,
+    /// The seconds in one unit of that column, where that is known.
+    pub time_unit: Option<f64>,
     pub unused_columns: Vec<String>,
     pub missing_cells: usize,
     /// The step that each row of the file became, unless that is simply the step of the same number.
@@ -46,6 +48,7 @@ impl Loaded {
             notes: Vec::new(),
             names: None,
             time_step: None,
+            time_unit: None,
             unused_columns: Vec::new(),
             missing_cells: 0,
             step_of_row: None,

@@ -36,6 +36,9 @@ pub struct Schema {
     pub named: bool,
     /// The usual interval between rows: in seconds, or in the units of a time column of plain numbers.
     pub time_step: Option<f64>,
+    /// The seconds in one unit of `time_step`, where the time column shows that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_unit: Option<f64>,
 }
 
 impl Schema {
@@ -75,7 +78,7 @@ impl Schema {
             columns.push(column(derived.name.clone(), Role::Derived, &logged, col));
         }
         columns.push(column("reward".to_owned(), Role::Reward, &data.logs.reward_bounds(), 0));
-        Self { columns, named, time_step }
+        Self { columns, named, time_step, time_unit: None }
     }
 
     /// The schema in a dataset's metrics. Those of the first release hold only the names.

@@ -26,6 +26,8 @@ pub struct Rows {
     pub written_times: Vec<f64>,
     /// The interval of the grid that they are on. They then have no `times`.
     pub time_step: Option<f64>,
+    /// The seconds in one unit of that interval, where that is known.
+    pub time_unit: Option<f64>,
     /// Whether each meets `where`, if that is given.
     pub kept: Option<Vec<bool>>,
     /// Whether each meets `baseline`, if that is given.
@@ -58,6 +60,7 @@ impl Rows {
             labels: None,
             written_times: Vec::new(),
             time_step: None,
+            time_unit: None,
             kept: None,
             baseline: None,
         }

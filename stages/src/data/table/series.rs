@@ -86,10 +86,12 @@ pub(super) fn assemble(
     };
     let [observations, actions] = [&mapping.obs, &mapping.action]
         .map(|columns| columns.iter().map(|&col| names[col].clone()).collect());
+    let time_unit = mapping.time.zip(rows.times.as_ref()).and_then(|(col, times)| times.unit(&names[col]));
     Ok(Loaded {
         notes: series.notes,
         names: Some(ColumnNames { observations, actions }),
         time_step: series.time_step,
+        time_unit: time_unit.or(rows.time_unit),
         unused_columns,
         missing_cells,
         step_of_row: Some(step_of_row),

@@ -157,7 +157,9 @@ fn join(mut parts: Vec<(String, Loaded)>, origin: String, read_from: Vec<Part>) 
         {
             all.notes.push(format!("`{first}` has a time step of {own}, but `{name}` has one of {other}"));
         }
-        all.time_step = all.time_step.or(part.time_step);
+        if all.time_step.is_none() {
+            (all.time_step, all.time_unit) = (part.time_step, part.time_unit);
+        }
         all.missing_cells += part.missing_cells;
         if let Some(lines) = part.lines {
             all.lines.get_or_insert_default().add(lines);

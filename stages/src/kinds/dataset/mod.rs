@@ -150,6 +150,7 @@ impl Kind for Stage {
             notes,
             names,
             time_step,
+            time_unit,
             unused_columns,
             missing_cells,
             lines,
@@ -211,7 +212,7 @@ impl Kind for Stage {
         let dataset =
             settings.apply_goal(dataset, (&all_names, &unused_columns), baseline, context.monitor)?;
         // It lies beside the files, so that names alone never make later stages run again.
-        let schema = Schema::new(&dataset, names, time_step);
+        let schema = Schema { time_unit, ..Schema::new(&dataset, names, time_step) };
 
         let logs = &dataset.logs;
         let mut metrics = metrics(json!({

@@ -23,6 +23,20 @@ pub struct Interval {
     has_unit: bool,
 }
 
+impl Times {
+    /// The seconds in one unit of the column `name`, where its cells or its name show that.
+    pub fn unit(&self, name: &str) -> Option<f64> {
+        if self.origin != Origin::Number {
+            return Some(1.0);
+        }
+        let lowered = name.to_lowercase();
+        let words: Vec<&str> = lowered.split(|c: char| !c.is_alphanumeric()).collect();
+        let named = UNITS.iter().find(|(own, _)| own.iter().any(|word| words.contains(word)));
+        let since_1970 = |unit: &f64| self.seconds.iter().all(|time| EPOCH.contains(&(time * unit)));
+        named.map(|(_, unit)| *unit).or_else(|| [1.0, 1e-3].into_iter().find(since_1970))
+    }
+}
+
 impl Interval {
     pub fn parse(text: &str) -> Result<Self, Hinted> {
         let text = text.trim();
@@ -39,15 +53,10 @@ impl Interval {
 
     /// Its size in the units of `times`, which are of the column `name`.
     pub fn in_units_of(&self, times: &Times, name: &str) -> Result<f64, Hinted> {
-        if !self.has_unit || times.origin != Origin::Number {
+        if !self.has_unit {
             return Ok(self.size);
         }
-        let lowered = name.to_lowercase();
-        let words: Vec<&str> = lowered.split(|c: char| !c.is_alphanumeric()).collect();
-        let named = UNITS.iter().find(|(own, _)| own.iter().any(|word| words.contains(word)));
-        let since_1970 = |unit: &f64| times.seconds.iter().all(|time| EPOCH.contains(&(time * unit)));
-        let unit = named.map(|(_, unit)| *unit).or_else(|| [1.0, 1e-3].into_iter().find(since_1970));
-        unit.map(|unit| self.size / unit).ok_or_else(|| {
+        times.unit(name).map(|unit| self.size / unit).ok_or_else(|| {
             hinted(
                 format!("`resample` is `{}`, but `{name}` holds plain numbers of no known unit", self.text),
                 format!(

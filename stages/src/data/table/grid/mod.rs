@@ -90,6 +90,7 @@ pub fn resample(
         )
     );
     grid.time_step = Some(size);
+    grid.time_unit = times.unit(name);
     if options.ignore_rewards {
         // On the file's own clock, which summer time may have moved.
         let label = |&(point, row): &(f64, usize)| {
