@@ -185,7 +185,7 @@ impl Session {
     }
 
     /// A job and all that it read, each by its role, with their bytes checked. `purpose` ends a message.
-    fn results(
+    pub(crate) fn results(
         &self,
         pipeline: &Pipeline,
         job: usize,
@@ -224,7 +224,7 @@ fn candidates(job: &Job) -> impl Iterator<Item = usize> {
     job.inputs.iter().filter(|(slot, _)| CANDIDATES.owns(slot)).map(|(_, &input)| input)
 }
 
-fn find_candidate(job: &Job, jobs: &[Job], name: &str) -> Result<usize, Error> {
+pub(crate) fn find_candidate(job: &Job, jobs: &[Job], name: &str) -> Result<usize, Error> {
     candidate_job(job, name).ok_or_else(|| {
         let missing = Error::invalid(format!("stage `{}` has no candidate `{name}`", job.name));
         match candidates(job).next() {

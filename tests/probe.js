@@ -6,6 +6,8 @@ addEventListener("load", () => {
     table: all("#results tr").map((row) => [...row.cells].map((cell) => cell.textContent)),
     pictures: all("img").map((picture) => picture.naturalWidth),
     charts: all("body > .figures svg").filter((chart) => chart.getBoundingClientRect().height > 100).length,
+    reviewCharts: all("#review svg").filter((chart) => chart.getBoundingClientRect().height > 100).length,
+    reviewNames: [...new Set(all("#review code").map((name) => name.textContent))],
     scripts: document.scripts.length,
     fetched: performance.getEntriesByType("resource").length,
     deadLinks: all("a").filter((link) => !document.getElementById(link.hash.slice(1))).length,

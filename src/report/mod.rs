@@ -6,14 +6,16 @@ mod findings;
 mod formats;
 mod ladder;
 mod page;
+mod review;
 mod statistics;
 mod table;
 
 pub use formats::Statistic;
 
 use crate::plan::{Planner, Purpose, outdated_note, refresh};
-use crate::{Error, Pipeline, Session};
+use crate::{Error, Pipeline, ReviewOptions, Session};
 use findings::Study;
+use review::Opening;
 use table::Table;
 
 /// What a report is written as.
@@ -70,6 +72,16 @@ impl Report {
 impl Session {
     /// Sums up whatever results of these pipelines the cache holds or remembers.
     pub fn report(&self, pipelines: &[Pipeline], options: &ReportOptions) -> Result<Report, Error> {
+        self.report_with(pipelines, options, &ReviewOptions::default())
+    }
+
+    /// The same, saying which policy the page's [review](Self::review) is of.
+    pub fn report_with(
+        &self,
+        pipelines: &[Pipeline],
+        options: &ReportOptions,
+        review: &ReviewOptions,
+    ) -> Result<Report, Error> {
         let store = self.read_only()?;
         let mut studies = Vec::new();
         for pipeline in pipelines {
@@ -91,16 +103,23 @@ impl Session {
         let findings = findings::findings(&studies, stage)?;
         let metric = findings::metric(&findings, metric)?;
         let table = &self.threads.install(|| Table::new(&findings, metric, rows, columns))?;
+        let opening = match options.format {
+            ReportFormat::Html => Opening::new(self, &studies, review)?,
+            _ => Opening::Nothing,
+        };
         let contents = match options.format {
             ReportFormat::Text => formats::text(table, options.statistic),
             ReportFormat::Csv => formats::csv(table)?,
             ReportFormat::Markdown => formats::markdown(table, options.statistic),
             ReportFormat::Latex => formats::latex(table, options.statistic),
             ReportFormat::Json => formats::json(table),
-            ReportFormat::Html => page::page(&studies, table, options.statistic, &store)?,
+            ReportFormat::Html => page::page(&studies, &opening, table, options.statistic, &store)?,
         };
-        let notes =
+        let mut notes: Vec<String> =
             studies.iter().filter_map(|study| outdated_note(&study.pipeline.jobs, &study.plan)).collect();
+        if let Opening::Note(note) = opening {
+            notes.push(note);
+        }
         Ok(Report { contents, notes })
     }
 }

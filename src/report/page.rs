@@ -5,6 +5,7 @@ use super::diagram::diagram;
 use super::findings::Study;
 use super::formats::{Grid, Statistic};
 use super::ladder::ladders;
+use super::review::Opening;
 use super::table::Table;
 use crate::pipeline::Job;
 use crate::time::duration;
@@ -18,7 +19,13 @@ use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use serde_json::json;
 
-pub fn page(studies: &[Study], table: &Table, statistic: Statistic, store: &Store) -> Result<String> {
+pub fn page(
+    studies: &[Study],
+    opening: &Opening,
+    table: &Table,
+    statistic: Statistic,
+    store: &Store,
+) -> Result<String> {
     let (stages, title) = (charts::finished(studies), studies.iter().map(|study| &study.file).join(", "));
     let (total, waiting) =
         studies.iter().flat_map(Study::stages).fold((0, 0), |(total, waiting), (_, outcome)| {
@@ -38,6 +45,7 @@ pub fn page(studies: &[Study], table: &Table, statistic: Statistic, store: &Stor
             body {
                 h1 { (title) }
                 @if waiting > 0 { p.warning { (waiting) " of " (total) " stages have not finished. Their results are left out." } }
+                (opening.markup()?)
                 h2 { "Results" }
                 (grid(Grid::new(table, statistic)))
                 (section("The ladder", ladders(studies)))

@@ -1,6 +1,6 @@
 //! The stage kinds of gelato, and the method under them.
 //!
-//! Imports point one way: `export` and `score` → `kinds` → `learn` and `figures` → `evaluate` → `imagine`
+//! Imports point one way: `export`, `review` and `score` → `kinds` → `learn` and `figures` → `evaluate` → `imagine`
 //! → `policy`, `geometry` and `envs` → `model` → `data` → `nn` and `sampling` → `arrays`, `settings` and `memory` → `error`.
 
 pub mod arrays;
@@ -18,6 +18,7 @@ pub mod memory;
 pub mod model;
 pub mod nn;
 pub mod policy;
+pub mod review;
 pub mod sampling;
 pub mod score;
 pub mod settings;

@@ -31,6 +31,7 @@ mod plants;
 mod python;
 mod releases;
 mod reports;
+mod review;
 mod revisions;
 mod rows;
 mod sampling;

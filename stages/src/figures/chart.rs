@@ -24,11 +24,16 @@ pub struct Chart {
     pub series: Vec<Series>,
 }
 
-fn span(values: impl Iterator<Item = f64>, margin: f64) -> std::ops::Range<f64> {
+pub(super) fn span(values: impl Iterator<Item = f64>, margin: f64) -> std::ops::Range<f64> {
     let (low, high) = values.fold((f64::MAX, f64::MIN), |(low, high), x| (low.min(x), high.max(x)));
     let margin =
         if high - low > 1e-9 * high.abs() { margin * (high - low) } else { 0.05 * high.abs().max(1.0) };
     low - margin..high + margin
+}
+
+/// A number on an axis.
+pub(super) fn tick(x: &f64) -> String {
+    if x.abs() < 1e7 { format!("{}", (x * 1e6).round() / 1e6 + 0.0) } else { format!("{x:.1e}") }
 }
 
 impl Chart {
@@ -54,9 +59,6 @@ impl Chart {
             .x_label_area_size(40)
             .y_label_area_size(64)
             .build_cartesian_2d(xs, ys)?;
-        let short = |x: &f64| {
-            if x.abs() < 1e7 { format!("{}", (x * 1e6).round() / 1e6 + 0.0) } else { format!("{x:.1e}") }
-        };
         let mut mesh = chart.configure_mesh();
         mesh.x_labels(6)
             .y_labels(6)
@@ -65,8 +67,8 @@ impl Chart {
             .label_style((FONT, 15));
         mesh.x_desc(&self.x_label)
             .y_desc(&self.y_label)
-            .x_label_formatter(&short)
-            .y_label_formatter(&short)
+            .x_label_formatter(&tick)
+            .y_label_formatter(&tick)
             .draw()?;
         for (series, colour) in self.series.iter().zip(PALETTE.into_iter().cycle()) {
             let [_, red, green, blue] = colour.to_be_bytes();

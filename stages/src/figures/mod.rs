@@ -4,10 +4,12 @@ mod atlas;
 mod chart;
 mod novelty;
 mod plot;
+mod sketch;
 
 pub use atlas::{Atlas, atlas};
 pub use chart::{Chart, Series};
 pub use novelty::{Novelty, novelty};
+pub use sketch::{Layer, Shape, Sketch};
 
 /// PNG files, by name.
 pub struct Pictures(pub Vec<(String, Vec<u8>)>);

@@ -2,7 +2,7 @@
 
 use crate::arguments::{DEFAULT_FILE, Overrides};
 use anyhow::Result;
-use gelato::{Error, ReportFormat, ReportOptions};
+use gelato::{Error, ReportFormat, ReportOptions, ReviewOptions};
 use itertools::Itertools;
 use std::io::Write;
 use std::path::PathBuf;
@@ -48,6 +48,9 @@ pub struct Report {
     /// What a cell shows where there are columns
     #[arg(long, value_enum, default_value = "mean", ignore_case = true)]
     statistic: Statistic,
+    /// The candidate that the page reviews, in place of the chosen one
+    #[arg(long, value_name = "NAME")]
+    candidate: Option<String>,
     /// [default: as the extension of --out says, else text]
     #[arg(long, value_enum, ignore_case = true)]
     format: Option<Format>,
@@ -85,13 +88,18 @@ impl Report {
             Some(Format::Json) => ReportFormat::Json,
             Some(Format::Html) => ReportFormat::Html,
         };
+        if self.candidate.is_some() && !matches!(format, ReportFormat::Html) {
+            let error = Error::invalid("`--candidate` is for the review, which only the HTML page has");
+            return Err(error.hint("add `--out review.html`").into());
+        }
         let statistic = match self.statistic {
             Statistic::Mean => gelato::Statistic::Mean,
             Statistic::Iqm => gelato::Statistic::Iqm,
         };
         let options =
             ReportOptions { rows: self.rows, columns: self.columns, metric: self.metric, statistic, format };
-        let report = session.report(&pipelines, &options)?;
+        let review = ReviewOptions { candidate: self.candidate, stage: None };
+        let report = session.report_with(&pipelines, &options, &review)?;
         crate::console::notes(&report.notes);
         let Some(path) =
             self.out.filter(|path| !["-", "/dev/stdout"].iter().any(|name| path.as_os_str() == *name))
