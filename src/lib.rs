@@ -23,6 +23,7 @@
 
 #![warn(missing_docs)]
 
+mod check;
 mod error;
 mod event;
 mod execute;
@@ -39,9 +40,13 @@ pub mod time;
 mod upkeep;
 mod verdict;
 
+pub use check::{Check, DatasetCheck};
 pub use error::{Error, ErrorKind, Place};
 pub use event::Event;
 pub use execute::{Executor, RunOptions};
+pub use gelato_stages::diagnose::{
+    Advice, DeadTime, Diagnosis, Excitation, Exogenous, Memory, Sign, StepTest, Variation,
+};
 pub use gelato_stages::geometry::Score;
 pub use gelato_stages::kinds::Work;
 pub use gelato_stages::review::Review;

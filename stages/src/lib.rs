@@ -1,10 +1,12 @@
 //! The stage kinds of gelato, and the method under them.
 //!
-//! Imports point one way: `export`, `review` and `score` → `kinds` → `learn` and `figures` → `evaluate` → `imagine`
-//! → `policy`, `geometry` and `envs` → `model` → `data` → `nn` and `sampling` → `arrays`, `settings` and `memory` → `error`.
+//! Imports point one way: `export`, `review` and `score` → `kinds` → `learn` and `figures` → `evaluate` →
+//! `imagine` → `policy`, `geometry`, `diagnose` and `envs` → `model` → `data` → `nn` and `sampling` →
+//! `arrays`, `settings` and `memory` → `error`.
 
 pub mod arrays;
 pub mod data;
+pub mod diagnose;
 pub mod envs;
 pub mod error;
 pub mod evaluate;

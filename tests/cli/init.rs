@@ -1,5 +1,6 @@
 //! What `gelato init --data` guesses, and that what it writes runs.
 
+use crate::check::Heater;
 use crate::historians::{Writer, lines, temp, valve};
 use crate::support::{Project, Run, assert_has, test_data};
 use serde_json::{Value, json};
@@ -129,11 +130,85 @@ fn blanks_odd_words_and_an_action_logged_on_change_are_allowed_for() {
 fn what_would_not_run_says_what_is_left_to_decide() {
     let ambiguous =
         lines("day,temp,valve", 9, |row| format!("01/0{}/2024,{},{}", row + 1, temp(row), valve(row)));
-    let switch = lines("temp,valve", 30, |row| format!("{},{}", temp(row), row % 2));
-    for (log, cure) in [(ambiguous, "`time_format`"), (switch, "`discrete = false`")] {
-        let (project, run) = init(&log, NAMED);
+    let plain = lines("temp,valve", 30, |row| format!("{},{}", temp(row), valve(row)));
+    for (log, flags, cure) in [
+        (&ambiguous, &[][..], "`time_format`"),
+        (&plain, &["--exogenous", "wind"], "there is no column `wind`"),
+        (&plain, &["--obs", "temp", "--exogenous", "temp"], "every observation is exogenous"),
+    ] {
+        let (project, run) = init(log, &[NAMED, flags].concat());
         assert_has(&project.read("gelato.toml"), &["# Left to decide", cure]);
         assert_has(&run.stdout, &["settle what it leaves to decide"]);
+    }
+}
+
+#[test]
+fn a_switch_is_a_discrete_action_and_leaves_nothing_to_decide() {
+    let (project, run) = init(&lines("temp,valve", 30, |row| format!("{},{}", temp(row), row % 2)), NAMED);
+    assert_eq!(run.stdout, "wrote gelato.toml; run it with `gelato run`\n");
+    assert_eq!(loaded(&project)["discrete"], true);
+}
+
+/// The names of the columns that a dataset takes as exogenous.
+fn exogenous(metrics: &Value) -> Vec<&str> {
+    let columns = metrics["schema"]["columns"].as_array().unwrap().iter();
+    columns
+        .filter(|column| column["exogenous"] == true)
+        .map(|column| column["name"].as_str().unwrap())
+        .collect()
+}
+
+fn accept_suggestions(project: &Project, settings: &[&str]) {
+    let uncomment =
+        |text: String, name: &&str| text.replace(&format!("\n# {name} = "), &format!("\n{name} = "));
+    project.write("gelato.toml", settings.iter().fold(project.read("gelato.toml"), uncomment));
+}
+
+#[test]
+fn exogenous_columns_limits_and_a_baseline_are_suggested_and_run_once_uncommented() {
+    let flags = ["--action", "Valve (%)", "--reward", "-abs(next(temp) - target)"];
+    let (project, run) = init(&Heater::default().log(), &flags);
+    assert_has(&run.stderr, &["if no action moves `target`, `draught`", "(the controller's mode): `manual`"]);
+    let before = loaded(&project);
+    assert!(exogenous(&before).is_empty() && before["limits"].is_null() && before["baseline"].is_null());
+
+    accept_suggestions(&project, &["columns.exogenous", "limits", "baseline"]);
+    assert_has(&project.read("gelato.toml"), &["\nbaseline = \"manual == 0\"", "\"abs(`Valve (%)` - prev("]);
+    let after = loaded(&project);
+    assert_eq!(exogenous(&after), ["target", "draught"]);
+    assert_eq!(after["limits"].as_array().unwrap().len(), 2);
+    assert!(after["baseline"]["steps"].as_u64() < after["steps"].as_u64());
+}
+
+#[test]
+fn exogenous_columns_are_given_by_a_flag_and_their_blanks_are_allowed_for() {
+    let log = lines("wind,temp,valve", 100, |row| {
+        let wind = if row == 50 { String::new() } else { temp(row + 9).to_string() };
+        format!("{wind},{},{}", temp(row), valve(row))
+    });
+    let metrics = loaded(&init(&log, &[NAMED, &["--exogenous", "wind"]].concat()).0);
+    assert_eq!((exogenous(&metrics), &metrics["episodes"]), (vec!["wind"], &json!(2)));
+    assert_eq!(metrics["obs_columns"], json!(["temp", "wind"]));
+}
+
+#[test]
+fn the_disturbances_of_real_plants_are_suggested() {
+    let Some(data) = test_data() else { return };
+    for (file, action, disturbances) in [
+        ("AHU7.csv", "Clg Vlv Cmd (%)", &["Eff SAT Sp (°F)", "OAT (°F)"][..]),
+        ("AHU7.csv", "Prht Vlv Cmd (%),Clg Vlv Cmd (%),OA Damper Cmd (%)", &["Eff SAT Sp (°F)", "OAT (°F)"]),
+        (
+            "boiler.csv",
+            "Boiler1_FireRate_value,Boiler2_FireRate_value",
+            &["Boiler_BypassValve_value_f", "Boiler_Flow_value_gpm", "Boiler_P1A_Status_value"],
+        ),
+    ] {
+        let (project, path) = (Project::new(), data.join("plants").join(file));
+        project
+            .gelato(&["init", "--data", path.to_str().unwrap(), "--action", action, "--reward", "0"])
+            .expect(0, &[]);
+        accept_suggestions(&project, &["columns.exogenous", "limits"]);
+        assert_eq!(exogenous(&loaded(&project)), disturbances);
     }
 }
 

@@ -3,6 +3,7 @@
 mod auto;
 mod baselines;
 mod cache;
+mod check;
 mod columns;
 mod commands;
 mod crashes;

@@ -7,6 +7,7 @@ use crate::tables::{PLANT, load, table};
 use gelato_stages::data::read::{self, Options};
 use gelato_stages::data::table::{Columns, Missing, TableOptions};
 use gelato_stages::data::{Loaded, Logs};
+use gelato_stages::error::Hinted;
 use serde_json::json;
 
 /// The settings that read `temp` and `valve`, with no reward.
@@ -180,6 +181,24 @@ fn a_column_of_numbers_takes_a_unit_from_its_name() {
     let mut options = TableOptions { resample: some("0.5h"), ..plant() };
     options.columns.time = some("Time (min)");
     assert_eq!(read_table(&log, options).logs.observations.values(), [0.0, 30.0]);
+}
+
+#[test]
+fn a_spreadsheets_days_are_offered_an_interval_in_days_which_reads_them_as_dates_are() {
+    let log = |time: &dyn Fn(usize) -> String| {
+        lines("time,temp,valve", 60, |row| format!("{},{},{}", time(row), temp(row), valve(row)))
+    };
+    let serial = log(&|row| format!("{:.10}", 45_413.0 + row as f64 / 1440.0));
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, &serial).unwrap();
+    let options = Options { table: TableOptions { resample: some("5min"), ..plant() }, ..Options::default() };
+    let hint = Hinted::from(read::read(file.path(), &options).err().unwrap()).hint.unwrap();
+    assert_has(&hint, &["a spreadsheet's days"]);
+
+    let offered = on_a_grid(&serial, hint.split('"').nth(1).unwrap());
+    let dated = on_a_grid(&log(&|row| clock(60 * row)), "5min");
+    assert_eq!(offered.observations, dated.observations);
+    assert!(offered.actions.values().iter().zip(dated.actions.values()).all(|(a, b)| (a - b).abs() < 1e-3));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The commands.
 
-use crate::commands::{cache, export, graph, init, job, report, run, score, status};
+use crate::commands::{cache, check, export, graph, init, job, report, run, score, status};
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use std::io::Write;
@@ -28,6 +28,8 @@ pub enum Command {
     Export(export::Export),
     /// Print how far each row of other data lies from the pipeline's, as CSV
     Score(score::Score),
+    /// Say what the logs can tell about the plant, before any training
+    Check(check::Check),
     /// Write a pipeline file to start from
     Init(init::Init),
     /// Print the reference of all settings, as Markdown
@@ -49,6 +51,7 @@ impl Command {
             Self::Graph(graph) => graph.execute(),
             Self::Export(export) => export.execute(),
             Self::Score(score) => score.execute(),
+            Self::Check(check) => check.execute(),
             Self::Init(init) => init.execute(),
             Self::Settings => Ok(std::io::stdout().write_all(gelato::settings_reference().as_bytes())?),
             Self::Report(report) => report.execute(),

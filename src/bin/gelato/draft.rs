@@ -1,20 +1,31 @@
 //! The pipeline that `gelato init --data` writes: its guesses at the settings, and comments that show them.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use gelato_stages::data::goal::find_name;
 use gelato_stages::data::read::{self, Options};
-use gelato_stages::data::table::{Missing, Survey, TableOptions};
-use gelato_stages::data::{Spec, listed};
+use gelato_stages::data::table::{Columns, Expression, Missing, Survey, TableOptions};
+use gelato_stages::data::{Bounds, ColumnNames, Loaded, Logs, listed};
+use gelato_stages::diagnose::{find_exogenous, plainly};
 use gelato_stages::error::Hinted;
+use itertools::Itertools;
 use std::path::Path;
 
 /// A comment names this many columns, and counts the rest.
 const NAMED: usize = 12;
+/// An action with more values than this is an amount, whose rate can be limited.
+const FEW_LEVELS: usize = 10;
+
+/// What [`Draft::to_fill_in`] may hold.
+pub const ACTION: &str = "`columns.action`";
+pub const REWARD: &str = "`reward`";
 
 #[derive(Default)]
 pub struct Draft {
     lines: Vec<String>,
     /// What was guessed or left out, each as a line.
     pub guesses: Vec<String>,
+    /// What its comments suggest for these logs, each as a line.
+    pub suggestions: Vec<String>,
     /// The settings that only the user can fill in.
     pub to_fill_in: Vec<&'static str>,
     /// Why it would not run even so.
@@ -41,9 +52,7 @@ impl Draft {
         if let Some(path) = first {
             match read::survey(path, given)? {
                 Some(survey) => draft.describe_table(path, survey)?,
-                None => {
-                    read::peek(path, &Options::default()).iter().for_each(|spec| draft.check_actions(spec))
-                }
+                None => draft.set_exogenous(given)?,
             }
         }
         draft.comment("If one observation does not show the whole state, stack some of the past onto it:");
@@ -58,8 +67,14 @@ impl Draft {
         self.lines.join("\n") + "\n"
     }
 
-    fn set(&mut self, name: &str, value: impl serde::Serialize) -> Result<()> {
+    pub fn set(&mut self, name: &str, value: impl serde::Serialize) -> Result<()> {
         self.lines.push(format!("{name} = {}", toml::Value::try_from(value)?));
+        Ok(())
+    }
+
+    /// A setting that takes effect once its `#` is removed.
+    fn suggest(&mut self, name: &str, value: impl serde::Serialize) -> Result<()> {
+        self.comment(&format!("{name} = {}", toml::Value::try_from(value)?));
         Ok(())
     }
 
@@ -71,7 +86,7 @@ impl Draft {
     fn describe_table(
         &mut self,
         path: &Path,
-        Survey { mut options, guesses, left_out }: Survey,
+        Survey { mut options, guesses, left_out, mode }: Survey,
     ) -> Result<()> {
         self.guesses = guesses;
         let left_out = left_out
@@ -80,20 +95,27 @@ impl Draft {
         self.guesses.extend(left_out);
         self.guesses.clone().iter().for_each(|guess| self.comment(guess));
         if options.columns.action.is_none() {
-            self.to_fill_in.push("`columns.action`");
+            self.to_fill_in.push(ACTION);
             self.comment("Move the columns that the policy should set from `obs` to `action`.");
         }
         options.columns.action.get_or_insert_default();
-        self.set("columns", &options.columns)?;
+        self.set_columns(&options.columns)?;
+        let trial = (!self.to_fill_in.contains(&ACTION)).then(|| try_out(path, &options));
+        let loaded = trial.as_ref().and_then(|trial| trial.as_ref().ok());
+        let read = loaded.and_then(|loaded| Some((&loaded.logs, loaded.names.as_ref()?)));
+        let exogenous = self.suggest_exogenous(&options.columns, read)?;
         match &options.reward {
             Some(formula) => self.set("reward", formula)?,
             None if options.columns.reward.is_none() => {
-                self.to_fill_in.push("`reward`");
+                self.to_fill_in.push(REWARD);
                 self.comment("Say what is good, as a formula over the columns:");
                 self.comment("reward = \"-abs(next(COLUMN) - 50)\"");
             }
             None => {}
         }
+        self.comment("What a policy must never do:");
+        self.suggest("limits", example_limits(read, &exogenous, options.reward.as_deref()))?;
+        self.suggest_baseline(mode)?;
         options.sheet.iter().try_for_each(|sheet| self.set("sheet", sheet))?;
         for (name, list) in [("hold", &options.hold), ("blanks", &options.blanks)] {
             (!list.is_empty()).then(|| self.set(name, list)).transpose()?;
@@ -108,35 +130,110 @@ impl Draft {
                 self.comment("missing = \"split\"");
             }
         }
-        if self.to_fill_in.is_empty() {
-            self.try_out(path, options);
+        if let Some(Err(error)) = trial {
+            let Hinted { message, hint } = error.into();
+            let obstacle = hint.iter().fold(message, |message, hint| format!("{message}; {hint}"));
+            self.comment(&format!("Left to decide: {obstacle}"));
+            self.obstacle = Some(obstacle);
         }
         Ok(())
     }
 
-    /// Reads the table as the pipeline will.
-    fn try_out(&mut self, path: &Path, table: TableOptions) {
-        match read::read_parts(path, &Options { table, ..Options::default() }) {
-            Ok(parts) => self.check_actions(&parts[0].1.spec),
-            Err(error) => {
-                let Hinted { message, hint } = error.into();
-                self.leave_to_decide(hint.iter().fold(message, |message, hint| format!("{message}; {hint}")));
-            }
-        }
+    /// Each part has a line of its own, so that another can be added.
+    fn set_columns(&mut self, columns: &Columns) -> Result<()> {
+        let parts = toml::Table::try_from(columns)?;
+        parts.iter().try_for_each(|(part, names)| self.set(&format!("columns.{part}"), names))
     }
 
-    fn check_actions(&mut self, spec: &Spec) {
-        if spec.is_discrete() {
-            self.leave_to_decide(
-                "the action looks like a choice, and policies are trained for amounts only; if it is an amount, set \
-                 `discrete = false`"
-                    .to_owned(),
-            );
-        }
+    /// Of the columns of a file that is no table, only these can be named.
+    fn set_exogenous(&mut self, given: &TableOptions) -> Result<()> {
+        given.columns.exogenous.iter().try_for_each(|names| self.set("columns.exogenous", names))
     }
 
-    fn leave_to_decide(&mut self, obstacle: String) {
-        self.comment(&format!("Left to decide: {obstacle}"));
-        self.obstacle = Some(obstacle);
+    /// It is only suggested, since a wrong guess would hide an action's effect. It gives all that are
+    /// exogenous or look so.
+    fn suggest_exogenous(
+        &mut self,
+        columns: &Columns,
+        read: Option<(&Logs, &ColumnNames)>,
+    ) -> Result<Vec<String>> {
+        if let Some(given) = &columns.exogenous {
+            return Ok(given.clone());
+        }
+        let found = read.map_or_else(Vec::new, |(logs, names)| find_exogenous(logs, &names.observations));
+        let names: Vec<String> = found.iter().map(|own| own.observation.clone()).collect();
+        self.comment("What the policy sees and cannot move, such as weather and setpoints:");
+        if names.is_empty() {
+            self.suggest("columns.exogenous", ["COLUMN"])?;
+        } else {
+            found.iter().take(NAMED).for_each(|own| self.comment(&format!("  {}", own.reason())));
+            self.suggest("columns.exogenous", &names)?;
+            self.suggestions
+                .push(format!("if no action moves {}, uncomment `columns.exogenous`", listed(&names, NAMED)));
+        }
+        Ok(names)
+    }
+
+    fn suggest_baseline(&mut self, mode: Option<(String, u8)>) -> Result<()> {
+        self.comment("The rows of the controller to beat, if the log has manual moves too:");
+        let Some((name, automatic)) = mode else { return self.suggest("baseline", "COLUMN == 0") };
+        self.suggestions.push(format!("if `{name}` marks who was in control, uncomment `baseline`"));
+        self.suggest("baseline", format!("{} == {automatic}", in_a_formula(&name)))
+    }
+}
+
+/// Reads the table as the pipeline will. A reward that is still to be filled in stands in no one's way.
+fn try_out(path: &Path, options: &TableOptions) -> Result<Loaded> {
+    let mut table = options.clone();
+    if table.columns.reward.is_none() {
+        table.reward.get_or_insert_with(|| "1".to_owned());
+    }
+    let (_, loaded) = read::read_parts(path, &Options { table, ..Options::default() })?.remove(0);
+    let exogenous = options.columns.exogenous.as_deref().unwrap_or_default();
+    ensure!(
+        loaded
+            .names
+            .iter()
+            .flat_map(|names| &names.observations)
+            .any(|name| find_name(exogenous, name).is_none()),
+        "every observation is exogenous, so the actions move nothing; list what they move in `columns.obs`"
+    );
+    Ok(loaded)
+}
+
+/// A limit on an observation and one on an action's rate, each about as far as the logs go. The observation is one
+/// that the reward mentions, if any is.
+fn example_limits(
+    read: Option<(&Logs, &ColumnNames)>,
+    exogenous: &[String],
+    reward: Option<&str>,
+) -> Vec<String> {
+    let Some((logs, names)) = read else { return vec!["COLUMN <= 80".to_owned()] };
+    let mut limits = Vec::new();
+    let formula = reward.and_then(|text| Expression::parse(text).ok());
+    let mentions = formula.iter().flat_map(Expression::mentions);
+    let rewarded = mentions.filter_map(|mention| find_name(&names.observations, mention.column()?));
+    let is_moved = |&col: &usize| find_name(exogenous, &names.observations[col]).is_none();
+    if let Some(col) = rewarded.chain(0..names.observations.len()).find(is_moved) {
+        let greatest = Bounds::of(&logs.observations).high[col];
+        limits.push(format!("{} <= {}", in_a_formula(&names.observations[col]), plainly(greatest.into())));
+    }
+    let is_amount = |&col: &usize| {
+        logs.actions.iter().map(|action| action[col].to_bits()).unique().nth(FEW_LEVELS).is_some()
+    };
+    if let Some(col) = (0..names.actions.len()).find(is_amount) {
+        let size = |row: usize| (logs.actions.row(row + 1)[col] - logs.actions.row(row)[col]).abs();
+        let largest = (0..logs.steps()).filter(|&row| logs.continues(row)).map(size).fold(0.0, f32::max);
+        let name = in_a_formula(&names.actions[col]);
+        limits.push(format!("abs({name} - prev({name})) <= {}", plainly(largest.into())));
+    }
+    limits
+}
+
+/// A column's name, in backticks if a formula needs them.
+fn in_a_formula(name: &str) -> String {
+    match Expression::parse(name) {
+        Ok(Expression::Column(read)) if read == name => read,
+        _ => format!("`{name}`"),
     }
 }

@@ -23,6 +23,9 @@ pub struct Init {
     /// A table's observation columns [default: those with the usual names, else the other numbers but for counters, clocks and the like]
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',', requires = "data")]
     obs: Option<Vec<String>>,
+    /// A table's columns that are observed, and that no action moves, such as weather and setpoints
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',', requires = "data")]
+    exogenous: Option<Vec<String>>,
     /// A table's reward, as a formula over its columns
     #[arg(long, value_name = "FORMULA", allow_hyphen_values = true, requires = "data")]
     reward: Option<String>,
@@ -59,8 +62,9 @@ impl Init {
                 .and_then(|mut file| file.write_all(text.as_bytes()))
                 .with_context(|| format!("cannot write `{}`", path.display()))?,
         }
-        let Draft { guesses, to_fill_in, obstacle, .. } = draft.unwrap_or_default();
+        let Draft { guesses, suggestions, to_fill_in, obstacle, .. } = draft.unwrap_or_default();
         crate::console::notes(&guesses);
+        crate::console::notes(&suggestions);
         crate::console::notes(obstacle.as_slice());
         let first = match (&to_fill_in[..], obstacle) {
             ([], None) => String::new(),
@@ -86,7 +90,12 @@ impl Init {
             matches!(source, Source::Local(_)) && file.parent().is_some_and(|folder| folder != Path::new(""));
         let written =
             if elsewhere { std::path::absolute(data)?.display().to_string() } else { data.to_owned() };
-        let columns = Columns { obs: self.obs.clone(), action: self.action.clone(), ..Columns::default() };
+        let columns = Columns {
+            obs: self.obs.clone(),
+            exogenous: self.exogenous.clone(),
+            action: self.action.clone(),
+            ..Columns::default()
+        };
         let given = TableOptions { columns, reward: self.reward.clone(), ..TableOptions::default() };
         Draft::new(&written, first.as_deref(), &given, self.history.as_ref())
     }

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 pub mod cache;
+pub mod check;
 pub mod export;
 pub mod graph;
 pub mod init;

@@ -21,6 +21,7 @@ mod series;
 mod survey;
 mod text;
 mod time;
+mod unit;
 mod workbook;
 
 pub use super::formula::Expression;

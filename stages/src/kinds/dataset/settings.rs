@@ -100,9 +100,9 @@ crate::settings! {
         limits: Option<OneOrMany<String>> = None;
         /// [Observations to compute](plants.md#derived-observations) for the policy, by name, such as `{ error = "level - setpoint" }`.
         derived: BTreeMap<String, String> = BTreeMap::new() => added_later();
-        /// The condition that a table's row must meet to be [kept](plants.md#choosing-rows), such as `fan > 0`.
+        /// The condition that a table's row must meet to be [kept](data.md#choosing-rows), such as `fan > 0`.
         r#where: Option<String> = None => only("source", GIVEN);
-        /// The interval of a [grid](plants.md#choosing-rows) to put a table's rows on, such as `5min`.
+        /// The interval of a [grid](data.md#choosing-rows) to put a table's rows on, such as `5min`.
         resample: Option<String> = None => only("source", GIVEN);
         /// The condition that marks the rows of [the controller to beat](plants.md#the-baseline), such as `manual == 0`. By default, every row.
         baseline: Option<String> = None => only("source", GIVEN);

@@ -53,6 +53,9 @@ const CLOCK_NAMES: [&str; 12] = [
 const COUNTER_WORDS: [&str; 10] =
     ["id", "idx", "index", "step", "timestep", "frame", "episode", "seq", "row", "iteration"];
 const REWARD_WORDS: [&str; 5] = ["reward", "rewards", "rew", "returns", "success"];
+/// The words that name a flag of the controller's mode, and the flag's value while the controller is in charge.
+const MODE_WORDS: [(&str, u8); 3] = [("manual", 0), ("auto", 1), ("automatic", 1)];
+
 /// The settings that would read a table, and why.
 pub struct Survey {
     pub options: TableOptions,
@@ -60,6 +63,8 @@ pub struct Survey {
     pub guesses: Vec<String>,
     /// The columns that are not taken for observations, under each reason.
     pub left_out: Vec<(&'static str, Vec<String>)>,
+    /// A flag that seems to tell automatic control from manual, and its value under automatic control.
+    pub mode: Option<(String, u8)>,
 }
 
 /// Reads a whole table, and completes the `given` options. `None` for a file of another kind.
@@ -68,7 +73,7 @@ pub fn survey(path: &Path, given: &TableOptions) -> Result<Option<Survey>> {
     if !format.is_table() {
         return Ok(None);
     }
-    let mut survey = Survey { options: given.clone(), guesses: Vec::new(), left_out: Vec::new() };
+    let mut survey = Survey { options: given.clone(), guesses: Vec::new(), left_out: Vec::new(), mode: None };
     if format == Format::Workbook {
         survey.choose_sheet(path)?;
     }
@@ -85,6 +90,7 @@ pub fn survey(path: &Path, given: &TableOptions) -> Result<Option<Survey>> {
     survey.options.columns = survey.options.columns.completed(sheet.names())?;
     survey.find_time(&*sheet, &cells);
     survey.find_episode(sheet.names());
+    survey.find_mode(sheet.names(), &cells);
     survey.choose_observations(sheet.names(), &cells)?;
     survey.allow_for_blanks(&*sheet, &cells);
     Ok(Some(survey))
@@ -139,6 +145,17 @@ impl Survey {
         self.options.reward.as_deref().map(Expression::parse).transpose()
     }
 
+    fn find_mode(&mut self, names: &[String], cells: &Cells) {
+        let as_mode = |(name, column): (&String, &Vec<f64>)| {
+            let (words, values) = (words(name), numbers(column));
+            let (_, automatic) = MODE_WORDS.iter().find(|(word, _)| words.iter().any(|own| own == word))?;
+            let is_flag = values.iter().all(|value| [0.0, 1.0].contains(value));
+            let changes = values.contains(&0.0) && values.contains(&1.0);
+            (is_flag && changes && !self.options.columns.is_action(name)).then(|| (name.clone(), *automatic))
+        };
+        self.mode = names.iter().zip(&cells.numbers).find_map(as_mode);
+    }
+
     fn choose_observations(&mut self, names: &[String], cells: &Cells) -> Result<()> {
         if self.options.columns.obs.is_some() {
             return Ok(());
@@ -159,6 +176,7 @@ impl Survey {
                     "next values"
                 }
                 _ if in_the_reward.contains(&name) => return None,
+                _ if self.mode.as_ref().is_some_and(|(own, _)| *own == names[col]) => "the controller's mode",
                 _ if text_cells > values.len() => "text",
                 _ if (values.len() as f64) <= (1.0 - SPARSE) * fullest as f64 => "often blank",
                 _ if values.len() >= TELLING_ROWS && values.iter().all(|&value| value == values[0]) => {
@@ -191,7 +209,11 @@ impl Survey {
     fn allow_for_blanks(&mut self, sheet: &dyn Sheet, cells: &Cells) {
         let (columns, finder) = (&self.options.columns, Finder::new(sheet.names()));
         let formula = self.formula().ok().flatten();
-        let named = columns.obs.iter().chain(&columns.action).flatten().map(String::as_str);
+        let named = [&columns.obs, &columns.exogenous, &columns.action]
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(String::as_str);
         let used =
             named.chain(formula.iter().flat_map(Expression::names)).filter_map(|name| finder.find(name).ok());
         let used: BTreeSet<usize> = used.collect();

@@ -6,16 +6,14 @@ use crate::data::table::mapping::Finder;
 use crate::data::table::moments::{Origin, looks_like_a_time};
 use crate::data::table::numerals::WORD;
 use crate::data::table::time::{self, Times};
+use crate::data::table::unit::SERIAL_DAYS;
 use crate::data::table::{Cells, Sheet, Wanted, numerals};
 use std::collections::HashSet;
-use std::ops::Range;
 
 /// The most columns that are tried as the time.
 const TIME_CANDIDATES: usize = 8;
 /// Seconds since 1970 have been above this since 2001.
 const EPOCH: f64 = 1e9;
-/// A spreadsheet's count of days has been in this range since 1995.
-const SERIAL_DAYS: Range<f64> = 35_000.0..70_000.0;
 /// The most columns that a long table has, or that are tried as the environment.
 const FEW_COLUMNS: usize = 12;
 const EPISODE_NAMES: [&str; 8] = ["ep", "epid", "run", "runid", "batch", "batchid", "trial", "trialid"];
