@@ -214,6 +214,17 @@ fn editing_the_reward_a_limit_or_the_baseline_retrains_no_model_and_status_says_
 }
 
 #[test]
+fn a_candidate_that_heats_and_cools_at_once_is_unproven_where_the_logs_never_do() {
+    // An actor that has hardly moved opens every valve halfway.
+    let run = train(&room(""), "tight.learning_rate=1e-9 judge.steps=1000");
+    let tight = run.stage("policy")["metrics"]["candidates"][2].take();
+    assert_eq!(
+        [&tight["doubt"], &tight["unseen_pair"]],
+        [&json!("unseen_pair"), &json!({"actions": [0, 1], "share": 1.0})]
+    );
+}
+
+#[test]
 fn only_a_declared_plant_gets_the_tight_candidate() {
     let has_tight =
         |project: Project| project.status(&[]).stages().iter().any(|stage| stage["name"] == "tight");

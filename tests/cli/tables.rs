@@ -207,7 +207,11 @@ fn init_writes_out_the_columns_that_it_found() {
     assert_has(&first.stdout, &["fill in `columns.action` and `reward`"]);
     assert_has(
         &project.read("first.toml"),
-        &[r#"columns = { obs = ["Temp (°C)", "Flow", "Valve"], action = [], time = "Time" }"#],
+        &[
+            r#"columns.obs = ["Temp (°C)", "Flow", "Valve"]"#,
+            "columns.action = []",
+            r#"columns.time = "Time""#,
+        ],
     );
     project.gelato(&["run", "first.toml"]).expect(1, &["list yours in `columns.action`"]);
 

@@ -100,6 +100,14 @@ impl Ladder {
             (Some(Doubt::BreaksALimit), ..) => {
                 format!("it breaks {}", violations(candidate.broken_limit().expect("it breaks one")))
             }
+            (Some(Doubt::UnseenPair), ..) => {
+                let pair = candidate.unseen_pair.as_ref().expect("it opens one");
+                let [a, b] = pair.actions.map(|col| &names.actions[col]);
+                format!(
+                    "it opens `{a}` and `{b}` together on {} of its steps, which the logs never do, and no model knows what happens then",
+                    percent(pair.share)
+                )
+            }
             (Some(Doubt::LeavesTheLogs), ..) => format!(
                 "{} of its episodes reach states or actions unlike any in the logs, where the judge cannot follow",
                 percent(candidate.stopped_share)
@@ -133,6 +141,10 @@ impl Ladder {
                 quantity(excursion, names),
                 precise(excursion.logged)
             ),
+            (Some(Doubt::UnseenPair), _) => {
+                "A limit on their product, as in `limits = [\"heating * cooling <= 0\"]`, rules that out."
+                    .to_owned()
+            }
             (Some(Doubt::BreaksALimit), _) => {
                 "A higher `limit_weight` under `[stages.policy]` makes the candidates keep further from it."
                     .to_owned()

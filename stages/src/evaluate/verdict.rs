@@ -1,7 +1,7 @@
 //! Choosing among policies from the logs alone, and saying which are proven better than the logs.
 
 use super::hidden_state::HiddenState;
-use super::judge::{Excursion, Played, Trials};
+use super::judge::{Excursion, Played, Trials, UnseenPair};
 use crate::data::goal::LoggedLimit;
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +11,8 @@ const SHARED_ERROR: f64 = 0.05;
 const AGREEMENT: f64 = 0.2;
 /// A policy is past the envelope if more of its steps are than this, and than twice the clone's share.
 const PAST_THE_ENVELOPE: f64 = 0.002;
+/// A policy may open two actions that the logs never open together on this share of its steps.
+const UNSEEN_PAIR: f64 = 0.01;
 /// A policy is out of the judge's depth if more of its episodes are stopped than this, beyond the clone's share.
 const STOPPED: f64 = 0.25;
 /// A policy imitates the logs if its actions depart from the best episodes' at most this many times as far as the clone's.
@@ -27,6 +29,7 @@ crate::choice! {
         HiddenState = "hidden_state",
         BreaksALimit = "breaks_a_limit",
         PastTheEnvelope = "past_the_envelope",
+        UnseenPair = "unseen_pair",
         LeavesTheLogs = "leaves_the_logs",
         Dropped = "dropped",
         NoClearGain = "no_clear_gain",
@@ -46,6 +49,8 @@ pub struct Candidate {
     /// The share of its episodes that the judge stopped.
     pub stopped_share: f64,
     pub excursion: Option<Excursion>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unseen_pair: Option<UnseenPair>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub limits: Vec<JudgedLimit>,
 }
@@ -169,6 +174,7 @@ impl Ladder {
                 (Doubt::HiddenState, evidence.hidden_state.is_some()),
                 (Doubt::BreaksALimit, limits.iter().any(JudgedLimit::is_worse)),
                 (Doubt::PastTheEnvelope, strays > PAST_THE_ENVELOPE.max(2.0 * outside(behaviour))),
+                (Doubt::UnseenPair, played.unseen_pair.as_ref().is_some_and(|pair| pair.share > UNSEEN_PAIR)),
                 (Doubt::LeavesTheLogs, played.stopped > STOPPED + behaviour.stopped),
                 (Doubt::Dropped, *dropped),
                 (Doubt::NoClearGain, low.partial_cmp(&logged_return).is_none_or(|order| order.is_le())),
@@ -184,6 +190,7 @@ impl Ladder {
                 imitates,
                 stopped_share: played.stopped,
                 excursion: played.excursion.clone(),
+                unseen_pair: played.unseen_pair.clone(),
                 limits,
             }
         };

@@ -113,7 +113,7 @@ mod tests {
         assert_eq!(of(|t| if t <= 15 { -5.0 } else { -1.0 }), 15);
         assert_eq!(of(|t| if t == 0 { -5.0 } else { -1.0 }), 0);
         assert_eq!(of(|t| if t <= 15 { -0.5 } else { -1.0 }), 0);
-        // Rewards that never settle leave a third of the steps.
-        assert_eq!(of(|t| t as f32 - 100.0), 57);
+        // Rewards that never settle leave a third of the steps: the next length after 58 would be 72 of 99.
+        assert_eq!(of(|t| t as f32 - 100.0), 58);
     }
 }

@@ -4,12 +4,14 @@
 //! given, and knows nothing of the goal.
 
 mod envelope;
+mod exclusions;
 mod member;
 mod play;
 mod training;
 mod trials;
 
 pub use envelope::{Excursion, Quantity};
+pub use exclusions::UnseenPair;
 pub use play::{Court, Played};
 pub use training::JudgeSettings;
 pub use trials::{Trial, Trials};

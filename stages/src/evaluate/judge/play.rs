@@ -1,6 +1,7 @@
 //! Playing a policy's whole episodes in the judge.
 
 use super::envelope::{Envelope, Excursion, Tally};
+use super::exclusions::{Exclusions, UnseenPair};
 use super::trials::{Comparison, Trial, Trials};
 use super::{Judge, Prediction, mean_outcome, outcomes, split, spread};
 use crate::arrays::{Matrix, stats};
@@ -40,6 +41,7 @@ pub struct Court<'a> {
     data: &'a Dataset,
     pub trials: Trials,
     envelope: Envelope,
+    exclusions: Exclusions,
     /// The columns that are replayed from the logs, and not predicted.
     pub replayed: Vec<usize>,
     /// Held-out errors, in units of their predicted deviations. They are the noise of imagined steps.
@@ -62,6 +64,7 @@ pub struct Played {
     /// The share of its episodes that were stopped, as the members disagreed or it left the logs.
     pub stopped: f64,
     pub excursion: Option<Excursion>,
+    pub unseen_pair: Option<UnseenPair>,
     /// The largest share of its steps that lie past one edge in episodes that were not stopped.
     pub unpunished_share: f64,
     /// The mean square gap between its actions and those of the best logged episodes.
@@ -109,6 +112,7 @@ impl<'a> Court<'a> {
         let is_best = imitated_rows(data, BEST);
         Self {
             envelope: Envelope::new(modelled, judge),
+            exclusions: Exclusions::of(&data.logs.actions),
             noise: Matrix::from_rows(truth.cols(), noise),
             most_disagreement: DISAGREEMENT_ALLOWED * disagreement,
             furthest: NEAR.max(DISTANCE_ALLOWED * distance),
@@ -143,6 +147,7 @@ impl<'a> Court<'a> {
         let mut tallies = vec![self.envelope.tally(); lanes.len()];
         let (mut steps, mut stopped) = (0, vec![false; lanes.len()]);
         let (mut taken, mut violations) = (0u32, vec![0; data.goal.limits.len()]);
+        let mut pairs = self.exclusions.tally();
 
         for t in 0..self.trials.steps {
             if lanes.is_empty() {
@@ -183,6 +188,7 @@ impl<'a> Court<'a> {
                 }
                 returns[lane.number] += reward;
                 taken += 1;
+                self.exclusions.count(step.action, &mut pairs);
                 for (count, limit) in violations.iter_mut().zip(&data.goal.limits) {
                     *count += u32::from(limit.is_broken(step));
                 }
@@ -201,6 +207,7 @@ impl<'a> Court<'a> {
         Played {
             returns: self.trials.compare(&returns, members),
             excursion: worst(&|_| true),
+            unseen_pair: self.exclusions.worst(&pairs, taken),
             unpunished_share: worst(&|lane| !stopped[lane]).map_or(0.0, |excursion| excursion.share),
             departure: self.departure(policy),
             violation_rates: violations
