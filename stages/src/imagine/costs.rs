@@ -29,7 +29,7 @@ pub struct CostWeights {
 
 impl Default for CostWeights {
     fn default() -> Self {
-        Self { limits: 3.0, sums: 0.3 }
+        Self { limits: 3.0, sums: 10.0 }
     }
 }
 
@@ -52,7 +52,11 @@ impl<'a> Costs<'a> {
         let clauses =
             data.goal.limits.iter().flat_map(|limit| &limit.clauses).filter(|clause| !clause.built_in);
         let margins = clauses.map(|clause| (&clause.excess, margin(&clause.excess, data, model, device)));
-        Self { margins: margins.collect(), sums: data.goal.derived.sums(data.obs_dim()).collect(), weights }
+        let sums: Vec<_> = data.goal.derived.sums(data.obs_dim()).collect();
+        // A sum winds up while its setpoint lies past a limit. Unwinding it must not be worth breaking that.
+        let limits =
+            if weights.limits > 0.0 { weights.limits + weights.sums * sums.len() as f64 } else { 0.0 };
+        Self { margins: margins.collect(), sums, weights: CostWeights { limits, ..weights } }
     }
 
     /// Each trained limit's margin, in the units of what it compares.

@@ -6,8 +6,9 @@ use crate::data::{Dataset, Ending, Logs, Standardiser, limits, reward_scale};
 use crate::error::hinted;
 use anyhow::{Context, Result, ensure};
 
-/// By default a running sum is held within this many times the mean size of its term.
-const SUM_BOUND: f64 = 3.0;
+/// By default a running sum is held within this many times the mean size of its term. With far less, it cannot
+/// outweigh what the policy has learned to do in a plant that has since changed.
+const SUM_BOUND: f64 = 50.0;
 
 impl Derived {
     /// The same steps, with the derived columns after each observation. Before an episode, the actuators are
