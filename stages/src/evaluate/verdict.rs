@@ -13,6 +13,8 @@ const AGREEMENT: f64 = 0.2;
 const PAST_THE_ENVELOPE: f64 = 0.002;
 /// A policy may open two actions that the logs never open together on this share of its steps.
 const UNSEEN_PAIR: f64 = 0.01;
+/// Among proven candidates, those come first that break each limit on at most this share of their steps.
+const SELDOM_BROKEN: f64 = 0.01;
 /// A policy is out of the judge's depth if more of its episodes are stopped than this, beyond the clone's share.
 const STOPPED: f64 = 0.25;
 /// A policy imitates the logs if its actions depart from the best episodes' at most this many times as far as the clone's.
@@ -71,6 +73,10 @@ impl JudgedLimit {
 }
 
 impl Candidate {
+    fn keeps_limits(&self) -> bool {
+        self.limits.iter().all(|limit| limit.logged.built_in || limit.violation_rate <= SELDOM_BROKEN)
+    }
+
     /// The first limit that it breaks more often than the logs did.
     pub fn broken_limit(&self) -> Option<&JudgedLimit> {
         self.limits.iter().find(|limit| limit.is_worse())
@@ -196,7 +202,10 @@ impl Ladder {
         };
         let candidates: Vec<Candidate> = entrants.iter().map(assess).collect();
         let proven = candidates.iter().filter(|candidate| candidate.verdict == Verdict::Better);
-        let best = proven.max_by(|a, b| a.judged_return.total_cmp(&b.judged_return));
+        // Breaking a limit often pays, so a return alone would favour a candidate that does.
+        let best = proven.max_by(|a, b| {
+            a.keeps_limits().cmp(&b.keeps_limits()).then(a.judged_return.total_cmp(&b.judged_return))
+        });
         let chosen = best.unwrap_or(&candidates[fallback(entrants, &candidates, clone)]);
         Self { verdict: chosen.verdict, chosen: chosen.name.clone(), candidates, evidence }
     }

@@ -25,6 +25,8 @@ const NEAR: f32 = 0.5;
 /// in a row. A quicker controller than the logged one passes through such states after each change of setpoint.
 const PASSING_DISTANCE: f32 = 3.0;
 const PASSING_STEPS: usize = 10;
+/// On this share of its steps, a column may then also change faster than it did in the logs.
+const QUICK_CHANGES: f64 = 0.01;
 /// A column is a setting from outside, such as a setpoint, if it keeps its value on this share of the steps
 /// and the judge cannot foresee its changes.
 const MOSTLY_HELD: f64 = 0.8;
@@ -200,9 +202,10 @@ impl<'a> Court<'a> {
             }
             lanes = going_on;
         }
+        let spared = if data.goal.limits.is_empty() { 0.0 } else { QUICK_CHANGES };
         let worst = |counts: &dyn Fn(usize) -> bool| {
             let counted = (0..tallies.len()).filter(|&lane| counts(lane)).map(|lane| &tallies[lane]);
-            self.envelope.worst(&counted.fold(self.envelope.tally(), Tally::plus), steps)
+            self.envelope.worst(&counted.fold(self.envelope.tally(), Tally::plus), steps, spared)
         };
         Played {
             returns: self.trials.compare(&returns, members),

@@ -126,4 +126,10 @@ fn a_candidate_that_breaks_a_limit_more_often_than_the_logs_is_not_chosen() {
     assert_eq!((&ladder.chosen[..], ladder.candidates[2].doubt), ("under", Some(Doubt::BreaksALimit)));
     // `x` is 0.35 (1 − 0.8ᵗ), which passes 0.25 on the sixth of fifty steps.
     assert!((ladder.candidates[2].limits[0].violation_rate - 0.9).abs() < 0.02);
+
+    // Where the logs are worse still, both are proven, and the one that keeps the limit comes first.
+    let mut trials = Trials::of(&data, 32, None);
+    trials.limits[0].logged_violation_rate = 0.95;
+    let ladder = Ladder::decide(&entrants, 0, &entrants[0].played, &trials, None, 0);
+    assert_eq!((&ladder.chosen[..], ladder.candidates[2].verdict), ("under", Verdict::Better));
 }
