@@ -44,18 +44,26 @@ impl Trials {
     /// Fewer stretches than this are too few to compare anything with.
     pub const FEWEST: usize = 10;
 
-    /// Those of some data's baseline.
+    /// Those of some data's baseline. None starts where an operator left the plant, since that controller's
+    /// score leaves such steps out.
     pub fn of(data: &Dataset, count: usize, steps: Option<usize>) -> Self {
-        Self { limits: data.logged_limits(), ..Self::new(&data.baseline_logs(), count, steps) }
+        let trials = Self::starting(&data.baseline_logs(), count, steps, &|row| data.is_settled(row));
+        Self { limits: data.logged_limits(), ..trials }
     }
 
     /// By default the full length, `steps`, is found from the logs.
     pub fn new(logs: &Logs, count: usize, steps: Option<usize>) -> Self {
+        Self::starting(logs, count, steps, &|_| true)
+    }
+
+    fn starting(logs: &Logs, count: usize, steps: Option<usize>, can_start: &dyn Fn(usize) -> bool) -> Self {
         let steps = steps.unwrap_or_else(|| full_length(logs));
         let mut stretches = Vec::new();
         for episode in logs.episodes() {
-            for start in episode.clone().step_by(steps) {
-                stretches.push(start..episode.end.min(start + steps));
+            let mut end = episode.start;
+            while let Some(start) = (end..episode.end).find(|&row| can_start(row)) {
+                end = episode.end.min(start + steps);
+                stretches.push(start..end);
             }
         }
         let trial = |i: usize| {
@@ -149,6 +157,15 @@ mod tests {
         assert_eq!(full_length(&logs([(20, 1.0, true); 12])), 1000);
         assert_eq!(full_length(&logs([[(20, 1.0, true), (300, 1.0, false)]; 6].concat())), 300);
         assert_eq!(full_length(&logs([(6000, 1.0, false)])), 200);
+    }
+
+    #[test]
+    fn a_stretch_waits_for_a_step_that_it_can_start_at() {
+        let trials = Trials::starting(&logs([(30, 1.0, false)]), 3, Some(10), &|row| !(9..14).contains(&row));
+        assert_eq!(
+            trials.each.iter().map(|trial| trial.rows.clone()).collect::<Vec<_>>(),
+            [0..10, 14..24, 24..30]
+        );
     }
 
     #[test]
