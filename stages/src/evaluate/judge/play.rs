@@ -21,9 +21,9 @@ const DISAGREEMENT_ALLOWED: f32 = 3.0;
 const DISTANCE_ALLOWED: f32 = 1.5;
 /// Within this many standard deviations of a logged reading, an episode has never left the logs.
 const NEAR: f32 = 0.5;
-/// Where the user has declared the limits, an episode may lie this many times further still, for this many steps
+/// Where the user has declared the limits, an episode may go this many times further still on both counts, for this many steps
 /// in a row. A quicker controller than the logged one passes through such states after each change of setpoint.
-const PASSING_DISTANCE: f32 = 3.0;
+const PASSING: f32 = 3.0;
 const PASSING_STEPS: usize = 10;
 /// On this share of its steps, a column may then also change faster than it did in the logs.
 const QUICK_CHANGES: f64 = 0.01;
@@ -80,7 +80,7 @@ struct Lane<'a> {
     number: usize,
     trial: &'a Trial,
     observation: Vec<f32>,
-    /// The steps in a row for which it has lain too far from the logs.
+    /// The steps in a row for which the members have disagreed on it, or it has lain too far from the logs.
     away: usize,
 }
 
@@ -150,6 +150,8 @@ impl<'a> Court<'a> {
         let (mut steps, mut stopped) = (0, vec![false; lanes.len()]);
         let (mut taken, mut violations) = (0u32, vec![0; data.goal.limits.len()]);
         let mut pairs = self.exclusions.tally();
+        let (passing_steps, spared) =
+            if data.goal.limits.is_empty() { (0, 0.0) } else { (PASSING_STEPS, QUICK_CHANGES) };
 
         for t in 0..self.trials.steps {
             if lanes.is_empty() {
@@ -172,9 +174,12 @@ impl<'a> Court<'a> {
                     &mut tallies[lane.number],
                 );
                 steps += 1;
-                lane.away = if distances[i] <= self.furthest { 0 } else { lane.away + 1 };
-                let trusted =
-                    disagreements[i] <= self.most_disagreement && self.is_near(distances[i], lane.away);
+                let is_within = |times: f32| {
+                    disagreements[i] <= times * self.most_disagreement
+                        && distances[i] <= times * self.furthest
+                };
+                lane.away = if is_within(1.0) { 0 } else { lane.away + 1 };
+                let trusted = lane.away <= passing_steps && is_within(PASSING);
                 let ends = self.judge.about.learns_endings && own.ending[i] > 0.0;
                 let goes_on = trusted && !ends && t + 1 < lane.trial.steps;
                 let noise = goes_on.then(|| self.noise.row(stream.below(self.noise.rows())));
@@ -202,7 +207,6 @@ impl<'a> Court<'a> {
             }
             lanes = going_on;
         }
-        let spared = if data.goal.limits.is_empty() { 0.0 } else { QUICK_CHANGES };
         let worst = |counts: &dyn Fn(usize) -> bool| {
             let counted = (0..tallies.len()).filter(|&lane| counts(lane)).map(|lane| &tallies[lane]);
             self.envelope.worst(&counted.fold(self.envelope.tally(), Tally::plus), steps, spared)
@@ -219,12 +223,6 @@ impl<'a> Court<'a> {
                 .collect(),
             stopped: stats::mean(stopped),
         }
-    }
-
-    /// Whether an episode is near enough to the logs, after `away` steps in a row beyond the usual distance.
-    fn is_near(&self, distance: f32, away: usize) -> bool {
-        let is_passing = away <= PASSING_STEPS && distance <= PASSING_DISTANCE * self.furthest;
-        away == 0 || (is_passing && !self.data.goal.limits.is_empty())
     }
 
     /// That of the goal's formula, or else that in a member's standardised outcome.
