@@ -1,7 +1,7 @@
 //! The one error of the library: what kind it is, what is wrong, where, and what to do about it.
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
-use gelato_cache::NewerFormat;
+use gelato_cache::{NewerFormat, Stopped};
 use gelato_stages::error::Hinted;
 use gelato_stages::nn::Interrupted;
 use std::fmt;
@@ -127,7 +127,11 @@ impl From<anyhow::Error> for Error {
         if let Some(own) = error.downcast_ref::<Self>() {
             return Self { message: format!("{error:#}"), ..own.clone() };
         }
-        let kind = if error.is::<Interrupted>() { ErrorKind::Interrupted } else { ErrorKind::Failed };
+        let kind = if error.is::<Interrupted>() || error.is::<Stopped>() {
+            ErrorKind::Interrupted
+        } else {
+            ErrorKind::Failed
+        };
         let upgrade = error.is::<NewerFormat>().then(|| "upgrade, or use another `--cache-dir`".to_owned());
         let Hinted { message, hint } = error.into();
         Self { kind, message, hint: hint.or(upgrade), place: None }

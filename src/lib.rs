@@ -24,6 +24,8 @@
 #![warn(missing_docs)]
 
 mod check;
+#[doc(hidden)]
+pub mod cli;
 mod error;
 mod event;
 mod execute;
@@ -37,17 +39,20 @@ mod review;
 mod session;
 mod status;
 pub mod time;
+mod trained;
 mod upkeep;
 mod verdict;
 
 pub use check::{Check, DatasetCheck};
 pub use error::{Error, ErrorKind, Place};
 pub use event::Event;
-pub use execute::{Executor, RunOptions};
+pub use execute::{Executor, RunOptions, Transfer, Transferred};
+pub use gelato_stages::arrays::Matrix;
 pub use gelato_stages::diagnose::{
     Advice, DeadTime, Diagnosis, Excitation, Exogenous, Memory, Sign, StepTest, Variation,
 };
 pub use gelato_stages::geometry::Score;
+pub use gelato_stages::imagine::{Paths, Prediction};
 pub use gelato_stages::kinds::Work;
 pub use gelato_stages::review::Review;
 pub use gelato_stages::score::{Scored, Shadow};
@@ -59,4 +64,5 @@ pub use results::{Export, ExportOptions, ScoreOptions, Scores};
 pub use review::ReviewOptions;
 pub use session::Session;
 pub use status::{Checkpoint, StageStatus, Status};
+pub use trained::{TrainedModel, TrainedPolicy};
 pub use upkeep::{CacheListing, CacheUse, Collected, GcOptions, Removed, Verified};

@@ -216,6 +216,18 @@ impl Session {
                 Supplied { folder: store.files(key), metrics: entry.report.metrics },
             );
         }
+        // A program may rest on several stages of one role, of which it reads one under that name.
+        for (name, input) in &pipeline.jobs[job].inputs {
+            if let (true, Some(entry)) = (name == "dataset", &plan[input].entry) {
+                inputs.insert(
+                    name.clone(),
+                    Supplied {
+                        folder: store.files(entry.recipe.key()),
+                        metrics: entry.report.metrics.clone(),
+                    },
+                );
+            }
+        }
         Ok((plan, Context { inputs, env: None, device: DeviceKind::Cpu.open()?, monitor: &Silent }))
     }
 }
@@ -234,7 +246,7 @@ pub(crate) fn find_candidate(job: &Job, jobs: &[Job], name: &str) -> Result<usiz
     })
 }
 
-fn choose(jobs: &[Job], role: &str, stage: Option<&str>) -> Result<usize, Error> {
+pub(crate) fn choose(jobs: &[Job], role: &str, stage: Option<&str>) -> Result<usize, Error> {
     let able = || jobs.iter().enumerate().filter(|(_, job)| job.kind.role == role);
     let candidates: HashSet<usize> = able().flat_map(|(_, job)| candidates(job)).collect();
     let is_wanted =

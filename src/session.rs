@@ -27,6 +27,16 @@ impl Session {
         Ok(Self { cache: cache.into(), threads, stop: Arc::default() })
     }
 
+    /// The cache that the command uses: that of `GELATO_CACHE`, else the nearest `.gelato` from the working
+    /// directory upwards, else a new one there.
+    pub fn default_cache() -> Result<PathBuf, Error> {
+        let here = std::env::current_dir().map_err(anyhow::Error::from)?;
+        let given =
+            std::env::var_os("GELATO_CACHE").filter(|path| !path.is_empty()).map(|path| here.join(path));
+        let nearest = || here.ancestors().map(|folder| folder.join(".gelato")).find(|cache| cache.is_dir());
+        Ok(given.or_else(nearest).unwrap_or_else(|| here.join(".gelato")))
+    }
+
     /// Any thread, or a signal handler, may set it. Training then saves a checkpoint, and the run returns
     /// with what was left skipped. Clear it before the next run.
     pub fn stop_flag(&self) -> Arc<AtomicBool> {

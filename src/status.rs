@@ -4,7 +4,6 @@ use crate::pipeline::{Job, Pipeline, ResolvedSetting};
 use crate::plan::{Outcome, Outcomes, State, refresh};
 use crate::verdict::complete_metrics;
 use gelato_cache::Store;
-use gelato_stages::kinds::registry;
 use gelato_stages::nn::Training;
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -66,6 +65,8 @@ pub struct StageStatus {
     pub settings: Option<Vec<ResolvedSetting>>,
     #[serde(skip)]
     job: usize,
+    #[serde(skip)]
+    summarise: fn(&Value) -> String,
 }
 
 /// The last checkpoint of a stage that has not finished.
@@ -89,7 +90,7 @@ impl Status {
         complete_metrics(jobs, &mut outcomes, store);
         let mut stages: Vec<_> =
             outcomes.into_iter().map(|(i, outcome)| StageStatus::new(i, &jobs[i], outcome, store)).collect();
-        stages.sort_by_cached_key(|stage| registry().iter().position(|kind| kind.name == stage.kind));
+        stages.sort_by_cached_key(|stage| jobs[stage.job].kind.rank());
         Self { stages, notes: Vec::new() }
     }
 
@@ -155,6 +156,7 @@ impl StageStatus {
             estimated_seconds: work.map(|work| work.seconds * (1.0 - done as f64 / work.steps as f64)),
             settings: None,
             job: place,
+            summarise: job.kind.summary,
             state,
             hint,
             output,
@@ -167,7 +169,6 @@ impl StageStatus {
 
     /// Its metrics in a line or a few, for people. `None` until it has an output.
     pub fn summary(&self) -> Option<String> {
-        let kind = registry().iter().find(|kind| kind.name == self.kind)?;
-        self.output.as_ref().map(|_| (kind.summary)(&self.metrics.clone().into()))
+        self.output.as_ref().map(|_| (self.summarise)(&self.metrics.clone().into()))
     }
 }

@@ -20,6 +20,11 @@ impl<'a> Claim<'a> {
         Self { work: store.work_folder(key), store, key, _lock: lock }
     }
 
+    /// A folder that outlasts an attempt that is stopped, and is removed once the entry is published. It may not exist.
+    pub fn work_folder(&self) -> &Path {
+        &self.work
+    }
+
     fn checkpoint(&self, name: &str) -> PathBuf {
         self.work.join(format!("{name}.checkpoint"))
     }
@@ -66,21 +71,20 @@ impl<'a> Claim<'a> {
         let place = self.store.entry_folder(self.key);
         let publish = || -> Result<Entry> {
             let mut files = BTreeMap::new();
-            for file in fs::read_dir(self.draft().join("files"))? {
-                let file = file?;
-                files.insert(file.file_name().to_string_lossy().into_owned(), self.intern(&file.path())?);
+            for (name, file) in disk::files_in(&self.draft().join("files"))? {
+                files.insert(name, self.intern(&file)?);
             }
             let entry = Entry { format: FORMAT, output: Hash::of_data(&files), recipe, files, report };
             self.attach(seal::RECORD, &serde_json::to_vec_pretty(&entry)?)?;
             self.attach(seal::NAME, &seal::of_folder(&self.draft())?)?;
-            disk::sync(&self.draft().join("files"))?;
-            disk::sync(&self.draft())?;
+            gelato_platform::sync(&self.draft().join("files"))?;
+            gelato_platform::sync(&self.draft())?;
             if place.exists() {
                 disk::clear(&self.work.join("replaced"))?;
                 fs::rename(&place, self.work.join("replaced"))?;
             }
             fs::rename(self.draft(), &place)?;
-            disk::sync(&self.store.root.join("entries"))?;
+            gelato_platform::sync(&self.store.root.join("entries"))?;
             disk::clear(&self.work)?;
             // Last, because making or removing a link to a file changes its ctime.
             for (name, &hash) in &entry.files {
@@ -93,14 +97,14 @@ impl<'a> Claim<'a> {
 
     /// Makes `file` a hard link to the one stored copy of its contents.
     fn intern(&self, file: &Path) -> io::Result<Hash> {
-        disk::sync(file)?;
+        gelato_platform::sync(file)?;
         let hash = Hash::of_file(file)?;
         let (object, link) =
             (self.store.root.join("objects").join(hash.to_string()), self.draft().join("link"));
         let (from, to) =
             if Hash::of_file(&object).ok() == Some(hash) { (&*object, file) } else { (file, &*object) };
         // Where the file system has no hard links, the entry keeps a copy of its own.
-        if fs::hard_link(from, &link).is_ok() {
+        if gelato_platform::inode(&file.metadata()?).is_some() && fs::hard_link(from, &link).is_ok() {
             fs::rename(link, to)?;
         }
         Ok(hash)

@@ -5,7 +5,6 @@ use crate::{Hash, Holding, Store, disk};
 use anyhow::{Context, Result};
 use std::collections::{HashMap, HashSet};
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -87,7 +86,7 @@ impl Store {
         }
         for object in own("objects")? {
             let file = object.metadata().with_context(|| format!("cannot read `{}`", object.display()))?;
-            if file.nlink() == 1 {
+            if gelato_platform::inode(&file).is_none_or(|inode| inode.links == 1) {
                 self.stamps.forget(&file);
                 fs::remove_file(&object).with_context(|| format!("cannot remove `{}`", object.display()))?;
             }

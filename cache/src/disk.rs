@@ -20,9 +20,19 @@ pub fn replace(path: &Path, parts: &[&[u8]]) -> Result<()> {
     write().with_context(|| format!("cannot write `{}`", path.display()))
 }
 
-/// Waits until a file, or a folder's list of names, is on the disk.
-pub fn sync(path: &Path) -> io::Result<()> {
-    File::open(path)?.sync_all()
+/// The files at any depth in a folder, each with its path from there, written with `/`.
+pub fn files_in(folder: &Path) -> io::Result<Vec<(String, PathBuf)>> {
+    let mut files = Vec::new();
+    for entry in walkdir::WalkDir::new(folder) {
+        let path = entry?.into_path();
+        let parts: Vec<_> =
+            path.strip_prefix(folder).into_iter().flatten().map(|part| part.to_string_lossy()).collect();
+        let name = parts.join("/");
+        if path.is_file() {
+            files.push((name, path));
+        }
+    }
+    Ok(files)
 }
 
 fn naming(folder: &Path, error: &io::Error) -> io::Error {

@@ -3,7 +3,7 @@
 use crate::{Hash, History, Store, disk};
 use anyhow::Result;
 use std::collections::HashMap;
-use std::os::unix::fs::MetadataExt;
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -20,13 +20,16 @@ pub struct Holding {
 impl Holding {
     /// `None` if it is no key's folder, or has just gone.
     fn read(folder: PathBuf, finished: bool) -> Option<Self> {
-        let files =
-            [disk::list(&folder).ok()?, disk::list(&folder.join("files")).unwrap_or_default()].concat();
-        let files = files.iter().filter_map(|file| file.metadata().ok()).filter(|file| file.is_file());
+        let size = |(_, path): (String, PathBuf)| {
+            let file = path.metadata().ok()?;
+            // Where files have no inodes, none is shared.
+            let own = || RandomState::new().hash_one(&path);
+            Some((gelato_platform::inode(&file).map_or_else(own, |inode| inode.number), file.len()))
+        };
         Some(Self {
             key: Hash::parse(folder.file_name()?.to_str()?)?,
-            used: folder.metadata().ok()?.modified().ok()?,
-            sizes: files.map(|file| (file.ino(), file.len())).collect(),
+            used: folder.metadata().ok().filter(|own| own.is_dir())?.modified().ok()?,
+            sizes: disk::files_in(&folder).unwrap_or_default().into_iter().filter_map(size).collect(),
             finished,
             folder,
         })

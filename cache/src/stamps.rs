@@ -2,10 +2,10 @@
 //! Programs can set a file's mtime back, but not its ctime.
 
 use crate::Hash;
+use gelato_platform::inode;
 use serde::{Deserialize, Serialize};
 use std::fs::{self, Metadata};
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -19,29 +19,23 @@ struct Stamp {
     changed: (i64, i64),
 }
 
-impl Stamp {
-    fn of(file: &Metadata) -> Self {
-        Self {
-            size: file.size(),
-            modified: (file.mtime(), file.mtime_nsec()),
-            changed: (file.ctime(), file.ctime_nsec()),
-        }
-    }
-}
-
 pub struct Stamps {
     pub folder: PathBuf,
     pub writable: bool,
 }
 
 impl Stamps {
-    fn place(&self, file: &Metadata) -> PathBuf {
-        self.folder.join(format!("{}-{}", file.dev(), file.ino()))
+    /// Where a file's stamp is kept, and what it is now. A file with no inode has none.
+    fn stamp(&self, file: &Metadata) -> Option<(PathBuf, Stamp)> {
+        let inode = inode(file)?;
+        let stamp = Stamp { size: file.len(), modified: inode.modified, changed: inode.changed };
+        Some((self.folder.join(format!("{}-{}", inode.device, inode.number)), stamp))
     }
 
     fn recall(&self, file: &Metadata) -> Option<Hash> {
-        let (stamp, hash): (Stamp, Hash) = serde_json::from_slice(&fs::read(self.place(file)).ok()?).ok()?;
-        (stamp == Stamp::of(file)).then_some(hash)
+        let (place, present) = self.stamp(file)?;
+        let (stamp, hash): (Stamp, Hash) = serde_json::from_slice(&fs::read(place).ok()?).ok()?;
+        (stamp == present).then_some(hash)
     }
 
     /// The file's hash, read from the file only if it has changed.
@@ -54,21 +48,24 @@ impl Stamps {
         let file = fs::metadata(path)?;
         let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |age| age.as_secs() as i64);
         let hash = Hash::of_file(path)?;
-        if self.recall(&file).map_or(now - file.ctime() > SETTLING_SECONDS, |remembered| remembered != hash) {
+        let has_settled = inode(&file).is_some_and(|inode| now - inode.changed.0 > SETTLING_SECONDS);
+        if self.recall(&file).map_or(has_settled, |remembered| remembered != hash) {
             self.remember(&file, hash);
         }
         Ok(hash)
     }
 
     pub fn forget(&self, file: &Metadata) {
-        let _ = fs::remove_file(self.place(file));
+        if let Some((place, _)) = self.stamp(file) {
+            let _ = fs::remove_file(place);
+        }
     }
 
     pub fn remember(&self, file: &Metadata, hash: Hash) {
-        if self.writable {
+        if let Some((place, stamp)) = self.stamp(file).filter(|_| self.writable) {
             // A stamp that is lost or torn costs one more reading of the file, and nothing else.
-            let record = serde_json::to_vec(&(Stamp::of(file), hash)).expect("a stamp is plain data");
-            let _ = fs::create_dir_all(&self.folder).and_then(|()| fs::write(self.place(file), record));
+            let record = serde_json::to_vec(&(stamp, hash)).expect("a stamp is plain data");
+            let _ = fs::create_dir_all(&self.folder).and_then(|()| fs::write(place, record));
         }
     }
 }

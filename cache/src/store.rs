@@ -100,7 +100,7 @@ impl Store {
 
     /// Makes an entry young again, as garbage collection counts age. Another user's may refuse.
     pub fn mark_used(&self, key: Hash) {
-        let _ = File::open(self.entry_folder(key))
+        let _ = gelato_platform::open_folder(&self.entry_folder(key))
             .and_then(|folder| folder.set_modified(std::time::SystemTime::now()));
     }
 

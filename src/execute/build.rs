@@ -1,6 +1,7 @@
 //! Building one job: claim its key, check its inputs, run it, publish it.
 
 use super::monitor::StageMonitor;
+use super::puller::Puller;
 use super::runtime::Runtime;
 use crate::pipeline::Job;
 use anyhow::{Result, ensure};
@@ -18,6 +19,7 @@ pub struct Build<'a> {
     pub inputs: BTreeMap<String, Hash>,
     pub forced: bool,
     pub store: &'a Store,
+    pub puller: Option<&'a Puller<'a>>,
     pub runtime: Runtime<'a>,
     /// Its share of the threads, for all but its training steps, which run on the session's.
     pub threads: usize,
@@ -27,6 +29,8 @@ pub enum Built {
     Here(Entry),
     /// Another run published it while this one waited.
     Elsewhere(Entry),
+    /// The remote had it.
+    Pulled(Entry),
     /// Nothing ran, because a file that it would read is not what was stored.
     InputDamaged(String),
 }
@@ -37,6 +41,11 @@ impl<'a> Build<'a> {
         let claim = self.claim()?;
         if let (false, Lookup::Sound(entry)) = (self.forced, store.lookup(claim.key)?) {
             return Ok(Built::Elsewhere(*entry));
+        }
+        if let Some(entry) =
+            self.puller.filter(|_| !self.forced).and_then(|puller| puller.fetch(&job.label(), &claim))
+        {
+            return claim.publish(entry.recipe, entry.report).map(Built::Pulled);
         }
         let mut inputs = BTreeMap::new();
         for (name, &key) in &self.inputs {

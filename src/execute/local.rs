@@ -102,6 +102,7 @@ impl<'a> Scheduler<'a> {
                 .collect(),
             forced: self.planner.forced.contains(&i),
             store: self.planner.store,
+            puller: self.puller,
             runtime: self.runtime,
             threads: self.runtime.threads.current_num_threads().div_ceil(abreast),
         }
@@ -118,6 +119,7 @@ impl<'a> Scheduler<'a> {
             Ok(Built::Elsewhere(entry)) => {
                 Outcome::of_entry(State::Cached, "built by another run".to_owned(), entry)
             }
+            Ok(Built::Pulled(entry)) => Outcome::of_entry(State::Cached, String::new(), entry),
             Ok(Built::InputDamaged(fault)) => {
                 self.runtime.say(name, format!("{fault}, so it is rebuilt first"));
                 skipped(fault)

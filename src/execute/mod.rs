@@ -5,12 +5,15 @@ mod journal;
 mod local;
 mod monitor;
 mod prepare;
+mod puller;
 mod run;
 mod runtime;
 mod scheduler;
+mod sharing;
 mod simulators;
 pub mod slurm;
 mod tensorboard;
 
 pub use run::{Executor, RunOptions};
+pub use sharing::{Transfer, Transferred};
 pub use tensorboard::forget_curves;

@@ -86,6 +86,10 @@ impl Monitor for StageMonitor<'_> {
         self.runtime.say(&self.name, message);
     }
 
+    fn work_folder(&self) -> Option<std::path::PathBuf> {
+        self.claim.map(|claim| claim.work_folder().to_owned())
+    }
+
     fn shared_threads(&self) -> Option<&rayon::ThreadPool> {
         Some(self.runtime.threads)
     }

@@ -2,6 +2,7 @@
 
 use super::journal::Journal;
 use super::prepare::{not_started, prepare, prepare_python};
+use super::puller::{Puller, remote_of};
 use super::runtime::Runtime;
 use super::scheduler::Scheduler;
 use super::{simulators, slurm};
@@ -63,27 +64,26 @@ impl Session {
     ) -> Result<Status, Error> {
         let runtime = self.runtime(observer);
         let (mut selected, mut specs) = checked(pipeline, &options.selection)?;
+        let downloads = selected.iter().any(|&i| pipeline.jobs[i].awaits_download());
         let store = if options.dry_run { self.read_only()? } else { Store::for_run(&self.cache)? };
-        // A download can name the environment, which may in turn have its Python to prepare.
-        let mut prepared = options.dry_run;
-        while !prepared {
-            let downloads = selected.iter().any(|&i| pipeline.jobs[i].awaits_download());
-            if let Err(outcomes) = prepare(&pipeline.jobs, &selected, runtime) {
+        let remote = remote_of(Some(pipeline), None)?.filter(|_| !options.dry_run);
+        if !options.dry_run {
+            if let Some(outcomes) = self.prepare(pipeline, &options.selection, runtime)? {
                 return Ok(status(&pipeline.jobs, outcomes, &store));
             }
-            prepared = true;
             if downloads {
-                let before = pipeline.env_names();
-                *pipeline = self.threads.install(|| pipeline.reload())?;
                 (selected, specs) = checked(pipeline, &options.selection)?;
-                prepared = pipeline.env_names() == before;
             }
         }
 
         let jobs = &pipeline.jobs;
         let mut planner = Planner::new(pipeline, &store, Purpose::Run);
         planner.forced = pipeline.find(&options.selection.force)?;
-        let plan = planner.plan(&selected, &self.threads)?;
+        let puller = remote.map(|remote| Puller::for_run(remote, runtime));
+        let plan = match &puller {
+            Some(puller) => puller.plan(&planner, &selected)?,
+            None => planner.plan(&selected, &self.threads)?,
+        };
         let to_run =
             plan.iter().filter(|(_, planned)| planned.state != State::Cached).map(|(&i, _)| i).collect_vec();
         // Results made on a GPU can be read without one, and a cluster's GPUs and memory are on its nodes.
@@ -117,8 +117,9 @@ impl Session {
         runtime.emit(Event::Planned { stages: to_run.len(), seconds });
 
         let journal = Journal::new(&store, pipeline.file(), planner.past.history.clone(), runtime);
-        let mut scheduler = Scheduler { planner, journal, keep_going: options.keep_going, runtime };
-        let outcomes = match &options.executor {
+        let mut scheduler =
+            Scheduler { planner, journal, keep_going: options.keep_going, puller: puller.as_ref(), runtime };
+        let mut outcomes = match &options.executor {
             Executor::Local { jobs } => {
                 scheduler.run_here(plan, jobs.map_or(self.threads.current_num_threads(), usize::from))?
             }
@@ -127,7 +128,32 @@ impl Session {
                 scheduler.run_on_slurm(plan, program, *detach)?
             }
         };
+        puller.iter().for_each(|puller| puller.give_reasons(&mut outcomes));
         Ok(status(jobs, outcomes, &store))
+    }
+
+    /// Makes the selected jobs' keys known. If one of them cannot be prepared, the run ends with these outcomes.
+    pub(super) fn prepare(
+        &self,
+        pipeline: &mut Pipeline,
+        selection: &Selection,
+        runtime: Runtime,
+    ) -> Result<Option<Outcomes>, Error> {
+        // A download can name the environment, which may in turn have its Python to prepare.
+        loop {
+            let selected = pipeline.select(&selection.until)?;
+            let downloads = selected.iter().any(|&i| pipeline.jobs[i].awaits_download());
+            if let Err(outcomes) = prepare(&pipeline.jobs, &selected, runtime) {
+                return Ok(Some(outcomes));
+            }
+            let before = pipeline.env_names();
+            if downloads {
+                *pipeline = self.threads.install(|| pipeline.reload())?;
+            }
+            if pipeline.env_names() == before {
+                return Ok(None);
+            }
+        }
     }
 
     /// Builds the stage that a Slurm job was given, by the name of its ticket. It is what runs on a node.
@@ -135,7 +161,7 @@ impl Session {
         Ok(slurm::work(&Store::for_run(&self.cache)?, ticket, self.runtime(observer))?)
     }
 
-    fn runtime<'a>(&'a self, observer: &'a (dyn Fn(Event) + Sync)) -> Runtime<'a> {
+    pub(super) fn runtime<'a>(&'a self, observer: &'a (dyn Fn(Event) + Sync)) -> Runtime<'a> {
         Runtime { observer, stop: &self.stop, threads: &self.threads }
     }
 }

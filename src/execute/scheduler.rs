@@ -1,6 +1,7 @@
 //! What the two executors share.
 
 use super::journal::Journal;
+use super::puller::Puller;
 use super::runtime::Runtime;
 use crate::plan::{Outcomes, Planner, State};
 
@@ -8,6 +9,7 @@ pub struct Scheduler<'a> {
     pub planner: Planner<'a>,
     pub journal: Journal<'a>,
     pub keep_going: bool,
+    pub puller: Option<&'a Puller<'a>>,
     pub runtime: Runtime<'a>,
 }
 

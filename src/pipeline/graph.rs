@@ -90,7 +90,8 @@ impl Search<'_> {
     }
 
     fn supply(&mut self, i: usize, input: &Input) -> Result<(), Error> {
-        let for_input = |need: &&Need| need.input == Some(input.name) && !self.ruled_out[need.stage];
+        let is_for_it = |need: &Need| need.input.map_or(input.takes_any(), |name| name == input.name);
+        let for_input = |need: &&Need| is_for_it(need) && !self.ruled_out[need.stage];
         let named = self.needs[i].iter().filter(for_input).map(|need| need.stage).unique().collect_vec();
         let found = match input.count {
             Count::Many if !named.is_empty() => {
@@ -99,6 +100,7 @@ impl Search<'_> {
                 self.inputs[i].extend(slots);
                 return Ok(());
             }
+            Count::Many if input.takes_any() => return Ok(()),
             Count::Optional | Count::Many if named.is_empty() => {
                 self.inherit(i, input);
                 return Ok(());

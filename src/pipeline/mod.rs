@@ -21,19 +21,20 @@ pub use inspect::{ResolvedSetting, StageNode};
 pub use job::{Job, shown};
 pub use overrides::Override;
 pub use request::Request;
-pub use top::{Layout, Top, Wiring};
+pub use top::{Layout, RemoteChoice, Top, Wiring};
 
 use crate::Error;
 use gelato_stages::data::Spec;
 use gelato_stages::error::hinted;
 use gelato_stages::kinds::Facts;
 use gelato_stages::nn::DeviceKind;
-use gelato_stages::settings::{Problem, Values};
+use gelato_stages::settings::{Problem, Settings, Values};
 use itertools::Itertools;
 use rayon::prelude::*;
 use stage::Declared;
 use std::collections::hash_map::{Entry, HashMap};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use sweep::Sweep;
 use variant::Shared;
 
@@ -128,6 +129,12 @@ impl Pipeline {
         &self.warnings
     }
 
+    /// The shared cache that it names, and how long that may stay silent.
+    pub(crate) fn remote(&self) -> (Option<RemoteChoice>, Duration) {
+        let top = Top::from_values(&self.variants[0].shared.top.values);
+        (top.remote, Duration::from_secs_f64(top.remote_timeout_seconds))
+    }
+
     /// Gives each job the swept values that it depends on: those of the axes on which it does not
     /// serve every value.
     fn label_jobs(&mut self) {
@@ -205,7 +212,12 @@ impl Pipeline {
         for &i in selected {
             let job = &self.jobs[i];
             let env = self.variants[self.sources[i].1].shared.env.as_ref();
-            let upstream = job.inputs.values().find_map(|&input| specs[input].clone());
+            // A program may make data of other shapes than those that it reads.
+            let upstream = job
+                .inputs
+                .values()
+                .find_map(|&input| specs[input].clone())
+                .filter(|_| job.kind.role != "dataset");
             let own = (job.kind.check)(&job.settings, Facts { env, spec: upstream.as_ref() });
             // A dataset checks its own simulator once it has been read, unless the data named that itself.
             if let (Some(env), Some(data), Some(simulator)) =

@@ -58,7 +58,7 @@ fn need(stages: &[Declared], owner: &Declared, input: Option<&str>, name: &str) 
         return Err(error.suggest(input, owner.kind.all_inputs.iter().map(|declared| declared.name)));
     };
     let made = stages[stage].kind.role;
-    if made != declared.role {
+    if !declared.takes(made) {
         return Err(Error::invalid(format!(
             "the input `{input}` of stage `{}` takes a `{}`, and `{name}` makes a `{made}`",
             owner.name, declared.role

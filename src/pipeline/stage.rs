@@ -56,6 +56,9 @@ impl Declared {
             }
         };
 
+        let makes = layers.iter().flat_map(|layer| layer.iter()).rfind(|given| given.name == "makes");
+        let kind = kind.making(makes.map(|given| &given.value));
+
         // What it hands on to its candidates is checked here, so that an error names the table that was written.
         let handed_on = handed_on(kind).filter(|field| kind.fields.iter().all(|own| own.name != field.name));
         let handed_on = handed_on.collect_vec();
@@ -138,6 +141,6 @@ pub fn declare(layers: &[&Layer], top: &Values) -> Result<Vec<Declared>, Error> 
             stages[i] = Declared::new(&tables.iter().collect_vec(), &known, top)?;
         }
     }
-    stages.sort_by_key(|stage| registry().iter().position(|kind| kind.name == stage.kind.name));
+    stages.sort_by_key(|stage| stage.kind.rank());
     Ok(stages)
 }

@@ -25,6 +25,10 @@ gelato_stages::settings! {
         device: DeviceKind = DeviceKind::Cpu;
         /// Seconds between checkpoints, in every training stage that sets none.
         checkpoint_seconds: f64 = 60.0 => at_least(0).run_only();
+        /// A [shared cache](sharing.md) that `run` reads before it computes: a folder, or `s3://BUCKET/PREFIX`. By default `GELATO_REMOTE`. With `false`, none.
+        remote: Option<RemoteChoice> = None => run_only();
+        /// How long that may stay silent before the run goes on without it.
+        remote_timeout_seconds: f64 = 10.0 => between(0, 1e6).run_only();
     }
 }
 
@@ -90,6 +94,27 @@ impl Setting for EnvChoice {
 
     fn expected() -> String {
         "a name, or `false`".to_owned()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum RemoteChoice {
+    Address(String),
+    Switch(bool),
+}
+
+impl Setting for RemoteChoice {
+    fn expected() -> String {
+        "a folder, an `s3://` address, or `false`".to_owned()
+    }
+
+    fn anchor(&mut self, folder: &std::path::Path) {
+        if let Self::Address(address) = self
+            && !address.contains("://")
+        {
+            *address = folder.join(&address).to_string_lossy().into_owned();
+        }
     }
 }
 

@@ -53,7 +53,7 @@ impl Finding<'_> {
         let dataset = pipeline
             .with_inputs(&[self.job])
             .into_iter()
-            .find(|&i| pipeline.jobs[i].kind.name == "dataset")?;
+            .find(|&i| pipeline.jobs[i].kind.role == "dataset")?;
         self.study.plan[&dataset].entry.as_ref()?.report.metrics.get("origin")?.as_str()
     }
 }

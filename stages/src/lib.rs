@@ -1,6 +1,6 @@
 //! The stage kinds of gelato, and the method under them.
 //!
-//! Imports point one way: `export`, `review` and `score` → `kinds` → `learn` and `figures` → `evaluate` →
+//! Imports point one way: `export`, `review` and `score` → `kinds` → `learn` and `figures` → `evaluate` and `program` →
 //! `imagine` → `policy`, `geometry`, `diagnose` and `envs` → `model` → `data` → `nn` and `sampling` →
 //! `arrays`, `settings` and `memory` → `error`.
 
@@ -20,6 +20,7 @@ pub mod memory;
 pub mod model;
 pub mod nn;
 pub mod policy;
+pub mod program;
 pub mod review;
 pub mod sampling;
 pub mod score;

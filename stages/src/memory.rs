@@ -17,8 +17,7 @@ static AVAILABLE: LazyLock<u64> = LazyLock::new(|| {
         system.process(pid)?.cgroup_limits()
     });
     let installed = own.map_or(system.total_memory(), |limits| limits.total_memory) + system.total_swap();
-    let limits = [rlimit::Resource::AS, rlimit::Resource::DATA]
-        .map(|resource| resource.get_soft().unwrap_or(u64::MAX));
+    let limits = gelato_platform::memory_limits();
     limits.into_iter().chain([installed]).filter(|&bytes| bytes > 0).min().unwrap_or(u64::MAX)
 });
 

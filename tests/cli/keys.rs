@@ -1,6 +1,7 @@
 //! What is in a stage's key, and what is not.
 
 use crate::fixture::Table;
+use crate::programs::constant_policy;
 use crate::support::{Project, STAGES};
 use gelato_stages::kinds::registry;
 use gelato_stages::sampling::{Seed, Stream};
@@ -23,6 +24,11 @@ fn another(field: &Field, present: &Value, stream: &mut Stream) -> String {
         ("start_from_clone" | "compute_reward", _) => json!(true),
         ("limits" | "where" | "baseline", _) => json!("obs_0 <= 1"),
         ("derived", _) => return "{ twice = '2 * obs_0' }".to_owned(),
+        ("command" | "own_penalty", _) => json!("true again"),
+        ("sources", _) => json!("data.hdf5"),
+        ("settings", _) => return "{ n = 1 }".to_owned(),
+        ("makes", _) => json!("policy"),
+        ("file", _) => json!("other.safetensors"),
         ("resample", _) => json!("5min"),
         ("action_low", _) => json!(-2),
         ("task", _) => json!("detour"),
@@ -58,6 +64,10 @@ hidden = [8]
 [stages.choice]
 needs = { clone = 'policy', candidates = 'policy' }
 episodes = 8
+[stages.import]
+file = 'theirs.safetensors'
+[stages.command]
+command = 'true'
 ";
 
 /// For each kind, the overrides under which its settings are tried: one for each of its methods.
@@ -81,6 +91,8 @@ const CONTEXTS: &[(&str, &[&str])] = &[
     ("policy", &[]),
     ("policy", &["policy.algorithm=bc"]),
     ("policy", &["policy.algorithm=es"]),
+    ("import", &[]),
+    ("command", &[]),
     ("choice", &[]),
     ("eval", &[]),
     ("eval", &["eval.estimate=true"]),
@@ -116,6 +128,8 @@ fn two_values_of_any_setting_give_different_keys_or_else_the_same_bytes() {
     let project = Project::new();
     project.write("data.hdf5", two_action_table().hdf5());
     project.write("other.hdf5", two_action_table().map("rewards", |_, x| x + 1.0).hdf5());
+    project.write("theirs.safetensors", constant_policy([0.0; 2]));
+    project.write("other.safetensors", constant_policy([0.5; 2]));
     project.extend(EVERY_KIND);
     CONTEXTS.iter().for_each(|(kind, context)| check_every_setting(&project, kind, context));
 

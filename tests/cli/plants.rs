@@ -225,6 +225,18 @@ fn a_candidate_that_heats_and_cools_at_once_is_unproven_where_the_logs_never_do(
 }
 
 #[test]
+fn the_exported_model_steps_as_gelatos_does_and_needs_no_policy() {
+    let goal = "history = 2\nderived = { error = 'temp - setpoint', area = 'sum(error)' }\nlimits = 'abs(heat - prev(heat)) <= 9'";
+    for project in [room(goal), room("compute_reward = false"), Project::new()] {
+        project.gelato(&["export", "p.toml", "--model"]).expect(1, &["`gelato run p.toml`"]);
+        project.run(&["--until", "penalty"]);
+        project.gelato(&["export", "p.toml", "--model"]).expect(0, &[]);
+        let printed = PYTHON.script("tests/python/run_model.py", &[&project.path("export")]);
+        assert_eq!(serde_json::from_str::<Vec<f32>>(&printed).unwrap().len(), 5);
+    }
+}
+
+#[test]
 fn only_a_declared_plant_gets_the_tight_candidate() {
     let has_tight =
         |project: Project| project.status(&[]).stages().iter().any(|stage| stage["name"] == "tight");

@@ -48,6 +48,11 @@ needs = { clone = 'policy', candidates = 'policy' }
 episodes = 8
 [stages.eval]
 needs = ['policy']
+[stages.import]
+file = 'theirs.safetensors'
+[stages.command]
+makes = 'policy'
+command = 'cp theirs.safetensors {output}/policy.safetensors'
 ";
 
 const ES: &str = "policy.algorithm=es policy.steps=3 policy.rollouts=4";
@@ -56,6 +61,8 @@ const GEODESIC: &str = "penalty.distance=geodesic penalty.k=2 penalty.geodesic_s
 /// A stage, some overrides, its revision under them, and its [`figure`].
 const RECORDED: &[(&str, &str, u64, f64)] = &[
     ("behaviour", "", 2, 0.1397),
+    ("import", "", 1, 0.5),
+    ("command", "", 1, 0.5),
     ("dataset", "", 1, 0.5158),
     ("dataset", "dataset.history=2", 1, 0.4937),
     ("model", "", 1, 1.1206),
@@ -90,7 +97,7 @@ fn figure(stage: &Value) -> f64 {
     let open = |name: &str| Arrays::open(&folder.join(format!("{name}.safetensors"))).unwrap();
     let size = |values: &[f32]| stats::mean(values.iter().map(|x| x.abs()));
     let metric = match stage["kind"].as_str().unwrap() {
-        "policy" | "behaviour" => {
+        "policy" | "behaviour" | "import" | "command" => {
             let policy = Policy::read(&open("policy"), &DeviceKind::Cpu.open().unwrap()).unwrap();
             return size(policy.act(&Matrix::new(vec![-0.8, 0.0, 0.0, 0.8, 0.6, 0.5], 2), None).values());
         }
@@ -114,6 +121,7 @@ fn figure(stage: &Value) -> f64 {
 #[test]
 fn results_change_only_with_a_revision() {
     let project = Project::new();
+    project.write("theirs.safetensors", crate::programs::constant_policy([0.5, -0.5]));
     let mut drifted = Vec::new();
     for &(kind, overrides, revision, recorded) in RECORDED {
         match kind {

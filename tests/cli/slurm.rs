@@ -146,3 +146,20 @@ fn bad_requests_are_refused_before_anything_is_submitted() {
     let mut without_slurm = project.command(&["run", "p.toml", "--executor", "slurm"]);
     Run::from(without_slurm.env("PATH", "").output().unwrap()).expect(1, &["needs Slurm's commands"]);
 }
+
+#[test]
+fn a_users_own_program_runs_as_a_job_and_what_a_remote_has_is_not_submitted() {
+    let changes = "[stages.theirs]\nkind = 'command'\nmakes = 'policy'\ncommand = 'sh copy.sh {output}'\n[stages.eval]\nneeds = ['theirs']";
+    let Some(project) = project(changes) else { return };
+    project.write("file", crate::programs::constant_policy([0.5, 0.5]));
+    project.write(
+        "copy.sh",
+        r#"cp file $1/policy.safetensors; echo "{\"job\": $SLURM_JOB_ID}" > $1/metrics.json"#,
+    );
+    project.run(&["--until", "policy"]);
+    project.gelato(&["cache", "push", "p.toml", "--remote", "remote"]).expect(0, &[]);
+    std::fs::remove_dir_all(project.path(".gelato")).unwrap();
+    let run = project.run(&[SLURM, &["--set", "remote=remote"]].concat());
+    assert_eq!(run.those("ran"), ["theirs", "eval"]);
+    assert_eq!(run.stage("theirs")["metrics"]["job"], run.stage("theirs")["job_id"]);
+}

@@ -121,6 +121,7 @@ impl Project {
         command
             .current_dir(self.path(""))
             .env_remove("GELATO_CACHE")
+            .env_remove("GELATO_REMOTE")
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         command

@@ -5,7 +5,6 @@ use anyhow::{Context, Result, ensure};
 use gelato_stages::error::hinted;
 use itertools::Itertools;
 use std::collections::{BTreeSet, HashMap};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -37,7 +36,7 @@ pub fn with_job(planned: Outcome, job: &Queued) -> Outcome {
 fn call(command: &mut Command) -> Result<String> {
     let name = command.get_program().to_string_lossy().into_owned();
     // Ctrl-C must not cut a submission off, or its job would be left behind.
-    let output = command.process_group(0).output();
+    let output = gelato_platform::in_own_group(command).output();
     let output = output.with_context(|| {
         hinted(format!("cannot run `{name}`"), "`--executor slurm` needs Slurm's commands on the path")
     })?;

@@ -4,7 +4,6 @@ use super::ticket::Ticket;
 use crate::pipeline::Request;
 use anyhow::{Context, Result};
 use gelato_cache::{Hash, Store};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 /// A copy of the program in the cache, so that the nodes can reach it and a rebuild cannot change it.
@@ -16,9 +15,7 @@ pub fn freeze_program(program: &Path, store: &Store) -> Result<PathBuf> {
     if !path.exists() {
         gelato_cache::replace(&path, &[&bytes])?;
     }
-    if path.metadata()?.permissions().mode() & 0o111 == 0 {
-        std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755))?;
-    }
+    gelato_platform::make_executable(&path)?;
     Ok(path)
 }
 

@@ -61,7 +61,8 @@ impl Order {
             kind: registry()
                 .iter()
                 .find(|kind| kind.name == self.kind)
-                .context("the job is of an unknown kind")?,
+                .context("the job is of an unknown kind")?
+                .making(self.settings.get("makes")),
             settings: self.settings.clone(),
             inputs: BTreeMap::new(),
             env: self.env.clone(),

@@ -58,9 +58,11 @@ fn build(store: &Store, ticket: &Ticket, runtime: Runtime) -> Result<Progress> {
     let key = recipe.key();
     ticket.report(&Progress::Building(key))?;
     let threads = runtime.threads.current_num_threads();
-    match (Build { job, recipe, inputs, forced: order.forced, store, runtime, threads }).run()? {
+    match (Build { job, recipe, inputs, forced: order.forced, store, puller: None, runtime, threads })
+        .run()?
+    {
         Built::Here(_) => Ok(Progress::Ran(key)),
-        Built::Elsewhere(_) => Ok(Progress::Cached(key)),
+        Built::Elsewhere(_) | Built::Pulled(_) => Ok(Progress::Cached(key)),
         Built::InputDamaged(fault) => bail!(hinted(fault, "run it again, which rebuilds that first")),
     }
 }

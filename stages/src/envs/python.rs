@@ -75,7 +75,7 @@ pub fn interpreter(monitor: &dyn Monitor) -> Result<PathBuf> {
         return Ok(python);
     }
     let folder = home()?.join(pinned_versions().replace(' ', "_"));
-    let (python, ready) = (folder.join("bin/python"), folder.join("ready"));
+    let (python, ready) = (folder.join(gelato_platform::VENV_PYTHON), folder.join("ready"));
     let usable = || ready.exists() && python.exists();
     if usable() {
         return Ok(python);
@@ -87,7 +87,7 @@ pub fn interpreter(monitor: &dyn Monitor) -> Result<PathBuf> {
         monitor.info(&format!("installing {} into `{}`, once", pinned_versions(), folder.display()));
         // Gymnasium's MuJoCo tasks import packages that only its `mujoco` extra brings.
         let packages = PINNED.map(|(name, version)| format!("{name}=={version}"));
-        run(Command::new("python3").args(["-m", "venv", "--clear"]).arg(&folder))
+        run(Command::new(gelato_platform::PYTHON).args(["-m", "venv", "--clear"]).arg(&folder))
             .and_then(|_| run(Command::new(&python).args(["-m", "pip", "install", "-q", "gymnasium[mujoco]"]).args(packages)))
             .map_err(|error| {
                 anyhow::anyhow!(

@@ -4,7 +4,6 @@ use crate::error::hinted;
 use anyhow::{Context, Result, anyhow};
 use serde::{Serialize, de::DeserializeOwned};
 use std::io::{BufRead, BufReader, Write};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -33,14 +32,13 @@ impl Worker {
         for (name, source) in SOURCES {
             std::fs::write(folder.path().join(name), source)?;
         }
-        let mut child = Command::new(python)
+        // Ctrl-C goes to gelato alone, which saves its work and then stops the worker.
+        let mut child = gelato_platform::in_own_group(&mut Command::new(python))
             .arg(folder.path().join(SOURCES[0].0))
             .env("OMP_NUM_THREADS", "1")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(std::fs::File::create(folder.path().join("stderr"))?)
-            // Ctrl-C goes to gelato alone, which saves its work and then stops the worker.
-            .process_group(0)
             .spawn()
             .with_context(|| format!("cannot start `{}`", python.display()))?;
         let (requests, stdout) = child.stdin.take().zip(child.stdout.take()).expect("both are pipes");

@@ -170,7 +170,10 @@ impl Ladder {
             // The judge's own noise makes an imitator stumble, and an episode that is stopped has paid for that.
             let strays = if imitates { played.unpunished_share } else { outside(played) };
             let judged = |(logged, &violation_rate): (&LoggedLimit, &f64)| JudgedLimit {
-                logged: logged.clone(),
+                logged: LoggedLimit {
+                    built_in: logged.built_in && played.has_built_in_limits,
+                    ..logged.clone()
+                },
                 violation_rate,
             };
             let limits: Vec<JudgedLimit> =

@@ -6,13 +6,21 @@ use crate::data::goal::{Formula, Place};
 
 /// The value of a formula that reads only the observation, as `[batch, 1]`, or `[1, 1]` if it is constant.
 pub fn formula<'g>(formula: &Formula, observation: Value<'g>) -> Value<'g> {
+    step_formula(formula, [observation; 3])
+}
+
+/// The same for any formula, given an observation, the action and the next observation.
+pub fn step_formula<'g>(formula: &Formula, step: [Value<'g>; 3]) -> Value<'g> {
+    let [observation, action, next] = step;
     let (operator, arguments) = match formula {
         Formula::Number(number) => return observation.graph.row(&[*number as f32]),
         Formula::Column(Place::Observation(col)) => return observation.column(*col),
+        Formula::Column(Place::Action(col)) => return action.column(*col),
+        Formula::Next(Place::Observation(col)) => return next.column(*col),
         Formula::Call(operator, arguments) => (*operator, arguments),
-        _ => unreachable!("a policy's formulas read only its observation"),
+        _ => unreachable!("a bound formula mentions nothing else"),
     };
-    let arguments: Vec<Value> = arguments.iter().map(|one| self::formula(one, observation)).collect();
+    let arguments: Vec<Value> = arguments.iter().map(|one| step_formula(one, step)).collect();
     let apply = |name: &str| arguments[0].then(name, &arguments[1..]);
     let is_zero = |value: Value<'g>| value.then("Equal", &[value.graph.row(&[0.0])]);
     let not = |flag: Value<'g>| flag.then("Not", &[]);

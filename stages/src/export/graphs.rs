@@ -37,10 +37,24 @@ fn spread<'g>(x: Value<'g>, variance: &Variance) -> Value<'g> {
 /// Declares the inputs `observation` and `action`, as the policy of `data` takes and gives them, and gives
 /// their code.
 pub fn code<'g>(graph: &'g Graph, model: &LatentModel, data: &Dataset) -> Value<'g> {
-    let sizes = &model.architecture;
-    let states = graph.input(OBSERVATION, data.obs_dim()).standardised(&data.about.standardiser);
-    let actions = coded(graph.input(ACTION, data.logs.actions.cols()), &data.about.actions);
+    code_of(
+        graph.input(OBSERVATION, data.obs_dim()),
+        graph.input(ACTION, data.logs.actions.cols()),
+        model,
+        data,
+    )
+}
 
+/// The same for inputs that are declared already.
+pub fn code_of<'g>(
+    observation: Value<'g>,
+    action: Value<'g>,
+    model: &LatentModel,
+    data: &Dataset,
+) -> Value<'g> {
+    let (graph, sizes) = (observation.graph, &model.architecture);
+    let (states, actions) =
+        (observation.standardised(&data.about.standardiser), coded(action, &data.about.actions));
     let latent =
         states.columns(0..sizes.obs_dim).skip_mlp(&model.encoder.network).columns(0..sizes.latent_dim);
     let latent = coupling(latent, sizes.latent_dim, actions, &model.state_coupling.network);

@@ -4,9 +4,13 @@ mod drift;
 mod formulas;
 mod graphs;
 mod guard;
+mod layout;
+mod model;
 mod onnx;
 mod policy;
 mod proto;
+
+pub use model::model_bundle;
 
 use crate::data::{Dataset, Role, numbered_names};
 use crate::geometry::PenaltyTable;
@@ -59,6 +63,10 @@ pub fn bundle(context: &Context, hashes: Value, verdict: Metrics, guard_rows: us
         Some(schema) => (schema.policy_inputs(policy.history), schema.names_of(Role::Action)),
         None => (numbered_names("obs", width), numbered_names("action", policy.bounds.cols())),
     };
+    let mut limits = data.as_ref().map_or_else(Vec::new, Dataset::logged_limits);
+    if data.as_ref().is_some_and(|data| !policy.has_built_in_limits(data)) {
+        limits.iter_mut().for_each(|limit| limit.built_in = false);
+    }
     let controller = json!({
         "inputs": [policy::READING, policy::PREVIOUS_ACTION, policy::STATE],
         "outputs": [graphs::ACTION, policy::NEXT_STATE],
@@ -76,7 +84,7 @@ pub fn bundle(context: &Context, hashes: Value, verdict: Metrics, guard_rows: us
         "action_high": policy.bounds.high,
         "history": policy.history,
         "sample_period": schema.as_ref().and_then(|schema| schema.time_step),
-        "limits": data.as_ref().map_or_else(Vec::new, Dataset::logged_limits),
+        "limits": limits,
         "controller": controller,
         "schema": schema,
         "sha256": files.iter().map(|(name, bytes)| (*name, hex::encode(Sha256::digest(bytes)))).collect::<Value>(),

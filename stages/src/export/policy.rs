@@ -2,8 +2,9 @@
 
 use super::formulas::formula;
 use super::graphs::{ACTION, OBSERVATION};
+use super::layout::Layout;
 use super::onnx::{Graph, Value};
-use crate::data::goal::{Controls, Formula, Place, Restriction, Rule};
+use crate::data::goal::{Controls, Formula, Restriction};
 use crate::policy::{Policy, Steering};
 
 pub const READING: &str = "reading";
@@ -32,35 +33,10 @@ pub fn controller(policy: &Policy) -> Vec<u8> {
     let previous_action = graph.input(PREVIOUS_ACTION, bounds.cols());
     let state = graph.input(STATE, state_size(policy));
     let (flag, last) = (state.column(0), state.columns(1..1 + width));
-    let (started, zero) = (flag.then("Greater", &[graph.row(&[0.0])]), flag * 0.0);
-
-    let mut parts = vec![reading];
-    let centres: Vec<f32> = (0..bounds.cols()).map(|col| bounds.centre(col)).collect();
-    let padding = graph.join(&[reading, zero + graph.row(&centres)]);
-    let stride = reading_dim + bounds.cols();
-    for lag in 0..policy.history {
-        let step = match lag {
-            0 => graph.join(&[last.columns(0..reading_dim), previous_action]),
-            _ => last.columns(reading_dim + (lag - 1) * stride..reading_dim + lag * stride),
-        };
-        parts.push(started.choose(step, padding));
-    }
-    let mut observation = graph.join(&parts);
-    for (own, column) in (width - policy.derived.count()..).zip(&policy.derived.0) {
-        let value = match &column.rule {
-            Rule::Previous(Place::Action(col)) => previous_action.column(*col),
-            Rule::Previous(Place::Observation(col)) => {
-                started.choose(last.column(*col), observation.column(*col))
-            }
-            Rule::Formula(own) => formula(own, observation) + zero,
-            Rule::Sum { term, bound } => {
-                let sum = started.choose(last.column(own), zero) + formula(term, observation);
-                sum.at_least(graph.row(&[-bound])).at_most(graph.row(&[*bound]))
-            }
-        };
-        observation = graph.join(&[observation, value]);
-    }
-    let next_state = graph.join(&[zero + 1.0, observation]);
+    let started = flag.then("Greater", &[graph.row(&[0.0])]);
+    let layout = Layout { reading_dim, history: policy.history, bounds, derived: &policy.derived };
+    let observation = layout.observation(reading, [last, previous_action], started);
+    let next_state = graph.join(&[flag * 0.0 + 1.0, observation]);
     let outputs = [(action(policy, observation), ACTION, bounds.cols()), (next_state, NEXT_STATE, 1 + width)];
     graph.finish("controller", &outputs)
 }

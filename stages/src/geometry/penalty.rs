@@ -13,6 +13,16 @@ use std::sync::OnceLock;
 pub trait Penalty: Sync {
     /// `[rows, 1]`, in units of the scaled reward. It is not finite where the step is not.
     fn penalty(&self, step: &Imagined) -> Tensor<2>;
+
+    /// The same in a rollout, which also knows each step's state, action and next state.
+    fn price(&self, step: &Imagined, _transition: [Tensor<2>; 3]) -> Tensor<2> {
+        self.penalty(step)
+    }
+
+    /// Fails if the steps since the last check could not be priced.
+    fn check(&self) -> anyhow::Result<()> {
+        Ok(())
+    }
 }
 
 /// A penalty, with the model whose steps it prices.
@@ -62,7 +72,7 @@ impl TablePenalty {
         Self { table, index, immersion, resident: OnceLock::new() }
     }
 
-    fn price(&self, codes: &Matrix, parts: &Matrix) -> Vec<f32> {
+    fn look_up(&self, codes: &Matrix, parts: &Matrix) -> Vec<f32> {
         let found = match self.table.scales.config.distance {
             Distance::Variance => vec![Vec::new(); codes.rows()],
             _ => self.index.search(codes, self.table.scales.config.k),
@@ -71,7 +81,7 @@ impl TablePenalty {
     }
 
     pub fn of_codes(&self, codes: &Matrix) -> Vec<f32> {
-        self.price(codes, &self.immersion.parts(codes))
+        self.look_up(codes, &self.immersion.parts(codes))
     }
 
     pub fn scores(&self, codes: &Matrix) -> Vec<Score> {
@@ -113,6 +123,6 @@ impl Penalty for TablePenalty {
             let resident = self.resident.get_or_init(|| Resident::new(&self.table, device));
             return resident.penalties((&self.table, tiles, &self.immersion), codes, parts);
         }
-        nn::column(self.price(&nn::matrix(codes), &nn::matrix(parts)), device)
+        nn::column(self.look_up(&nn::matrix(codes), &nn::matrix(parts)), device)
     }
 }

@@ -6,6 +6,7 @@ mod known;
 mod replay;
 mod rewards;
 mod rollout;
+mod simulation;
 mod termination;
 
 pub use costs::{CostWeights, Costs};
@@ -13,3 +14,4 @@ pub use known::{Known, Steps};
 pub use replay::{Batch, Replay, Transition};
 pub use rewards::{RewardScaling, Rewards, default_discount};
 pub use rollout::{RolloutSettings, World};
+pub use simulation::{Paths, Prediction, Pricing, Simulation};

@@ -10,7 +10,7 @@ use burn::tensor::{Bool, Device, Tensor};
 const BREAKDOWN: f32 = 20.0;
 
 /// Says which imagined steps end their episodes, as `[rows, 1]`.
-pub trait Termination: Sync {
+pub trait Termination: Send + Sync {
     fn ends(&self, step: &Imagined) -> Tensor<2, Bool>;
 }
 

@@ -51,6 +51,12 @@ single_file! {
 const DATASET: &str = "dataset.safetensors";
 const GOAL: &str = "goal.safetensors";
 
+impl Dataset {
+    pub(super) fn is_stored_in(folder: &Path) -> bool {
+        folder.join(DATASET).exists()
+    }
+}
+
 /// The data that models are given.
 impl Artifact for Dataset {
     const ROLE: &str = "dataset";

@@ -1,14 +1,16 @@
 //! What a running stage is given.
 
-use super::{Artifact, Input, Metrics, Model};
+use super::{Artifact, Input, Metrics, Model, WithGoal};
 use crate::data::{Dataset, Schema};
 use crate::envs::Env;
 use crate::geometry::{Immersion, Penalised, TablePenalty};
+use crate::imagine::{Pricing, Simulation};
 use crate::nn::Monitor;
 use anyhow::{Context as _, Result};
 use burn::tensor::Device;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use tempfile::TempDir;
 
 /// The output of an earlier stage.
 pub struct Supplied {
@@ -74,6 +76,22 @@ impl Context<'_> {
             Model::Latent(_) => Box::new(self.penalty()?),
             Model::Ensemble(ensemble) => Box::new(ensemble),
         })
+    }
+
+    /// The same, as users call it.
+    pub fn simulation(&self) -> Result<Simulation> {
+        let pricing = match self.input()? {
+            Model::Latent(_) => Pricing::Table(Box::new(self.penalty()?)),
+            Model::Ensemble(ensemble) => Pricing::Ensemble(ensemble),
+        };
+        Ok(Simulation::new(self.input::<WithGoal>()?.0, pricing, &self.device))
+    }
+
+    /// A new folder for files that are no part of the output. It is on the cache's disk, and goes when it is dropped.
+    pub fn scratch(&self) -> Result<TempDir> {
+        let folder = self.monitor.work_folder().unwrap_or_else(std::env::temp_dir);
+        std::fs::create_dir_all(&folder)?;
+        Ok(tempfile::tempdir_in(folder)?)
     }
 
     pub fn simulated_env(&self) -> Result<&Env> {

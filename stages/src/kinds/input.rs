@@ -31,6 +31,8 @@ pub struct Input {
 }
 
 impl Input {
+    const ANY_ROLE: &str = "*";
+
     /// An input that has the name of its artifact's role.
     pub const fn one<A: Artifact>() -> Self {
         Self {
@@ -53,6 +55,19 @@ impl Input {
 
     pub const fn many<A: Artifact>(name: &'static str) -> Self {
         Self { count: Count::Many, ..Self::another::<A>(name) }
+    }
+
+    /// Any number of stages of any role: all that `needs` lists.
+    pub const fn any(name: &'static str) -> Self {
+        Self { name, role: Self::ANY_ROLE, count: Count::Many, apart: true, subject: false, unread: None }
+    }
+
+    pub fn takes(&self, role: &str) -> bool {
+        self.role == role || self.takes_any()
+    }
+
+    pub fn takes_any(&self) -> bool {
+        self.role == Self::ANY_ROLE
     }
 
     /// A second dataset or model, say. It is never the one that the other inputs come from.

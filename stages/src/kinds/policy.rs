@@ -13,6 +13,7 @@ use crate::geometry::{Index, PenaltyTable};
 use crate::learn::{Trained, cloning, evolution, offline};
 use crate::model::{LatentModel, Variance};
 use crate::policy::{Actor, Policy};
+use crate::program::{Handover, PenaltyServer};
 use crate::sampling::Seed;
 use crate::settings::{self, Alternative, Field, Problem, Values};
 use crate::{memory, nn};
@@ -31,6 +32,7 @@ crate::settings! {
 }
 
 /// The settings of the algorithm that `algorithm` chooses.
+#[expect(clippy::large_enum_variant, reason = "a stage has one")]
 pub enum Settings {
     Sac(offline::Settings),
     Bc(cloning::Settings),
@@ -165,6 +167,21 @@ impl Kind for Stage {
 
     fn check(s: &Settings, facts: Facts) -> Result<Option<Spec>, Problem> {
         vectors_only(facts)?;
+        if let Settings::Sac(sac) = s
+            && let Some(program) = &sac.own_penalty.0
+        {
+            if sac.acts_on == offline::PolicyInput::Latent {
+                return Err(Problem::new(
+                    "own_penalty",
+                    "it prices observations, so it cannot be used with `acts_on = \"latent\"`",
+                ));
+            }
+            program
+                .sources
+                .iter()
+                .try_for_each(|sources| sources.files().map(drop))
+                .map_err(|error| Problem::new("own_penalty", error))?;
+        }
         if let Settings::Es(es) = s {
             es.sampling
                 .check_count("population", es.population)
@@ -191,7 +208,21 @@ impl Kind for Stage {
         };
 
         let Trained { snapshots, training, metrics: own } = match s {
-            Settings::Sac(sac) => offline::train(sac, &data, penalty, &hopeless, device, *monitor)?,
+            Settings::Sac(sac) => match sac.own_penalty.0.as_ref().zip(penalty) {
+                Some((program, ours)) => {
+                    let (scratch, mut handover) =
+                        (context.scratch()?, Handover { seed: sac.seed, threads: 1, ..Handover::default() });
+                    context
+                        .inputs
+                        .iter()
+                        .for_each(|(name, own)| handover.add_input(name, &own.folder, &own.metrics));
+                    handover.add_transitions(&data, scratch.path())?;
+                    let own =
+                        PenaltyServer::start((program, &handover, scratch.path()), ours, &data, *monitor)?;
+                    offline::train(sac, &data, Some(&own), &hopeless, device, *monitor)?
+                }
+                None => offline::train(sac, &data, penalty, &hopeless, device, *monitor)?,
+            },
             Settings::Bc(bc) => cloning::train(bc, &data, device, *monitor)?,
             Settings::Es(es) => {
                 evolution::train(es, &data, penalty.expect("`es` reads a model"), device, *monitor)?

@@ -2,7 +2,8 @@
 
 use super::{Artifact, Context, EnvUse, Facts, Input, InputMetrics, Kind, Metrics, Work};
 use super::{
-    atlas, behaviour, choice, dataset, embed, eval, index, judge, model, novelty, penalty, policy, variance,
+    atlas, behaviour, choice, command, dataset, embed, eval, import, index, judge, model, novelty, penalty,
+    policy, variance,
 };
 use crate::data::Spec;
 use crate::data::source::Origin;
@@ -28,6 +29,8 @@ pub fn registry() -> &'static [KindInfo] {
             KindInfo::of::<penalty::Stage>(),
             KindInfo::of::<judge::Stage>(),
             KindInfo::of::<policy::Stage>(),
+            KindInfo::of::<import::Stage>(),
+            KindInfo::of::<command::Stage>(),
             KindInfo::of::<choice::Stage>(),
             KindInfo::of::<eval::Stage>(),
             KindInfo::of::<atlas::Stage>(),
@@ -66,6 +69,17 @@ pub struct KindInfo {
 }
 
 impl KindInfo {
+    /// This kind, for a stage whose setting `makes` has this value. Only a command has that setting.
+    pub fn making(&'static self, makes: Option<&Value>) -> &'static Self {
+        makes.filter(|_| self.name == command::NAME).and_then(command::making).unwrap_or(self)
+    }
+
+    /// Its place when stages are listed. A command that makes a dataset stands where a dataset would.
+    pub fn rank(&self) -> Option<usize> {
+        let name = if self.name == command::NAME && self.role == "dataset" { self.role } else { self.name };
+        registry().iter().position(|kind| kind.name == name)
+    }
+
     /// Runs the stage on the settings in its key, and writes its output into a folder.
     pub fn run(&self, values: &Values, context: &Context, folder: &Path) -> Result<Metrics> {
         (self.run)(&keyed(&self.fields, values), context, folder)

@@ -11,6 +11,7 @@ use crate::imagine::{
 };
 use crate::nn::{self, Learner, Monitor, Schedule};
 use crate::policy::{Actor, Hopeless, Snapshots, Trainer};
+use crate::program::OwnPenalty;
 use crate::sampling::Seed;
 use crate::settings::{MAX_BATCH, MAX_WIDTH};
 use anyhow::{Result, ensure};
@@ -41,6 +42,8 @@ crate::settings! {
         critic_learning_rate: Option<f64> = None => positive();
         /// The penalty's weight, in mean absolute rewards. An ensemble's is in the reward's own units, as in MOPO.
         lambda: f64 = 1.0 => at_least(0);
+        /// A [program that computes the penalty](extending.md#a-penalty), in place of gelato's.
+        own_penalty: OwnPenalty = OwnPenalty(None);
         /// The cost of an imagined step at the edge of the logs' [envelope](trust.md#the-envelope), in mean absolute rewards.
         envelope_weight: f64 = 0.0 => at_least(0).added_later();
         /// The cost of a step at a [limit](plants.md#limits) that is not built in, in mean absolute rewards.
@@ -305,6 +308,7 @@ impl Learner for Offline<'_> {
             logged.extend(
                 self.imagine(world, step).map(|(name, value)| (name, nn::number(value as f32, &self.device))),
             );
+            world.check()?;
         }
 
         let (data, stream) = (self.data, &mut self.seed.stream("batch", step));

@@ -120,7 +120,7 @@ pub struct LatentModel {
     /// Follows the decoder, where observations are images.
     frames: Option<Deconvolutions>,
     pub reward: SkipMlp,
-    ending: Option<Mlp>,
+    pub ending: Option<Mlp>,
     #[module(skip)]
     pub architecture: Architecture,
 }

@@ -66,6 +66,11 @@ pub trait Monitor: Sync {
         None
     }
 
+    /// A folder of the stage's own, which is kept if it is stopped. It may not exist yet.
+    fn work_folder(&self) -> Option<std::path::PathBuf> {
+        None
+    }
+
     /// The threads that all running stages share. Without them, training stays on the caller's.
     fn shared_threads(&self) -> Option<&rayon::ThreadPool> {
         None

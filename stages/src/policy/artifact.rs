@@ -126,8 +126,15 @@ impl Policy {
             layers.push(layer);
         }
         let mean = layers.pop().expect("layer 0 was read");
-        let mut actor =
-            Actor { log_std: dense("log_std", widths[layers.len()])?, layers, mean, steering: None };
+        let is_stochastic = arrays.contains("log_std.weight");
+        let log_std = dense(
+            &if is_stochastic { "log_std".to_owned() } else { format!("layers.{}", layers.len()) },
+            widths[layers.len()],
+        )?;
+        let mut actor = Actor { log_std, layers, mean, steering: None };
+        if !is_stochastic {
+            actor = actor.without_noise();
+        }
         ensure!(
             actor.log_std.bias.dims() == actor.mean.bias.dims(),
             "`log_std` and the last layer differ in size"

@@ -1,6 +1,7 @@
 //! What every algorithm makes: an actor, the file that it is stored in, and its snapshots.
 
 mod actor;
+mod adoption;
 mod artifact;
 mod snapshots;
 mod steering;

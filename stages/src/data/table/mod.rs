@@ -23,12 +23,14 @@ mod text;
 mod time;
 mod unit;
 mod workbook;
+mod writing;
 
 pub use super::formula::Expression;
 pub use columns::Columns;
 pub use survey::Survey;
 pub(super) use survey::survey;
 pub(super) use text::SAMPLE_BYTES;
+pub use writing::{Column, parquet_bytes};
 
 use super::format::Format;
 use super::{Lines, Loaded};

@@ -73,6 +73,8 @@ pub struct Played {
     pub departure: f64,
     /// For each limit, the share of its steps that break it.
     pub violation_rates: Vec<f64>,
+    /// It is false for a policy from elsewhere, which can break any limit.
+    pub has_built_in_limits: bool,
 }
 
 /// An episode that is still going.
@@ -217,6 +219,7 @@ impl<'a> Court<'a> {
             unseen_pair: self.exclusions.worst(&pairs, taken),
             unpunished_share: worst(&|lane| !stopped[lane]).map_or(0.0, |excursion| excursion.share),
             departure: self.departure(policy),
+            has_built_in_limits: policy.has_built_in_limits(data),
             violation_rates: violations
                 .into_iter()
                 .map(|count| f64::from(count) / f64::from(taken.max(1)))

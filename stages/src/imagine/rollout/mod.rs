@@ -98,6 +98,11 @@ impl<'a> World<'a> {
         }
     }
 
+    /// Fails if the last rollouts could not be priced.
+    pub fn check(&self) -> anyhow::Result<()> {
+        self.penalty.check()
+    }
+
     /// What the policy sees of standardised states.
     pub fn show(&self, states: Matrix) -> Matrix {
         match self.settings.shows_latent {
@@ -243,19 +248,20 @@ impl<'a> World<'a> {
         };
         let RolloutSettings { lambda, discount, .. } = self.settings;
         let step = Imagined::join(&times.iter().map(|time| &time.step).collect::<Vec<_>>());
-        let (penalties, seen) = (self.penalty.penalty(&step), all(|t| &t.seen));
+        let (seen, actions, arrived) = (all(|t| &t.seen), all(|t| &t.actions), all(|t| &t.arrival.seen));
+        let penalties = self.penalty.price(&step, [seen.clone(), actions.clone(), arrived.clone()]);
         let broken = all(|t| &t.sound).greater_elem(0.0).bool_and(is_finite(penalties.clone())).bool_not();
-        let next = all(|t| &t.arrival.seen).mask_where(broken.clone().expand(seen.dims()), seen.clone());
+        let next = arrived.mask_where(broken.clone().expand(seen.dims()), seen.clone());
         let mut earned = all(|t| &t.arrival.reward);
         if let Some(fence) = &self.fence {
-            earned = earned - fence.cost(step.state, all(|t| &t.actions)) * self.settings.envelope_weight;
+            earned = earned - fence.cost(step.state, actions.clone()) * self.settings.envelope_weight;
         }
         let steps = Batch::of_columns(
             (earned - penalties.clone() * lambda)
                 .mask_fill(broken.clone(), self.settings.value_floor(&self.costs)),
             (all(|t| &t.goes_on) * discount).mask_fill(broken.clone(), 0.0),
             [seen, next],
-            all(|t| &t.actions),
+            actions,
         );
         (steps, nn::values(penalties.mask_fill(broken, f32::INFINITY)))
     }

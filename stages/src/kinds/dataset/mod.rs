@@ -25,9 +25,9 @@ use crate::settings::{Problem, Settings as _, Values};
 use anyhow::{Context as _, Result, ensure};
 use gather::Gathered;
 use serde_json::{Value, json};
-use settings::{HistoryLength, Settings};
+use settings::HistoryLength;
 
-pub use settings::scoring_options;
+pub use settings::{Settings, scoring_options};
 
 /// A Gymnasium worker and its pipe take about this long for a step.
 const SECONDS_A_PYTHON_STEP: f64 = 2e-4;

@@ -1,0 +1,200 @@
+//! A cache that several machines share: a folder, or a bucket of S3.
+//!
+//! `objects/HASH` holds each file once, and `entries/KEY` is a manifest of an entry's files. The manifest is
+//! written last, so a push that is cut off shows nothing. Nothing that is read is believed without its hash.
+
+mod address;
+mod bucket;
+
+pub use address::Address;
+pub use bucket::Stopped;
+
+use crate::{Claim, Entry, FORMAT, Hash, Store, disk, seal};
+use anyhow::{Context, Result, bail, ensure};
+use bucket::Bucket;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::{Component, Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
+
+/// The most bytes in a manifest.
+const LARGEST_MANIFEST: u64 = 256 << 20;
+
+/// The error of one entry of the remote that cannot be used. Others may be sound.
+#[derive(Debug, thiserror::Error)]
+#[error("its `{0}` is {1}")]
+pub struct Damaged(String, &'static str);
+
+/// Each file in an entry's folder but its seal, by its path from there.
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    format: u32,
+    key: Hash,
+    files: BTreeMap<String, Object>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Object {
+    hash: Hash,
+    bytes: u64,
+}
+
+impl Object {
+    fn name(self) -> String {
+        format!("objects/{}", self.hash)
+    }
+}
+
+/// Whether a download is given up once it has taken longer than its stage did.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Haste {
+    Patient,
+    RatherCompute,
+}
+
+pub enum Pushed {
+    Sent {
+        bytes: u64,
+    },
+    /// The remote had a whole entry under that key. It stays, since others may have built on its bytes.
+    Present,
+}
+
+pub struct Remote<'a> {
+    bucket: Bucket<'a>,
+}
+
+fn manifest_name(key: Hash) -> String {
+    format!("entries/{key}")
+}
+
+/// Whether a path stays inside the folder that it starts from, on any system.
+fn is_inside(name: &str) -> bool {
+    !name.contains(['\\', ':', '\0'])
+        && Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
+}
+
+impl Store {
+    /// A mark that a pull found this object damaged, so that the next push sends it again.
+    fn damage_mark(&self, object: Object) -> PathBuf {
+        self.root.join("damaged-remotely").join(object.hash.to_string())
+    }
+}
+
+impl<'a> Remote<'a> {
+    /// No wait for it is longer than `patience`, or goes on once `stop` is set.
+    pub fn open(address: &Address, patience: Duration, stop: &'a AtomicBool) -> Result<Self> {
+        Bucket::open(address, patience, stop).map(|bucket| Self { bucket })
+    }
+
+    pub fn keys(&self) -> Result<Vec<Hash>> {
+        Ok(self.bucket.list("entries")?.iter().filter_map(|name| Hash::parse(name)).collect())
+    }
+
+    fn manifest(&self, key: Hash) -> Result<Option<Manifest>> {
+        let (name, mut bytes) = (manifest_name(key), Vec::new());
+        if !self.bucket.read(
+            &name,
+            LARGEST_MANIFEST,
+            &mut bytes,
+            Instant::now().checked_add(self.bucket.patience()),
+        )? {
+            return Ok(None);
+        }
+        match serde_json::from_slice::<Manifest>(&bytes) {
+            Ok(manifest) if manifest.format > FORMAT => bail!(Damaged(name, "from a newer gelato")),
+            Ok(manifest) if manifest.key == key && manifest.files.keys().all(|name| is_inside(name)) => {
+                Ok(Some(manifest))
+            }
+            _ => bail!(Damaged(name, "damaged")),
+        }
+    }
+
+    fn download(&self, object: Object, to: &Path, store: &Store, deadline: Option<Instant>) -> Result<()> {
+        fs::create_dir_all(to.with_file_name(""))?;
+        let is_sound = || Hash::of_file(to).is_ok_and(|hash| hash == object.hash);
+        if fs::copy(store.root.join("objects").join(object.hash.to_string()), to).is_ok() && is_sound() {
+            return Ok(());
+        }
+        let found = self.bucket.read(&object.name(), object.bytes, &mut File::create(to)?, deadline)?;
+        if !(found && is_sound()) {
+            disk::replace(&store.damage_mark(object), &[])?;
+            bail!(Damaged(object.name(), if found { "damaged" } else { "missing or damaged" }));
+        }
+        Ok(())
+    }
+
+    /// Fills the claim's draft with the remote's entry, if it has one, and gives the record to publish it with.
+    pub fn fetch(&self, claim: &Claim, haste: Haste) -> Result<Option<Entry>> {
+        let Some(mut manifest) = self.manifest(claim.key)? else { return Ok(None) };
+        let damaged = || Damaged(manifest_name(claim.key), "damaged");
+        let (start, draft) = (Instant::now(), claim.begin()?.with_file_name(""));
+        let within = |seconds: f64| {
+            let time = Duration::try_from_secs_f64(seconds + self.bucket.patience().as_secs_f64()).ok()?;
+            start.checked_add(time).filter(|_| haste == Haste::RatherCompute)
+        };
+        let record = manifest.files.remove(seal::RECORD).with_context(damaged)?;
+        self.download(record, &draft.join(seal::RECORD), claim.store, within(0.0))?;
+        let entry: Entry =
+            serde_json::from_slice(&fs::read(draft.join(seal::RECORD))?).ok().with_context(damaged)?;
+        let output =
+            |(name, object): (&String, &Object)| Some((name.strip_prefix("files/")?.to_owned(), object.hash));
+        let outputs: BTreeMap<String, Hash> = manifest.files.iter().filter_map(output).collect();
+        let is_whole = outputs == entry.files && Hash::of_data(&outputs) == entry.output;
+        if entry.recipe.key() != claim.key || !is_whole {
+            disk::replace(&claim.store.damage_mark(record), &[])?;
+            bail!(damaged());
+        }
+        for (name, &object) in &manifest.files {
+            self.download(object, &draft.join(name), claim.store, within(entry.report.seconds))?;
+        }
+        Ok(Some(entry))
+    }
+
+    fn has(&self, object: Object, store: &Store) -> Result<bool> {
+        Ok(!store.damage_mark(object).exists() && self.bucket.size(&object.name())? == Some(object.bytes))
+    }
+
+    fn has_entry(&self, key: Hash, store: &Store) -> Result<bool> {
+        let manifest = match self.manifest(key) {
+            Err(error) if error.downcast_ref().is_some_and(|Damaged(_, how)| *how == "damaged") => None,
+            manifest => manifest?,
+        };
+        let Some(manifest) = manifest.filter(|own| own.files.contains_key(seal::RECORD)) else {
+            return Ok(false);
+        };
+        manifest.files.values().try_fold(true, |all, &object| Ok(all && self.has(object, store)?))
+    }
+
+    /// Sends an entry of the store, and whatever of its files the remote lacks. With `force`, it sends them all.
+    pub fn push(&self, store: &Store, entry: &Entry, force: bool) -> Result<Pushed> {
+        let key = entry.recipe.key();
+        if !force && self.has_entry(key, store)? {
+            return Ok(Pushed::Present);
+        }
+        let (mut manifest, mut sent) = (Manifest { format: FORMAT, key, files: BTreeMap::new() }, 0);
+        for (name, path) in disk::files_in(&store.entry_folder(key))? {
+            let recorded = name.strip_prefix("files/").map(|own| entry.files.get(own));
+            // Other programs leave files of their own in any folder.
+            if recorded == Some(None) || (recorded.is_none() && name.starts_with('.')) || name == seal::NAME {
+                continue;
+            }
+            let object = Object { hash: Hash::of_file(&path)?, bytes: path.metadata()?.len() };
+            ensure!(
+                recorded.flatten().is_none_or(|hash| *hash == object.hash),
+                "`{}` is damaged",
+                path.display()
+            );
+            if force || !self.has(object, store)? {
+                self.bucket.write(&object.name(), File::open(&path)?)?;
+                disk::clear(&store.damage_mark(object))?;
+                sent += object.bytes;
+            }
+            manifest.files.insert(name, object);
+        }
+        self.bucket.write(&manifest_name(key), &serde_json::to_vec_pretty(&manifest)?[..])?;
+        Ok(Pushed::Sent { bytes: sent })
+    }
+}

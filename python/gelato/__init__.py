@@ -1,0 +1,34 @@
+"""Offline reinforcement learning with a geometric penalty, run like a build system.
+
+`fit` goes from logs to a judged policy, and `Pipeline` runs a pipeline file. Both share their cache with the
+`gelato` command.
+"""
+
+from importlib.metadata import version
+
+from gelato import stage
+from gelato.errors import Error, FailedError, InvalidError
+from gelato.fitting import fit
+from gelato.model import Geodesics, Model, Prediction
+from gelato.pipeline import Pipeline
+from gelato.policy import save_policy
+from gelato.result import Report, Result
+from gelato.status import Stage, Status
+
+__version__ = version("gelato")
+__all__ = [
+    "Error",
+    "FailedError",
+    "Geodesics",
+    "InvalidError",
+    "Model",
+    "Pipeline",
+    "Prediction",
+    "Report",
+    "Result",
+    "Stage",
+    "Status",
+    "fit",
+    "save_policy",
+    "stage",
+]

@@ -1,0 +1,91 @@
+"""Calling Rust on another thread, while this one draws progress and hears Ctrl-C."""
+
+import json
+import sys
+import warnings
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from importlib.metadata import files
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tqdm import TqdmWarning
+
+from gelato import _native
+
+with warnings.catch_warnings(action="ignore", category=TqdmWarning):
+    # In a notebook without ipywidgets, it warns that its bars are text.
+    from tqdm.auto import tqdm
+
+T = TypeVar("T")
+SECONDS_BETWEEN_DRAWS = 0.1
+
+
+def command_path() -> Path:
+    """The `gelato` command that was installed with this package."""
+    scripts = (file for file in files("gelato") or [] if file.name in ("gelato", "gelato.exe"))
+    return next((Path(str(file.locate())).resolve() for file in scripts), Path("gelato"))
+
+
+class Progress:
+    """A bar for each stage that is running, and a line for each message."""
+
+    def __init__(self, shown: bool) -> None:
+        self.shown = shown
+        self.bars: dict[str, Any] = {}
+
+    def show(self, events: list[dict[str, Any]]) -> None:
+        for event in events:
+            stage = event.get("stage", "")
+            match event["event"]:
+                case "warning":
+                    warnings.warn(event["text"].removeprefix("warning: "), stacklevel=5)
+                case _ if not self.shown:
+                    pass
+                case "began":
+                    self.close(stage)
+                    label = f"[{stage}] {event['phase'] or ''}".strip()
+                    self.bars[stage] = tqdm(
+                        desc=label, initial=event["done"], total=event["total"], leave=False
+                    )
+                case "advanced" if stage in self.bars:
+                    self.bars[stage].update(event["units"])
+                case "ended":
+                    self.close(stage)
+                case "message":
+                    tqdm.write(f"[{stage}] {event['text']}", file=sys.stderr)
+                case "note":
+                    tqdm.write(f"note: {event['text']}", file=sys.stderr)
+
+    def close(self, stage: str) -> None:
+        if stage in self.bars:
+            self.bars.pop(stage).close()
+
+
+@dataclass(frozen=True)
+class Target:
+    """A pipeline file with its overrides and its cache. The file is read again for each call."""
+
+    file: Path
+    overrides: tuple[str, ...]
+    cache: Path
+    threads: int | None
+    progress: bool
+
+    def call(self, work: Callable[[_native.Engine], T]) -> T:
+        """On Ctrl-C, training saves a checkpoint before the `KeyboardInterrupt` goes on."""
+        engine = _native.Engine(self.file, list(self.overrides), self.cache, self.threads)
+        progress = Progress(self.progress)
+        pool = ThreadPoolExecutor(1)
+        task = pool.submit(work, engine)
+        try:
+            while wait([task], SECONDS_BETWEEN_DRAWS).not_done:
+                progress.show(json.loads(engine.events()))
+            progress.show(json.loads(engine.events()))
+            return task.result()
+        finally:
+            engine.stop()
+            for stage in list(progress.bars):
+                progress.close(stage)
+            pool.shutdown()

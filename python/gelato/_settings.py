@@ -1,0 +1,42 @@
+"""Settings as Python holds them, and as TOML."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gelato import _native
+from gelato.errors import InvalidError
+
+# The names before a dot that are no stage's.
+SECTIONS = ("stages", "slurm", "report")
+
+
+def plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.path.abspath(value)
+    if hasattr(value, "__iter__"):
+        return list(value)
+    raise InvalidError(f"a setting cannot be a `{type(value).__name__}`")
+
+
+def toml(value: Any, whole_file: bool = False) -> str:
+    try:
+        return _native.toml_text(json.dumps(value, default=plain, allow_nan=False), whole_file)
+    except ValueError as error:
+        raise InvalidError(f"`{value}` cannot be a setting: {error}") from None
+
+
+def merge(document: dict[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Writes settings with names such as `penalty.k` into a pipeline file's tables."""
+    for name, value in settings.items():
+        *path, last = name.split(".")
+        table = document
+        for part in path if not path or path[0] in SECTIONS else ["stages", *path]:
+            table = table.setdefault(part, {})
+        table[last] = value
+    return document

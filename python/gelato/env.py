@@ -1,0 +1,86 @@
+"""A trained model as a Gymnasium environment."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from gelato.errors import InvalidError
+from gelato.model import Array, Model
+
+FEWEST_EPISODES = 10
+LONGEST_EPISODE = 1000
+
+
+def action_space(model: Model) -> gym.Space[Any]:
+    """Choices are numbered from 0. Beside amounts, a choice is an amount that takes its nearest level."""
+    counts = [len(levels) for levels in model.action_levels]
+    if not all(counts):
+        return gym.spaces.Box(model.action_low, model.action_high)
+    return gym.spaces.Discrete(counts[0]) if len(counts) == 1 else gym.spaces.MultiDiscrete(counts)
+
+
+class ModelEnv(gym.Env[Array, Any]):
+    """`Model.env` makes one. A step follows the model's mean, and disturbances are replayed from the logs.
+
+    `info` has the step's `penalty`, its `reward` before that, and the `broken_limits`. A step on which the
+    model breaks down has an infinite penalty, earns the least logged reward, and truncates its episode.
+    """
+
+    def __init__(
+        self, model: Model, penalty_weight: float, max_steps: int | None, starts: str | None
+    ) -> None:
+        self.model, self.penalty_weight = model, penalty_weight
+        self.logged, episodes = model._native.logged()
+        lengths = [end - start for start, end in episodes]
+        if starts not in (None, "episodes", "anywhere"):
+            raise InvalidError(
+                f"episodes cannot start at `{starts}`", "the choices are `episodes`, `anywhere`"
+            )
+        anywhere = starts == "anywhere" or (starts is None and len(episodes) < FEWEST_EPISODES)
+        self.starts = np.arange(len(self.logged)) if anywhere else np.array(episodes)[:, 0]
+        self.last_rows = np.repeat([end - 1 for _, end in episodes], lengths)
+        self.max_steps = max_steps or min(max(lengths), LONGEST_EPISODE)
+        self.least_reward = float(model.transitions()["rewards"].min())
+        self.observation_space = gym.spaces.Box(-np.inf, np.inf, self.logged.shape[1:], np.float32)
+        self.action_space = action_space(model)
+        self.observation: Array | None = None
+        self.row = self.steps = 0
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.row, self.steps = int(self.np_random.choice(self.starts)), 0
+        observation = self.observation = self.logged[self.row]
+        return observation.copy(), {"row": self.row}
+
+    def in_units(self, action: Any) -> Array:
+        values, model = np.array(action, np.float32).reshape(-1), self.model
+        if len(values) != len(model.action_columns):
+            raise InvalidError(
+                f"the action has {len(values)} values, and the model takes {model.action_columns}"
+            )
+        is_numbered = all(model.action_levels)
+        for col, levels in enumerate(model.action_levels):
+            if levels:
+                nearest = np.abs((np.arange(len(levels)) if is_numbered else np.array(levels)) - values[col])
+                values[col] = levels[int(nearest.argmin())]
+        return np.clip(values, model.action_low, model.action_high)
+
+    def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        if self.observation is None:
+            raise gym.error.ResetNeeded("call `reset` before `step`")
+        step = self.model._native.predict(self.observation[None], self.in_units(action)[None], [self.row])
+        [arrived], [reward], [terminal], [penalty], [broken] = step
+        self.row, self.steps = min(self.row + 1, int(self.last_rows[self.row])), self.steps + 1
+        info = {
+            "penalty": float(penalty),
+            "reward": float(reward),
+            "broken_limits": [self.model.limits[i] for i in broken],
+        }
+        if not np.isfinite([penalty, reward, *arrived]).all():
+            return self.observation.copy(), self.least_reward, False, True, info
+        self.observation = arrived
+        earned = float(reward) - self.penalty_weight * self.model.reward_scale * float(penalty)
+        return arrived.copy(), earned, terminal, not terminal and self.steps >= self.max_steps, info

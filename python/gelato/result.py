@@ -1,0 +1,129 @@
+"""What a run gives: its verdict, its policy, its model and its report."""
+
+import html
+import json
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gelato import _native
+from gelato._data import Contents, Data, as_source, rows_of
+from gelato._engine import Target
+from gelato.errors import Error, InvalidError
+from gelato.model import Model
+from gelato.status import Status
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """One page of HTML, which shows by itself in a notebook."""
+
+    html: str
+
+    def save(self, file: str | os.PathLike[str]) -> None:
+        Path(file).write_bytes(self.html.encode())
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles out of the notebook's.
+        style = "width: 100%; height: 48em; border: 0; background: white"
+        return f'<iframe style="{style}" srcdoc="{html.escape(self.html)}"></iframe>'
+
+
+class Result(Status):
+    """A finished run. Where a method takes `candidate`, that is used in place of the chosen policy."""
+
+    def __init__(self, document: str, target: Target) -> None:
+        super().__init__(document)
+        self._target = target
+        self._policies: dict[str | None, _native.Policy] = {}
+
+    @property
+    def file(self) -> Path:
+        """The pipeline file, which the `gelato` command can run too."""
+        return self._target.file
+
+    def _choice(self) -> dict[str, Any]:
+        choices = [stage for stage in self.stages if stage.kind == "choice"]
+        if len(choices) > 1:
+            raise InvalidError(f"the run has {len(choices)} verdicts", "`frame()` has each variant's")
+        return choices[0].metrics if choices else {}
+
+    @property
+    def verdict(self) -> Literal["better", "unproven"] | None:
+        """Whether the chosen policy is proven better than the logs. Only a pipeline with a judge has one."""
+        return self._choice().get("verdict")
+
+    @property
+    def explanation(self) -> str | None:
+        """The verdict, in one paragraph."""
+        return self._choice().get("explanation")
+
+    @property
+    def chosen(self) -> str | None:
+        """The name of the chosen candidate."""
+        return self._choice().get("chosen")
+
+    @property
+    def candidates(self) -> list[dict[str, Any]]:
+        """Each candidate's judged return, with its interval and its own verdict."""
+        return list(self._choice().get("candidates", []))
+
+    def predict(self, observations: Data, *, candidate: str | None = None) -> NDArray[np.float32]:
+        """The policy's action for one observation, for each row of an array, or for each row of a frame."""
+        if candidate not in self._policies:
+            self._policies[candidate] = self._target.call(lambda engine: engine.policy(candidate))
+        policy = self._policies[candidate]
+        rows, is_single = rows_of(observations, json.loads(policy.description()).get("obs_columns"))
+        actions = policy.act(rows)
+        return actions.reshape(-1) if is_single else actions
+
+    def score(
+        self, data: Data, *, error: bool = False, candidate: str | None = None, stage: str | None = None
+    ) -> dict[str, NDArray[Any]]:
+        """The columns of `gelato score` for new logs: how far each row lies from the data, and what the
+        policy would have done. A row that has no score has NaN."""
+        source = as_source(data)
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, source.name) if isinstance(source, Contents) else Path(source)
+            if isinstance(source, Contents):
+                path.write_bytes(source.data)
+            columns = json.loads(
+                self._target.call(lambda engine: engine.score(path, error, stage, candidate))
+            )
+        return {name: np.array(cells, None if name == "time" else float) for name, cells in columns.items()}
+
+    def export(
+        self,
+        folder: str | os.PathLike[str] = "export",
+        *,
+        candidate: str | None = None,
+        stage: str | None = None,
+        model: bool = False,
+    ) -> Path:
+        """Writes the policy and its guard as ONNX, or else the `model`, and gives the main file."""
+        path = Path(folder).expanduser()
+        return self._target.call(lambda engine: engine.export(path, stage, candidate, model))[0]
+
+    def model(self, stage: str | None = None) -> Model:
+        """The trained model. `stage` names its penalty, where there are several."""
+        return Model(self._target.call(lambda engine: engine.model(stage)))
+
+    def report(self, candidate: str | None = None) -> Report:
+        """The page of `gelato report`, which opens with the review of a judged policy."""
+        return Report(self._target.call(lambda engine: engine.report(candidate)))
+
+    def _repr_html_(self) -> str | None:
+        try:
+            return self.report()._repr_html_()
+        except Error:
+            # A notebook then shows the stages as text.
+            return None
+
+    def __repr__(self) -> str:
+        verdicts = [stage.metrics.get("explanation") for stage in self.stages if stage.kind == "choice"]
+        return "\n\n".join([super().__repr__(), *filter(None, verdicts)])

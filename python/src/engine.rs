@@ -1,0 +1,223 @@
+//! A session and one pipeline file, whose events another thread can collect while it works.
+
+use crate::convert::{json, raise};
+use crate::trained::{Model, Policy};
+use gelato::{Error, Event, Executor, ExportOptions, Override, Pipeline, ReportFormat, ReportOptions};
+use gelato::{ReviewOptions, RunOptions, ScoreOptions, Selection, Session, Status, Transfer};
+use pyo3::prelude::*;
+use serde_json::{Value, json};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+#[pyclass(frozen)]
+pub struct Engine {
+    session: Session,
+    pipeline: Mutex<Pipeline>,
+    events: Mutex<Vec<Value>>,
+}
+
+fn held<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn described(event: Event) -> Option<Value> {
+    Some(match event {
+        Event::Started { stage, reason, .. } => {
+            json!({"event": "message", "stage": stage, "text": format!("running ({reason})")})
+        }
+        Event::PhaseBegan { stage, phase, done, total } => {
+            json!({"event": "began", "stage": stage, "phase": phase, "done": done, "total": total})
+        }
+        Event::Advanced { stage, units } => json!({"event": "advanced", "stage": stage, "units": units}),
+        Event::PhaseEnded { stage } => json!({"event": "ended", "stage": stage}),
+        Event::Message { stage, text } => json!({"event": "message", "stage": stage, "text": text}),
+        Event::Note { stage, text } => {
+            json!({"event": "message", "stage": stage, "text": format!("note: {text}")})
+        }
+        Event::Warning(warning) => json!({"event": "warning", "text": warning.render_as_warning()}),
+        _ => return None,
+    })
+}
+
+/// The document of `--json`, with each stage's label and summary.
+fn with_summaries(status: &Status) -> Value {
+    let mut document = json!(status);
+    for (i, stage) in status.stages.iter().enumerate() {
+        document["stages"][i]["label"] = json!(stage.label);
+        document["stages"][i]["summary"] = json!(stage.summary());
+    }
+    document
+}
+
+impl Engine {
+    /// Does some work on the pipeline, without the interpreter's lock.
+    fn work<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&Session, &mut Pipeline) -> Result<T, Error> + Send,
+    ) -> PyResult<T> {
+        py.detach(|| work(&self.session, &mut held(&self.pipeline))).map_err(raise)
+    }
+
+    fn observe(&self, event: Event) {
+        held(&self.events).extend(described(event));
+    }
+
+    fn tell(&self, notes: &[String]) {
+        held(&self.events).extend(notes.iter().map(|note| json!({"event": "note", "text": note})));
+    }
+}
+
+#[pymethods]
+impl Engine {
+    #[new]
+    fn new(
+        py: Python,
+        file: PathBuf,
+        overrides: Vec<String>,
+        cache: PathBuf,
+        threads: Option<NonZeroUsize>,
+    ) -> PyResult<Self> {
+        let overrides: Vec<_> =
+            overrides.into_iter().map(|text| Override::set(text).from_origin("settings")).collect();
+        let open = || {
+            let session = Session::new(cache, threads)?;
+            let pipeline = session.resolve(file, &overrides)?;
+            let warnings =
+                pipeline.warnings().iter().cloned().filter_map(|warning| described(Event::Warning(warning)));
+            Ok::<_, Error>(Self {
+                events: Mutex::new(warnings.collect()),
+                pipeline: Mutex::new(pipeline),
+                session,
+            })
+        };
+        py.detach(open).map_err(raise)
+    }
+
+    /// Those since the last call.
+    fn events(&self) -> PyResult<String> {
+        json(&std::mem::take(&mut *held(&self.events)))
+    }
+
+    fn stop(&self) {
+        self.session.stop_flag().store(true, Ordering::Relaxed);
+    }
+
+    fn plan(&self, py: Python, until: Vec<String>) -> PyResult<String> {
+        let status = self.work(py, |session, pipeline| {
+            let mut status = session.plan(pipeline, &Selection { until, force: Vec::new() })?;
+            status.add_settings(pipeline);
+            Ok(status)
+        })?;
+        json(&with_summaries(&status))
+    }
+
+    /// With `slurm`, which is the path of the `gelato` command, stages run as Slurm jobs.
+    fn run(
+        &self,
+        py: Python,
+        until: Vec<String>,
+        force: Vec<String>,
+        jobs: Option<NonZeroUsize>,
+        keep_going: bool,
+        slurm: Option<PathBuf>,
+    ) -> PyResult<String> {
+        let executor =
+            slurm.map_or(Executor::Local { jobs }, |program| Executor::Slurm { program, detach: false });
+        let options =
+            RunOptions { selection: Selection { until, force }, executor, keep_going, dry_run: false };
+        let status =
+            self.work(py, |session, pipeline| session.run(pipeline, &options, &|event| self.observe(event)))?;
+        self.tell(&status.notes);
+        json(&with_summaries(&status))
+    }
+
+    fn check(&self, py: Python) -> PyResult<String> {
+        Ok(self
+            .work(py, |session, pipeline| session.check(pipeline, &|event| self.observe(event)))?
+            .to_string())
+    }
+
+    fn share(&self, py: Python, push: bool, remote: Option<String>) -> PyResult<String> {
+        json(&self.work(py, |session, pipeline| {
+            let transfer = Transfer { pipeline: Some(pipeline), remote, ..Transfer::default() };
+            (if push { Session::push } else { Session::pull })(session, transfer, &|event| {
+                self.observe(event)
+            })
+        })?)
+    }
+
+    fn report(&self, py: Python, candidate: Option<String>) -> PyResult<String> {
+        let options = ReportOptions { format: ReportFormat::Html, ..ReportOptions::default() };
+        let review = ReviewOptions { candidate, stage: None };
+        let report = self.work(py, |session, pipeline| {
+            session.report_with(std::slice::from_ref(pipeline), &options, &review)
+        })?;
+        self.tell(&report.notes);
+        Ok(report.contents)
+    }
+
+    fn export(
+        &self,
+        py: Python,
+        folder: PathBuf,
+        stage: Option<String>,
+        candidate: Option<String>,
+        model: bool,
+    ) -> PyResult<Vec<PathBuf>> {
+        let options = ExportOptions { stage, candidate, ..ExportOptions::default() };
+        self.work(py, |session, pipeline| {
+            let export =
+                (if model { Session::export_model } else { Session::export })(session, pipeline, &options)?;
+            self.tell(&export.notes);
+            export.write(&folder)
+        })
+    }
+
+    /// Each column by its name. A row that has no score has nulls.
+    fn score(
+        &self,
+        py: Python,
+        data: PathBuf,
+        errors: bool,
+        stage: Option<String>,
+        policy: Option<String>,
+    ) -> PyResult<String> {
+        let options = ScoreOptions { stage, errors, shadow: None, policy };
+        let scores = self.work(py, |session, pipeline| session.score_with(pipeline, &data, &options))?;
+        self.tell(&scores.notes);
+        // JSON has no infinity, and no threshold should pass a row on which the model overflows.
+        let number = |x: f32| json!(if x.is_finite() { x } else { f32::MAX });
+        let column = |of: &dyn Fn(&gelato::Scored) -> Value| -> Value {
+            scores.rows.iter().map(|row| row.as_ref().map(of)).collect()
+        };
+        let mut columns = json!({
+            "penalty": column(&|row| number(row.score.penalty)),
+            "proximity": column(&|row| number(row.score.proximity)),
+            "uncertainty": column(&|row| number(row.score.uncertainty)),
+            "nearest": column(&|row| json!(row.score.nearest)),
+        });
+        if errors {
+            columns["error"] = column(&|row| row.error.map(number).into());
+        }
+        if let Some(shadow) = &scores.shadow {
+            shadow.times.iter().for_each(|times| columns["time"] = json!(times));
+            columns["drift"] = json!(shadow.drift);
+            for (col, name) in shadow.action_columns.iter().enumerate() {
+                columns[format!("policy_{name}")] =
+                    shadow.actions.iter().map(|action| action.as_ref().map(|own| own[col])).collect();
+            }
+        }
+        json(&columns)
+    }
+
+    fn model(&self, py: Python, stage: Option<String>) -> PyResult<Model> {
+        self.work(py, |session, pipeline| session.model(pipeline, stage.as_deref())).map(Model)
+    }
+
+    fn policy(&self, py: Python, stage: Option<String>) -> PyResult<Policy> {
+        self.work(py, |session, pipeline| session.policy(pipeline, stage.as_deref())).map(Policy)
+    }
+}

@@ -1,0 +1,72 @@
+//! `gelato cache push` and `gelato cache pull`
+
+use crate::cli::arguments::Target;
+use crate::cli::console::{self, Console};
+use crate::{Error, Event, Session, Transfer, Transferred};
+use anyhow::{Result, ensure};
+use std::io::Write;
+
+/// The most stages that a note names.
+const LISTED: usize = 12;
+
+#[derive(clap::Args)]
+pub struct Share {
+    #[command(flatten)]
+    target: Target,
+    /// A folder, or `s3://BUCKET/PREFIX` [default: the pipeline's `remote`, else GELATO_REMOTE]
+    #[arg(long, value_name = "ADDRESS")]
+    remote: Option<String>,
+    /// Copy every entry, and not only the pipeline's. It needs no pipeline file
+    #[arg(long)]
+    all: bool,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Push {
+    #[command(flatten)]
+    share: Share,
+    /// Send even what the remote has
+    #[arg(short, long)]
+    force: bool,
+}
+
+type Direction = fn(&Session, Transfer, &(dyn Fn(Event) + Sync)) -> Result<Transferred, Error>;
+
+impl Push {
+    pub fn execute(self) -> Result<()> {
+        self.share.copy(Session::push, ["pushed", "to"], self.force)
+    }
+}
+
+impl Share {
+    pub fn pull(self) -> Result<()> {
+        self.copy(Session::pull, ["pulled", "from"], false)
+    }
+
+    fn copy(self, direction: Direction, [verb, towards]: [&str; 2], force: bool) -> Result<()> {
+        let Target { file, overrides } = &self.target;
+        let session = overrides.cache.session(None)?;
+        let mut pipeline =
+            (!self.all || file.exists()).then(|| overrides.resolve(&session, file)).transpose()?;
+        let transfer = Transfer { pipeline: pipeline.as_mut(), all: self.all, remote: self.remote, force };
+        let console = Console::default();
+        let done = direction(&session, transfer, &|event| console.show(event))?;
+        let Transferred { remote, copied, present, missing, faults } = &done;
+        let text = match self.json {
+            true => serde_json::to_string_pretty(&done)?,
+            false => format!("{verb} {copied} entries {towards} {remote}; {present} were there already"),
+        };
+        writeln!(std::io::stdout(), "{text}")?;
+        if !missing.is_empty() {
+            console::notes(&[format!(
+                "there is no result for {}",
+                gelato_stages::data::listed(missing, LISTED)
+            )]);
+        }
+        ensure!(faults.is_empty(), "not everything could be {verb}");
+        Ok(())
+    }
+}

@@ -1,0 +1,77 @@
+//! A command whose output is whatever files it writes.
+
+use super::{INPUTS, Settings};
+use crate::data::Spec;
+use crate::envs::Env;
+use crate::error::hinted;
+use crate::kinds::{Artifact, Context, Facts, Input, Kind, Metrics};
+use crate::settings::Problem;
+use anyhow::{Result, ensure};
+use burn::tensor::Device;
+use serde_json::Value;
+use std::fs;
+use std::path::{Path, PathBuf};
+use tempfile::TempDir;
+
+pub struct Files {
+    folder: PathBuf,
+    /// Keeps a folder that a program has just written.
+    _scratch: Option<TempDir>,
+}
+
+impl Artifact for Files {
+    const ROLE: &str = "files";
+
+    /// Copies, since a file that is a link could change after it is stored.
+    fn save(&self, folder: &Path) -> Result<()> {
+        for entry in walkdir::WalkDir::new(&self.folder).follow_links(true) {
+            let entry = entry?;
+            let name = entry.path().strip_prefix(&self.folder)?;
+            if entry.file_type().is_dir() {
+                continue;
+            }
+            ensure!(
+                entry.file_type().is_file() && name.to_str().is_some_and(|name| !name.contains([':', '\0'])),
+                hinted(
+                    format!("the program wrote `{}`, which cannot be stored", name.display()),
+                    "an output holds plain files, with names in UTF-8 that have no colon"
+                )
+            );
+            fs::create_dir_all(folder.join(name).with_file_name(""))?;
+            fs::copy(entry.path(), folder.join(name))?;
+        }
+        Ok(())
+    }
+
+    fn load(folder: &Path, _: &Device) -> Result<Self> {
+        Ok(Self { folder: folder.to_owned(), _scratch: None })
+    }
+}
+
+pub struct Stage;
+
+impl Kind for Stage {
+    const NAME: &str = super::NAME;
+    const ABOUT: &str = super::ABOUT;
+    const REVISION: u32 = 1;
+    const INPUTS: &[Input] = &[INPUTS];
+    type Settings = Settings;
+    type Output = Files;
+
+    fn uses_device(_: &Settings, _: Option<&Env>) -> bool {
+        false
+    }
+
+    fn check(s: &Settings, _: Facts) -> Result<Option<Spec>, Problem> {
+        s.check().map(|()| None)
+    }
+
+    fn run(s: &Settings, context: &Context) -> Result<(Files, Metrics)> {
+        let made = s.run(context)?;
+        Ok((Files { folder: made.output(), _scratch: Some(made.scratch) }, made.metrics))
+    }
+
+    fn summary(metrics: &Value) -> String {
+        super::summary(metrics)
+    }
+}
