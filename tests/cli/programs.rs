@@ -238,7 +238,8 @@ fn sac_follows_a_users_own_penalty_and_false_is_gelatos() {
         format!("--set=policy.own_penalty={{ command = 'python3 penalty.py', settings.target = {target} }}")
     };
     let training = [
-        "steps=800",
+        "steps=1600",
+        "lambda=0.1",
         "learning_rate=0.005",
         "imitation=0",
         "real_ratio=0",
