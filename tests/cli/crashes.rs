@@ -91,6 +91,19 @@ fn online_training_resumes_to_the_same_bytes() {
 }
 
 #[test]
+fn collection_resumes_to_the_same_bytes() {
+    let [quiet, stopped] = twins("");
+    let parts = "[{ policy = 'random', steps = 40_000 }, { policy = 'detour-walker', steps = 400_000 }]";
+    quiet.write("p.toml", format!("env = 'detour'\n[stages.dataset]\ncollect = {parts}"));
+    stopped.write("p.toml", format!("checkpoint_seconds = 0\n{}", quiet.read("p.toml")));
+    interrupt(&stopped, "collect", "KILL");
+    assert_eq!(stopped.status(&[]).stage("dataset")["checkpoint"]["phase"], "collect");
+    let resumed =
+        stopped.attempt(&["--set", "checkpoint_seconds=60"]).expect(0, &["[dataset] resuming from step"]);
+    assert_eq!(resumed.outputs(), quiet.run(&[]).outputs());
+}
+
+#[test]
 fn a_damaged_checkpoint_is_never_trained_on() {
     let [quiet, killed] = twins(SLOW);
     interrupt(&killed, "model", "KILL");

@@ -5,12 +5,14 @@ mod episode;
 mod gym;
 mod locomotion;
 pub mod python;
+mod recording;
 pub mod rooms;
 mod task;
 mod worker;
 
 pub use episode::Step;
 pub use locomotion::Locomotion;
+pub use recording::Recording;
 pub use task::Task;
 
 use crate::arrays::Matrix;

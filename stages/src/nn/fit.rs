@@ -100,6 +100,11 @@ pub struct Training {
 }
 
 impl Training {
+    /// The progress of work that has no curves.
+    pub fn after(steps: usize) -> Self {
+        Self { steps, ..Self::default() }
+    }
+
     /// Reads it from the start of a checkpoint, whatever the size of the rest.
     pub fn of_checkpoint(path: &std::path::Path) -> Result<Self> {
         crate::arrays::read_description(path)

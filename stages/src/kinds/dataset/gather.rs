@@ -3,7 +3,7 @@
 use super::origin::{self, Part, listed};
 use super::settings::Settings;
 use crate::data::{ColumnNames, Loaded, Logs, Spec, read, sensors};
-use crate::envs::{Env, EnvId, Task};
+use crate::envs::{Env, EnvId, Recording, Task};
 use crate::evaluate::{Budget, LANES, run_episodes};
 use crate::kinds::Context;
 use crate::nn::Monitor;
@@ -32,23 +32,27 @@ pub fn check_shapes(data: &Spec, env: &Env, own: &Spec) -> Result<()> {
 pub fn collect(settings: &Settings, env: &Env, monitor: &dyn Monitor) -> Result<Gathered> {
     let mut simulator = env.open(LANES, monitor)?;
     monitor.begin("collect", 0, settings.collect.iter().map(|part| part.steps).sum());
+    let (spec, names) = (simulator.spec().clone(), simulator.names().cloned());
+    let mut recording = Recording::resume(&mut *simulator, monitor)?;
     let mut parts = Vec::new();
     for (i, part) in settings.collect.iter().enumerate() {
         let seed = Seed::new(settings.seed).child("collect", i);
-        let logs =
-            run_episodes(&mut *simulator, &part.behaviour()?, Budget::Steps(part.steps), seed, &|steps| {
-                monitor.tick(steps)
-            })?;
-        let spec = simulator.spec().clone().seeing(settings.frames.map(Task::frame));
+        let tick = |steps| monitor.tick(steps);
+        let logs = run_episodes(&mut recording, &part.behaviour()?, Budget::Steps(part.steps), seed, &tick);
+        if monitor.stopping() {
+            recording.save()?;
+        }
+        let (logs, spec) = (logs?, spec.clone().seeing(settings.frames.map(Task::frame)));
         let logs = match (settings.frames, &env.id) {
             (Some(side), EnvId::Task(task)) => {
                 logs.map_observations(spec.obs_dim(), |at| task.render(at, side))
             }
             _ => logs,
         };
-        let names = simulator.names().and_then(|names| names.completed(&spec));
+        let names = names.as_ref().and_then(|names| names.completed(&spec));
         parts.push((part.name().to_owned(), Loaded { names, ..Loaded::new(logs, spec, "collected") }));
     }
+    drop(recording);
     let origin = format!(
         "collected in {} from {}; not D4RL data",
         env.id,

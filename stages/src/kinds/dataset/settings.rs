@@ -128,6 +128,8 @@ crate::settings! {
         mirror: Option<String> = None => run_only();
         /// The checksum that a download must have. By default the published one, where there is one.
         sha256: Option<String> = None => run_only();
+        /// Seconds between checkpoints, while it collects.
+        checkpoint_seconds: f64 = 60.0 => at_least(0).inherited().run_only();
     }
 }
 
