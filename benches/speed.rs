@@ -6,7 +6,7 @@ use gelato_stages::arrays::{ArraysWriter, Matrix};
 use gelato_stages::geometry::index::Lists;
 use gelato_stages::geometry::{Curves, Embedding, Index, PenaltyTable, Solver};
 use gelato_stages::kinds::{Context, Metrics, Supplied};
-use gelato_stages::nn::{self, DeviceKind, Silent, kernels};
+use gelato_stages::nn::{self, DeviceKind, Silent};
 use gelato_stages::sampling::Seed;
 use serde_json::{Value, json};
 use std::time::Instant;
@@ -24,17 +24,6 @@ fn timed<T>(tries: usize, mut work: impl FnMut() -> T) -> (T, f64) {
         (work(), start.elapsed().as_secs_f64())
     };
     (0..tries).map(&mut once).min_by(|a, b| a.1.total_cmp(&b.1)).expect("there was a try")
-}
-
-/// The most floating-point operations a second that a matrix product reaches.
-fn peak(context: &Context) -> Value {
-    let rate = |side: usize| {
-        let [x, weight, bias] = [side, side, 1]
-            .map(|rows| nn::tensor(&Seed::new(0).stream("x", 0).normals(rows, side), &context.device));
-        2.0 * (side as f64).powi(3)
-            / timed(40, || kernels::dense(x.clone(), weight.clone(), bias.clone(), false)).1
-    };
-    json!([256, 384, 512, 640].map(rate).into_iter().reduce(f64::max))
 }
 
 /// Searches every 16th code, every fourth and all, with the default lists and probes.
@@ -93,7 +82,6 @@ fn main() -> Result<()> {
         ArraysWriter::default(),
     );
     let figures = match &task[..] {
-        "peak" => peak(context),
         "search" => search(context, &mut out)?,
         "geodesics" => geodesics(context, &mut out)?,
         _ => bail!("there is no task `{task}`"),

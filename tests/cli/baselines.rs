@@ -5,7 +5,7 @@ use crate::fixture::Table;
 use crate::support::{Project, Run, STAGES, assert_has, repository};
 use gelato_stages::arrays::{Arrays, Matrix};
 use gelato_stages::model::{Dynamics, LatentModel};
-use gelato_stages::nn::{self, DeviceKind};
+use gelato_stages::nn::{self, Activation, Dense, DeviceKind};
 use gelato_stages::sampling::Seed;
 
 /// The tiny pipeline's data and sizes, under the settings of a bundled file.
@@ -116,8 +116,8 @@ fn the_papers_settings_give_a_policy_that_takes_raw_observations() {
             LatentModel::read(&Arrays::open(&run.file("model", "model.safetensors")).unwrap(), &device);
         let (model, raw) = (model.unwrap(), Matrix::new(vec![-0.8, 0.0, 0.1, 0.7], 2));
         let states = nn::tensor(&dataset(&run).about.standardiser.apply(raw.clone()), &device);
-        let hidden = model.encoder().unwrap().mlp.layers[0].forward_relu(states);
-        let features = policy.actor.layers[1].forward_relu(hidden);
+        let hidden = Dense::through(&model.encoder().unwrap().mlp.layers, Activation::Relu, states);
+        let features = Dense::through(&policy.actor.layers[1..], Activation::Relu, hidden);
         let expected = nn::values(nn::tanh(policy.actor.mean.forward(features)));
         let actions = policy.act(&raw, None);
         assert!(actions.values().iter().zip(&expected).all(|(own, other)| (own - other).abs() < 1e-5));

@@ -21,8 +21,9 @@ impl Matrix {
     }
 
     pub fn from_rows(cols: usize, rows: impl IntoIterator<Item = impl AsRef<[f32]>>) -> Self {
-        let mut matrix = Self::empty(cols);
-        rows.into_iter().for_each(|row| matrix.push(row.as_ref()));
+        let rows = rows.into_iter();
+        let mut matrix = Self::new(Vec::with_capacity(rows.size_hint().0 * cols), cols);
+        rows.for_each(|row| matrix.push(row.as_ref()));
         matrix
     }
 
@@ -30,9 +31,12 @@ impl Matrix {
     pub fn side_by_side(parts: &[Self]) -> Option<Self> {
         let rows =
             parts.first().map(Self::rows).filter(|&rows| parts.iter().all(|part| part.rows() == rows))?;
-        let values: Vec<f32> =
-            (0..rows).flat_map(|row| parts.iter().flat_map(move |part| part.row(row))).copied().collect();
-        Some(Self::new(values, parts.iter().map(Self::cols).sum()))
+        let cols = parts.iter().map(Self::cols).sum();
+        let mut values = Vec::with_capacity(rows * cols);
+        for row in 0..rows {
+            parts.iter().for_each(|part| values.extend_from_slice(part.row(row)));
+        }
+        Some(Self::new(values, cols))
     }
 
     pub fn rows(&self) -> usize {
@@ -70,19 +74,30 @@ impl Matrix {
     }
 
     pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self {
-        Self::from_rows(self.cols, rows.into_iter().map(|row| self.row(row)))
+        let (rows, all) = (rows.into_iter(), self.values());
+        let mut values = Vec::with_capacity(rows.size_hint().0 * self.cols);
+        rows.for_each(|row| values.extend_from_slice(&all[row * self.cols..][..self.cols]));
+        Self::new(values, self.cols)
     }
 
-    /// Replaces each value by `f(column, value)`.
+    /// Brings some rows into the cache. A loop that does nothing else waits for many of them at once.
+    pub fn prefetch(&self, rows: impl IntoIterator<Item = usize>) {
+        let all = self.values();
+        let ends = rows
+            .into_iter()
+            .map(|row| all[row * self.cols].to_bits() ^ all[(row + 1) * self.cols - 1].to_bits());
+        std::hint::black_box(ends.fold(0, |all, one| all ^ one));
+    }
+
     /// The given columns of every row.
     pub fn columns(&self, cols: impl IntoIterator<Item = usize>) -> Self {
         let cols: Vec<usize> = cols.into_iter().collect();
-        Self::new(
-            self.iter().flat_map(|row| cols.iter().map(|&col| row[col])).collect::<Vec<_>>(),
-            cols.len(),
-        )
+        let mut values = Vec::with_capacity(self.rows() * cols.len());
+        self.iter().for_each(|row| values.extend(cols.iter().map(|&col| row[col])));
+        Self::new(values, cols.len())
     }
 
+    /// Replaces each value by `f(column, value)`.
     pub fn map(mut self, f: impl Fn(usize, f32) -> f32) -> Self {
         for row in self.values.to_mut().chunks_exact_mut(self.cols) {
             for (col, value) in row.iter_mut().enumerate() {

@@ -25,14 +25,22 @@ pub struct Neighbour {
 /// The `k` nearest points seen so far, nearest first. Ties go to the lower row, so the result does
 /// not depend on the order of the search.
 pub struct Nearest {
-    pub found: Vec<Neighbour>,
-    k: usize,
+    /// Each distance's bits and then its row. The bits of a float that is not negative are in its own order,
+    /// so these sort as the neighbours do. Places that are still free hold `u64::MAX`.
+    ranks: Vec<u64>,
     limit: f32,
 }
 
 impl Nearest {
     pub fn new(k: usize) -> Self {
-        Self { found: Vec::with_capacity(k + 1), k, limit: f32::INFINITY }
+        Self { ranks: vec![u64::MAX; k], limit: f32::INFINITY }
+    }
+
+    pub fn found(&self) -> Vec<Neighbour> {
+        let taken = self.ranks.iter().take_while(|&&rank| rank != u64::MAX);
+        taken
+            .map(|&rank| Neighbour { distance: f32::from_bits((rank >> 32) as u32), row: rank as u32 })
+            .collect()
     }
 
     /// Considers every point of some whole blocks.
@@ -61,19 +69,20 @@ impl Nearest {
     /// Considers the places of a block whose bits are set in `near`.
     #[inline(never)]
     fn offer(&mut self, mut near: u32, distances: &[f32], rows: &[u32]) {
-        // The bits of a float that is not negative are in its own order, and one integer compares without a branch.
-        let rank = |distance: f32, row: u32| u64::from(distance.to_bits()) << 32 | u64::from(row);
         while near != 0 {
             let at = near.trailing_zeros() as usize;
             near &= near - 1;
             let (distance, row) = (distances[at], rows[at]);
             if distance <= self.limit && row != PADDING {
-                let place =
-                    self.found.partition_point(|other| rank(other.distance, other.row) < rank(distance, row));
-                self.found.insert(place, Neighbour { distance, row });
-                self.found.truncate(self.k);
-                if self.found.len() == self.k {
-                    self.limit = self.found[self.k - 1].distance;
+                // An insertion with no branch: the greater of each two moves on, and the last one drops out.
+                let mut moving = u64::from(distance.to_bits()) << 32 | u64::from(row);
+                let (new, mut last) = (moving, u64::MAX);
+                for rank in &mut self.ranks {
+                    last = moving.min(*rank);
+                    (moving, *rank) = (new.max(*rank), last);
+                }
+                if last != u64::MAX {
+                    self.limit = f32::from_bits((last >> 32) as u32);
                 }
             }
         }
@@ -137,7 +146,7 @@ impl Points {
     pub fn nearest(&self, query: &[f32], k: usize) -> Vec<Neighbour> {
         let mut nearest = Nearest::new(k);
         nearest.scan(query, &self.blocks, &self.rows);
-        nearest.found
+        nearest.found()
     }
 
     pub fn nearest_to_each(&self, queries: &Matrix) -> Vec<Neighbour> {

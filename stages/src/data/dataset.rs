@@ -4,6 +4,7 @@
 use super::goal::{Baseline, Controls, Goal};
 use super::{ActionCoding, Frame, Healthy, Logs, Observations, Standardiser, reward_scale};
 use crate::arrays::{Arrays, ArraysWriter, Buffer, Matrix};
+use crate::sampling::Stream;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
@@ -140,6 +141,13 @@ impl Dataset {
     /// The numbers of the rows that pass a test.
     pub fn rows(&self, keep: impl Fn(usize) -> bool) -> Vec<u32> {
         (0..self.logs.steps()).filter(|&row| keep(row)).map(|row| row as u32).collect()
+    }
+
+    /// `count` of `rows`, with replacement, ready to be read.
+    pub fn batch(&self, rows: &[u32], count: usize, stream: &mut Stream) -> Vec<usize> {
+        let batch = stream.choose(rows, count);
+        self.logs.prefetch(&batch);
+        batch
     }
 
     /// The episodes, or equal blocks of rows where there are too few episodes to choose among.

@@ -70,6 +70,17 @@ impl Logs {
         logs
     }
 
+    /// Brings some steps into the cache.
+    pub fn prefetch(&self, rows: &[usize]) {
+        let last = self.steps() - 1;
+        self.observations.prefetch(rows.iter().flat_map(|&row| [row, last.min(row + 1)]));
+        self.actions.prefetch(rows.iter().copied());
+        let (rewards, endings, successors) = (&*self.rewards, &*self.endings, &*self.successors);
+        let words =
+            rows.iter().map(|&row| rewards[row].to_bits() ^ u32::from(endings[row]) ^ successors[row]);
+        std::hint::black_box(words.fold(0, |all, one| all ^ one));
+    }
+
     /// Records the observation that followed `row`.
     pub fn set_successor(&mut self, row: usize, next: &[f32]) {
         if self.successor(row) != Some(next) {

@@ -53,8 +53,14 @@ impl Standardiser {
         Self { mean: vec![0.0; cols], std: vec![1.0; cols] }
     }
 
-    pub fn apply(&self, raw: Matrix) -> Matrix {
-        raw.map(|col, x| (x - self.mean[col]) / self.std[col])
+    pub fn apply(&self, mut raw: Matrix) -> Matrix {
+        let cols = raw.cols();
+        for row in raw.values_mut().chunks_exact_mut(cols) {
+            for ((x, mean), std) in row.iter_mut().zip(&self.mean[..cols]).zip(&self.std) {
+                *x = (*x - mean) / std;
+            }
+        }
+        raw
     }
 
     pub fn undo(&self, standard: Matrix) -> Matrix {

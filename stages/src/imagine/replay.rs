@@ -71,7 +71,7 @@ impl Batch {
     }
 
     fn columns(&self, start: usize, count: usize) -> Tensor<2> {
-        self.rows.clone().narrow(1, start, count)
+        nn::columns(self.rows.clone(), start, count)
     }
 
     pub fn rewards(&self) -> Tensor<2> {

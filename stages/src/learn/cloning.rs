@@ -3,7 +3,7 @@
 use super::Trained;
 use crate::arrays::{Arrays, ArraysWriter};
 use crate::data::{Dataset, imitated_rows};
-use crate::nn::{self, Adam, Init, Learner, Monitor, Schedule, params};
+use crate::nn::{self, Adam, Init, Learner, Monitor, Precision, Schedule, params};
 use crate::policy::{Actor, Snapshots, Trainer};
 use crate::sampling::{Seed, Stream};
 use crate::settings::{MAX_BATCH, MAX_WIDTH};
@@ -28,6 +28,8 @@ crate::settings! {
         hidden: Vec<usize> = vec![128, 128] => within(1, MAX_WIDTH);
         /// The share of the logged steps that is cloned, from the best episodes.
         imitation_share: f64 = 1.0 => within(0.01, 1);
+        /// Whether training multiplies its hidden layers in [bfloat16](architecture.md#networks), on a processor that is faster so.
+        mixed_precision: bool = true => added_later();
         /// Seeds weights and batches.
         seed: u64 = 0 => inherited();
         /// Seconds between checkpoints.
@@ -39,6 +41,7 @@ fn learner<'a>(settings: &Settings, data: &'a Dataset, device: &Device) -> Cloni
     let best = imitated_rows(data, settings.imitation_share);
     let schedule = Schedule {
         decays: settings.decay,
+        precision: Precision::mixed(settings.mixed_precision),
         ..Schedule::new(settings.steps, settings.batch_size, settings.learning_rate)
     };
     let rows = data.rows(|row| best[row]);
@@ -90,7 +93,7 @@ impl<'a> Cloning<'a> {
             data.obs_dim(),
             hidden,
             data.action_dim(),
-            &mut Init::new(seed, &device.clone().autodiff()),
+            &mut Init::new(seed, &device.clone().autodiff()).at(schedule.precision),
         )
         .steered_for(data);
         Self {
@@ -108,7 +111,7 @@ impl<'a> Cloning<'a> {
     /// The mean squared gap between the actor's actions and those of some logged rows.
     pub fn error(&self, rows: &[usize]) -> Tensor<1> {
         let policy = self.actor.forward(nn::tensor(&self.data.states(rows), &self.device));
-        (policy.expected_action() - nn::tensor(&self.data.actions(rows), &self.device)).square().mean()
+        nn::squared_gap(policy.expected_action(), nn::tensor(&self.data.actions(rows), &self.device)).mean()
     }
 
     /// That error, and the continuous ranked probability score of sampled actions, `E|X − a| − ½ E|X − X′|`.
@@ -121,7 +124,7 @@ impl<'a> Cloning<'a> {
             || spread.sample(nn::tensor(&stream.normals(rows.len(), self.data.action_dim()), &self.device));
         let (first, second) = (draw(), draw());
         let score = (first.clone() - logged.clone()).abs() - (first - second).abs() * 0.5;
-        [(policy.expected_action() - logged).square().mean(), score.mean()]
+        [nn::squared_gap(policy.expected_action(), logged).mean(), score.mean()]
     }
 }
 
@@ -134,7 +137,7 @@ impl Trainer for Cloning<'_> {
 impl Learner for Cloning<'_> {
     fn step(&mut self, step: usize) -> Result<Vec<(&'static str, Tensor<1>)>> {
         let (mut stream, rate) = (self.seed.stream("batch", step), self.schedule.rate(step));
-        let rows = stream.choose(&self.rows, self.schedule.batch_size);
+        let rows = self.data.batch(&self.rows, self.schedule.batch_size, &mut stream);
         if !self.fits_spread {
             let loss = self.error(&rows);
             self.adam.descend(&mut self.actor, &loss, rate);

@@ -9,7 +9,7 @@ use crate::imagine::{
     Batch, CostWeights, Costs, Known, Replay, RewardScaling, Rewards, RolloutSettings, Transition, World,
     default_discount,
 };
-use crate::nn::{self, Learner, Monitor, Schedule};
+use crate::nn::{self, Learner, Monitor, Precision, Schedule};
 use crate::policy::{Actor, Hopeless, Snapshots, Trainer};
 use crate::program::OwnPenalty;
 use crate::sampling::Seed;
@@ -88,6 +88,8 @@ crate::settings! {
         start_from_clone: Option<bool> = None;
         /// The updates of that clone.
         clone_steps: usize = 30_000;
+        /// Whether training multiplies its hidden layers in [bfloat16](architecture.md#networks), on a processor that is faster so.
+        mixed_precision: bool = true => added_later();
         /// Seeds weights, batches and rollouts.
         seed: u64 = 0 => inherited();
         /// Seconds between checkpoints.
@@ -128,7 +130,11 @@ impl Settings {
             value_floor: self.clip_values.then(|| rollouts.value_floor(costs)),
             ..SacConfig::new(
                 &self.hidden,
-                Schedule { decays: self.decay, ..schedule },
+                Schedule {
+                    decays: self.decay,
+                    precision: Precision::mixed(self.mixed_precision),
+                    ..schedule
+                },
                 self.tau,
                 self.actor_every,
             )
@@ -176,6 +182,7 @@ pub fn train(
             batch_size: settings.batch_size,
             hidden: settings.hidden.clone(),
             imitation_share: settings.imitation_share,
+            mixed_precision: settings.mixed_precision,
             seed: settings.seed,
             ..Default::default()
         };
@@ -312,7 +319,7 @@ impl Learner for Offline<'_> {
         }
 
         let (data, stream) = (self.data, &mut self.seed.stream("batch", step));
-        let rows = stream.choose(&self.rows, count);
+        let rows = data.batch(&self.rows, count, stream);
         let [states, next_states] = [data.states(&rows), data.next_states(&rows)]
             .map(|states| shown(self.world.filter(|_| count > 0), states));
         let actions = data.actions(&rows);

@@ -64,7 +64,7 @@ impl Critic {
     }
 
     fn regress(&mut self, pairs: Tensor<2>, targets: Tensor<2>, config: &SacConfig) -> Tensor<1> {
-        let loss = (self.network.forward(pairs) - targets).square().mean();
+        let loss = nn::squared_gap(self.network.forward(pairs), targets).mean();
         self.adam.descend(&mut self.network, &loss, config.critic_rate);
         params::track(&mut self.target, &self.network, config.tau);
         loss.inner()
@@ -115,7 +115,7 @@ pub struct Sac {
 
 impl Sac {
     pub fn new(obs_dim: usize, action_dim: usize, config: SacConfig, seed: Seed, device: &Device) -> Self {
-        let init = &mut Init::new(seed, &device.clone().autodiff());
+        let init = &mut Init::new(seed, &device.clone().autodiff()).at(config.schedule.precision);
         let actor = Actor::new(obs_dim, &config.hidden, action_dim, init);
         let critics = [(); 2].map(|()| Critic::new(obs_dim + action_dim, &config, init));
         let log_temperature = init.constant(1, INITIAL_TEMPERATURE.ln());
@@ -170,10 +170,10 @@ impl Sac {
     /// `r + γ min Q̄(s′, a′)`, with or without `− γ α log π(a′ | s′)`.
     fn targets(&self, batch: &Batch, rows: &Range<usize>, seed: Seed) -> Tensor<2> {
         let (noise, batch) = (self.noise(batch, rows, seed, "next"), batch.part(rows.clone()));
-        let policy = self.actor.valid().forward(batch.next_states());
-        let value = |actions| {
-            least(self.critics.each_ref().map(|critic| &critic.target), batch.next_states(), actions)
-        };
+        let states = batch.next_states();
+        let policy = self.actor.valid().forward(states.clone());
+        let value =
+            |actions| least(self.critics.each_ref().map(|critic| &critic.target), states.clone(), actions);
         let next_values = if self.config.entropy_in_target {
             let (actions, log_density) = policy.sample_with_density(noise);
             value(actions) - log_density * self.temperature().unsqueeze()
@@ -199,9 +199,10 @@ impl Sac {
         let batch = batch.part(rows.clone());
         let actor = params::fork(&self.actor);
         let critics = self.critics.each_ref().map(|critic| critic.network.valid());
-        let policy = actor.forward(batch.states());
+        let states = batch.states();
+        let policy = actor.forward(states.clone());
         let (actions, log_density) = policy.sample_with_density(noise.clone());
-        let values = least(critics.each_ref(), batch.states(), actions);
+        let values = least(critics.each_ref(), states, actions);
         let (entropy, value) = (log_density.sum() * -share, values.clone().sum() * share);
         let mut loss = -(entropy.clone() * self.temperature() + value.clone());
         let mut choice_entropy = None;
@@ -211,13 +212,13 @@ impl Sac {
             choice_entropy = Some(choice_entropy.into_iter().fold(entropy * share, Tensor::add));
         }
         if let Some(weights) = imitation {
-            let gaps = (policy.expected_action() - batch.actions()).square().mean_dim(1);
+            let gaps = nn::squared_gap(policy.expected_action(), batch.actions()).mean_dim(1);
             loss = loss
                 + (gaps * weights.clone().narrow(0, rows.start, rows.len())).sum()
                     * values.inner().abs().mean();
         }
         Share {
-            gradient: params::gradients(&actor, &mut loss.backward()),
+            gradient: params::gradients(&actor, loss.clone()),
             figures: Tensor::cat(
                 [loss, value, entropy].into_iter().chain(choice_entropy).map(Tensor::inner).collect(),
                 0,
@@ -302,7 +303,7 @@ mod tests {
                 SacConfig { entropy_in_target, ..SacConfig::new(&[], Schedule::new(1, 1, 0.0), 0.0, 1) };
             let (mut sac, init) = (Sac::new(1, 1, config, seed, &device), &mut Init::new(seed, &device));
             sac.actor.mean = nn::Dense::new(1, 1, 0.0, init);
-            sac.actor.log_std = nn::Dense { weight: init.constant(1, 0.0), bias: init.constant(1, -4.0) };
+            sac.actor.log_std = nn::Dense::of(init.constant(1, 0.0), init.constant(1, -4.0));
             nn::scalar(sac.targets(&Batch::new([step; 4000], &device), &(0..4000), seed).mean())
         });
         // So narrow a Gaussian at 0 is hardly squashed.

@@ -104,7 +104,7 @@ impl<'a> EnsembleLearner<'a> {
     ) -> Self {
         let [rows, held_out] =
             [false, true].map(|held| data.rows(|row| data.logs.usable(row) && data.is_held_out(row) == held));
-        let init = &mut Init::new(seed, &device.clone().autodiff());
+        let init = &mut Init::new(seed, &device.clone().autodiff()).at(schedule.precision);
         let trainee = |i| {
             let (member, sample) =
                 (Member::new(&shape, init), seed.stream("bootstrap", i).choose(&rows, rows.len()));

@@ -9,6 +9,8 @@ use crate::sampling::{Scheme, Seed, Stream};
 use anyhow::Result;
 use burn::module::Module;
 use burn::tensor::{Device, Tensor};
+use rayon::prelude::*;
+use std::ops::Range;
 
 const MAX_GRADIENT_NORM: f32 = 100.0;
 
@@ -30,32 +32,74 @@ pub struct ModelConfig {
     pub sampling: Scheme,
 }
 
-/// The negative log-likelihood of a Gaussian whose variance, in each column, is the one that fits
-/// the batch best (Rybkin et al., 2021). `weights` is `[rows, 1]`, and sums to 1.
-fn calibrated(prediction: Tensor<2>, truth: Tensor<2>, weights: Tensor<2>) -> Tensor<1> {
-    (((prediction - truth).square() * weights).sum_dim(0) + 1e-6).log().sum() * 0.5
+/// A shard's part of a prediction's mean squared error, `[1, columns]`.
+struct Errors {
+    name: &'static str,
+    squares: Tensor<2>,
+    /// The weight of each of those columns in the loss.
+    weight: f32,
 }
 
-/// The same with one variance for all columns, as suits pixels: many never change, and each of those
-/// would outweigh all that do.
-fn calibrated_jointly(prediction: Tensor<2>, truth: Tensor<2>, weights: Tensor<2>) -> Tensor<1> {
-    let cols = truth.dims()[1] as f32;
-    (((prediction - truth).square().mean_dim(1) * weights).sum() + 1e-6).log() * (0.5 * cols)
+impl Errors {
+    /// `weights` is `[1, rows]`, and sums to 1 over the whole batch.
+    fn new(name: &'static str, prediction: Tensor<2>, truth: Tensor<2>, weights: Tensor<2>) -> Self {
+        Self { name, squares: nn::weighted_sum(nn::squared_gap(prediction, truth), weights), weight: 1.0 }
+    }
+
+    /// With one variance for all columns, as suits pixels: many never change, and each of those would
+    /// outweigh all that do.
+    fn pooled(self) -> Self {
+        let cols = self.squares.dims()[1] as f32;
+        Self { squares: self.squares.mean_dim(1), weight: self.weight * cols, ..self }
+    }
+}
+
+/// The negative log-likelihood of a Gaussian whose variance, in each column, is the one that fits the whole
+/// batch best (Rybkin et al., 2021). It comes with its derivative by the squares of any of the shards.
+fn calibrated(shards: &[&Errors]) -> (Tensor<1>, Tensor<2>) {
+    let squares = shards.iter().map(|shard| shard.squares.clone().inner());
+    let variance = squares.reduce(Tensor::add).expect("a batch has rows") + 1e-6;
+    let half = 0.5 * shards[0].weight;
+    (variance.clone().log().sum() * half, variance.recip() * half)
 }
 
 /// `KL(p ‖ q)`, averaged over rows by `weights`.
 fn divergence(p: Gaussian, q: Gaussian, weights: Tensor<2>) -> Tensor<1> {
-    let (ratio, gap) = (p.std / q.std.clone(), (p.mean - q.mean) / q.std);
-    (((ratio.clone().square() + gap.square() - 1.0) * 0.5 - ratio.log()).sum_dim(1) * weights).sum()
+    crate::formula! {
+        fn each(p_mean, p_std, q_mean, q_std) {
+            let (ratio, gap) = (p_std / q_std.clone(), (p_mean - q_mean) / q_std);
+            (ratio.clone().square() + gap.square() - 1.0) * 0.5 - ratio.ln()
+        }
+    }
+    nn::weighted_sum(each(p.mean, p.std, q.mean, q.std), weights).sum()
 }
 
-/// `KL(p ‖ N(0, I))`, averaged over rows.
+/// `KL(p ‖ N(0, I))`, summed over rows.
 fn divergence_from_prior(p: Gaussian) -> Tensor<1> {
-    ((p.std.clone().square() + p.mean.square() - 1.0) * 0.5 - p.std.log()).sum_dim(1).mean()
+    crate::formula! {
+        fn each(mean, std) { (std.clone().square() + mean.square() - 1.0) * 0.5 - std.ln() }
+    }
+    each(p.mean, p.std).sum()
 }
 
-fn total(terms: &[(&str, Tensor<1>)]) -> Tensor<1> {
-    terms.iter().map(|(_, term)| term.clone()).reduce(|a, b| a + b).expect("there are terms")
+type Named = (&'static str, Tensor<1>);
+
+/// What some rows of a batch add to the negative ELBO, in an autodiff graph of their own.
+struct Shard {
+    model: LatentModel,
+    errors: [Errors; 3],
+    /// The terms that are sums over rows.
+    sums: Vec<Named>,
+}
+
+impl Shard {
+    /// Its part of the loss's gradient, given the loss's derivative by each of its `errors`.
+    fn gradient(&self, slopes: &[Tensor<2>]) -> Vec<Tensor<2>> {
+        let errors =
+            self.errors.iter().zip(slopes).map(|(own, slope)| (own.squares.clone() * slope.clone()).sum());
+        let loss = errors.chain(self.sums.iter().map(|(_, sum)| sum.clone())).reduce(Tensor::add);
+        params::gradients(&self.model, loss.expect("there are terms"))
+    }
 }
 
 pub struct ModelLearner<'a> {
@@ -77,7 +121,8 @@ impl<'a> ModelLearner<'a> {
         seed: Seed,
         device: &Device,
     ) -> Self {
-        let mut model = LatentModel::new(architecture, &mut Init::new(seed, &device.clone().autodiff()));
+        let init = &mut Init::new(seed, &device.clone().autodiff()).at(config.schedule.precision);
+        let mut model = LatentModel::new(architecture, init);
         if data.about.computes_rewards {
             // The head then gives the 0 that it is shown from the start, and has no gradient to bend the code with.
             let zeros = params::list(&model.reward).into_iter().map(|weights| weights.inner().zeros_like());
@@ -99,23 +144,39 @@ impl<'a> ModelLearner<'a> {
         self.model.valid()
     }
 
-    /// Noise for each draw of z, as `[samples × rows, latent]`. The draws of one row are coupled.
-    fn noise(&self, rows: usize, stream: &mut Stream) -> Matrix {
-        let (ModelConfig { samples, sampling, .. }, dim) = (&self.config, self.model.architecture.latent_dim);
-        let draws: Vec<Matrix> = (0..rows).map(|_| sampling.draw(*samples, dim, stream)).collect();
-        Matrix::from_rows(dim, (0..*samples).flat_map(|sample| draws.iter().map(move |own| own.row(sample))))
-    }
-
     /// The loss's gradient on some rows, as one vector.
     pub fn gradient(&self, rows: &[usize], stream: &mut Stream) -> Vec<f32> {
-        let loss = total(&self.negative_elbo(rows, stream));
-        params::gradients(&self.model, &mut loss.backward()).into_iter().flat_map(nn::values).collect()
+        self.negative_elbo(rows, stream).1.into_iter().flat_map(nn::values).collect()
+    }
+
+    /// The terms of the loss, and its gradient. A calibrated term spans the whole batch, so threads take
+    /// their shards forward, meet to add up the errors, and then take them backward.
+    fn negative_elbo(&self, rows: &[usize], stream: &mut Stream) -> (Vec<Named>, Vec<Tensor<2>>) {
+        let (ModelConfig { samples, sampling, .. }, dim) = (&self.config, self.model.architecture.latent_dim);
+        // The draws of one row are coupled.
+        let noise: Vec<Matrix> = rows.iter().map(|_| sampling.draw(*samples, dim, stream)).collect();
+        let shards = nn::shards(rows.len(), &self.device).into_par_iter();
+        let shards: Vec<Shard> = shards.map(|own| self.shard(rows, &noise, own)).collect();
+
+        let (mut terms, mut slopes) = (Vec::new(), Vec::new());
+        for (i, errors) in shards[0].errors.iter().enumerate() {
+            let (term, slope) = calibrated(&shards.iter().map(|shard| &shard.errors[i]).collect::<Vec<_>>());
+            terms.push((errors.name, term));
+            slopes.push(slope);
+        }
+        for (i, &(name, _)) in shards[0].sums.iter().enumerate() {
+            let parts = shards.iter().map(|shard| shard.sums[i].1.clone().inner());
+            terms.push((name, parts.reduce(Tensor::add).expect("a batch has rows")));
+        }
+        let gradients = shards.into_par_iter().map(|shard| shard.gradient(&slopes)).collect();
+        (terms, params::sum(gradients))
     }
 
     /// The terms of the negative ELBO (Equation 7), and two of our own: `prediction` and `ending`.
     /// Every draw is a row of the batch, so draws are averaged inside each calibrated logarithm.
-    fn negative_elbo(&self, rows: &[usize], stream: &mut Stream) -> Vec<(&'static str, Tensor<1>)> {
-        let (model, data, device, samples) = (&self.model, self.data, &self.device, self.config.samples);
+    fn shard(&self, batch: &[usize], noise: &[Matrix], own: Range<usize>) -> Shard {
+        let (data, device, samples) = (self.data, &self.device, self.config.samples);
+        let (model, rows, noise) = (params::fork(&self.model), &batch[own.clone()], &noise[own]);
         let for_each_draw = |x: Tensor<2>| if samples == 1 { x } else { x.repeat_dim(0, samples) };
         let widened =
             |Gaussian { mean, std }| Gaussian { mean: for_each_draw(mean), std: for_each_draw(std) };
@@ -126,46 +187,49 @@ impl<'a> ModelLearner<'a> {
             widened(self.momentum.forward(next_states.clone(), model.architecture.floor)),
         );
         let [states, actions, next_states] = [states, actions, next_states].map(for_each_draw);
-        let (noise, rows) = (nn::tensor(&self.noise(rows.len(), stream), device), rows.repeat(samples));
+        let draws = (0..samples).flat_map(|sample| noise.iter().map(move |draws| draws.row(sample)));
+        let noise = nn::tensor(&Matrix::from_rows(model.architecture.latent_dim, draws), device);
 
+        let rows = rows.repeat(samples);
         let per_row = |f: &dyn Fn(usize) -> f32| nn::column(rows.iter().map(|&row| f(row)), device);
         // A terminal step with no logged successor teaches the reward, and nothing of the dynamics.
         let followed = |row| f32::from(data.logs.successor(row).is_some());
-        let count = rows.iter().map(|&row| followed(row)).sum::<f32>().max(1.0);
-        let (all, with_successor) =
-            (per_row(&|_| 1.0 / rows.len() as f32), per_row(&|row| followed(row) / count));
+        let count = (batch.iter().map(|&row| followed(row)).sum::<f32>() * samples as f32).max(1.0);
+        let share = 1.0 / (batch.len() * samples) as f32;
+        let [all, with_successor] = [per_row(&|_| share), per_row(&|row| followed(row) / count)]
+            .map(|weights| weights.reshape([1, rows.len()]));
 
         let z = posterior.mean.clone() + posterior.std.clone() * noise;
         let e = model.embed(z.clone(), actions);
         let x = model.predict(e.clone());
         let shared = self.config.calibration == Calibration::Shared || model.architecture.frame.is_some();
-        let state_loss = if shared { calibrated_jointly } else { calibrated };
-        let mut terms = vec![
-            ("reconstruction", state_loss(model.decode(z), states, all.clone())),
-            ("reward", calibrated(model.reward(e.clone()), per_row(&|row| data.reward(row)), all)),
-            (
-                "prediction",
-                state_loss(model.decode(x.mean.clone()), next_states, with_successor.clone())
-                    * self.config.prediction_weight,
-            ),
+        let of_states = |errors: Errors| if shared { errors.pooled() } else { errors };
+        let prediction =
+            Errors::new("prediction", model.decode(x.mean.clone()), next_states, with_successor.clone());
+        let errors = [
+            of_states(Errors::new("reconstruction", model.decode(z), states, all.clone())),
+            Errors::new("reward", model.reward(e.clone()), per_row(&|row| data.reward(row)), all),
+            of_states(Errors { weight: self.config.prediction_weight, ..prediction }),
+        ];
+        let mut sums = vec![
             ("dynamics", divergence(target, x, with_successor)),
-            ("prior", divergence_from_prior(posterior) * self.config.prior_weight),
+            ("prior", divergence_from_prior(posterior) * (share * self.config.prior_weight)),
         ];
         // The head only reads the code, so that rare terminals do not bend the geometry.
         if let Some(log_odds) = model.ending(e.inner()) {
             let sign = per_row(&|row| if data.logs.is_terminal(row) { -1.0 } else { 1.0 });
-            terms.push(("ending", nn::softplus(log_odds * sign).mean()));
+            sums.push(("ending", nn::softplus(log_odds * sign).sum() * share));
         }
-        terms
+        Shard { model, errors, sums }
     }
 }
 
 impl Learner for ModelLearner<'_> {
     fn step(&mut self, step: usize) -> Result<Vec<(&'static str, Tensor<1>)>> {
         let mut stream = self.seed.stream("batch", step);
-        let rows = stream.choose(&self.rows, self.config.schedule.batch_size);
-        let terms = self.negative_elbo(&rows, &mut stream);
-        self.adam.descend(&mut self.model, &total(&terms), self.config.schedule.rate(step));
+        let rows = self.data.batch(&self.rows, self.config.schedule.batch_size, &mut stream);
+        let (terms, gradient) = self.negative_elbo(&rows, &mut stream);
+        self.adam.follow(&mut self.model, gradient, self.config.schedule.rate(step));
         params::track(&mut self.momentum, &self.model.encoder, self.config.tau);
         Ok(terms)
     }
@@ -211,39 +275,66 @@ mod tests {
 
     #[test]
     fn the_calibrated_loss_is_the_log_of_the_error_and_ignores_masked_rows() {
-        let loss = calibrated(column(&[3.0, -4.0, 1e6]), column(&[0.0; 3]), column(&[0.5, 0.5, 0.0]));
+        let first = Errors::new("", column(&[3.0]), column(&[0.0]), column(&[0.5]));
+        let second =
+            Errors::new("", column(&[-4.0, 1e6]), column(&[0.0; 2]), column(&[0.5, 0.0]).transpose());
+        let (loss, slope) = calibrated(&[&first, &second]);
         assert!((nn::scalar(loss) - 12.5f32.sqrt().ln()).abs() < 1e-5);
+        assert!((nn::scalar(slope) - 0.5 / 12.5).abs() < 1e-6);
+    }
+
+    fn data() -> Dataset {
+        let mut stream = Seed::new(0).stream("logs", 0);
+        let (observations, actions, rewards) =
+            (stream.normals(41, 2), stream.normals(40, 1), stream.normals(40, 1));
+        let logs = Logs::episode(&observations, actions, rewards.values().to_vec(), false);
+        Dataset::new(logs, ActionCoding::Box(Bounds::unit(1)), None).unwrap()
+    }
+
+    fn learner(data: &Dataset, samples: usize, calibration: Calibration) -> ModelLearner<'_> {
+        let architecture =
+            Architecture { obs_dim: 2, action_dim: 1, ..crate::testing::immersion().model.architecture };
+        let config = ModelConfig {
+            schedule: nn::Schedule::new(1, 1, 0.0),
+            calibration,
+            prior_weight: 0.1,
+            prediction_weight: 0.7,
+            tau: 0.0,
+            samples,
+            sampling: Scheme::Iid,
+        };
+        ModelLearner::new(data, architecture, config, Seed::new(0), &crate::testing::device())
     }
 
     /// With one draw for each row of a repeated batch, the mean is inside the logarithm by construction.
     #[test]
     fn several_draws_give_the_loss_of_a_batch_that_repeats_its_rows() {
-        let mut stream = Seed::new(0).stream("logs", 0);
-        let logs = Logs::episode(
-            &stream.normals(41, 2),
-            stream.normals(40, 1),
-            stream.normals(40, 1).values().to_vec(),
-            false,
-        );
-        let data = Dataset::new(logs, ActionCoding::Box(Bounds::unit(1)), None).unwrap();
+        let (data, stream) = (data(), Seed::new(0).stream("noise", 0));
         let gradient = |samples, rows: &[usize]| {
-            let architecture =
-                Architecture { obs_dim: 2, action_dim: 1, ..crate::testing::immersion().model.architecture };
-            let schedule = nn::Schedule::new(1, 1, 0.0);
-            let config = ModelConfig {
-                schedule,
-                calibration: Calibration::Separate,
-                prior_weight: 0.1,
-                prediction_weight: 1.0,
-                tau: 0.0,
-                samples,
-                sampling: Scheme::Iid,
-            };
-            ModelLearner::new(&data, architecture, config, Seed::new(0), &crate::testing::device())
-                .gradient(rows, &mut stream.clone())
+            learner(&data, samples, Calibration::Separate).gradient(rows, &mut stream.clone())
         };
         let (drawn, repeated) = (gradient(3, &[4, 9]), gradient(1, &[4, 4, 4, 9, 9, 9]));
         assert!(drawn.iter().zip(&repeated).all(|(a, b)| (a - b).abs() < 1e-3 * (1.0 + b.abs())));
         assert!(drawn.iter().any(|x| x.abs() > 0.1));
+    }
+
+    #[test]
+    fn the_gradient_from_the_shards_is_the_slope_of_the_whole_loss() {
+        let (data, stream, rows) = (data(), Seed::new(0).stream("noise", 0), Vec::from_iter(0..31));
+        for calibration in [Calibration::Separate, Calibration::Shared] {
+            let gradient = learner(&data, 1, calibration).negative_elbo(&rows, &mut stream.clone()).1;
+            let norm =
+                gradient.iter().map(|part| nn::scalar(part.clone().square().sum())).sum::<f32>().sqrt();
+            let loss_at = |distance: f32| {
+                let mut moved = learner(&data, 1, calibration);
+                let weights = params::list(&moved.model).into_iter().zip(&gradient);
+                let weights = weights.map(|(weight, part)| weight.inner() + part.clone() * (distance / norm));
+                params::replace(&mut moved.model, weights.collect());
+                let (terms, _) = moved.negative_elbo(&rows, &mut stream.clone());
+                terms.into_iter().map(|(_, term)| nn::scalar(term)).sum::<f32>()
+            };
+            let slope = (loss_at(1e-3) - loss_at(-1e-3)) / 2e-3;
+            assert!((slope / norm - 1.0).abs() < 5e-3, "{slope} is not {norm}");
+        }
     }
 }

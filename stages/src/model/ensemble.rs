@@ -54,8 +54,7 @@ impl Member {
 
     /// `pairs` are states and actions, side by side.
     pub fn forward(&self, pairs: Tensor<2>) -> Outcome {
-        let output =
-            self.output.forward(self.layers.iter().fold(pairs, |x, layer| nn::silu(layer.forward(x))));
+        let output = self.output.forward(Dense::through(&self.layers, nn::Activation::Silu, pairs));
         let (cols, least, most) = (output.dims()[1] / 2, self.least.val(), self.most.val());
         let capped = -nn::softplus(-output.clone().narrow(1, cols, cols) + most.clone()) + most;
         Outcome {
@@ -159,10 +158,10 @@ mod tests {
         let member = |(change, std): (f32, f32)| {
             let bias = [change, 0.0, 2.0 * std.ln(), 2.0 * std.ln(), 0.0];
             Member {
-                output: Dense {
-                    bias: init.param(&Matrix::new(bias.to_vec(), 5)),
-                    ..Dense::new(2, 5, 0.0, init)
-                },
+                output: Dense::of(
+                    Dense::new(2, 5, 0.0, init).weight,
+                    init.param(&Matrix::new(bias.to_vec(), 5)),
+                ),
                 layers: Vec::new(),
                 least: init.constant(2, -30.0),
                 most: init.constant(2, 30.0),

@@ -21,7 +21,10 @@ impl Gaussian {
     /// Reads a network's output as means followed by raw standard deviations.
     fn from_output(output: Tensor<2>, floor: f32) -> Self {
         let [mean, raw] = halves(output);
-        Self { mean, std: nn::softplus(raw - 2.0) + floor }
+        crate::formula! {
+            fn deviation(raw; floor) { (raw - 2.0).softplus() + floor }
+        }
+        Self { mean, std: deviation(raw, floor) }
     }
 
     /// Every row's `μ + σ ε` for each row `ε` of `noise`, as `[draws × rows, dim]`.
@@ -35,7 +38,7 @@ impl Gaussian {
 
 fn halves(x: Tensor<2>) -> [Tensor<2>; 2] {
     let half = x.dims()[1] / 2;
-    [x.clone().narrow(1, 0, half), x.narrow(1, half, half)]
+    [0, half].map(|start| nn::columns(x.clone(), start, half))
 }
 
 /// The sizes that fix a model's parameters.
@@ -106,7 +109,10 @@ impl Coupling {
 
     fn forward(&self, moved: Tensor<2>, fixed: Tensor<2>) -> Tensor<2> {
         let [log_scale, shift] = halves(self.network.forward(fixed));
-        moved * nn::exp(nn::tanh(log_scale)) + shift
+        crate::formula! {
+            fn affine(x, log_scale, shift) { x * log_scale.tanh().exp() + shift }
+        }
+        affine(moved, log_scale, shift)
     }
 }
 

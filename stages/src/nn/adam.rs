@@ -1,13 +1,13 @@
 //! Adam (Kingma and Ba, 2015), with optional clipping of the gradient's norm.
 
 use super::kernels::{self, AdamStep};
-use super::params;
+use super::{Precision, params};
 use crate::arrays::{Arrays, ArraysWriter};
 use anyhow::Result;
 use burn::module::Module;
-use burn::tensor::{Gradients, Tensor};
+use burn::tensor::Tensor;
 
-/// How long to train, on what batches, and from what learning rate.
+/// How long to train, on what batches, from what learning rate, and how exactly.
 #[derive(Clone, Copy, Debug)]
 pub struct Schedule {
     pub steps: usize,
@@ -15,12 +15,13 @@ pub struct Schedule {
     pub learning_rate: f64,
     /// Whether the rate falls to zero along half a cosine.
     pub decays: bool,
+    pub precision: Precision,
 }
 
 impl Schedule {
-    /// One that decays.
+    /// One that decays, at full precision.
     pub fn new(steps: usize, batch_size: usize, learning_rate: f64) -> Self {
-        Self { steps, batch_size, learning_rate, decays: true }
+        Self { steps, batch_size, learning_rate, decays: true, precision: Precision::Full }
     }
 
     pub fn rate(&self, step: usize) -> f64 {
@@ -48,13 +49,8 @@ impl Adam {
 
     /// Moves `module` one step down the gradient of `loss`.
     pub fn descend(&mut self, module: &mut impl Module, loss: &Tensor<1>, rate: f64) {
-        self.apply(module, &mut loss.backward(), rate);
-    }
-
-    /// Like [`Self::descend`], for one of several modules that share a backward pass.
-    pub fn apply(&mut self, module: &mut impl Module, gradients: &mut Gradients, rate: f64) {
-        let grads = params::gradients(module, gradients);
-        self.follow(module, grads, rate);
+        let gradient = params::gradients(module, loss.clone());
+        self.follow(module, gradient, rate);
     }
 
     /// Moves `module` one step down a gradient that is given, in the order of [`params::list`].
@@ -90,22 +86,24 @@ impl Adam {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::nn::{Init, Mlp, tensor, values};
+    use crate::nn::{Dense, Init, tensor, values};
     use crate::sampling::Seed;
     use burn::optim::{AdamConfig, GradientsParams};
 
     #[test]
     fn agrees_with_burns_adam() {
         let device = crate::testing::device().autodiff();
-        let network = || Mlp::new(3, &[9], 2, &mut Init::new(Seed::new(0), &device));
+        let network = || Dense::new(3, 9, 1.0, &mut Init::new(Seed::new(0), &device));
         let x = tensor(&Seed::new(1).stream("x", 0).normals(16, 3), &device);
-        let (mut ours, mut theirs) = (network(), network());
+        let (mut ours, mut theirs) = (network(), network().in_graph());
         let (mut adam, mut peer) = (Adam::new(&ours), AdamConfig::new().with_epsilon(1e-8).init());
         for _ in 0..20 {
             let loss = ours.forward(x.clone()).square().mean();
             adam.descend(&mut ours, &loss, 0.01);
-            let grads =
-                GradientsParams::from_grads(theirs.forward(x.clone()).square().mean().backward(), &theirs);
+            let grads = GradientsParams::from_grads(
+                (x.clone().matmul(theirs.weight.val()) + theirs.bias.val()).square().mean().backward(),
+                &theirs,
+            );
             theirs = peer.step(0.01, theirs, grads);
         }
         for (a, b) in params::list(&ours).into_iter().zip(params::list(&theirs)) {

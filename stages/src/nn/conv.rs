@@ -29,7 +29,10 @@ fn kernels(layer: &Dense) -> Tensor<4> {
 }
 
 fn layers(channels: &[usize], init: &mut Init) -> Vec<Dense> {
-    channels.windows(2).map(|pair| Dense::new(pair[0] * KERNEL * KERNEL, pair[1], 2.0, init)).collect()
+    channels
+        .windows(2)
+        .map(|pair| Dense::new(pair[0] * KERNEL * KERNEL, pair[1], 2.0, init).in_graph())
+        .collect()
 }
 
 /// Frames in, features out.

@@ -5,7 +5,7 @@ use burn::module::Param;
 use burn::tensor::Tensor;
 
 fn dense(weight: Tensor<2>, bias: Tensor<2>) -> Dense {
-    Dense { weight: Param::from_tensor(weight), bias: Param::from_tensor(bias) }
+    Dense::of(Param::from_tensor(weight), Param::from_tensor(bias))
 }
 
 impl Dense {

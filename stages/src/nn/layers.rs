@@ -1,6 +1,7 @@
 //! The networks that every algorithm is built from.
 
-use super::{kernels, tensor};
+use super::kernels::{self, Activation, Layer};
+use super::{Precision, on_host, tensor};
 use crate::arrays::Matrix;
 use crate::sampling::{Seed, Stream};
 use burn::module::{Module, Param};
@@ -10,11 +11,17 @@ use burn::tensor::{Device, Tensor};
 pub struct Init {
     stream: Stream,
     device: Device,
+    precision: Precision,
 }
 
 impl Init {
     pub fn new(seed: Seed, device: &Device) -> Self {
-        Self { stream: seed.stream("weights", 0), device: device.clone() }
+        Self { stream: seed.stream("weights", 0), device: device.clone(), precision: Precision::Full }
+    }
+
+    /// The precision of training between two hidden layers. A network's inputs and outputs are never rounded.
+    pub fn at(self, precision: Precision) -> Self {
+        Self { precision, ..self }
     }
 
     pub fn param(&self, values: &Matrix) -> Param<Tensor<2>> {
@@ -37,6 +44,11 @@ pub fn weight_count(inputs: usize, hidden: &[usize], outputs: usize) -> usize {
     widths.windows(2).map(|pair| (pair[0] + 1) * pair[1]).sum()
 }
 
+/// On the default backend, a layer's weights stay [outside the autodiff graph](kernels::network).
+fn of_a_layer(param: Param<Tensor<2>>) -> Param<Tensor<2>> {
+    param.map(|weights| if on_host(&weights.device()) { weights.set_require_grad(false) } else { weights })
+}
+
 /// An affine map, `x · weight + bias`.
 #[derive(Module, Debug)]
 pub struct Dense {
@@ -44,27 +56,47 @@ pub struct Dense {
     pub weight: Param<Tensor<2>>,
     /// `[1, outputs]`
     pub bias: Param<Tensor<2>>,
+    #[module(skip)]
+    precision: Precision,
 }
 
 impl Dense {
+    pub fn of(weight: Param<Tensor<2>>, bias: Param<Tensor<2>>) -> Self {
+        Self { weight: of_a_layer(weight), bias: of_a_layer(bias), precision: Precision::Full }
+    }
+
+    /// The same weights, for use in other operations than a network's.
+    pub(super) fn in_graph(self) -> Self {
+        let [weight, bias] = [self.weight, self.bias].map(|param| Param::from_tensor(param.val()));
+        Self { weight, bias, ..self }
+    }
+
     /// Weights are uniform within `gain / √inputs`.
     pub fn new(inputs: usize, outputs: usize, gain: f32, init: &mut Init) -> Self {
         let bound = gain / (inputs as f32).sqrt();
-        Self { weight: init.uniform(inputs, outputs, bound), bias: init.uniform(1, outputs, bound) }
+        Self::of(init.uniform(inputs, outputs, bound), init.uniform(1, outputs, bound))
     }
 
     /// One layer for each of `widths`, each feeding the next.
     pub fn stack(inputs: usize, widths: &[usize], init: &mut Init) -> Vec<Self> {
         let fan_in = std::iter::once(&inputs).chain(widths);
-        fan_in.zip(widths).map(|(&inputs, &outputs)| Self::new(inputs, outputs, 1.0, init)).collect()
+        let mut layers: Vec<Self> =
+            fan_in.zip(widths).map(|(&inputs, &outputs)| Self::new(inputs, outputs, 1.0, init)).collect();
+        layers.iter_mut().skip(1).for_each(|layer| layer.precision = init.precision);
+        layers
     }
 
     pub fn forward(&self, x: Tensor<2>) -> Tensor<2> {
-        kernels::dense(x, self.weight.val(), self.bias.val(), false)
+        Self::through(std::slice::from_ref(self), Activation::None, x)
     }
 
-    pub fn forward_relu(&self, x: Tensor<2>) -> Tensor<2> {
-        kernels::dense(x, self.weight.val(), self.bias.val(), true)
+    /// The output of a stack, with this `activation` after every layer.
+    pub fn through(stack: &[Self], activation: Activation, x: Tensor<2>) -> Tensor<2> {
+        kernels::network(x, stack.iter().map(|layer| layer.kernel(activation)).collect(), None)
+    }
+
+    fn kernel(&self, activation: Activation) -> Layer {
+        Layer::Dense([self.weight.val(), self.bias.val()], activation, self.precision)
     }
 }
 
@@ -94,23 +126,27 @@ impl Mlp {
     }
 
     pub fn normalised(inputs: usize, hidden: &[usize], outputs: usize, init: &mut Init) -> Self {
-        let norm = |&width| LayerNorm { gain: init.constant(width, 1.0), bias: init.constant(width, 0.0) };
+        let norm = |&width| LayerNorm {
+            gain: of_a_layer(init.constant(width, 1.0)),
+            bias: of_a_layer(init.constant(width, 0.0)),
+        };
         let norms = hidden.iter().map(norm).collect();
         Self { norms, ..Self::new(inputs, hidden, outputs, init) }
     }
 
-    pub fn forward(&self, mut x: Tensor<2>) -> Tensor<2> {
-        for (i, layer) in self.layers.iter().enumerate() {
-            x = match self.norms.get(i) {
-                Some(norm) => kernels::dense_norm_relu(
-                    x,
-                    [layer.weight.val(), layer.bias.val()],
-                    [norm.gain.val(), norm.bias.val()],
-                ),
-                None => layer.forward_relu(x),
-            };
-        }
-        self.output.forward(x)
+    pub fn forward(&self, x: Tensor<2>) -> Tensor<2> {
+        kernels::network(x, self.kernels(), None)
+    }
+
+    fn kernels(&self) -> Vec<Layer> {
+        let hidden = self.layers.iter().enumerate().map(|(i, layer)| match self.norms.get(i) {
+            Some(norm) => {
+                let weights = [&layer.weight, &layer.bias, &norm.gain, &norm.bias].map(Param::val);
+                Layer::Normalised(weights, layer.precision)
+            }
+            None => layer.kernel(Activation::Relu),
+        });
+        hidden.chain([self.output.kernel(Activation::None)]).collect()
     }
 }
 
@@ -149,15 +185,16 @@ impl SkipMlp {
         let mut weight = Matrix::new(vec![0.0; inputs * outputs], outputs);
         (0..copied).for_each(|i| weight.row_mut(i)[i] = 1.0);
         Self {
-            linear: Some(Dense { weight: init.param(&weight), bias: init.constant(outputs, 0.0) }),
+            linear: Some(Dense::of(init.param(&weight), init.constant(outputs, 0.0))),
             mlp: Mlp::with_gain(inputs, hidden, outputs, Self::SMALL, init),
         }
     }
 
     pub fn forward(&self, x: Tensor<2>) -> Tensor<2> {
-        match &self.linear {
-            Some(linear) => linear.forward(x.clone()) + self.mlp.forward(x),
-            None => self.mlp.forward(x),
-        }
+        kernels::network(
+            x,
+            self.mlp.kernels(),
+            self.linear.as_ref().map(|linear| linear.kernel(Activation::None)),
+        )
     }
 }

@@ -19,6 +19,6 @@ pub use device::{DeviceKind, Lease, flush_denormals, on_host, shards, thread_poo
 pub use early_stopping::{fit_with_early_stopping, steps_for_rows};
 pub use fit::{Curves, Interrupted, Learner, Monitor, Silent, Training, fit};
 pub use host::{column, map_rows, matrix, number, scalar, tensor, values};
-pub use kernels::{exp, silu, softplus, tanh};
+pub use kernels::{Activation, Precision, columns, exp, softplus, squared_gap, tanh, weighted_sum};
 pub use layers::{Dense, Init, Mlp, SkipMlp, weight_count};
 pub use rows::{Rows, indices};

@@ -4,7 +4,7 @@ use super::{kernels, tensor, values};
 use crate::arrays::{Arrays, ArraysWriter};
 use anyhow::{Result, ensure};
 use burn::module::{Module, ModuleMapper, ModuleVisitor, Param};
-use burn::tensor::{Gradients, Tensor};
+use burn::tensor::Tensor;
 
 /// Changes only the rank that the type claims, for visitors that are generic over it.
 fn retype<const A: usize, const B: usize>(tensor: Tensor<A>) -> Tensor<B> {
@@ -25,9 +25,9 @@ pub fn list(module: &impl Module) -> Vec<Tensor<2>> {
     list.0
 }
 
-/// Takes the parameters' gradients, in the order of [`list`].
-pub fn gradients(module: &impl Module, all: &mut Gradients) -> Vec<Tensor<2>> {
-    list(module).into_iter().map(|w| w.grad_remove(all).unwrap_or_else(|| w.inner().zeros_like())).collect()
+/// The gradient of `loss` by each parameter, in the order of [`list`].
+pub fn gradients(module: &impl Module, loss: Tensor<1>) -> Vec<Tensor<2>> {
+    kernels::gradients(loss, list(module))
 }
 
 /// Each parameter's path, such as `encoder.linear.weight`, in the order of [`list`].
@@ -58,7 +58,9 @@ pub fn replace<M: Module>(module: &mut M, values: Vec<Tensor<2>>) {
     impl ModuleMapper for Replace {
         fn map_float<const D: usize>(&mut self, param: Param<Tensor<D>>) -> Param<Tensor<D>> {
             let new: Tensor<D> = retype(self.0.next().expect("one value for each parameter"));
-            param.map(|old| if old.is_autodiff() { new.autodiff().require_grad() } else { new })
+            param.map(|old| {
+                if old.is_autodiff() { new.autodiff().set_require_grad(old.is_require_grad()) } else { new }
+            })
         }
     }
     *module = module.clone().map(&mut Replace(values.into_iter()));
@@ -67,8 +69,17 @@ pub fn replace<M: Module>(module: &mut M, values: Vec<Tensor<2>>) {
 /// The same weights in an autodiff graph of their own, which another thread can differentiate.
 pub fn fork<M: Module>(module: &M) -> M {
     let mut fork = module.clone();
-    replace(&mut fork, list(module).into_iter().map(Tensor::inner).collect());
+    let weights = list(module);
+    if weights.iter().any(Tensor::is_require_grad) {
+        replace(&mut fork, weights.into_iter().map(Tensor::inner).collect());
+    }
     fork
+}
+
+/// The sum of several shards' gradients.
+pub fn sum(shards: Vec<Vec<Tensor<2>>>) -> Vec<Tensor<2>> {
+    let add = |a: Vec<Tensor<2>>, b| a.into_iter().zip(b).map(|(a, b)| a + b).collect();
+    shards.into_iter().reduce(add).expect("a batch has rows")
 }
 
 /// Polyak averaging: `target ← (1 − τ) target + τ source`.

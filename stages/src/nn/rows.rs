@@ -47,7 +47,11 @@ impl Rows {
 
     pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Tensor<2> {
         match self {
-            Self::Host(all) => tensor(&all.select(rows), &Device::flex()),
+            Self::Host(all) => {
+                let rows: Vec<usize> = rows.into_iter().collect();
+                all.prefetch(rows.iter().copied());
+                tensor(&all.select(rows), &Device::flex())
+            }
             Self::Device(all) => all.clone().select(0, indices(rows, &all.device())),
         }
     }

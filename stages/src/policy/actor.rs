@@ -6,9 +6,10 @@ use crate::data::Dataset;
 use crate::nn::{self, Dense, Init, SkipMlp, params};
 use burn::module::Module;
 use burn::tensor::Tensor;
-use std::f32::consts::{LN_2, TAU};
+use std::f32::consts::LN_2;
 use std::sync::Arc;
 
+const LN_TAU: f32 = 1.837_877;
 const LOG_STD: [f32; 2] = [-20.0, 2.0];
 
 #[derive(Module, Debug)]
@@ -106,7 +107,7 @@ impl Actor {
     }
 
     fn features(&self, states: Tensor<2>) -> Tensor<2> {
-        self.layers.iter().fold(states, |x, layer| layer.forward_relu(x))
+        Dense::through(&self.layers, nn::Activation::Relu, states)
     }
 
     fn heads(&self, features: Tensor<2>, states: Tensor<2>) -> Squashed {
@@ -117,6 +118,19 @@ impl Actor {
 
     fn log_std_of(&self, features: Tensor<2>) -> Tensor<2> {
         self.log_std.forward(features).clamp(LOG_STD[0], LOG_STD[1])
+    }
+}
+
+crate::formula! {
+    fn draw(mean, log_std, noise) { mean + log_std.exp() * noise }
+}
+
+crate::formula! {
+    /// That of `tanh u`, where `u` was drawn for this `noise`.
+    fn log_density(u, log_std, noise) {
+        // ln(1 − tanh² u) = 2 (ln 2 − u − softplus(−2u)), which stays finite where tanh saturates.
+        let squash = (u.clone() + (u * -2.0).softplus()) * 2.0;
+        squash - log_std + (noise.square() * -0.5 - (0.5 * LN_TAU + 2.0 * LN_2))
     }
 }
 
@@ -146,11 +160,8 @@ impl Squashed {
     /// The same action, and the log-density `[rows, 1]` of its amounts' places in their windows.
     pub fn sample_with_density(&self, noise: Tensor<2>) -> (Tensor<2>, Tensor<2>) {
         let u = self.unsquashed(noise.clone());
-        // ln(1 − tanh² u) = 2 (ln 2 − u − softplus(−2u)), which stays finite where tanh saturates.
-        let squash = (u.clone() + nn::softplus(u.clone() * -2.0)) * 2.0;
-        let fixed = noise.clone().square() * -0.5 - (0.5 * TAU.ln() + 2.0 * LN_2);
+        let mut terms = log_density(u.clone(), self.log_std.clone(), noise.clone());
         let action = self.steered(nn::tanh(u), Some(&noise), None);
-        let mut terms = squash - self.log_std.clone() + fixed;
         if let Some((steering, _)) = &self.steering {
             terms = terms * nn::tensor(&steering.amount_mask(), &noise.device());
         }
@@ -195,7 +206,7 @@ impl Squashed {
     }
 
     fn unsquashed(&self, noise: Tensor<2>) -> Tensor<2> {
-        self.mean.clone() + nn::exp(self.log_std.clone()) * noise
+        draw(self.mean.clone(), self.log_std.clone(), noise)
     }
 }
 

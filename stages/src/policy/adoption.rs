@@ -66,7 +66,7 @@ impl Policy {
                     bias.row_mut(0)[output] += weight * (new.mean[input] - old.mean[input]) / old.std[input];
                 }
             }
-            Dense { weight: init.param(&widened), bias: init.param(&bias) }
+            Dense::of(init.param(&widened), init.param(&bias))
         };
         let actor = &mut self.actor;
         match actor.layers.first_mut() {

@@ -116,7 +116,7 @@ impl Policy {
                 weight.values().iter().chain(bias.values()).all(|x| x.is_finite()),
                 "`{name}` is not finite"
             );
-            Ok(Dense { weight: init.param(&weight.transposed()), bias: init.param(&bias) })
+            Ok(Dense::of(init.param(&weight.transposed()), init.param(&bias)))
         };
         let obs_dim = arrays.matrix("layers.0.weight")?.cols();
         let (mut layers, mut widths) = (Vec::new(), vec![obs_dim]);

@@ -56,7 +56,9 @@ impl Stream {
 
     /// `count` of `rows`, with replacement.
     pub fn choose(&mut self, rows: &[u32], count: usize) -> Vec<usize> {
-        (0..count).map(|_| rows[self.below(rows.len())] as usize).collect()
+        // In a loop of their own, the reads wait for memory together.
+        let places: Vec<usize> = (0..count).map(|_| self.below(rows.len())).collect();
+        places.into_iter().map(|place| rows[place] as usize).collect()
     }
 
     /// `count` distinct numbers below `total`, or all of them, in rising order.

@@ -23,6 +23,20 @@ pub struct Outcome {
     pub ending: Tensor<2>,
 }
 
+crate::formula! {
+    fn softly_clamped(x; least, most) {
+        let capped = -(-x + most).softplus() + most;
+        (capped - least).softplus() + least
+    }
+}
+
+crate::formula! {
+    fn weighted_likelihood(mean, log_std, truth, known) {
+        let std = log_std.clone().exp();
+        (((truth - mean) / std.clone()).square() * 0.5 + log_std) * (std * known).fixed()
+    }
+}
+
 impl Member {
     pub fn new(about: &Description, init: &mut Init) -> Self {
         let (inputs, outcomes) = (about.inputs, about.outcomes.mean.len());
@@ -34,14 +48,13 @@ impl Member {
     }
 
     pub fn forward(&self, inputs: Tensor<2>) -> Outcome {
-        let features = self.layers.iter().fold(inputs.clone(), |x, layer| nn::silu(layer.forward(x)));
+        let features = Dense::through(&self.layers, nn::Activation::Silu, inputs.clone());
         let output = self.output.forward(features);
         let (cols, [least, most]) = (output.dims()[1] / 2, LOG_STD);
-        let capped = -nn::softplus(-output.clone().narrow(1, cols, cols) + most) + most;
         Outcome {
-            mean: output.clone().narrow(1, 0, cols) + self.skip.forward(inputs),
-            log_std: nn::softplus(capped - least) + least,
-            ending: output.narrow(1, 2 * cols, 1),
+            mean: nn::columns(output.clone(), 0, cols) + self.skip.forward(inputs),
+            log_std: softly_clamped(nn::columns(output.clone(), cols, cols), least, most),
+            ending: nn::columns(output, 2 * cols, 1),
         }
     }
 }
@@ -51,9 +64,7 @@ impl Outcome {
     /// weighted by its own deviation, so that steps which are hard to predict still get their share of the
     /// gradient. `known` is 1 for each outcome that was logged, and else 0.
     pub fn beta_nll(&self, truth: Tensor<2>, known: Tensor<2>) -> Tensor<1> {
-        let std = nn::exp(self.log_std.clone());
-        let likelihood = ((truth - self.mean.clone()) / std.clone()).square() * 0.5 + self.log_std.clone();
-        (likelihood * (std.detach() * known)).mean()
+        weighted_likelihood(self.mean.clone(), self.log_std.clone(), truth, known).mean()
     }
 
     /// The cross-entropy of the ending, where `ended` is 1 or 0.

@@ -151,29 +151,30 @@ fn inputs(data: &Dataset, outcomes: &Standardiser, observations: &Matrix, action
     let (reading, action_dim) = (data.reading_dim(), actions.cols());
     let states = data.about.standardiser.apply(observations.columns(0..data.obs_dim()));
     let actions = data.about.actions.unclipped(actions.clone()).map(|_, x| x.clamp(-1.0, 1.0));
-    let input = |row: usize| {
-        let (mut input, raw) = ([states.row(row), actions.row(row)].concat(), observations.row(row));
+    let mut inputs = Matrix::side_by_side(&[states, actions]).expect("each observation has an action");
+    for (row, raw) in observations.iter().enumerate() {
         for lag in 1..=data.about.history {
             let past = reading + (lag - 1) * (reading + action_dim);
-            for col in 0..reading {
-                input[past + col] = (raw[col] - raw[past + col]) / (lag as f32 * outcomes.std[col]);
+            for (col, input) in inputs.row_mut(row)[past..][..reading].iter_mut().enumerate() {
+                *input = (raw[col] - raw[past + col]) / (lag as f32 * outcomes.std[col]);
             }
         }
-        input
-    };
-    Matrix::from_rows(states.cols() + actions.cols(), (0..states.rows()).map(input))
+    }
+    inputs
 }
 
 /// The outcomes of logged steps, in the data's units. A step with no successor has no change.
 fn outcomes(data: &Dataset, rows: &[usize]) -> Matrix {
-    let reading = data.reading_dim();
-    let outcome = |&row: &usize| {
+    let predicted: Vec<bool> = (0..data.reading_dim()).map(|col| is_predicted(data, col)).collect();
+    let mut values = Vec::with_capacity(rows.len() * (predicted.len() + 1));
+    for &row in rows {
         let now = data.logs.observations.row(row);
-        let next = data.logs.successor(row).unwrap_or(now);
-        let change = |col: usize| if is_predicted(data, col) { next[col] - now[col] } else { 0.0 };
-        (0..reading).map(change).chain([data.logs.rewards[row]]).collect::<Vec<_>>()
-    };
-    Matrix::from_rows(reading + 1, rows.iter().map(outcome))
+        let changes = data.logs.successor(row).unwrap_or(now).iter().zip(now).zip(&predicted);
+        values
+            .extend(changes.map(|((next, now), &is_predicted)| if is_predicted { next - now } else { 0.0 }));
+        values.push(data.logs.rewards[row]);
+    }
+    Matrix::new(values, predicted.len() + 1)
 }
 
 /// The steps that the judge trains on, and those with a successor that it is checked on. Logs too short

@@ -45,7 +45,7 @@ fn judge(data: &Dataset) -> Judge {
 fn constant(action: f32, data: &Dataset) -> Policy {
     let init = &mut Init::new(Seed::new(0), &crate::testing::device());
     let mut actor = Actor::new(2, &[], 1, init);
-    actor.mean = Dense { bias: init.constant(1, action.atanh()), ..Dense::new(2, 1, 0.0, init) };
+    actor.mean = Dense::of(Dense::new(2, 1, 0.0, init).weight, init.constant(1, action.atanh()));
     Policy::new(&actor.without_noise(), data.about.standardiser.clone(), Bounds::unit(1))
 }
 

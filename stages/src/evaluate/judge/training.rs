@@ -2,9 +2,9 @@
 
 use super::member::Member;
 use super::{Description, Judge, inputs, is_predicted, outcomes, split, spread};
-use crate::arrays::{Arrays, ArraysWriter, stats};
+use crate::arrays::{Arrays, ArraysWriter, Matrix, stats};
 use crate::data::{Dataset, Standardiser, column_means};
-use crate::nn::{self, Adam, Init, Learner, Monitor, Schedule, Training, params};
+use crate::nn::{self, Adam, Init, Learner, Monitor, Precision, Schedule, Training, params};
 use crate::sampling::Seed;
 use crate::settings::{MAX_BATCH, MAX_WIDTH};
 use anyhow::Result;
@@ -32,6 +32,8 @@ crate::settings! {
         hidden: Vec<usize> = vec![200; 3] => within(1, MAX_WIDTH);
         /// Networks. Their spread gives the interval of a judged return.
         members: usize = 4 => within(2, 100);
+        /// Whether training multiplies its hidden layers in [bfloat16](architecture.md#networks), on a processor that is faster so.
+        mixed_precision: bool = true => added_later();
         /// Seeds weights and batches, apart from those of any other stage.
         seed: u64 = 0 => inherited();
         /// Seconds between checkpoints.
@@ -63,7 +65,8 @@ impl Judge {
             errors: Vec::new(),
         };
         let seed = Seed::new(settings.seed).child("judge", 0);
-        let init = &mut Init::new(seed, &device.clone().autodiff());
+        let init =
+            &mut Init::new(seed, &device.clone().autodiff()).at(Precision::mixed(settings.mixed_precision));
         let members: Vec<Member> = (0..about.members).map(|_| Member::new(&about, init)).collect();
         let steps = nn::steps_for_rows(settings.steps, data.logs.steps(), settings.full_rows);
         let mut learner = JudgeLearner {
@@ -117,7 +120,8 @@ fn loss(member: &Member, about: &Description, data: &Dataset, rows: &[usize], de
 
     let truth = about.outcomes.apply(outcomes(data, rows));
     // A terminal step with no logged successor teaches only the reward and the ending.
-    let mut known = truth.clone().map(|col, _| f32::from(is_predicted(data, col)));
+    let predicted: Vec<f32> = (0..truth.cols()).map(|col| f32::from(is_predicted(data, col))).collect();
+    let mut known = Matrix::new(predicted.repeat(rows.len()), truth.cols());
     for (i, _) in rows.iter().enumerate().filter(|&(_, &row)| logs.successor(row).is_none()) {
         known.row_mut(i)[..truth.cols() - 1].fill(0.0);
     }
@@ -132,7 +136,7 @@ impl Learner for JudgeLearner<'_> {
     fn step(&mut self, step: usize) -> Result<Vec<(&'static str, Tensor<1>)>> {
         let update = |(i, (member, adam)): (usize, (&mut Member, &mut Adam))| {
             let mut stream = self.seed.child("member", i).stream("batch", step);
-            let rows = stream.choose(&self.rows, self.schedule.batch_size);
+            let rows = self.data.batch(&self.rows, self.schedule.batch_size, &mut stream);
             let loss = loss(member, &self.about, self.data, &rows, &self.device);
             adam.descend(member, &loss, self.schedule.rate(step));
             loss.inner()

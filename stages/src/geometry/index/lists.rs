@@ -63,7 +63,7 @@ impl Lists {
     fn search_exactly(&self, query: &[f32], k: usize) -> Vec<Neighbour> {
         let mut nearest = Nearest::new(k);
         self.scan(0..self.rows.len(), query, &mut nearest);
-        nearest.found
+        nearest.found()
     }
 
     /// Each query's `k` neighbours, nearest first. A query that is not a number has none.
@@ -100,7 +100,8 @@ impl Lists {
                 &mut nearest[member],
             );
         }
-        let complete = |(&(query, _), Nearest { found, .. }): (&(usize, _), Nearest)| {
+        let complete = |(&(query, _), nearest): (&(usize, _), Nearest)| {
+            let found = nearest.found();
             (query, if found.len() < k { self.search_exactly(queries.row(query), k) } else { found })
         };
         group.iter().zip(nearest).map(complete).collect()

@@ -169,6 +169,7 @@ impl PenaltyTable {
     fn looked_up(&self, point: &[f32], found: &[Neighbour]) -> f32 {
         match self.scales.config.distance {
             Distance::Chord | Distance::Geodesic => {
+                self.parts.prefetch(found.iter().map(|n| n.row as usize));
                 mean_over(found, |n| self.scales.balance.chord(gaps(point, self.parts.row(n.row as usize))))
             }
             Distance::Euclidean => mean_over(found, |n| n.distance.sqrt()),

@@ -16,7 +16,7 @@ use crate::model::{
     Architecture, Dynamics, EnsembleLearner, EnsembleShape, ModelConfig, ModelLearner, NoChange, Variance,
     held_out_error, root_mean_square,
 };
-use crate::nn::{self, Schedule, Training};
+use crate::nn::{self, Precision, Schedule, Training};
 use crate::sampling::Seed;
 use crate::settings::Problem;
 use anyhow::Result;
@@ -103,7 +103,11 @@ impl Kind for Stage {
             );
         }
         let steps = nn::steps_for_rows(s.steps, data.logs.steps(), s.full_rows);
-        let schedule = Schedule { decays: s.decay, ..Schedule::new(steps, s.batch_size, s.learning_rate) };
+        let schedule = Schedule {
+            decays: s.decay,
+            precision: Precision::mixed(s.mixed_precision),
+            ..Schedule::new(steps, s.batch_size, s.learning_rate)
+        };
         let (model, training) = match s.method {
             Method::Latent => latent(s, &data, schedule, context)?,
             Method::Ensemble => ensemble(s, &data, schedule, context)?,

@@ -55,6 +55,8 @@ crate::settings! {
         elites: usize = 5 => within(1, 100).only("method", ENSEMBLE);
         /// Fitting stops after this many epochs in which no member's held-out error fell by 1%.
         patience: usize = 5 => at_least(1).only("method", ENSEMBLE);
+        /// Whether training multiplies its hidden layers in [bfloat16](architecture.md#networks), on a processor that is faster so.
+        mixed_precision: bool = true => added_later();
         /// Seeds weights, batches and noise.
         seed: u64 = 0 => inherited();
         /// Seconds between checkpoints.

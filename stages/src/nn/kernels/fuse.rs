@@ -31,6 +31,12 @@ pub struct Forward {
     pub saved: Vec<f32>,
 }
 
+impl Forward {
+    pub fn view(&self, rows: usize) -> View<'_> {
+        View { values: &self.output, rows, cols: self.cols }
+    }
+}
+
 /// What a backward pass is given.
 pub struct Tape<'a, const N: usize> {
     pub inputs: [View<'a>; N],
@@ -62,7 +68,7 @@ pub fn wrap(tensor: FlexTensor) -> Tensor<2> {
 }
 
 /// The same matrix, in row-major order and filling its storage.
-fn packed(tensor: FlexTensor) -> FlexTensor {
+pub fn packed(tensor: FlexTensor) -> FlexTensor {
     if tensor.layout().contiguous_offsets() == Some((0, tensor.storage::<f32>().len())) {
         tensor
     } else {

@@ -15,22 +15,44 @@ pub fn vectorised<R>(f: impl FnOnce() -> R) -> R {
     pulp::Arch::new().dispatch(Call(f))
 }
 
-/// `Σ f(aᵢ, bᵢ)`, in sixteen running sums so that the additions can overlap.
-#[inline(always)]
-pub fn sum_by(a: &[f32], b: &[f32], f: impl Fn(f32, f32) -> f32) -> f32 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
-    let mut lanes = [0.0; 16];
-    for (a, b) in a.iter().zip(b) {
-        for i in 0..16 {
-            lanes[i] += f(a[i], b[i]);
+/// Defines a function whose body is compiled for each width of vector, and is handed the processor's own as `simd`.
+macro_rules! with_simd {
+    ($(#[$about:meta])* fn $name:ident<$life:lifetime>($simd:ident, $($argument:ident: $type:ty),*) -> $output:ty $body:block) => {
+        $(#[$about])*
+        fn $name<$life>($($argument: $type),*) -> $output {
+            struct Call<$life>($($type),*);
+            impl<$life> pulp::WithSimd for Call<$life> {
+                type Output = $output;
+                #[inline(always)]
+                fn with_simd<S: pulp::Simd>(self, $simd: S) -> $output {
+                    let Self($($argument),*) = self;
+                    $body
+                }
+            }
+            pulp::Arch::new().dispatch(Call($($argument),*))
         }
+    };
+}
+pub(super) use with_simd;
+
+#[inline(always)]
+pub fn sum<S: pulp::Simd>(simd: S, values: &[f32]) -> f32 {
+    let (vectors, rest) = S::as_simd_f32s(values);
+    let mut sums = simd.splat_f32s(0.0);
+    for &vector in vectors {
+        sums = simd.add_f32s(sums, vector);
     }
-    // Seeing the sum across lanes, the compiler would pick narrower vectors for the loop above.
-    let lanes = std::hint::black_box(lanes);
-    let quarter: [f32; 4] =
-        std::array::from_fn(|i| (lanes[i] + lanes[i + 8]) + (lanes[i + 4] + lanes[i + 12]));
-    let rest: f32 = a_rest.iter().zip(b_rest).map(|(&a, &b)| f(a, b)).sum();
-    (quarter[0] + quarter[2]) + (quarter[1] + quarter[3]) + rest
+    rest.iter().fold(simd.reduce_sum_f32s(sums), |sum, x| sum + x)
+}
+
+#[inline(always)]
+pub fn dot<S: pulp::Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
+    let ((a, a_rest), (b, b_rest)) = (S::as_simd_f32s(a), S::as_simd_f32s(b));
+    let mut sums = simd.splat_f32s(0.0);
+    for (&a, &b) in a.iter().zip(b) {
+        sums = simd.mul_add_e_f32s(a, b, sums);
+    }
+    a_rest.iter().zip(b_rest).fold(simd.reduce_sum_f32s(sums), |sum, (a, b)| sum + a * b)
 }
 
 /// Unlike `f32::max`, this passes NaN on, so that a broken network is noticed.
@@ -53,6 +75,20 @@ pub fn exp(x: f32) -> f32 {
     let tail = 1.0 / 24.0 + r * (1.0 / 120.0 + r * (1.0 / 720.0 + r * (1.0 / 5040.0)));
     let series = 1.0 + r * (1.0 + r * (0.5 + r * (1.0 / 6.0 + r * tail)));
     series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
+}
+
+#[inline(always)]
+pub fn sigmoid(x: f32) -> f32 {
+    1.0 / (1.0 + exp(-x))
+}
+
+/// `ln(2ⁿ m) = n ln 2 + ln m` with `1 ≤ m < 2`. It is NaN unless `x` is positive and finite.
+#[inline(always)]
+pub fn ln(x: f32) -> f32 {
+    let n = (x.to_bits() >> 23) as i32 - 127;
+    let m = f32::from_bits(x.to_bits() & 0x007f_ffff | 1f32.to_bits());
+    let value = n as f32 * std::f32::consts::LN_2 + ln_1p(m - 1.0);
+    if x > 0.0 && x < f32::INFINITY { value } else { f32::NAN }
 }
 
 /// `ln(1 + x)` for `x` in `[0, 1]`, as `2 artanh(x / (2 + x))`.

@@ -1,7 +1,7 @@
 //! Changes to weights, outside the autodiff graph.
 
 use super::fuse::{flex, on_cpu, unwrap, wrap};
-use super::simd::{sum_by, vectorised};
+use super::simd::{dot, vectorised, with_simd};
 use burn::tensor::Tensor;
 
 const BETA: [f32; 2] = [0.9, 0.999];
@@ -59,8 +59,13 @@ pub fn blend(old: Tensor<2>, new: Tensor<2>, tau: f32) -> Tensor<2> {
         return old * (1.0 - tau) + new * tau;
     }
     let ([rows, cols], old, new) = (old.dims(), unwrap(old), unwrap(new));
-    let pairs = old.storage::<f32>().iter().zip(new.storage::<f32>());
-    wrap(flex(pairs.map(|(old, new)| old + tau * (new - old)).collect(), rows, cols))
+    let mut blended = old.storage::<f32>().to_vec();
+    let pairs = blended.iter_mut().zip(new.storage::<f32>());
+    vectorised(
+        #[inline(always)]
+        || pairs.for_each(|(old, new)| *old += tau * (new - *old)),
+    );
+    wrap(flex(blended, rows, cols))
 }
 
 /// Scales gradients down, all alike, so that their joint norm is at most `max_norm`.
@@ -68,12 +73,14 @@ pub fn clip_norm(grads: Vec<Tensor<2>>, max_norm: f32) -> Vec<Tensor<2>> {
     if !grads.iter().all(on_cpu) {
         return plain_clip_norm(grads, max_norm);
     }
-    let squares = |grad: &Tensor<2>| {
-        let grad = unwrap(grad.clone());
-        sum_by(grad.storage(), grad.storage(), |a, b| a * b)
-    };
-    let norm = grads.iter().map(squares).sum::<f32>().sqrt();
+    let norm = grads.iter().map(|grad| squares(unwrap(grad.clone()).storage())).sum::<f32>().sqrt();
     if norm <= max_norm { grads } else { grads.into_iter().map(|grad| grad * (max_norm / norm)).collect() }
+}
+
+with_simd! {
+    fn squares<'a>(simd, values: &'a [f32]) -> f32 {
+        dot(simd, values, values)
+    }
 }
 
 pub(super) fn plain_clip_norm(grads: Vec<Tensor<2>>, max_norm: f32) -> Vec<Tensor<2>> {
