@@ -7,7 +7,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-PEERS = ["d3rlpy==2.8.1", "faiss-cpu==1.16.1", "safetensors==0.8.0", "stochman==0.3.0", "torch==2.16.0"]
+PEERS = [
+    *["d3rlpy==2.8.1", "faiss-cpu==1.16.1", "jax==0.10.2", "safetensors==0.8.0", "stochman==0.3.0"],
+    "torch==2.16.0",
+]
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

@@ -30,11 +30,6 @@ def weights(*files: str) -> Weights:
     return {name: torch.from_numpy(array) for file in files for name, array in load_file(file).items()}
 
 
-def peak() -> float:
-    squares = {side: torch.randn(side, side) for side in [256, 512, 1024]}
-    return max(2 * side**3 / seconds(partial(torch.mm, x, x), tries=20) for side, x in squares.items())
-
-
 def sac(dataset: str) -> float:
     """Updates a second of d3rlpy's SAC, on a batch that is already in memory."""
     import d3rlpy

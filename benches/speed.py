@@ -40,8 +40,8 @@ class Bench:
         printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
         return json.loads(printed.splitlines()[-1])
 
-    def peer(self, *arguments: Any) -> Any:
-        return self.on_one_core(common.peers(self.work), HERE / "peers.py", *arguments)
+    def peer(self, *arguments: Any, script: str = "peers.py") -> Any:
+        return self.on_one_core(common.peers(self.work), HERE / script, *arguments)
 
     def own(self, task: str) -> Any:
         """Runs a task of `speed.rs`, which leaves its results in `own.safetensors`."""
@@ -63,18 +63,18 @@ def pipeline(bench: Bench) -> None:
 
 
 def policy(bench: Bench) -> None:
-    theirs, peak = bench.peer("sac", bench.file("dataset")), max(bench.own("peak"), bench.peer("peak"))
-    sizes = bench.run(flags="--until dataset")["dataset"]["metrics"]
-    states, actions, hidden = sizes["obs_dim"], sizes["action_dim"], 256 * 256
-    actor, critic = hidden + 256 * (states + 2 * actions), hidden + 256 * (states + actions + 1)
+    dataset = bench.file("dataset")
+    d3rlpy = bench.peer("sac", dataset)
+    print(f"d3rlpy's SAC: {d3rlpy:.0f}/s")
     for every in [2, 1]:
-        settings = ["policy.hidden=[256,256]", "policy.steps=1000", f"policy.actor_every={every}"]
-        rate, _ = bench.rate("policy", *settings)
-        # Multiplications for a row. A first layer's input takes a gradient only where it holds actions.
-        critics = actor + 2 * critic + 2 * (3 * critic - 256 * (states + actions))
-        work = 2 * 256 * (critics + (3 * actor - 256 * states + 4 * critic) / every)
-        print(f"policy, actor on 1 step in {every}: {rate:.0f}/s, {rate / theirs:.2f} times d3rlpy's", end="")
-        print(f" {theirs:.0f}/s; {rate * work / peak:.0%} of the peak of {peak / 1e9:.0f} GFLOP/s")
+        jax = bench.peer(dataset, str(every), script="jax_sac.py")
+        print(f"actor on 1 step in {every}; JAX: {jax:.0f}/s")
+        settings = ["hidden=[256,256]", "steps=2000", "start_from_clone=false", f"actor_every={every}"]
+        for mixed in ["true", "false"]:
+            own = [f"policy.{setting}" for setting in [*settings, f"mixed_precision={mixed}"]]
+            rate, _ = bench.rate("policy", *own)
+            ratios = f"{rate / d3rlpy:.2f} times d3rlpy's, {rate / jax:.2f} times JAX's"
+            print(f"  mixed_precision = {mixed}: {rate:.0f}/s, {ratios}")
 
 
 def penalty(bench: Bench) -> None:

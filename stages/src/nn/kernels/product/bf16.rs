@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 /// With fewer rows, columns or terms than this, rounding the factors takes as long as it saves.
 const SMALLEST: usize = 64;
 
-/// Intel's processors have the instruction too, but multiply fewer numbers a cycle with it than in `f32`.
+/// Intel's processors have the instruction too, but it has only been measured to be faster on AMD's.
 static IS_FASTER: LazyLock<bool> = LazyLock::new(|| {
     let is_amd = __cpuid(0).ebx.to_le_bytes() == *b"Auth";
     is_amd && is_x86_feature_detected!("avx512bf16") && is_x86_feature_detected!("avx512bw")
