@@ -10,4 +10,13 @@ skipped=()
 for library in $(cargo metadata --format-version 1 --locked | grep -oE '"links":"(ring_core[^"]*|zstd|mimalloc)"' | cut -d'"' -f4); do
   skipped+=(--config "target.$target.$library.rustc-link-lib=[]")
 done
-cargo check --workspace --locked --target "$target" --features blake3/pure "${skipped[@]}" "${@:2}"
+
+# Other build scripts get a compiler that does nothing, and an archiver that writes an empty library.
+archiver=$(mktemp)
+trap 'rm -f "$archiver"' EXIT
+cat >"$archiver" <<'END'
+#!/bin/sh
+for argument; do case $argument in *.a | *.lib) touch "${argument#-out:}" ;; esac; done
+END
+chmod +x "$archiver"
+TARGET_CC=true TARGET_AR=$archiver cargo check --workspace --locked --target "$target" --features blake3/pure "${skipped[@]}" "${@:2}"
