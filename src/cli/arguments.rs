@@ -32,7 +32,7 @@ pub struct Overrides {
     /// Override a setting, as in `penalty.k=10` or `seed=1`. It pins one that is swept
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
-    /// Where tensors live: cpu, libtorch or cuda
+    /// Where tensors live: cpu, libtorch, cuda or wgpu
     #[arg(long)]
     device: Option<String>,
     #[command(flatten)]

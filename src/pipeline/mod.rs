@@ -247,11 +247,14 @@ impl Pipeline {
     /// Refuses to send a stage that computes on a GPU to a job that is told to have none.
     pub(crate) fn check_request(&self, job: usize) -> Result<(), Error> {
         let Job { device, request, kind, .. } = &self.jobs[job];
-        if *device == Some(DeviceKind::Cuda) && request.refuses_gpus() {
+        if let Some(device) = device.filter(|device| device.is_gpu() && request.refuses_gpus()) {
             let hint = format!("set `gpus = 1` under `[slurm.{}]`", kind.name);
             return Err(self.blame(
                 job,
-                Problem::new("device", hinted("it computes on `cuda`, but its job has `gpus = 0`", hint)),
+                Problem::new(
+                    "device",
+                    hinted(format!("it computes on `{device}`, but its job has `gpus = 0`"), hint),
+                ),
             ));
         }
         Ok(())

@@ -67,7 +67,7 @@ impl Request {
             .args
             .iter()
             .any(|argument| ["--gres", "--gpus", "-G"].iter().any(|option| argument.starts_with(option)));
-        let default_gpus = (device == Some(DeviceKind::Cuda) && !asks_in_args).then(|| "1".to_owned());
+        let default_gpus = (device.is_some_and(DeviceKind::is_gpu) && !asks_in_args).then(|| "1".to_owned());
         let amount = |amount: &Option<Amount>| amount.as_ref().map(Amount::to_string);
         let options = [
             ("--partition=", self.partition.clone()),

@@ -21,7 +21,7 @@ gelato_stages::settings! {
         reference_returns: Option<Vec<f64>> = None;
         /// The seed of every stage that sets none, except `dataset`.
         seed: u64 = 0;
-        /// Where tensors live. `libtorch` is libtorch's CPU; it and `cuda` need the `tch` feature.
+        /// Where tensors live. `libtorch` is libtorch's CPU; it and `cuda` need the `tch` feature, and `wgpu` the feature of that name.
         device: DeviceKind = DeviceKind::Cpu;
         /// Seconds between checkpoints, in every training stage that sets none.
         checkpoint_seconds: f64 = 60.0 => at_least(0).run_only();

@@ -8,16 +8,20 @@ fn what_the_build_or_the_machine_lacks_is_refused_with_how_to_get_it() {
     if std::env::var("GELATO_TEST_DEVICE").as_deref() != Ok("cuda") {
         project.attempt(&["--device", "cuda"]).expect(2, &["scripts/libtorch.sh"]);
     }
+    if !cfg!(feature = "wgpu") {
+        project.attempt(&["--device", "wgpu"]).expect(2, &["--features wgpu"]);
+    }
     if !cfg!(feature = "faiss") {
         project.attempt(&["--set", "index.method=faiss"]).expect(2, &["--features faiss"]);
     }
     assert!(project.cached("entries").is_empty());
 }
 
-#[cfg(feature = "tch")]
+#[cfg(any(feature = "tch", feature = "wgpu"))]
 #[test]
-fn libtorch_agrees_with_the_default_backend() {
-    let device = std::env::var("GELATO_TEST_DEVICE").unwrap_or("libtorch".to_owned());
+fn another_device_agrees_with_the_default_backend() {
+    let built = if cfg!(feature = "tch") { "libtorch" } else { "wgpu" };
+    let device = std::env::var("GELATO_TEST_DEVICE").unwrap_or(built.to_owned());
     for (changes, own) in [
         ("", "imagined_penalty"),
         (

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 crate::choice! {
     /// Where tensors live.
-    pub enum DeviceKind { Cpu = "cpu", Libtorch = "libtorch", Cuda = "cuda" }
+    pub enum DeviceKind { Cpu = "cpu", Libtorch = "libtorch", Cuda = "cuda", Wgpu = "wgpu" }
 }
 
 /// The stages that are running on each GPU.
@@ -38,6 +38,10 @@ impl Drop for Lease {
 }
 
 impl DeviceKind {
+    pub fn is_gpu(self) -> bool {
+        matches!(self, Self::Cuda | Self::Wgpu)
+    }
+
     pub fn open(self) -> Result<Device> {
         self.lease().map(|lease| lease.device.clone())
     }
@@ -61,8 +65,25 @@ impl DeviceKind {
                 format!("this build has no libtorch, which the device `{self}` needs"),
                 "`scripts/libtorch.sh` fetches it and builds with `--features tch`"
             )),
+            Self::Wgpu => Ok(Lease { device: wgpu()?, gpu: None }),
         }
     }
+}
+
+/// The best card that wgpu finds. A process can set it up only once.
+#[cfg(feature = "wgpu")]
+fn wgpu() -> Result<Device> {
+    static DEVICE: std::sync::OnceLock<Result<Device, String>> = std::sync::OnceLock::new();
+    let device = DEVICE.get_or_init(|| Device::wgpu_options().init().map_err(|error| error.to_string()));
+    device.clone().map_err(|error| {
+        let hint = "install the card's Vulkan driver, or use `--device cpu`";
+        hinted(format!("wgpu finds no device: {error}"), hint).into()
+    })
+}
+
+#[cfg(not(feature = "wgpu"))]
+fn wgpu() -> Result<Device> {
+    anyhow::bail!(hinted("this build has no wgpu", "build with `cargo build --release --features wgpu`"))
 }
 
 /// Whether this is the default CPU backend, whose tensors are plain memory.
