@@ -6,7 +6,7 @@ use crate::Event;
 use crate::pipeline::Job;
 use anyhow::Result;
 use gelato_cache::Claim;
-use gelato_stages::nn::{Curves, Monitor};
+use gelato_stages::nn::{Curves, DeviceKind, Monitor};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
@@ -14,6 +14,8 @@ pub struct StageMonitor<'a> {
     name: String,
     kind: &'static str,
     checkpoint_seconds: f64,
+    /// On another device, stages that train as one batch wait for each other, so each keeps threads of its own.
+    on_cpu: bool,
     /// `None` while the stage is only being prepared, which saves no checkpoints.
     claim: Option<&'a Claim<'a>>,
     runtime: Runtime<'a>,
@@ -46,6 +48,7 @@ impl<'a> StageMonitor<'a> {
             name: job.label(),
             kind: job.kind.name,
             checkpoint_seconds,
+            on_cpu: job.device.is_none_or(|device| device == DeviceKind::Cpu),
             claim,
             runtime,
             state: Mutex::new(state),
@@ -91,7 +94,7 @@ impl Monitor for StageMonitor<'_> {
     }
 
     fn shared_threads(&self) -> Option<&rayon::ThreadPool> {
-        Some(self.runtime.threads)
+        self.on_cpu.then_some(self.runtime.threads)
     }
 
     fn note(&self, message: &str) {

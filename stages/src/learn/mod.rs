@@ -7,7 +7,7 @@ pub mod offline;
 pub mod online;
 mod sac;
 
-pub use sac::{Sac, SacConfig};
+pub use sac::{Agent, Sac, SacConfig};
 
 use crate::nn::Training;
 use crate::policy::Snapshots;

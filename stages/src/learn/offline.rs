@@ -1,7 +1,7 @@
 //! SAC on logged steps mixed with penalised rollouts (Algorithm 3).
 
 use super::imitation::explained_share;
-use super::{Sac, SacConfig, Trained, cloning};
+use super::{Agent, Sac, SacConfig, Trained, cloning};
 use crate::arrays::{Arrays, ArraysWriter, Matrix, stats};
 use crate::data::{Dataset, imitated_rows};
 use crate::geometry::Penalised;
@@ -209,7 +209,7 @@ struct Imitation {
 }
 
 struct Offline<'a> {
-    sac: Sac,
+    agent: Agent,
     imagined: Replay,
     data: &'a Dataset,
     rows: Vec<u32>,
@@ -247,7 +247,7 @@ impl<'a> Offline<'a> {
         let mut sac = Sac::new(width, data.action_dim(), settings.sac_config(rollouts, &costs), seed, device);
         sac.actor = sac.actor.steered_for(data);
         Self {
-            sac,
+            agent: Agent::new(sac),
             costs,
             imagined: Replay::new(width, data.action_dim(), settings.buffer_size, device),
             rows: data.rows(|row| data.logs.usable(row)),
@@ -262,20 +262,17 @@ impl<'a> Offline<'a> {
     }
 
     fn start_from(&mut self, actor: &Actor) {
-        nn::params::replace(&mut self.sac.actor, nn::params::list(actor));
+        nn::params::replace(&mut self.agent.alone().actor, nn::params::list(actor));
     }
 
     /// Adds rollouts from logged states to the buffer, and says what they met.
     fn imagine(&mut self, world: &World, step: usize) -> [(&'static str, f64); 2] {
         let seed = self.seed.child("rollouts", step);
         let starts = seed.stream("starts", 0).choose(&self.rows, self.settings.rollouts());
-        let penalties = world.rollout(
-            &self.sac.actor.valid(),
-            &starts,
-            self.settings.horizon,
-            Some(seed),
-            &mut |_, steps| self.imagined.push(&steps),
-        );
+        let actor = self.agent.current().actor.valid();
+        let penalties = world.rollout(&actor, &starts, self.settings.horizon, Some(seed), &mut |_, steps| {
+            self.imagined.push(&steps)
+        });
         let (sound, broken): (Vec<f32>, Vec<f32>) = penalties.iter().partition(|penalty| penalty.is_finite());
         [
             ("penalty", if sound.is_empty() { 0.0 } else { stats::mean(sound) }),
@@ -295,7 +292,7 @@ impl<'a> Offline<'a> {
 
 impl Trainer for Offline<'_> {
     fn actor(&self) -> Actor {
-        let actor = self.sac.actor.valid();
+        let actor = self.agent.current().actor.valid();
         match self.world {
             Some(world) => world.on_states(actor),
             None => actor,
@@ -337,17 +334,17 @@ impl Learner for Offline<'_> {
         ];
         let batch = Batch::join(parts.into_iter().flatten().collect());
         let weights = self.imitation_weights(&rows);
-        logged.extend(self.sac.update(step, &batch, weights));
+        logged.extend(self.agent.update(step, batch, weights));
         Ok(logged)
     }
 
     fn save<'a>(&'a self, out: &mut ArraysWriter<'a>) {
-        self.sac.save(out);
+        self.agent.current().save(out);
         self.imagined.save(out);
     }
 
     fn load(&mut self, arrays: &Arrays) -> Result<()> {
-        self.sac.load(arrays)?;
+        self.agent.alone().load(arrays)?;
         self.imagined.load(arrays)
     }
 }

@@ -1,7 +1,7 @@
 //! Adam (Kingma and Ba, 2015), with optional clipping of the gradient's norm.
 
 use super::kernels::{self, AdamStep};
-use super::{Precision, params};
+use super::{Precision, params, stack};
 use crate::arrays::{Arrays, ArraysWriter};
 use anyhow::Result;
 use burn::module::Module;
@@ -31,20 +31,43 @@ impl Schedule {
 }
 
 /// The optimiser's state for one module.
+#[derive(Clone)]
 pub struct Adam {
     moments: Vec<[Tensor<2>; 2]>,
-    steps: u32,
+    /// For each member of a [stack].
+    steps: Vec<u32>,
     max_norm: Option<f32>,
 }
 
 impl Adam {
     pub fn new(module: &impl Module) -> Self {
         let zeros = |param: Tensor<2>| [(); 2].map(|()| param.clone().inner().zeros_like());
-        Self { moments: params::list(module).into_iter().map(zeros).collect(), steps: 0, max_norm: None }
+        Self {
+            moments: params::list(module).into_iter().map(zeros).collect(),
+            steps: vec![0],
+            max_norm: None,
+        }
     }
 
     pub fn clipped(self, max_norm: f32) -> Self {
         Self { max_norm: Some(max_norm), ..self }
+    }
+
+    /// The optimiser of a stack, from those of its members. None of them may clip.
+    pub fn join(members: &[&Self]) -> Self {
+        let moments = stack::join_each(members.iter().map(|own| own.moments.as_flattened().to_vec()));
+        let steps = members.iter().map(|own| own.steps[0]).collect();
+        Self { moments: moments.as_chunks().0.to_vec(), steps, max_norm: None }
+    }
+
+    pub fn member(&self, place: usize) -> Self {
+        let parts =
+            |both: &[Tensor<2>; 2]| both.each_ref().map(|all| stack::part(all, place, self.steps.len()));
+        Self {
+            moments: self.moments.iter().map(parts).collect(),
+            steps: vec![self.steps[place]],
+            max_norm: None,
+        }
     }
 
     /// Moves `module` one step down the gradient of `loss`.
@@ -54,28 +77,43 @@ impl Adam {
     }
 
     /// Moves `module` one step down a gradient that is given, in the order of [`params::list`].
-    pub fn follow(&mut self, module: &mut impl Module, mut grads: Vec<Tensor<2>>, rate: f64) {
+    pub fn follow(&mut self, module: &mut impl Module, grads: Vec<Tensor<2>>, rate: f64) {
+        self.follow_each(module, grads, [rate]);
+    }
+
+    /// The same, with a rate for each member of a stack.
+    pub fn follow_each(
+        &mut self,
+        module: &mut impl Module,
+        mut grads: Vec<Tensor<2>>,
+        rates: impl IntoIterator<Item = f64>,
+    ) {
         if let Some(max_norm) = self.max_norm {
             grads = kernels::clip_norm(grads, max_norm);
         }
-        self.steps += 1;
-        let step = AdamStep::new(rate, self.steps);
+        self.steps.iter_mut().for_each(|count| *count += 1);
+        let steps: Vec<_> =
+            rates.into_iter().zip(&self.steps).map(|(rate, &count)| AdamStep::new(rate, count)).collect();
+        let stacked = (steps.len() > 1).then(|| AdamStep::for_stack(&steps, &grads[0].device()));
+        let apply = |((weight, grad), moments): ((Tensor<2>, _), _)| match &stacked {
+            Some(apply) => apply(weight.inner(), grad, moments),
+            None => steps[0].apply(weight.inner(), grad, moments),
+        };
         let state = params::list(module).into_iter().zip(grads).zip(std::mem::take(&mut self.moments));
-        let (weights, moments) =
-            state.map(|((weight, grad), moments)| step.apply(weight.inner(), grad, moments)).unzip();
+        let (weights, moments) = state.map(apply).unzip();
         self.moments = moments;
         params::replace(module, weights);
     }
 
     pub fn save(&self, prefix: &str, out: &mut ArraysWriter) {
-        out.copy(&format!("{prefix}.steps"), &[1], &[self.steps]);
+        out.copy(&format!("{prefix}.steps"), &[self.steps.len()], &self.steps);
         for (i, moment) in self.moments.as_flattened().iter().enumerate() {
             params::save_tensor(&format!("{prefix}.{i}"), moment, out);
         }
     }
 
     pub fn load(&mut self, prefix: &str, arrays: &Arrays) -> Result<()> {
-        self.steps = arrays.buffer(&format!("{prefix}.steps"))?[0];
+        self.steps = arrays.buffer(&format!("{prefix}.steps"))?.to_vec();
         for (i, moment) in self.moments.as_flattened_mut().iter_mut().enumerate() {
             *moment = params::load_tensor(&format!("{prefix}.{i}"), moment, arrays)?;
         }
@@ -86,24 +124,24 @@ impl Adam {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::nn::{Dense, Init, tensor, values};
+    use crate::nn::{Dense, Init, Mlp, tensor, values};
     use crate::sampling::Seed;
     use burn::optim::{AdamConfig, GradientsParams};
 
     #[test]
     fn agrees_with_burns_adam() {
         let device = crate::testing::device().autodiff();
-        let network = || Dense::new(3, 9, 1.0, &mut Init::new(Seed::new(0), &device));
+        let network = || Mlp::new(3, &[9], 2, &mut Init::new(Seed::new(0), &device));
         let x = tensor(&Seed::new(1).stream("x", 0).normals(16, 3), &device);
-        let (mut ours, mut theirs) = (network(), network().in_graph());
+        let (mut ours, mut theirs) = (network(), params::in_graph(&network()));
+        let affine = |layer: &Dense, x: Tensor<2>| x.matmul(layer.weight.val()) + layer.bias.val();
         let (mut adam, mut peer) = (Adam::new(&ours), AdamConfig::new().with_epsilon(1e-8).init());
         for _ in 0..20 {
             let loss = ours.forward(x.clone()).square().mean();
             adam.descend(&mut ours, &loss, 0.01);
-            let grads = GradientsParams::from_grads(
-                (x.clone().matmul(theirs.weight.val()) + theirs.bias.val()).square().mean().backward(),
-                &theirs,
-            );
+            let output =
+                affine(&theirs.output, burn::tensor::activation::relu(affine(&theirs.layers[0], x.clone())));
+            let grads = GradientsParams::from_grads(output.square().mean().backward(), &theirs);
             theirs = peer.step(0.01, theirs, grads);
         }
         for (a, b) in params::list(&ours).into_iter().zip(params::list(&theirs)) {

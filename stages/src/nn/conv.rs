@@ -1,6 +1,6 @@
 //! Small convolutional networks between frames and vectors. A frame is a row, channel by channel.
 
-use super::{Dense, Init};
+use super::{Dense, Init, params};
 use burn::module::Module;
 use burn::tensor::module::{conv_transpose2d, conv2d};
 use burn::tensor::ops::{ConvOptions, ConvTransposeOptions};
@@ -31,7 +31,7 @@ fn kernels(layer: &Dense) -> Tensor<4> {
 fn layers(channels: &[usize], init: &mut Init) -> Vec<Dense> {
     channels
         .windows(2)
-        .map(|pair| Dense::new(pair[0] * KERNEL * KERNEL, pair[1], 2.0, init).in_graph())
+        .map(|pair| params::in_graph(&Dense::new(pair[0] * KERNEL * KERNEL, pair[1], 2.0, init)))
         .collect()
 }
 

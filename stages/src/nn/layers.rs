@@ -65,12 +65,6 @@ impl Dense {
         Self { weight: of_a_layer(weight), bias: of_a_layer(bias), precision: Precision::Full }
     }
 
-    /// The same weights, for use in other operations than a network's.
-    pub(super) fn in_graph(self) -> Self {
-        let [weight, bias] = [self.weight, self.bias].map(|param| Param::from_tensor(param.val()));
-        Self { weight, bias, ..self }
-    }
-
     /// Weights are uniform within `gain / √inputs`.
     pub fn new(inputs: usize, outputs: usize, gain: f32, init: &mut Init) -> Self {
         let bound = gain / (inputs as f32).sqrt();

@@ -12,6 +12,7 @@ pub mod kernels;
 mod layers;
 pub mod params;
 mod rows;
+pub mod stack;
 
 pub use adam::{Adam, Schedule};
 pub use conv::{Convolutions, Deconvolutions};

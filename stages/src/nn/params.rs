@@ -66,6 +66,17 @@ pub fn replace<M: Module>(module: &mut M, values: Vec<Tensor<2>>) {
     *module = module.clone().map(&mut Replace(values.into_iter()));
 }
 
+/// The same weights, for use in other operations than a [fused network's](kernels::network).
+pub(super) fn in_graph<M: Module>(module: &M) -> M {
+    struct InGraph;
+    impl ModuleMapper for InGraph {
+        fn map_float<const D: usize>(&mut self, param: Param<Tensor<D>>) -> Param<Tensor<D>> {
+            param.map(|weights| if weights.is_autodiff() { weights.require_grad() } else { weights })
+        }
+    }
+    module.clone().map(&mut InGraph)
+}
+
 /// The same weights in an autodiff graph of their own, which another thread can differentiate.
 pub fn fork<M: Module>(module: &M) -> M {
     let mut fork = module.clone();

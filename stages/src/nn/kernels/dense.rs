@@ -3,6 +3,7 @@
 use super::fuse::{self, Forward, Kernel, Tape, View};
 use super::product::{Finish, Operand, Precision, product};
 use super::simd::{sigmoid, vectorised};
+use crate::nn::stack;
 use burn::tensor::{Tensor, activation};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,7 +29,8 @@ pub(super) struct Dense {
 
 impl Kernel<3> for Dense {
     fn plain(self, [x, weight, bias]: [Tensor<2>; 3]) -> Tensor<2> {
-        let y = x.matmul(weight) + bias;
+        let rows = x.dims()[0];
+        let y = stack::product(x, weight) + stack::for_rows(bias, rows);
         match self.activation {
             Activation::None => y,
             Activation::Relu => activation::relu(y),

@@ -31,7 +31,7 @@ pub enum Layer<Weights = Tensor<2>> {
 
 /// Some `layers`, each feeding the next, plus any `skip` layer on the same input.
 pub fn network(x: Tensor<2>, layers: Vec<Layer>, skip: Option<Layer>) -> Tensor<2> {
-    if layers.is_empty() || !on_cpu(&x) {
+    if !on_cpu(&x) || layers.first().is_none_or(Layer::is_stack) {
         return plain(x, layers, skip);
     }
     let network =
@@ -92,6 +92,11 @@ struct Weights {
 }
 
 impl Layer {
+    fn is_stack(&self) -> bool {
+        let (Self::Dense([_, bias], ..) | Self::Normalised([_, bias, ..], _)) = self;
+        bias.dims()[0] > 1
+    }
+
     fn on_host(self) -> Layer<Weights> {
         let weights = |tensor: Tensor<2>| {
             if !tensor.is_autodiff() {

@@ -4,6 +4,7 @@ use super::dense::through_product;
 use super::fuse::{Forward, Kernel, Tape, View};
 use super::product::{Finish, Precision, product};
 use super::simd::{dot, relu, sum, with_simd};
+use crate::nn::stack;
 use burn::tensor::{Tensor, activation};
 
 const EPSILON: f32 = 1e-5;
@@ -14,7 +15,8 @@ pub(super) struct DenseNormRelu(pub Precision);
 
 impl Kernel<5> for DenseNormRelu {
     fn plain(self, [x, weight, bias, gain, shift]: [Tensor<2>; 5]) -> Tensor<2> {
-        let x = x.matmul(weight) + bias;
+        let [bias, gain, shift] = [bias, gain, shift].map(|own| stack::for_rows(own, x.dims()[0]));
+        let x = stack::product(x, weight) + bias;
         let centred = x.clone() - x.mean_dim(1);
         let deviation = (centred.clone().square().mean_dim(1) + EPSILON).sqrt();
         activation::relu(centred / deviation * gain + shift)

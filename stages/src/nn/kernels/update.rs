@@ -2,7 +2,8 @@
 
 use super::fuse::{flex, on_cpu, unwrap, wrap};
 use super::simd::{dot, vectorised, with_simd};
-use burn::tensor::Tensor;
+use crate::nn::{self, stack};
+use burn::tensor::{Device, Tensor};
 
 const BETA: [f32; 2] = [0.9, 0.999];
 const EPSILON: f32 = 1e-8;
@@ -46,11 +47,30 @@ impl AdamStep {
         (wrap(grad), [wrap(m), wrap(v)])
     }
 
-    pub(super) fn plain(self, weight: Tensor<2>, grad: Tensor<2>, [m, v]: [Tensor<2>; 2]) -> Updated {
-        let m = m * BETA[0] + grad.clone() * (1.0 - BETA[0]);
-        let v = v * BETA[1] + grad.square() * (1.0 - BETA[1]);
+    pub(super) fn plain(self, weight: Tensor<2>, grad: Tensor<2>, moments: [Tensor<2>; 2]) -> Updated {
+        let [m, v] = advance(moments, grad);
         (weight - m.clone() * self.rate / ((v.clone() * self.second_correction).sqrt() + EPSILON), [m, v])
     }
+
+    /// Applies one of `steps` to each member of a [stack].
+    pub fn for_stack(
+        steps: &[Self],
+        device: &Device,
+    ) -> impl Fn(Tensor<2>, Tensor<2>, [Tensor<2>; 2]) -> Updated + use<> {
+        let rates = nn::column(steps.iter().map(|step| step.rate), device);
+        let (corrections, count) =
+            (nn::column(steps.iter().map(|step| step.second_correction), device), steps.len());
+        move |weight, grad, moments| {
+            let moments = advance(moments, grad);
+            let [m, v] = moments.clone().map(|moment| stack::by_member(moment, count));
+            let change = m * rates.clone() / ((v * corrections.clone()).sqrt() + EPSILON);
+            (weight.clone() - change.reshape(weight.dims()), moments)
+        }
+    }
+}
+
+fn advance([m, v]: [Tensor<2>; 2], grad: Tensor<2>) -> [Tensor<2>; 2] {
+    [m * BETA[0] + grad.clone() * (1.0 - BETA[0]), v * BETA[1] + grad.square() * (1.0 - BETA[1])]
 }
 
 /// `(1 − τ) old + τ new`

@@ -1,11 +1,17 @@
 //! Soft actor-critic (Haarnoja et al., 2018). An update takes a batch and knows no source.
 //!
 //! Work is shared between threads in fixed pieces: the twin critics learn side by side, and the
-//! targets and the actor's gradient are computed on shards of the batch.
+//! targets and the actor's gradient are computed on shards of the batch. On a GPU, agents
+//! of one shape are [stacked](nn::stack) instead, and an update is that of them all.
 
-use crate::arrays::{Arrays, ArraysWriter};
+mod cohort;
+mod stacking;
+
+pub use cohort::Agent;
+
+use crate::arrays::{Arrays, ArraysWriter, Matrix};
 use crate::imagine::Batch;
-use crate::nn::{self, Adam, Init, Mlp, Schedule, params};
+use crate::nn::{self, Adam, Init, Mlp, Schedule, params, stack};
 use crate::policy::{Actor, Squashed};
 use crate::sampling::Seed;
 use anyhow::Result;
@@ -50,6 +56,7 @@ impl SacConfig {
 }
 
 /// One of the twin action-value networks, and the slow copy that gives its targets.
+#[derive(Clone)]
 struct Critic {
     network: Mlp,
     target: Mlp,
@@ -63,10 +70,11 @@ impl Critic {
         Self { target: network.valid(), adam: Adam::new(&network), network }
     }
 
-    fn regress(&mut self, pairs: Tensor<2>, targets: Tensor<2>, config: &SacConfig) -> Tensor<1> {
-        let loss = nn::squared_gap(self.network.forward(pairs), targets).mean();
-        self.adam.descend(&mut self.network, &loss, config.critic_rate);
-        params::track(&mut self.target, &self.network, config.tau);
+    fn regress(&mut self, pairs: Tensor<2>, targets: Tensor<2>, members: &[Member]) -> Tensor<1> {
+        let loss = stack::means(nn::squared_gap(self.network.forward(pairs), targets), members.len());
+        let gradient = params::gradients(&self.network, loss.clone());
+        self.adam.follow_each(&mut self.network, gradient, critic_rates(members));
+        params::track(&mut self.target, &self.network, members[0].config.tau);
         loss.inner()
     }
 }
@@ -100,6 +108,21 @@ struct Share {
     figures: Tensor<1>,
 }
 
+/// What each agent of a stack has for itself.
+#[derive(Clone)]
+struct Member {
+    config: SacConfig,
+    seed: Seed,
+}
+
+fn critic_rates(members: &[Member]) -> impl Iterator<Item = f64> {
+    members.iter().map(|member| member.config.critic_rate)
+}
+
+/// Quantities to log, each with an element for each member.
+type Logged = Vec<(&'static str, Tensor<1>)>;
+
+#[derive(Clone)]
 pub struct Sac {
     pub actor: Actor,
     critics: [Critic; 2],
@@ -109,8 +132,9 @@ pub struct Sac {
     /// Choices have a temperature of their own.
     log_choice_temperature: Param<Tensor<2>>,
     choice_temperature_adam: Adam,
-    config: SacConfig,
-    seed: Seed,
+    members: Vec<Member>,
+    /// A stack's batch is not cut into shards.
+    is_stack: bool,
 }
 
 impl Sac {
@@ -128,62 +152,76 @@ impl Sac {
             actor,
             critics,
             log_temperature,
-            config,
-            seed,
+            members: vec![Member { config, seed }],
+            is_stack: false,
         }
     }
 
     /// One update. `imitation` is `[rows, 1]`: how much each row's action should be copied, as a
     /// share of the mean |Q|.
-    pub fn update(
-        &mut self,
-        step: usize,
-        batch: &Batch,
-        imitation: Option<Tensor<2>>,
-    ) -> Vec<(&'static str, Tensor<1>)> {
-        let shards = nn::shards(batch.count(), &batch.device());
-        let seed = self.seed.child("actions", step);
-        let targets = shards.par_iter().map(|rows| self.targets(batch, rows, seed)).collect();
+    pub fn update(&mut self, step: usize, batch: &Batch, imitation: Option<Tensor<2>>) -> Logged {
+        self.update_each(&[step], batch, imitation)
+    }
+
+    /// The same, with a step for each member. They agree on whether the actor is due.
+    fn update_each(&mut self, steps: &[usize], batch: &Batch, imitation: Option<Tensor<2>>) -> Logged {
+        let whole = 0..batch.count();
+        let shards = if self.is_stack { vec![whole] } else { nn::shards(batch.count(), &batch.device()) };
+        let targets = shards.par_iter().map(|rows| self.targets(batch, rows, steps)).collect();
         let targets = Tensor::cat(targets, 0);
         let pairs = Tensor::cat(vec![batch.states(), batch.actions()], 1);
-        let (config, [a, b]) = (&self.config, &mut self.critics);
-        let regress = |critic: &mut Critic| critic.regress(pairs.clone(), targets.clone(), config);
+        let (members, [a, b]) = (&self.members, &mut self.critics);
+        let regress = |critic: &mut Critic| critic.regress(pairs.clone(), targets.clone(), members);
         let losses = rayon::join(|| regress(a), || regress(b));
         let mut logged = vec![("critic_loss", losses.0 + losses.1)];
-        if step.is_multiple_of(self.config.actor_every) {
+        if steps[0].is_multiple_of(self.config().actor_every) {
             let shares = shards
                 .par_iter()
-                .map(|rows| self.actor_share(batch, rows, imitation.as_ref(), seed))
+                .map(|rows| self.actor_share(batch, rows, imitation.as_ref(), steps))
                 .collect();
-            logged.extend(self.update_actor(shares, step));
+            logged.extend(self.update_actor(shares, steps));
         }
         logged
     }
 
-    fn noise(&self, batch: &Batch, rows: &Range<usize>, seed: Seed, purpose: &str) -> Tensor<2> {
-        nn::tensor(
-            &seed.stream(purpose, rows.start).normals(rows.len(), self.actor.action_dim()),
-            &batch.device(),
-        )
+    /// The first member's, for what they all have in common.
+    fn config(&self) -> &SacConfig {
+        &self.members[0].config
+    }
+
+    fn noise(&self, batch: &Batch, rows: &Range<usize>, steps: &[usize], purpose: &str) -> Tensor<2> {
+        let mut all = Matrix::empty(self.actor.action_dim());
+        for (member, &step) in self.members.iter().zip(steps) {
+            let mut stream = member.seed.child("actions", step).stream(purpose, rows.start);
+            all.push(stream.normals(rows.len() / steps.len(), all.cols()).values());
+        }
+        nn::tensor(&all, &batch.device())
     }
 
     /// `r + γ min Q̄(s′, a′)`, with or without `− γ α log π(a′ | s′)`.
-    fn targets(&self, batch: &Batch, rows: &Range<usize>, seed: Seed) -> Tensor<2> {
-        let (noise, batch) = (self.noise(batch, rows, seed, "next"), batch.part(rows.clone()));
+    fn targets(&self, batch: &Batch, rows: &Range<usize>, steps: &[usize]) -> Tensor<2> {
+        let (noise, batch) = (self.noise(batch, rows, steps, "next"), batch.part(rows.clone()));
         let states = batch.next_states();
         let policy = self.actor.valid().forward(states.clone());
         let value =
             |actions| least(self.critics.each_ref().map(|critic| &critic.target), states.clone(), actions);
-        let next_values = if self.config.entropy_in_target {
+        let next_values = if self.config().entropy_in_target {
             let (actions, log_density) = policy.sample_with_density(noise);
-            value(actions) - log_density * self.temperature().unsqueeze()
+            value(actions) - log_density * stack::for_rows(self.temperature().unsqueeze_dim(1), rows.len())
         } else {
             value(policy.sample(noise))
         };
-        self.config
-            .value_floor
-            .into_iter()
-            .fold(batch.rewards() + batch.discounts() * next_values, Tensor::clamp_min)
+        self.floored(batch.rewards() + batch.discounts() * next_values)
+    }
+
+    fn floored(&self, targets: Tensor<2>) -> Tensor<2> {
+        if !self.is_stack {
+            return self.config().value_floor.into_iter().fold(targets, Tensor::clamp_min);
+        }
+        let floors = self.members.iter().map(|member| member.config.value_floor.unwrap_or(f32::MIN));
+        let floors =
+            stack::for_rows(nn::column(floors, &targets.device()), targets.dims()[0]).expand(targets.dims());
+        targets.clone().mask_where(targets.lower(floors.clone()), floors)
     }
 
     /// The gradient of `α log π − min Q`, plus imitation.
@@ -192,10 +230,10 @@ impl Sac {
         batch: &Batch,
         rows: &Range<usize>,
         imitation: Option<&Tensor<2>>,
-        seed: Seed,
+        steps: &[usize],
     ) -> Share {
-        let noise = self.noise(batch, rows, seed, "now");
-        let share = 1.0 / batch.count() as f32;
+        let (noise, count) = (self.noise(batch, rows, steps, "now"), steps.len());
+        let share = 1.0 / (batch.count() / count) as f32;
         let batch = batch.part(rows.clone());
         let actor = params::fork(&self.actor);
         let critics = self.critics.each_ref().map(|critic| critic.network.valid());
@@ -203,7 +241,8 @@ impl Sac {
         let policy = actor.forward(states.clone());
         let (actions, log_density) = policy.sample_with_density(noise.clone());
         let values = least(critics.each_ref(), states, actions);
-        let (entropy, value) = (log_density.sum() * -share, values.clone().sum() * share);
+        let (entropy, value) =
+            (stack::sums(log_density, count) * -share, stack::sums(values.clone(), count) * share);
         let mut loss = -(entropy.clone() * self.temperature() + value.clone());
         let mut choice_entropy = None;
         for [value, entropy] in choice_terms(&policy, &noise, critics.each_ref(), &batch) {
@@ -213,9 +252,8 @@ impl Sac {
         }
         if let Some(weights) = imitation {
             let gaps = nn::squared_gap(policy.expected_action(), batch.actions()).mean_dim(1);
-            loss = loss
-                + (gaps * weights.clone().narrow(0, rows.start, rows.len())).sum()
-                    * values.inner().abs().mean();
+            let weighted = gaps * weights.clone().narrow(0, rows.start, rows.len());
+            loss = loss + stack::sums(weighted, count) * stack::means(values.inner().abs(), count);
         }
         Share {
             gradient: params::gradients(&actor, loss.clone()),
@@ -231,25 +269,29 @@ impl Sac {
     }
 
     fn temperature(&self) -> Tensor<1> {
-        self.log_temperature.val().inner().reshape([1]).exp()
+        self.log_temperature.val().inner().reshape([self.members.len()]).exp()
     }
 
     /// Descends the shards' gradient, and tunes α towards an entropy of −dim(a).
-    fn update_actor(&mut self, shares: Vec<Share>, step: usize) -> [(&'static str, Tensor<1>); 4] {
-        let add = |a: Share, b: Share| Share {
-            gradient: a.gradient.into_iter().zip(b.gradient).map(|(a, b)| a + b).collect(),
-            figures: a.figures + b.figures,
-        };
-        let Share { gradient, figures } = shares.into_iter().reduce(add).expect("a batch has rows");
-        let [loss, value, entropy] = [0, 1, 2].map(|i| figures.clone().narrow(0, i, 1));
-        let SacConfig { schedule, critic_rate, .. } = self.config;
-        self.actor_adam.follow(&mut self.actor, gradient, schedule.rate(step));
-        let surplus = (entropy.clone() + self.actor.amounts() as f32).reshape([1, 1]);
-        self.temperature_adam.follow(&mut self.log_temperature, vec![surplus], critic_rate);
+    fn update_actor(&mut self, shares: Vec<Share>, steps: &[usize]) -> [(&'static str, Tensor<1>); 4] {
+        let (gradients, figures): (Vec<_>, Vec<_>) =
+            shares.into_iter().map(|own| (own.gradient, own.figures)).unzip();
+        let (figures, count) =
+            (figures.into_iter().reduce(Tensor::add).expect("a batch has rows"), steps.len());
+        let [loss, value, entropy] = [0, 1, 2].map(|i| figures.clone().narrow(0, i * count, count));
+        let rates = self.members.iter().zip(steps).map(|(member, &step)| member.config.schedule.rate(step));
+        self.actor_adam.follow_each(&mut self.actor, params::sum(gradients), rates);
+        let surplus = (entropy.clone() + self.actor.amounts() as f32).reshape([count, 1]);
+        self.temperature_adam.follow_each(
+            &mut self.log_temperature,
+            vec![surplus],
+            critic_rates(&self.members),
+        );
         if self.chooses() {
             let most: f32 = self.actor.levels().into_iter().map(|count| (count as f32).ln()).sum();
             let surplus = (figures.narrow(0, 3, 1) - CHOICE_ENTROPY * most).reshape([1, 1]);
-            self.choice_temperature_adam.follow(&mut self.log_choice_temperature, vec![surplus], critic_rate);
+            let rate = self.config().critic_rate;
+            self.choice_temperature_adam.follow(&mut self.log_choice_temperature, vec![surplus], rate);
         }
         [("actor_loss", loss), ("value", value), ("entropy", entropy), ("temperature", self.temperature())]
     }
@@ -288,54 +330,4 @@ impl Sac {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::imagine::Transition;
-
-    /// With α = 0.1 and a fixed policy, the bonus adds γ α times its entropy to a target.
-    #[test]
-    fn the_entropy_bonus_in_the_target_is_that_of_the_squashed_gaussian() {
-        let (device, seed) = (crate::testing::device(), Seed::new(0));
-        let step =
-            Transition { state: &[1.0], action: &[0.0], reward: 1.0, next_state: &[1.0], discount: 0.5 };
-        let [plain, soft] = [false, true].map(|entropy_in_target| {
-            let config =
-                SacConfig { entropy_in_target, ..SacConfig::new(&[], Schedule::new(1, 1, 0.0), 0.0, 1) };
-            let (mut sac, init) = (Sac::new(1, 1, config, seed, &device), &mut Init::new(seed, &device));
-            sac.actor.mean = nn::Dense::new(1, 1, 0.0, init);
-            sac.actor.log_std = nn::Dense::of(init.constant(1, 0.0), init.constant(1, -4.0));
-            nn::scalar(sac.targets(&Batch::new([step; 4000], &device), &(0..4000), seed).mean())
-        });
-        // So narrow a Gaussian at 0 is hardly squashed.
-        let entropy = 0.5 * (std::f32::consts::TAU * std::f32::consts::E).ln() - 4.0;
-        assert!((soft - plain - 0.05 * entropy).abs() < 2e-3);
-    }
-
-    /// One state that leads to itself, paying `1 − (a − ½)²`. The best action is ½, worth 1 / (1 − γ).
-    #[test]
-    fn finds_the_known_optimum_of_a_one_state_task() {
-        let (device, seed, steps) = (crate::testing::device(), Seed::new(0), 2500);
-        let config = SacConfig::new(&[32, 32], Schedule::new(steps, 64, 3e-3), 0.05, 1);
-        let mut sac = Sac::new(1, 1, config, seed, &device);
-        for step in 0..steps {
-            let mut stream = seed.stream("batch", step);
-            let actions: Vec<[f32; 1]> = (0..64).map(|_| [stream.uniform(1.0)]).collect();
-            let rows = actions.iter().map(|action| Transition {
-                state: &[1.0],
-                action,
-                reward: 1.0 - (action[0] - 0.5).powi(2),
-                next_state: &[1.0],
-                discount: 0.5,
-            });
-            sac.update(step, &Batch::new(rows, &device), None);
-        }
-        let state = nn::column([1.0], &device);
-        let action = sac.actor.valid().forward(state.clone()).mean_action();
-        assert!((nn::scalar(action.clone()) - 0.5).abs() < 0.05);
-        assert!(
-            (nn::scalar(least(sac.critics.each_ref().map(|critic| &critic.target), state, action)) - 2.0)
-                .abs()
-                < 0.05
-        );
-    }
-}
+mod tests;
