@@ -25,7 +25,17 @@ const LARGEST_MANIFEST: u64 = 256 << 20;
 /// The error of one entry of the remote that cannot be used. Others may be sound.
 #[derive(Debug, thiserror::Error)]
 #[error("its `{0}` is {1}")]
-pub struct Damaged(String, &'static str);
+pub struct Damaged(String, Fault);
+
+#[derive(Debug, thiserror::Error)]
+enum Fault {
+    #[error("damaged")]
+    Corrupt,
+    #[error("missing or damaged")]
+    Unread,
+    #[error("from a newer gelato")]
+    Newer,
+}
 
 /// Each file in an entry's folder but its seal, by its path from there.
 #[derive(Serialize, Deserialize)]
@@ -104,11 +114,11 @@ impl<'a> Remote<'a> {
             return Ok(None);
         }
         match serde_json::from_slice::<Manifest>(&bytes) {
-            Ok(manifest) if manifest.format > FORMAT => bail!(Damaged(name, "from a newer gelato")),
+            Ok(manifest) if manifest.format > FORMAT => bail!(Damaged(name, Fault::Newer)),
             Ok(manifest) if manifest.key == key && manifest.files.keys().all(|name| is_inside(name)) => {
                 Ok(Some(manifest))
             }
-            _ => bail!(Damaged(name, "damaged")),
+            _ => bail!(Damaged(name, Fault::Corrupt)),
         }
     }
 
@@ -121,7 +131,7 @@ impl<'a> Remote<'a> {
         let found = self.bucket.read(&object.name(), object.bytes, &mut File::create(to)?, deadline)?;
         if !(found && is_sound()) {
             disk::replace(&store.damage_mark(object), &[])?;
-            bail!(Damaged(object.name(), if found { "damaged" } else { "missing or damaged" }));
+            bail!(Damaged(object.name(), if found { Fault::Corrupt } else { Fault::Unread }));
         }
         Ok(())
     }
@@ -129,7 +139,7 @@ impl<'a> Remote<'a> {
     /// Fills the claim's draft with the remote's entry, if it has one, and gives the record to publish it with.
     pub fn fetch(&self, claim: &Claim, haste: Haste) -> Result<Option<Entry>> {
         let Some(mut manifest) = self.manifest(claim.key)? else { return Ok(None) };
-        let damaged = || Damaged(manifest_name(claim.key), "damaged");
+        let damaged = || Damaged(manifest_name(claim.key), Fault::Corrupt);
         let (start, draft) = (Instant::now(), claim.begin()?.with_file_name(""));
         let within = |seconds: f64| {
             let time = Duration::try_from_secs_f64(seconds + self.bucket.patience().as_secs_f64()).ok()?;
@@ -159,7 +169,7 @@ impl<'a> Remote<'a> {
 
     fn has_entry(&self, key: Hash, store: &Store) -> Result<bool> {
         let manifest = match self.manifest(key) {
-            Err(error) if error.downcast_ref().is_some_and(|Damaged(_, how)| *how == "damaged") => None,
+            Err(error) if matches!(error.downcast_ref(), Some(Damaged(_, Fault::Corrupt))) => None,
             manifest => manifest?,
         };
         let Some(manifest) = manifest.filter(|own| own.files.contains_key(seal::RECORD)) else {
