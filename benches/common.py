@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -44,3 +45,13 @@ def peers(work: Path) -> Path:
         subprocess.run([python, "-m", "pip", "install", "--quiet", *PEERS], check=True)
         (work / "peers/ready").touch()
     return python
+
+
+def rival(work: Path, name: str, dataset: Path, policy: Path, budget: str) -> dict[str, float]:
+    """Trains one of d3rlpy's algorithms on one core, with `rivals.py`, and gives its figures."""
+    command = [peers(work), Path(__file__).parent / "rivals.py", name, dataset, policy, budget]
+    printed = subprocess.check_output(
+        list(map(str, command)), env=os.environ | {"OMP_NUM_THREADS": "1"}, text=True
+    )
+    figures: dict[str, float] = json.loads(printed.splitlines()[-1])
+    return figures

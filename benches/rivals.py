@@ -1,37 +1,49 @@
-"""d3rlpy's side of `scores.py`, which runs this in the peers' environment, on one core. It trains for a
-given time, writes the policy in gelato's format, and prints the number of updates."""
+"""d3rlpy's side of `scores.py` and `baselines.py`, which run this in the peers' environment, on one core. It
+trains for some seconds or some updates, writes the policy in gelato's format, and prints its figures as
+JSON."""
 
+import argparse
+import json
 import math
-import sys
 import time
 from typing import Any
 
 import d3rlpy
 import numpy as np
+import torch
 from safetensors.numpy import load_file, save_file
 
 TERMINAL = 1
 
 
-def configuration(name: str) -> Any:
-    """The settings that each method's authors give for D4RL's locomotion tasks."""
-    if name == "TD3+BC":
-        scaler = d3rlpy.preprocessing.StandardObservationScaler()
-        return d3rlpy.algos.TD3PlusBCConfig(batch_size=256, alpha=2.5, observation_scaler=scaler)
-    return d3rlpy.algos.IQLConfig(
-        batch_size=256,
-        expectile=0.7,
-        weight_temp=3.0,
-        observation_scaler=d3rlpy.preprocessing.StandardObservationScaler(),
-        reward_scaler=d3rlpy.preprocessing.ReturnBasedRewardScaler(multiplier=1000.0),
+def configuration(name: str, reward_unit: float) -> Any:
+    """The settings that each method's authors give for D4RL's locomotion tasks. `reward_unit` is the mean
+    absolute reward, in which gelato states IQL's temperature and SAC's first one."""
+    shared = {"batch_size": 256, "observation_scaler": d3rlpy.preprocessing.StandardObservationScaler()}
+    if name == "td3-bc":
+        return d3rlpy.algos.TD3PlusBCConfig(alpha=2.5, **shared)
+    if name == "iql":
+        scaler = d3rlpy.preprocessing.MultiplyRewardScaler(1 / reward_unit)
+        return d3rlpy.algos.IQLConfig(expectile=0.7, weight_temp=3.0, reward_scaler=scaler, **shared)
+    networks = d3rlpy.models.VectorEncoderFactory([256, 256, 256])
+    return d3rlpy.algos.CQLConfig(
+        conservative_weight=5.0,
+        alpha_learning_rate=0.0,
+        initial_temperature=0.1 * reward_unit,
+        temp_learning_rate=3e-4,
+        actor_encoder_factory=networks,
+        critic_encoder_factory=networks,
+        **shared,
     )
 
 
 def export(algorithm: Any, observations: np.ndarray) -> dict[str, np.ndarray]:
     """The mean action's network, checked against d3rlpy's own predictions."""
-    weights = [array.numpy() for array in algorithm.impl.policy.state_dict().values() if array.ndim == 2]
-    biases = [array.numpy() for name, array in algorithm.impl.policy.state_dict().items() if "bias" in name]
-    weights = [weight for weight in weights if len(weight) > 1]
+    stored = {
+        name: array for name, array in algorithm.impl.policy.state_dict().items() if "logstd" not in name
+    }
+    weights = [array.numpy() for name, array in stored.items() if "weight" in name]
+    biases = [array.numpy() for name, array in stored.items() if "bias" in name]
     scaler = algorithm.observation_scaler
     arrays = {"obs_mean": scaler.mean, "obs_std": scaler.std + scaler.eps}
     x = (observations - arrays["obs_mean"]) / arrays["obs_std"]
@@ -43,26 +55,52 @@ def export(algorithm: Any, observations: np.ndarray) -> dict[str, np.ndarray]:
     return {name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()}
 
 
-def train(name: str, dataset: str, seconds: float, out: str) -> int:
+def mean_value(name: str, algorithm: Any, observations: np.ndarray, reward_unit: float) -> float:
+    """What logged states are worth to the critic, in the reward's own units."""
+    if name != "iql":
+        return float(algorithm.predict_value(observations, algorithm.predict(observations)).mean())
+    states = algorithm.observation_scaler.transform(torch.tensor(observations))
+    return float(algorithm.impl.modules.value_func(states).mean().item() * reward_unit)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", choices=["iql", "td3-bc", "cql"])
+    parser.add_argument("dataset")
+    parser.add_argument("out")
+    budget = parser.add_mutually_exclusive_group(required=True)
+    budget.add_argument("--seconds", type=float)
+    budget.add_argument("--updates", type=int)
+    args = parser.parse_args()
+
     d3rlpy.seed(1)
-    data = load_file(dataset)
+    data = load_file(args.dataset)
     terminals = data["endings"] == TERMINAL
     timeouts = (data["endings"] != 0) & ~terminals
     logs = d3rlpy.dataset.MDPDataset(
         data["observations"], data["actions"], data["rewards"][:, None], terminals, timeouts
     )
-    algorithm = configuration(name).create(device=False)
+    reward_unit = float(np.abs(data["rewards"]).mean())
+    algorithm = configuration(args.name, reward_unit).create(device=False)
     d3rlpy.algos.utility.build_scalers_with_transition_picker(algorithm, logs)
     algorithm.build_with_dataset(logs)
     start = time.process_time()
-    while (done := (time.process_time() - start) / seconds) < 1:
-        if name == "IQL":
+
+    def progress() -> float:
+        if args.updates:
+            return float(algorithm.grad_step / args.updates)
+        return float((time.process_time() - start) / args.seconds)
+
+    while (done := progress()) < 1:
+        if args.name == "iql":
             actor = algorithm.impl.modules.actor_optim.optim.param_groups[0]
             actor["lr"] = algorithm.config.actor_learning_rate * (1 + math.cos(math.pi * done)) / 2
         algorithm.update(logs.sample_transition_batch(256))
-    save_file(export(algorithm, data["observations"][:100]), out)
-    return int(algorithm.grad_step)
+    rate = algorithm.grad_step / (time.process_time() - start)
+    save_file(export(algorithm, data["observations"][:100]), args.out)
+    value = mean_value(args.name, algorithm, data["observations"][::97], reward_unit)
+    print(json.dumps({"updates": algorithm.grad_step, "updates_per_second": rate, "value": value}))
 
 
 if __name__ == "__main__":
-    print(train(sys.argv[1], sys.argv[2], float(sys.argv[3]), sys.argv[4]))
+    main()

@@ -2,8 +2,6 @@
 Run it from the repository's root. Every run has one core, so two parts can run side by side."""
 
 import json
-import os
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -104,15 +102,18 @@ def ablations(scores: Scores) -> None:
 
 def rivals(scores: Scores) -> None:
     """d3rlpy gets the time that all of gelato's stages took."""
-    python = common.peers(scores.work)
     for task in MEDIUM:
         run = scores.stages("table1.toml", f"task={task}", "method=gelato", f"seed={SEED}")
-        for name in ["TD3+BC", "IQL"]:
-            data, policy = f"{run['dataset']['path']}/dataset.safetensors", scores.work / "rival.safetensors"
-            command = [str(one) for one in [python, HERE / "rivals.py", name, data, seconds(run), policy]]
-            printed = subprocess.check_output(command, env=os.environ | {"OMP_NUM_THREADS": "1"}, text=True)
-            score, updates = scores.simulate(task[:2], policy), printed.splitlines()[-1]
-            print(f"{task} {name} scores {score:.1f} after {updates} updates", flush=True)
+        for name in ["td3-bc", "iql"]:
+            data, policy = (
+                Path(run["dataset"]["path"], "dataset.safetensors"),
+                scores.work / "rival.safetensors",
+            )
+            updates = common.rival(scores.work, name, data, policy, f"--seconds={seconds(run)}")["updates"]
+            print(
+                f"{task} {name} scores {scores.simulate(task[:2], policy):.1f} after {updates} updates",
+                flush=True,
+            )
 
 
 def tables(scores: Scores) -> None:

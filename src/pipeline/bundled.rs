@@ -6,12 +6,12 @@ macro_rules! files {
 
 const PIPELINES: &[(&str, &str)] = files! {
     "gelato" "auto" "demo" "demo-es" "ablation" "four-rooms" "images" "behaviour" "walker-es" "locomotion"
-    "hopper-random" "hopper-medium" "hopper-medexp"
-    "walker-random" "walker-medium" "walker-medexp"
-    "halfcheetah-random" "halfcheetah-medium" "halfcheetah-medexp"
-    "mopo" "mbpo" "sac" "bc"
+    "hopper-random" "hopper-medium" "hopper-medreplay" "hopper-medexp"
+    "walker-random" "walker-medium" "walker-medreplay" "walker-medexp"
+    "halfcheetah-random" "halfcheetah-medium" "halfcheetah-medreplay" "halfcheetah-medexp"
+    "mopo" "mbpo" "mobile" "sac" "cql" "iql" "td3-bc" "bc"
     "paper" "paper-unc" "paper-prox" "paper-rbf"
-    "table1" "table2"
+    "table1" "table2" "baselines" "d4rl"
 };
 
 /// The name of each, which `extends` takes.

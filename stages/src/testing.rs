@@ -38,3 +38,13 @@ pub fn device() -> Device {
     let name = std::env::var("GELATO_TEST_DEVICE").unwrap_or_else(|_| DeviceKind::Cpu.to_string());
     serde_json::from_value::<DeviceKind>(name.into()).unwrap().open().unwrap()
 }
+
+/// One state that leads to itself. Its logged actions are −½, which pays 0, and ½, which pays 2.
+pub fn two_actions() -> crate::data::Dataset {
+    use crate::arrays::Matrix;
+    use crate::data::{ActionCoding, Bounds, Dataset, Logs};
+    let actions: Vec<f32> = (0..1000).map(|i| (i % 2) as f32 - 0.5).collect();
+    let rewards = actions.iter().map(|action| 1.0 + 2.0 * action).collect();
+    let logs = Logs::episode(&Matrix::new(vec![0.0; 1001], 1), Matrix::new(actions, 1), rewards, false);
+    Dataset::new(logs, ActionCoding::Box(Bounds::unit(1)), None).unwrap()
+}

@@ -23,6 +23,10 @@ fn each_baseline_runs_only_the_stages_that_it_needs() {
         ("mbpo", &["dataset", "model", "policy", "eval"]),
         ("sac", &["dataset", "policy", "eval"]),
         ("bc", &["dataset", "policy", "eval"]),
+        ("mobile", &["dataset", "model", "policy", "eval"]),
+        ("cql", &["dataset", "policy", "eval"]),
+        ("iql", &["dataset", "policy", "eval"]),
+        ("td3-bc", &["dataset", "policy", "eval"]),
     ] {
         let run = tiny(base, "").run(&[]);
         assert_eq!(run.those("ran"), stages, "{base}");
@@ -43,8 +47,10 @@ fn each_baseline_learns_the_best_action_and_is_estimated_without_a_simulator() {
     let skilled = random.clone().map("actions", |row, noise| states[2 * row] + 0.2 * noise);
     let changes = "env = false\n[stages.dataset]\nsource = 'data.hdf5'\n[stages.model]\nsteps = 600\nlearning_rate = 0.01\n\
                    [stages.policy]\nsteps = 1500\nhidden = [32, 32]\nbatch_size = 64\nlearning_rate = 3e-3\n\
-                   critic_learning_rate = 3e-3\ndiscount = 0.1\nrollout_every = 500";
-    for (base, table) in [("mopo", &random), ("mbpo", &random), ("sac", &random), ("bc", &skilled)] {
+                   critic_learning_rate = 3e-3\ndiscount = 0.1\nrollout_every = 500\ndraws = 2\n\
+                   inverse_temperature = 10.0\nexpectile = 0.9\nvalue_weight = 25.0";
+    let on_random = ["mopo", "mbpo", "mobile", "sac", "iql", "td3-bc"].map(|base| (base, &random));
+    for (base, table) in on_random.into_iter().chain([("bc", &skilled), ("cql", &skilled)]) {
         let project = tiny(base, changes);
         project.write("data.hdf5", table.hdf5());
         let run = project.run(&[]);
@@ -96,9 +102,32 @@ fn an_ensembles_off_data_share_is_low_for_a_clone_and_high_for_a_policy_that_see
 }
 
 #[test]
-fn mopo_does_not_depend_on_the_threads() {
-    let [one, two]: [Run; 2] = ["1", "2"].map(|threads| tiny("mopo", "").run(&["--threads", threads]));
-    assert_eq!(one.outputs(), two.outputs());
+fn no_baseline_depends_on_the_threads() {
+    for base in ["mopo", "mobile", "cql", "iql", "td3-bc"] {
+        let [one, two]: [Run; 2] = ["1", "2"].map(|threads| tiny(base, "").run(&["--threads", threads]));
+        assert_eq!(one.outputs(), two.outputs(), "{base}");
+    }
+}
+
+/// The reward is the action, and no logged action lies above 0.2.
+#[test]
+fn cql_keeps_to_the_logged_actions_where_sac_leaves_them() {
+    let mut table = Table::walk(100, 20).map("actions", |_, action| 0.2 * action);
+    let actions = table.values("actions").clone();
+    let table = table.map("rewards", |row, _| actions[row]);
+    let changes = "env = false\n[stages.dataset]\nsource = 'data.hdf5'\naction_low = [-1.0]\naction_high = [1.0]\n\
+                   [stages.policy]\nsteps = 1000\nlearning_rate = 3e-3\ncritic_learning_rate = 3e-3\ndiscount = 0.1\ndraws = 3";
+    let [sac, cql] = ["sac", "cql"].map(|base| {
+        let project = tiny(base, changes);
+        project.write("data.hdf5", table.hdf5());
+        policy(&project.run(&["--until", "policy"])).act(&Matrix::new(vec![0.0; 2], 2), None).row(0)[0]
+    });
+    assert!(sac > 0.6 && cql.abs() < 0.25, "{sac} and {cql}");
+}
+
+#[test]
+fn mobiles_penalty_needs_an_ensemble() {
+    Project::new().attempt(&["--set", "policy.inconsistency_weight=1"]).expect(1, &["model.method"]);
 }
 
 #[test]
@@ -130,7 +159,7 @@ fn the_papers_settings_give_a_policy_that_takes_raw_observations() {
 #[test]
 fn the_tables_have_the_papers_shape_and_empty_cells_before_any_run() {
     let project = Project::new();
-    for (file, methods, tasks) in [("table1", 9, 9), ("table2", 2, 3)] {
+    for (file, methods, tasks) in [("table1", 9, 9), ("baselines", 4, 9), ("table2", 2, 3)] {
         let path = repository(&format!("pipelines/{file}.toml"));
         let table = project.gelato(&["report", path.to_str().unwrap()]).expect(0, &[]).stdout;
         let lines: Vec<usize> = table

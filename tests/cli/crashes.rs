@@ -84,10 +84,24 @@ fn an_ensemble_resumes_to_the_same_bytes() {
 fn online_training_resumes_to_the_same_bytes() {
     let [quiet, killed] = twins("");
     for project in [&quiet, &killed] {
-        project.write("p.toml", "env = 'detour'\n[stages.behaviour]\nsteps = 1500\nhidden = [16]\nbatch_size = 32\nwarmup_steps = 500\ncheckpoint_seconds = 0");
+        project.write("p.toml", "env = 'detour'\n[stages.behaviour]\nsteps = 1500\nhidden = [16]\nbatch_size = 32\nwarmup_steps = 500\nkeep_replay = true\ncheckpoint_seconds = 0");
     }
     interrupt(&killed, "behaviour", "KILL");
     assert_eq!(killed.attempt(&[]).expect(0, &["resuming"]).outputs(), quiet.run(&[]).outputs());
+}
+
+#[test]
+fn the_baselines_with_no_model_resume_to_the_same_bytes() {
+    for algorithm in ["iql", "td3-bc"] {
+        let [quiet, killed] = twins("");
+        for project in [&quiet, &killed] {
+            project.extend(&format!(
+                "[stages.policy]\nalgorithm = '{algorithm}'\nsteps = 3000\ncheckpoint_seconds = 0"
+            ));
+        }
+        interrupt(&killed, "policy", "KILL");
+        assert_eq!(killed.attempt(&[]).expect(0, &["resuming"]).outputs(), quiet.run(&[]).outputs());
+    }
 }
 
 #[test]

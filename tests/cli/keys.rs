@@ -91,6 +91,8 @@ const CONTEXTS: &[(&str, &[&str])] = &[
     ("policy", &[]),
     ("policy", &["policy.algorithm=bc"]),
     ("policy", &["policy.algorithm=es"]),
+    ("policy", &["policy.algorithm=iql"]),
+    ("policy", &["policy.algorithm=td3-bc"]),
     ("import", &[]),
     ("command", &[]),
     ("choice", &[]),

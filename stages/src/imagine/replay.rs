@@ -58,6 +58,12 @@ impl Batch {
         }
     }
 
+    /// The same steps, with a penalty taken from each reward.
+    pub fn penalised(self, penalties: Tensor<2>) -> Self {
+        let rest = self.columns(1, self.rows.dims()[1] - 1);
+        Self { rows: Tensor::cat(vec![self.rewards() - penalties, rest], 1), ..self }
+    }
+
     pub fn count(&self) -> usize {
         self.rows.dims()[0]
     }

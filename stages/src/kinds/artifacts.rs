@@ -1,7 +1,7 @@
 //! The files that each output is stored in.
 
 use crate::arrays::{Arrays, ArraysWriter};
-use crate::data::Dataset;
+use crate::data::{Dataset, Logs};
 use crate::evaluate::Ladder;
 use crate::evaluate::judge::Judge;
 use crate::figures::Pictures;
@@ -163,6 +163,33 @@ impl Artifact for TrainedPolicy {
         let snapshots =
             path.exists().then(|| Snapshots::read(&Arrays::open(&path)?, &policy.actor)).transpose()?;
         Ok(Self { snapshots: snapshots.unwrap_or_default(), policy })
+    }
+}
+
+/// A policy that was trained online, with the steps that it took if they were kept.
+pub struct OnlinePolicy {
+    pub policy: Policy,
+    pub replay: Option<Logs>,
+}
+
+const REPLAY: &str = "replay.safetensors";
+
+impl Artifact for OnlinePolicy {
+    const ROLE: &str = Policy::ROLE;
+
+    fn save(&self, folder: &Path) -> Result<()> {
+        if let Some(replay) = &self.replay {
+            let mut out = ArraysWriter::default();
+            replay.save(&mut out);
+            out.write(&folder.join(REPLAY))?;
+        }
+        self.policy.save(folder)
+    }
+
+    fn load(folder: &Path, device: &Device) -> Result<Self> {
+        let path = folder.join(REPLAY);
+        let replay = path.exists().then(|| Logs::load(&Arrays::open(&path)?)).transpose()?;
+        Ok(Self { policy: Policy::load(folder, device)?, replay })
     }
 }
 

@@ -1,5 +1,6 @@
 //! Training a behaviour policy online, to collect data from.
 
+use super::artifacts::OnlinePolicy;
 use super::metrics::metrics;
 use super::work::training_bytes;
 use super::{Context, EnvUse, Facts, Kind, Metrics, Work};
@@ -8,7 +9,6 @@ use crate::envs::Env;
 use crate::error::hinted;
 use crate::learn::online::{Online, Settings};
 use crate::nn::{self, Learner};
-use crate::policy::Policy;
 use crate::settings::Problem;
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -21,7 +21,7 @@ impl Kind for Stage {
         "A policy trained by SAC in the simulator, to collect data from. `eval` reads it like any policy.";
     const REVISION: u32 = 2;
     type Settings = Settings;
-    type Output = Policy;
+    type Output = OnlinePolicy;
 
     fn env_use(_: &Settings, _: &Env) -> EnvUse {
         EnvUse::Simulator
@@ -42,7 +42,7 @@ impl Kind for Stage {
             .ok_or_else(|| Problem::new("env", hinted("training online needs a simulator", "set `env`")))
     }
 
-    fn run(s: &Settings, context: &Context) -> Result<(Policy, Metrics)> {
+    fn run(s: &Settings, context: &Context) -> Result<(OnlinePolicy, Metrics)> {
         let simulator = context.simulated_env()?.open(1, context.monitor)?;
         let mut learner = Online::new(simulator, s.clone(), &context.device)?;
         let training = nn::fit("behaviour", &mut learner, s.steps, context.monitor)?;
@@ -52,7 +52,7 @@ impl Kind for Stage {
                 .note("no trial reached `stop_at_return`, so this is the policy after all its steps");
         }
         let metrics = json!({"updates": training.steps, "simulated_steps": learner.simulated_steps(), "updates_per_second": training.rate()});
-        Ok((learner.policy(), self::metrics(metrics)))
+        Ok((OnlinePolicy { policy: learner.policy(), replay: learner.played() }, self::metrics(metrics)))
     }
 
     fn summary(m: &Value) -> String {

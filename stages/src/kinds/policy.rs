@@ -10,7 +10,7 @@ use crate::envs::Env;
 use crate::evaluate::Excursions;
 use crate::evaluate::judge::{Court, Judge, Trials};
 use crate::geometry::{Index, PenaltyTable};
-use crate::learn::{Trained, cloning, evolution, offline};
+use crate::learn::{Trained, cloning, evolution, iql, offline, td3_bc};
 use crate::model::{LatentModel, Variance};
 use crate::policy::{Actor, Policy};
 use crate::program::{Handover, PenaltyServer};
@@ -21,12 +21,12 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 crate::choice! {
-    pub enum Algorithm { Sac = "sac", Bc = "bc", Es = "es" }
+    pub enum Algorithm { Sac = "sac", Bc = "bc", Es = "es", Iql = "iql", Td3Bc = "td3-bc" }
 }
 
 crate::settings! {
     pub struct Selector {
-        /// `sac` and `es`, evolution strategies, learn from penalised rollouts. `bc` clones the logged actions, and reads no model.
+        /// `sac` and `es`, evolution strategies, learn from penalised rollouts. `bc`, `iql` and `td3-bc` learn from the logs alone, and read no model.
         algorithm: Algorithm = Algorithm::Sac;
     }
 }
@@ -37,6 +37,8 @@ pub enum Settings {
     Sac(offline::Settings),
     Bc(cloning::Settings),
     Es(evolution::Settings),
+    Iql(iql::Settings),
+    Td3Bc(td3_bc::Settings),
 }
 
 impl settings::Settings for Settings {
@@ -49,6 +51,8 @@ impl settings::Settings for Settings {
             Algorithm::Sac => Self::Sac(offline::Settings::from_values(values)),
             Algorithm::Bc => Self::Bc(cloning::Settings::from_values(values)),
             Algorithm::Es => Self::Es(evolution::Settings::from_values(values)),
+            Algorithm::Iql => Self::Iql(iql::Settings::from_values(values)),
+            Algorithm::Td3Bc => Self::Td3Bc(td3_bc::Settings::from_values(values)),
         }
     }
 
@@ -65,6 +69,16 @@ impl settings::Settings for Settings {
                 about: "Evolution strategies, on rollouts.",
                 fields: evolution::Settings::fields(),
             },
+            Alternative {
+                name: "iql",
+                about: "Implicit Q-learning, on logged steps.",
+                fields: iql::Settings::fields(),
+            },
+            Alternative {
+                name: "td3-bc",
+                about: "TD3+BC, on logged steps.",
+                fields: td3_bc::Settings::fields(),
+            },
         ]
     }
 }
@@ -73,7 +87,7 @@ impl Settings {
     fn reads_model(&self) -> bool {
         match self {
             Self::Sac(sac) => sac.reads_model(),
-            Self::Bc(_) => false,
+            Self::Bc(_) | Self::Iql(_) | Self::Td3Bc(_) => false,
             Self::Es(_) => true,
         }
     }
@@ -83,6 +97,8 @@ impl Settings {
             Self::Sac(sac) => sac.seed,
             Self::Bc(bc) => bc.seed,
             Self::Es(es) => es.seed,
+            Self::Iql(iql) => iql.seed,
+            Self::Td3Bc(td3) => td3.seed,
         }
     }
 }
@@ -103,7 +119,7 @@ pub struct Stage;
 impl Kind for Stage {
     const NAME: &str = "policy";
     const ABOUT: &str =
-        "The policy: by SAC or by evolution strategies in the penalised model, or by cloning.";
+        "The policy: by SAC or by evolution strategies in the penalised model, or from the logs alone.";
     const REVISION: u32 = 4;
     const INPUTS: &[Input] = &[
         Input::one::<PenaltyTable>(),
@@ -128,7 +144,7 @@ impl Kind for Stage {
                 sac.imitation_share < 1.0 && (sac.imitation > 0.0 || sac.start_from_clone == Some(true))
             }
             Settings::Bc(bc) => bc.imitation_share < 1.0,
-            Settings::Es(_) => false,
+            Settings::Es(_) | Settings::Iql(_) | Settings::Td3Bc(_) => false,
         };
         let mean_return = inputs.get(Dataset::ROLE).and_then(|data| data.get("mean_return")?.as_f64());
         ranks_episodes && mean_return.is_some_and(|mean| mean < 0.0)
@@ -140,7 +156,17 @@ impl Kind for Stage {
 
     fn work(s: &Settings, _: Option<&Env>) -> Option<Work> {
         Some(match s {
-            Settings::Sac(sac) => Work::of_sac(sac.steps, sac.batch_size, &sac.hidden, sac.actor_every),
+            Settings::Sac(sac) => {
+                let plain = Work::of_sac(sac.steps, sac.batch_size, &sac.hidden, sac.actor_every);
+                // CQL trains both critics on three actions for each draw. MOBILE computes three networks for about five elites.
+                let passes = 18.0 * f64::from(sac.conservative_weight > 0.0)
+                    + 15.0 * f64::from(sac.inconsistency_weight > 0.0);
+                let drawn =
+                    Work::of_networks(sac.steps, sac.batch_size * sac.draws, &[(&sac.hidden, passes)]);
+                Work { seconds: plain.seconds + if passes > 0.0 { drawn.seconds } else { 0.0 }, ..plain }
+            }
+            Settings::Iql(iql) => Work::of_networks(iql.steps, iql.batch_size, &[(&iql.hidden, 15.0)]),
+            Settings::Td3Bc(td3) => Work::of_sac(td3.steps, td3.batch_size, &td3.hidden, td3.actor_every),
             Settings::Bc(bc) => Work::of_networks(bc.steps, bc.batch_size, &[(&bc.hidden, 3.0)]),
             Settings::Es(es) => {
                 // An imagined step and its penalty cost about as much as twenty passes of such an actor.
@@ -153,10 +179,13 @@ impl Kind for Stage {
         match s {
             Settings::Sac(sac) => {
                 let round = if sac.reads_model() { sac.rollouts() } else { 0 };
-                3.0 * training_bytes(sac.batch_size, columns, &sac.hidden, 1)
+                let actions = if sac.conservative_weight > 0.0 { 1 + 3 * sac.draws } else { 1 };
+                3.0 * training_bytes(sac.batch_size * actions, columns, &sac.hidden, 1)
                     + memory::NUMBER * (round * (columns + sac.hidden.iter().max().unwrap_or(&0))) as f64
             }
             Settings::Bc(bc) => training_bytes(bc.batch_size, columns, &bc.hidden, 1),
+            Settings::Iql(iql) => 4.0 * training_bytes(iql.batch_size, columns, &iql.hidden, 1),
+            Settings::Td3Bc(td3) => 3.0 * training_bytes(td3.batch_size, columns, &td3.hidden, 1),
             Settings::Es(es) => {
                 let weights = nn::weight_count(columns, &es.hidden, 1) as f64;
                 memory::NUMBER * es.population as f64 * weights
@@ -224,6 +253,8 @@ impl Kind for Stage {
                 None => offline::train(sac, &data, penalty, &hopeless, device, *monitor)?,
             },
             Settings::Bc(bc) => cloning::train(bc, &data, device, *monitor)?,
+            Settings::Iql(iql) => iql::train(iql, &data, device, *monitor)?,
+            Settings::Td3Bc(td3) => td3_bc::train(td3, &data, device, *monitor)?,
             Settings::Es(es) => {
                 evolution::train(es, &data, penalty.expect("`es` reads a model"), device, *monitor)?
             }

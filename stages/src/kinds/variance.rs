@@ -123,7 +123,7 @@ impl Kind for Stage {
                 variance = variance.constant(squares.iter().map(|square| square.sqrt() as f32), device);
                 "so a constant takes its place"
             } else {
-                "so the penalty's term for uncertainty means little"
+                "so the penalty's term for uncertainty is noise, and `alpha_prox` only weights that"
             };
             context.monitor.note(&format!(
                 "the variance is no better than a constant, {outcome}: its held-out loss was {}, against {}",

@@ -1,13 +1,17 @@
-//! The algorithms that train a policy. Each has one file, which opens with its settings.
+//! The algorithms that train a policy. Each has one module, which declares its settings.
 
 pub mod cloning;
+mod critic;
 pub mod evolution;
 mod imitation;
+pub mod iql;
+mod logged;
 pub mod offline;
 pub mod online;
 mod sac;
+pub mod td3_bc;
 
-pub use sac::{Agent, Sac, SacConfig};
+pub use sac::{Agent, Conservatism, Sac, SacConfig};
 
 use crate::nn::Training;
 use crate::policy::Snapshots;

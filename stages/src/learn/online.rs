@@ -41,6 +41,8 @@ crate::settings! {
         actor_every: usize = 2 => at_least(1);
         /// Whether the critics' target includes SAC's entropy bonus.
         entropy_in_target: bool = false;
+        /// Whether every step that it takes is stored, for a dataset to [collect](data.md#replay-data).
+        keep_replay: bool = false => added_later();
         /// Seeds weights, batches and episodes.
         seed: u64 = 0 => inherited();
         /// Seconds between checkpoints.
@@ -56,6 +58,8 @@ const TRIAL_EPISODES: [usize; 2] = [4, 32];
 pub struct Online {
     sac: Sac,
     replay: Replay,
+    /// The same steps as the simulator gave them, under `keep_replay`.
+    played: Vec<Logs>,
     simulator: Box<dyn Simulator>,
     standardiser: Standardiser,
     bounds: Bounds,
@@ -86,6 +90,7 @@ impl Online {
                 true => Standardiser::fit(&warmup.observations),
                 false => Standardiser::identity(spec.obs_dim()),
             },
+            played: Vec::new(),
             reached: false,
             device: device.clone(),
             simulator,
@@ -103,6 +108,11 @@ impl Online {
 
     pub fn simulated_steps(&self) -> usize {
         self.replay.count()
+    }
+
+    /// Every step that it has learned from, under `keep_replay`.
+    pub fn played(&self) -> Option<Logs> {
+        self.settings.keep_replay.then(|| Logs::join(self.played.clone()))
     }
 
     fn play(&mut self, episodes: usize, seed: Seed) -> Result<Logs> {
@@ -132,6 +142,7 @@ impl Online {
             }
         };
         self.replay.push(&Batch::new(spans.map(step), &self.device));
+        self.played.extend(self.settings.keep_replay.then(|| logs.clone()));
     }
 
     fn passes_trial(&mut self, goal: f64, step: usize) -> Result<bool> {
@@ -168,11 +179,20 @@ impl Learner for Online {
     fn save<'a>(&'a self, out: &mut ArraysWriter<'a>) {
         self.sac.save(out);
         self.replay.save(out);
+        if let Some(played) = self.played() {
+            let mut own = ArraysWriter::default();
+            played.save(&mut own);
+            let bytes = own.into_bytes().expect("logs fit their own shapes");
+            out.copy("played", &[bytes.len()], &bytes);
+        }
         out.copy("reached", &[1], &[u8::from(self.reached)]);
     }
 
     fn load(&mut self, arrays: &Arrays) -> Result<()> {
         self.reached = arrays.buffer::<u8>("reached")?[0] != 0;
+        if self.settings.keep_replay {
+            self.played = vec![Logs::load(&Arrays::from_bytes(arrays.buffer::<u8>("played")?.to_vec())?)?];
+        }
         self.sac.load(arrays)?;
         self.replay.load(arrays)
     }

@@ -102,6 +102,26 @@ impl Ensemble {
         }
     }
 
+    /// Sampled next states from each elite. Each draw's rows follow those of the one before.
+    pub fn next_states(
+        &self,
+        states: Tensor<2>,
+        actions: Tensor<2>,
+        draws: usize,
+        stream: &mut Stream,
+    ) -> Vec<Tensor<2>> {
+        let [rows, width] = states.dims();
+        let pairs = Tensor::cat(vec![states.clone(), actions], 1);
+        let of_member = |member: &Member| {
+            let Outcome { mean, log_variance, .. } = member.forward(pairs.clone());
+            let mean = states.clone() + mean.narrow(1, 0, width);
+            let deviation = nn::exp(log_variance.narrow(1, 0, width) * 0.5);
+            let noise = nn::tensor(&stream.normals(draws * rows, width), &pairs.device());
+            Tensor::cat(vec![mean; draws], 0) + Tensor::cat(vec![deviation; draws], 0) * noise
+        };
+        self.members[..self.shape.elites].iter().map(of_member).collect()
+    }
+
     pub fn arrays(&self) -> ArraysWriter<'_> {
         let mut out = ArraysWriter::default();
         params::save(&self.members, "members", out.describe(&self.shape));
@@ -119,6 +139,10 @@ impl Ensemble {
 impl Dynamics for Ensemble {
     fn start(&self, states: Tensor<2>) -> Tensor<2> {
         states
+    }
+
+    fn ensemble(&self) -> Option<&Ensemble> {
+        Some(self)
     }
 
     /// The elites' mean.
@@ -180,6 +204,14 @@ mod tests {
         for (own, centre) in [(low, 11.0), (high, 13.0)] {
             assert!(own.len().abs_diff(2000) < 120);
             assert!((stats::mean(own.iter().copied()) - centre).abs() < 0.01);
+            assert!((stats::deviation(&own) - 0.1).abs() < 0.01);
+        }
+
+        let each = ensemble.next_states(tens(), tens(), 2, &mut Seed::new(0).stream("draws", 1));
+        assert_eq!(each.len(), 2);
+        for (own, centre) in each.into_iter().zip([11.0, 13.0]) {
+            let own: Vec<f64> = nn::values(own).into_iter().map(f64::from).collect();
+            assert!(own.len() == 8000 && (stats::mean(own.iter().copied()) - centre).abs() < 0.01);
             assert!((stats::deviation(&own) - 0.1).abs() < 0.01);
         }
     }

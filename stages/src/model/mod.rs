@@ -71,6 +71,11 @@ pub trait Dynamics: Sync {
     /// A sampled one.
     fn draw(&self, latent: Tensor<2>, actions: Tensor<2>, stream: &mut Stream) -> Imagined;
 
+    /// The ensemble that this is, if it is one.
+    fn ensemble(&self) -> Option<&Ensemble> {
+        None
+    }
+
     /// The network whose first outputs are [`Self::start`], unless that changes nothing.
     fn encoder(&self) -> Option<&SkipMlp> {
         None

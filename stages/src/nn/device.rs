@@ -118,6 +118,13 @@ pub fn flush_denormals() {
     }
 }
 
+/// The name of this machine's processor, where the system tells it.
+pub fn processor() -> Option<String> {
+    let mut system = sysinfo::System::new();
+    system.refresh_cpu_list(sysinfo::CpuRefreshKind::nothing());
+    Some(system.cpus().first()?.brand().trim().to_owned()).filter(|name| !name.is_empty())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -16,7 +16,7 @@ pub mod stack;
 
 pub use adam::{Adam, Schedule};
 pub use conv::{Convolutions, Deconvolutions};
-pub use device::{DeviceKind, Lease, flush_denormals, on_host, shards, thread_pool};
+pub use device::{DeviceKind, Lease, flush_denormals, on_host, processor, shards, thread_pool};
 pub use early_stopping::{fit_with_early_stopping, steps_for_rows};
 pub use fit::{Curves, Interrupted, Learner, Monitor, Silent, Training, fit};
 pub use host::{column, map_rows, matrix, number, scalar, tensor, values};

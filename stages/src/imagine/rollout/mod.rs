@@ -98,6 +98,10 @@ impl<'a> World<'a> {
         }
     }
 
+    pub fn dynamics(&self) -> &dyn Dynamics {
+        self.dynamics
+    }
+
     /// Fails if the last rollouts could not be priced.
     pub fn check(&self) -> anyhow::Result<()> {
         self.penalty.check()

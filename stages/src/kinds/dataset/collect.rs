@@ -23,10 +23,13 @@ const BUNDLED: [(&str, &[u8]); 6] = files! {
 const SCRIPTED: [(&str, Behaviour); 2] =
     [("random", Behaviour::Random), ("detour-walker", Behaviour::DetourWalker)];
 
+/// It stands for the steps that a `behaviour` stage took while it learned.
+const REPLAY: &str = "behaviour-replay";
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Collect {
-    /// A bundled name, `random`, or the path of a policy file.
+    /// A bundled name, `random`, `behaviour-replay`, or the path of a policy file.
     pub policy: String,
     pub steps: usize,
 }
@@ -38,6 +41,15 @@ impl Collect {
 
     fn scripted(&self) -> Option<Behaviour> {
         SCRIPTED.into_iter().find_map(|(name, behaviour)| (name == self.policy).then_some(behaviour))
+    }
+
+    pub fn is_replay(&self) -> bool {
+        self.policy == REPLAY
+    }
+
+    /// Whether its name alone says what it is.
+    fn is_built_in(&self) -> bool {
+        self.is_replay() || self.scripted().is_some()
     }
 
     /// The policy's name, without any folder.
@@ -76,16 +88,16 @@ impl Setting for Collect {
     }
 
     fn anchor(&mut self, folder: &Path) {
-        if self.bundled().is_none() && self.scripted().is_none() {
+        if self.bundled().is_none() && !self.is_built_in() {
             self.policy = folder.join(&self.policy).display().to_string();
         }
     }
 
     fn fingerprint(&self, hash: Fingerprinter) -> Result<Value> {
-        let policy = match (self.bundled(), self.scripted()) {
-            (Some(bytes), _) => blake3::hash(bytes).to_string(),
-            (_, Some(_)) => self.policy.clone(),
-            _ => hash(self.policy.as_ref())?,
+        let policy = match self.bundled() {
+            Some(bytes) => blake3::hash(bytes).to_string(),
+            None if self.is_built_in() => self.policy.clone(),
+            None => hash(self.policy.as_ref())?,
         };
         Ok(json!({"policy": policy, "steps": self.steps}))
     }

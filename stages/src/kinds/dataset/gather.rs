@@ -4,9 +4,10 @@ use super::origin::{self, Part, listed};
 use super::settings::Settings;
 use crate::data::{ColumnNames, Loaded, Logs, Spec, read, sensors};
 use crate::envs::{Env, EnvId, Recording, Task};
+use crate::error::hinted;
 use crate::evaluate::{Budget, LANES, run_episodes};
-use crate::kinds::Context;
-use crate::nn::Monitor;
+use crate::kinds::artifacts::OnlinePolicy;
+use crate::kinds::{Context, Input};
 use crate::sampling::Seed;
 use anyhow::{Context as _, Result, ensure};
 use serde_json::{Value, json};
@@ -14,6 +15,9 @@ use std::collections::HashSet;
 
 /// Time steps that differ by less than this share count as one.
 const SAME_TIME_STEP: f64 = 0.05;
+
+/// The stage that `behaviour-replay` reads.
+pub const BEHAVIOUR: Input = Input::another::<OnlinePolicy>("behaviour");
 
 pub struct Gathered {
     pub all: Loaded,
@@ -29,7 +33,21 @@ pub fn check_shapes(data: &Spec, env: &Env, own: &Spec) -> Result<()> {
     Ok(())
 }
 
-pub fn collect(settings: &Settings, env: &Env, monitor: &dyn Monitor) -> Result<Gathered> {
+/// The first steps that the `behaviour` stage took.
+fn replay(steps: usize, spec: &Spec, context: &Context) -> Result<Logs> {
+    let OnlinePolicy { replay, .. } = context.named(BEHAVIOUR.name)?;
+    let hint = "name a `behaviour` stage in `needs`, and set its `keep_replay = true`";
+    let logs = replay.context(hinted("the stage that `behaviour-replay` reads kept no steps", hint))?;
+    let sizes = (logs.observations.cols(), logs.actions.cols());
+    ensure!(
+        sizes == (spec.obs_dim(), spec.action_dim()),
+        "`behaviour-replay` holds the steps of another simulator"
+    );
+    Ok(logs.slice(0..steps.min(logs.steps())))
+}
+
+pub fn collect(settings: &Settings, env: &Env, context: &Context) -> Result<Gathered> {
+    let monitor = context.monitor;
     let mut simulator = env.open(LANES, monitor)?;
     monitor.begin("collect", 0, settings.collect.iter().map(|part| part.steps).sum());
     let (spec, names) = (simulator.spec().clone(), simulator.names().cloned());
@@ -38,7 +56,11 @@ pub fn collect(settings: &Settings, env: &Env, monitor: &dyn Monitor) -> Result<
     for (i, part) in settings.collect.iter().enumerate() {
         let seed = Seed::new(settings.seed).child("collect", i);
         let tick = |steps| monitor.tick(steps);
-        let logs = run_episodes(&mut recording, &part.behaviour()?, Budget::Steps(part.steps), seed, &tick);
+        let logs = if part.is_replay() {
+            replay(part.steps, &spec, context)
+        } else {
+            run_episodes(&mut recording, &part.behaviour()?, Budget::Steps(part.steps), seed, &tick)
+        };
         if monitor.stopping() {
             recording.save()?;
         }

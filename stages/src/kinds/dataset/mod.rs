@@ -9,7 +9,7 @@ mod settings;
 
 use super::artifacts::WithGoal;
 use super::metrics::{figure, metrics, score_clause};
-use super::{Context, EnvUse, Facts, InputMetrics, Kind, Metrics, Work};
+use super::{Context, EnvUse, Facts, Input, InputMetrics, Kind, Metrics, Work};
 use crate::data::read;
 use crate::data::source::{Origin, Source};
 use crate::data::{
@@ -42,8 +42,14 @@ impl Kind for Stage {
     const ABOUT: &str =
         "Logged steps, read from files or collected in the simulator. [Data](data.md) has the formats.";
     const REVISION: u32 = 1;
+    const INPUTS: &[Input] = &[gather::BEHAVIOUR];
     type Settings = Settings;
     type Output = WithGoal;
+
+    fn inputs(settings: &Settings, _: Option<&Env>) -> Vec<Input> {
+        let replays = settings.sources().is_empty() && settings.collect.iter().any(|part| part.is_replay());
+        if replays { Self::INPUTS.to_vec() } else { Vec::new() }
+    }
 
     /// Revision 1 misread some files. One that it read rightly gives the same bytes, so nothing after it runs again.
     fn revision(settings: &Settings, _: Option<&Env>) -> u32 {
@@ -137,9 +143,9 @@ impl Kind for Stage {
 
     fn run(settings: &Settings, context: &Context) -> Result<(WithGoal, Metrics)> {
         let Gathered { all, origin, parts, read_from } = match settings.own_env() {
-            Some(task) => gather::collect(settings, &task, context.monitor),
+            Some(task) => gather::collect(settings, &task, context),
             None if settings.sources().is_empty() => {
-                gather::collect(settings, context.simulated_env()?, context.monitor)
+                gather::collect(settings, context.simulated_env()?, context)
             }
             None => gather::read(settings, context),
         }?;
@@ -334,8 +340,10 @@ fn check_parts(settings: &Settings, env: Option<&Env>, known: Option<&Spec>) -> 
             limits::MAX_ROWS,
             part.steps
         );
-        let behaviour = part.behaviour()?;
-        known.iter().try_for_each(|spec| behaviour.check(spec))?;
+        if !part.is_replay() {
+            let behaviour = part.behaviour()?;
+            known.iter().try_for_each(|spec| behaviour.check(spec))?;
+        }
     }
     Ok(())
 }

@@ -70,7 +70,7 @@ crate::settings! {
     pub struct Settings {
         /// The data: a file, a Minari folder, a pattern such as `logs/*.csv`, `d4rl:NAME` or `minari:ID`. Several are joined. It replaces `collect`.
         source: Option<OneOrMany<Source>> = None => replaces("collect");
-        /// Behaviours to run in `env`. A `policy` is a bundled name, `random`, or the path of a policy file.
+        /// Behaviours to run in `env`. A `policy` is a bundled name, `random`, [`behaviour-replay`](data.md#replay-data), or the path of a policy file.
         collect: Vec<Collect> = Vec::new() => replaces("source");
         /// Seeds collection. It does not follow the top-level seed, so that runs share their data.
         seed: u64 = 0 => only("collect", GIVEN);

@@ -13,7 +13,7 @@ crate::choice! {
 
 crate::settings! {
     pub struct Settings {
-        /// `ensemble` is [MOPO's model](method.md#mopo). It has its own penalty and no latent space, so the stages that need one are left out.
+        /// `ensemble` is [MOPO's model](baselines.md#mopo). It has its own penalty and no latent space, so the stages that need one are left out.
         method: Method = Method::Latent;
         /// With fewer logged steps than this, `steps` shrinks by the square root of their share.
         full_rows: Option<usize> = None => at_least(1);

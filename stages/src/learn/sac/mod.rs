@@ -5,10 +5,14 @@
 //! of one shape are [stacked](nn::stack) instead, and an update is that of them all.
 
 mod cohort;
+mod conservative;
+mod inconsistency;
 mod stacking;
 
 pub use cohort::Agent;
+pub use conservative::Conservatism;
 
+use super::critic::{self, Critic, least, least_target};
 use crate::arrays::{Arrays, ArraysWriter, Matrix};
 use crate::imagine::Batch;
 use crate::nn::{self, Adam, Init, Mlp, Schedule, params, stack};
@@ -37,6 +41,8 @@ pub struct SacConfig {
     pub actor_every: usize,
     /// The least value that a critic's target can take.
     pub value_floor: Option<f32>,
+    /// With it, the algorithm is CQL.
+    pub conservatism: Option<Conservatism>,
 }
 
 impl SacConfig {
@@ -49,39 +55,11 @@ impl SacConfig {
             entropy_in_target: false,
             tau: tau as f32,
             value_floor: None,
+            conservatism: None,
             schedule,
             actor_every,
         }
     }
-}
-
-/// One of the twin action-value networks, and the slow copy that gives its targets.
-#[derive(Clone)]
-struct Critic {
-    network: Mlp,
-    target: Mlp,
-    adam: Adam,
-}
-
-impl Critic {
-    fn new(inputs: usize, config: &SacConfig, init: &mut Init) -> Self {
-        let network =
-            (if config.layer_norm { Mlp::normalised } else { Mlp::new })(inputs, &config.hidden, 1, init);
-        Self { target: network.valid(), adam: Adam::new(&network), network }
-    }
-
-    fn regress(&mut self, pairs: Tensor<2>, targets: Tensor<2>, members: &[Member]) -> Tensor<1> {
-        let loss = stack::means(nn::squared_gap(self.network.forward(pairs), targets), members.len());
-        let gradient = params::gradients(&self.network, loss.clone());
-        self.adam.follow_each(&mut self.network, gradient, critic_rates(members));
-        params::track(&mut self.target, &self.network, members[0].config.tau);
-        loss.inner()
-    }
-}
-
-fn least([a, b]: [&Mlp; 2], states: Tensor<2>, actions: Tensor<2>) -> Tensor<2> {
-    let pairs = Tensor::cat(vec![states, actions], 1);
-    a.forward(pairs.clone()).min_pair(b.forward(pairs))
 }
 
 /// For each choice, the sums over the rows of its levels' expected advantage and of its entropy. Every level is
@@ -141,7 +119,8 @@ impl Sac {
     pub fn new(obs_dim: usize, action_dim: usize, config: SacConfig, seed: Seed, device: &Device) -> Self {
         let init = &mut Init::new(seed, &device.clone().autodiff()).at(config.schedule.precision);
         let actor = Actor::new(obs_dim, &config.hidden, action_dim, init);
-        let critics = [(); 2].map(|()| Critic::new(obs_dim + action_dim, &config, init));
+        let network = if config.layer_norm { Mlp::normalised } else { Mlp::new };
+        let critics = [(); 2].map(|()| Critic::new(network(obs_dim + action_dim, &config.hidden, 1, init)));
         let log_temperature = init.constant(1, INITIAL_TEMPERATURE.ln());
         let log_choice_temperature = init.constant(1, INITIAL_TEMPERATURE.ln());
         Self {
@@ -168,12 +147,7 @@ impl Sac {
         let whole = 0..batch.count();
         let shards = if self.is_stack { vec![whole] } else { nn::shards(batch.count(), &batch.device()) };
         let targets = shards.par_iter().map(|rows| self.targets(batch, rows, steps)).collect();
-        let targets = Tensor::cat(targets, 0);
-        let pairs = Tensor::cat(vec![batch.states(), batch.actions()], 1);
-        let (members, [a, b]) = (&self.members, &mut self.critics);
-        let regress = |critic: &mut Critic| critic.regress(pairs.clone(), targets.clone(), members);
-        let losses = rayon::join(|| regress(a), || regress(b));
-        let mut logged = vec![("critic_loss", losses.0 + losses.1)];
+        let mut logged = vec![("critic_loss", self.update_critics(batch, Tensor::cat(targets, 0), steps))];
         if steps[0].is_multiple_of(self.config().actor_every) {
             let shares = shards
                 .par_iter()
@@ -182,6 +156,29 @@ impl Sac {
             logged.extend(self.update_actor(shares, steps));
         }
         logged
+    }
+
+    /// Descends each critic's mean squared gap to `targets`.
+    fn update_critics(&mut self, batch: &Batch, targets: Tensor<2>, steps: &[usize]) -> Tensor<1> {
+        let pairs = Tensor::cat(vec![batch.states(), batch.actions()], 1);
+        let unseen = self.config().conservatism.map(|own| {
+            own.sample(&self.actor.valid(), batch, &mut self.members[0].seed.stream("unseen", steps[0]))
+        });
+        let members = &self.members;
+        critic::update_both(&mut self.critics, |critic| {
+            let error = |values| stack::means(nn::squared_gap(values, targets.clone()), members.len());
+            let loss = match &unseen {
+                Some(unseen) => {
+                    let (values, excess) = unseen.values_and_excess(&critic.network, pairs.clone());
+                    error(values) + excess
+                }
+                None => error(critic.network.forward(pairs.clone())),
+            };
+            let gradient = params::gradients(&critic.network, loss.clone());
+            critic.adam.follow_each(&mut critic.network, gradient, critic_rates(members));
+            critic.track(members[0].config.tau);
+            loss.inner()
+        })
     }
 
     /// The first member's, for what they all have in common.
@@ -203,8 +200,7 @@ impl Sac {
         let (noise, batch) = (self.noise(batch, rows, steps, "next"), batch.part(rows.clone()));
         let states = batch.next_states();
         let policy = self.actor.valid().forward(states.clone());
-        let value =
-            |actions| least(self.critics.each_ref().map(|critic| &critic.target), states.clone(), actions);
+        let value = |actions| least_target(&self.critics, states.clone(), actions);
         let next_values = if self.config().entropy_in_target {
             let (actions, log_density) = policy.sample_with_density(noise);
             value(actions) - log_density * stack::for_rows(self.temperature().unsqueeze_dim(1), rows.len())
@@ -305,19 +301,11 @@ impl Sac {
             params::save(&self.log_choice_temperature, "choice_temperature", out);
             self.choice_temperature_adam.save("adam.choice_temperature", out);
         }
-        for (i, critic) in self.critics.iter().enumerate() {
-            params::save(&critic.network, &format!("critic.{i}"), out);
-            params::save(&critic.target, &format!("target.{i}"), out);
-            critic.adam.save(&format!("adam.critic.{i}"), out);
-        }
+        critic::save(&self.critics, out);
     }
 
     pub fn load(&mut self, arrays: &Arrays) -> Result<()> {
-        for (i, critic) in self.critics.iter_mut().enumerate() {
-            params::load(&mut critic.network, &format!("critic.{i}"), arrays)?;
-            params::load(&mut critic.target, &format!("target.{i}"), arrays)?;
-            critic.adam.load(&format!("adam.critic.{i}"), arrays)?;
-        }
+        critic::load(&mut self.critics, arrays)?;
         params::load(&mut self.actor, "actor", arrays)?;
         params::load(&mut self.log_temperature, "temperature", arrays)?;
         if self.chooses() {

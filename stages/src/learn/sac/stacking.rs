@@ -16,11 +16,12 @@ pub(super) struct Shape {
 }
 
 impl Sac {
-    /// `None` for an actor with choices or built-in limits, which are worked out on the host for one agent's data.
+    /// `None` for an actor with choices or built-in limits, which are worked out on the host for one agent's data,
+    /// and for CQL, whose batches are large as they are.
     pub(super) fn shape(&self) -> Option<Shape> {
         let (config, weights) =
             (self.config(), [params::list(&self.actor), params::list(&self.critics[0].network)].concat());
-        self.actor.steering.is_none().then(|| Shape {
+        (self.actor.steering.is_none() && config.conservatism.is_none()).then(|| Shape {
             device: weights[0].device(),
             weights: weights.iter().map(|own| own.dims()).collect(),
             batch_size: config.schedule.batch_size,

@@ -1,4 +1,3 @@
-
 use super::cohort::{Request, Seat};
 use super::*;
 use crate::imagine::Transition;
@@ -128,4 +127,20 @@ fn a_stack_of_three_makes_the_updates_of_its_members() {
         assert!(a.iter().zip(&b).all(|(a, b)| (a - b).abs() < 1e-4));
         assert!(a.iter().zip(&first).any(|(a, first)| (a - first).abs() > 1e-3));
     }
+}
+
+/// A state is worth twice its number. Two draws of three members have the means 1, 2 and 3 for the first step, and 5 for the second.
+#[test]
+fn the_inconsistency_is_the_deviation_of_the_members_mean_values() {
+    let (device, seed) = (crate::testing::device(), Seed::new(0));
+    let mut sac = Sac::new(1, 1, SacConfig::new(&[], Schedule::new(1, 1, 0.0), 0.0, 1), seed, &device);
+    for critic in &mut sac.critics {
+        params::replace(
+            &mut critic.target,
+            vec![nn::column([2.0, 0.0], &device), nn::column([0.0], &device)],
+        );
+    }
+    let draws = [[0.0, 4.0, 2.0, 6.0], [2.0, 5.0, 2.0, 5.0], [-1.0, 10.0, 7.0, 0.0]];
+    let next_states = draws.map(|states| nn::column(states, &device)).into();
+    assert_eq!(nn::values(sac.inconsistency(next_states, 2, &mut seed.stream("noise", 0))), [2.0, 0.0]);
 }
