@@ -18,6 +18,8 @@ fi
 
 # A folder of its own and little optimisation: the features rebuild most crates, and wgpu's are large.
 export CARGO_TARGET_DIR=${XDG_CACHE_HOME:-$HOME/.cache}/gelato-ci/features CARGO_PROFILE_RELEASE_OPT_LEVEL=1
+# Tests run side by side, and libtorch's own threads would only wait for each other.
+export OMP_NUM_THREADS=1
 run_tests() {
   local arguments=(--workspace --locked --features "${features[*]}" "$@")
   if has tch; then scripts/libtorch.sh cpu test "${arguments[@]}"; else cargo test --release "${arguments[@]}"; fi

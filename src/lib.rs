@@ -59,7 +59,7 @@ pub use gelato_stages::score::{Scored, Shadow};
 pub use pipeline::{Override, Pipeline, ResolvedSetting, StageNode, bundled};
 pub use plan::{Selection, State};
 pub use reference::settings_reference;
-pub use report::{Report, ReportFormat, ReportOptions, Statistic};
+pub use report::{CurveFormat, CurveReport, Report, ReportFormat, ReportOptions, Statistic};
 pub use results::{Export, ExportOptions, ScoreOptions, Scores};
 pub use review::ReviewOptions;
 pub use session::Session;

@@ -18,6 +18,9 @@ pub struct Report {
     pub seconds: f64,
     /// Identifies the source code that made the files.
     pub source: String,
+    /// The name of the processor that made them, which decides their rounding. Older entries lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub processor: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -85,6 +85,7 @@ impl<'a> Build<'a> {
             settings: job.settings.clone(),
             seconds: start.elapsed().as_secs_f64(),
             source: gelato_stages::SOURCE.to_owned(),
+            processor: gelato_stages::nn::processor(),
             metrics,
             notes,
         };

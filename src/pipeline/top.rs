@@ -53,6 +53,18 @@ gelato_stages::settings! {
         rows: Vec<String> = Vec::new();
         /// Those that columns go by.
         columns: Vec<String> = Vec::new();
+        /// What tables and curves call axes, settings, their values and metrics.
+        labels: Labels = Labels::default();
+    }
+}
+
+/// By the name that a label stands for.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Labels(pub BTreeMap<String, String>);
+
+impl Setting for Labels {
+    fn expected() -> String {
+        "a table of strings".to_owned()
     }
 }
 

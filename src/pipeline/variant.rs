@@ -5,12 +5,13 @@ use super::layer::Layer;
 use super::request::Request;
 use super::resolve::{Resolved, resolve};
 use super::stage;
-use super::top::{Layout, Top};
+use super::top::{Labels, Layout, Top};
 use crate::Error;
 use gelato_stages::envs::Env;
 use gelato_stages::kinds::{KindInfo, registry};
 use gelato_stages::nn::DeviceKind;
 use gelato_stages::settings::{Field, Problem, Settings, Values};
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 /// What a variant's stages share.
@@ -51,11 +52,21 @@ pub fn stages(layers: &[&Layer]) -> Result<(Shared, Graph), Error> {
 
 /// What `[report]` says.
 pub fn layout(layers: &[Layer]) -> Result<Layout, Error> {
-    let (fields, given): (_, Vec<_>) =
-        (Layout::fields(), layers.iter().map(|layer| &layer.report[..]).collect());
+    // Each label is given by itself, so that a later file changes one and keeps the rest.
+    let (mut labels, mut given) = (BTreeMap::new(), Vec::new());
+    for own in layers.iter().flat_map(|layer| &layer.report) {
+        match (own.name.strip_prefix("labels."), own.value.as_str()) {
+            (Some(name), Some(label)) => drop(labels.insert(name.to_owned(), label.to_owned())),
+            (Some(name), None) => {
+                return Err(Error::invalid(format!("the label of `{name}` must be a string")).at(&own.place));
+            }
+            (None, _) => given.push(std::slice::from_ref(own)),
+        }
+    }
+    let fields = Layout::fields();
     let resolved =
         resolve(&fields.iter().collect::<Vec<_>>(), &given, &Values::new(), "in `[report]`", &|_| None)?;
-    Ok(Layout::from_values(&resolved.values))
+    Ok(Layout { labels: Labels(labels), ..Layout::from_values(&resolved.values) })
 }
 
 /// What a stage of this kind asks Slurm for: `[slurm]`, overridden by `[slurm.KIND]`.

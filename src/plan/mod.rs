@@ -1,5 +1,6 @@
 //! The one planner, which compares jobs with the cache. It starts no Python and no download.
 
+mod absent;
 mod outcome;
 mod past;
 
@@ -30,7 +31,7 @@ pub enum Purpose {
     Run,
     /// Failing that, an entry of an earlier revision, so that what users have trained stays usable.
     Read,
-    /// Also an entry's record, whose files garbage collection may have taken.
+    /// Also an entry's record, whose files garbage collection may have taken, or whose data is not here.
     Report,
 }
 
@@ -79,7 +80,14 @@ impl<'a> Planner<'a> {
                 None => awaited = awaited.max(Some(input)),
             }
         }
-        let mut recipe = job.recipe(inputs, &input_metrics(job, earlier), &|path| self.store.hash(path))?;
+        let recipe = job.recipe(inputs.clone(), &input_metrics(job, earlier), &|path| self.store.hash(path));
+        if self.purpose == Purpose::Report
+            && (recipe.is_err() || job.awaits_download())
+            && let Some(entry) = absent::last_entry(job, &inputs, &self.past.history, self.store)
+        {
+            return Ok(Outcome::of_entry(State::Cached, absent::NOTE.to_owned(), entry));
+        }
+        let mut recipe = recipe?;
 
         if let Some(latest) = awaited {
             // Its inputs may come out the same, so only its own settings can be compared yet.

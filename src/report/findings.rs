@@ -11,6 +11,8 @@ use serde_json::Value;
 const HEADLINES: [&str; 5] =
     ["normalized_score", "mean_return", "estimated_return", "geodesic_correlation", "auroc"];
 
+pub type Task = [Value; 3];
+
 /// A pipeline, as far as it has been run.
 pub struct Study<'a> {
     pub file: String,
@@ -47,6 +49,13 @@ impl Finding<'_> {
         self.outcome().entry.as_ref()?.report.metrics.get(name)
     }
 
+    /// Equal for two finished results whose figures can be compared: those of one dataset, simulator and reward.
+    pub fn task(&self) -> Option<Task> {
+        self.outcome().entry.as_ref()?;
+        let setting = |name| self.factors.get(name).cloned().unwrap_or_default();
+        Some([self.origin().into(), setting("env"), setting("dataset.reward")])
+    }
+
     /// The dataset that it rests on, in words.
     pub fn origin(&self) -> Option<&str> {
         let pipeline = &self.study.pipeline;
@@ -64,6 +73,7 @@ pub fn findings<'a>(studies: &'a [Study], stage: Option<&str>) -> Result<Vec<Fin
     let mut all = Vec::new();
     for study in studies {
         let jobs = &study.pipeline.jobs;
+        let first = all.len();
         for variant in &study.pipeline.variants {
             let those = |test: &dyn Fn(&Job) -> bool| {
                 Some(variant.jobs.iter().copied().filter(|&i| test(&jobs[i])).collect_vec())
@@ -93,6 +103,7 @@ pub fn findings<'a>(studies: &'a [Study], stage: Option<&str>) -> Result<Vec<Fin
                 all.push(Finding { study, job, axes: &variant.values, factors });
             }
         }
+        forget_unread_axes(&mut all[first..]);
     }
     match stage {
         Some(name) if all.is_empty() => {
@@ -101,6 +112,36 @@ pub fn findings<'a>(studies: &'a [Study], stage: Option<&str>) -> Result<Vec<Fin
             Err(Error::invalid(format!("there is no stage `{name}`")).suggest(name, names))
         }
         _ => Ok(all),
+    }
+}
+
+/// Takes away a result's value on each axis along which its stage stays the same, as cloning does along
+/// `policy.lambda`. It then has one cell, and not one for every value.
+fn forget_unread_axes(findings: &mut [Finding]) {
+    let Some(axes) = findings.first().map(|finding| finding.axes) else { return };
+    for axis in axes.keys().filter(|axis| !is_seed(axis)) {
+        let values = findings.iter().map(|finding| &finding.axes[axis]).unique().count();
+        let line = |finding: &Finding| {
+            let others = finding.axes.iter().filter(|(name, _)| *name != axis);
+            (finding.job, others.map(|(_, value)| value.clone()).collect_vec())
+        };
+        let served = findings.iter().map(line).counts();
+        for finding in findings.iter_mut().filter(|finding| values > 1 && served[&line(finding)] == values) {
+            finding.factors[axis] = Value::Null;
+        }
+    }
+}
+
+pub fn is_seed(factor: &str) -> bool {
+    factor == "seed" || factor.ends_with(".seed")
+}
+
+/// Whether a higher value of a metric is better, where that is known.
+pub fn higher_is_better(metric: &str) -> Option<bool> {
+    match metric {
+        _ if HEADLINES.contains(&metric) => Some(true),
+        _ if metric.ends_with("_error") || metric.ends_with("_loss") => Some(false),
+        _ => None,
     }
 }
 

@@ -1,118 +1,19 @@
 //! A table as text, Markdown, LaTeX, CSV and JSON.
 
+use super::grid::{Grid, Statistic, Text};
 use super::table::{Cell, Table};
 use crate::pipeline::shown;
 use anyhow::Result;
-use gelato_stages::kinds::figure;
 use itertools::Itertools;
 use serde_json::{Value, json};
-
-/// What a cell shows in a table with columns.
-#[derive(Clone, Copy, Debug, Default)]
-pub enum Statistic {
-    /// The mean and the standard deviation.
-    #[default]
-    Mean,
-    /// The interquartile mean and its interval.
-    Iqm,
-}
-
-/// A table as people read it.
-pub struct Grid {
-    pub header: Vec<String>,
-    pub body: Vec<Vec<String>>,
-    /// The columns that hold settings rather than figures.
-    pub labels: usize,
-    pub caption: Vec<String>,
-}
-
-fn level(value: &Value) -> String {
-    let text = if value.is_null() { "-".to_owned() } else { shown(value) };
-    text.replace(char::is_control, " ")
-}
-
-fn number(value: Option<f64>) -> String {
-    value.map(|x| figure(&x.into())).unwrap_or_default()
-}
-
-fn interval(ends: Option<[f64; 2]>) -> String {
-    ends.map(|[low, high]| format!("[{}, {}]", number(Some(low)), number(Some(high)))).unwrap_or_default()
-}
-
-fn seeds(cell: &Cell) -> String {
-    match (cell.values.len(), cell.pending()) {
-        (count, 0) => count.to_string(),
-        (count, pending) => format!("{count} of {}", count + pending),
-    }
-}
-
-impl Grid {
-    pub fn new(table: &Table, statistic: Statistic) -> Self {
-        let (labels, metric) = (table.rows.len(), &table.metric);
-        let (mut header, mut body, meaning): (Vec<String>, Vec<Vec<String>>, _) =
-            (table.rows.clone(), Vec::new(), "95% bootstrap interval");
-        let what = if table.columns.is_empty() {
-            header.extend(["seeds", "mean", "std", "IQM", "interval"].map(str::to_owned));
-            for cell in &table.cells {
-                let s = cell.summary;
-                let figures =
-                    [seeds(cell), number(s.mean), number(s.std), number(s.iqm), interval(s.iqm_interval)];
-                body.push(cell.levels.iter().map(level).chain(figures).collect());
-            }
-            format!("over seeds; the interval is the interquartile mean's {meaning}")
-        } else {
-            let columns = table.cells.iter().map(|cell| &cell.levels[labels..]).unique().collect_vec();
-            let heading = |levels: &&[Value]| {
-                table
-                    .columns
-                    .iter()
-                    .zip(*levels)
-                    .map(|(factor, value)| format!("{factor}={}", level(value)))
-                    .join(", ")
-            };
-            header.extend(columns.iter().map(heading));
-            let cells: std::collections::HashMap<_, _> =
-                table.cells.iter().map(|cell| (&cell.levels[..], cell)).collect();
-            for row in table.cells.iter().map(|cell| &cell.levels[..labels]).unique() {
-                let figures = columns.iter().map(|column| {
-                    cells
-                        .get(&[row, column].concat()[..])
-                        .map(|cell| brief(cell, statistic))
-                        .unwrap_or_default()
-                });
-                body.push(row.iter().map(level).chain(figures).collect());
-            }
-            match statistic {
-                Statistic::Mean => "as mean ± standard deviation (seeds)".to_owned(),
-                Statistic::Iqm => format!("as interquartile mean [{meaning}] (seeds)"),
-            }
-        };
-        let caption = [format!("{metric}, {what}.")]
-            .into_iter()
-            .chain(table.origins().into_iter().map(|origin| format!("Data: {}.", level(&origin.into()))));
-        Self { header, body, labels, caption: caption.collect() }
-    }
-}
-
-fn brief(cell: &Cell, statistic: Statistic) -> String {
-    let parts = match statistic {
-        _ if cell.values.is_empty() => return String::new(),
-        Statistic::Mean => [
-            number(cell.summary.mean),
-            cell.summary.std.map(|std| format!("± {}", number(Some(std)))).unwrap_or_default(),
-        ],
-        Statistic::Iqm => [number(cell.summary.iqm), interval(cell.summary.iqm_interval)],
-    };
-    format!("{} ({})", parts.join(" ").trim_end(), seeds(cell))
-}
 
 pub fn text(table: &Table, statistic: Statistic) -> String {
     let Grid { header, body, labels, caption } = Grid::new(table, statistic);
     let lines = || [&header].into_iter().chain(&body);
     let widths = (0..header.len())
-        .map(|col| lines().map(|line| line[col].chars().count()).max().unwrap_or(0))
+        .map(|col| lines().map(|line| line[col].text.chars().count()).max().unwrap_or(0))
         .collect_vec();
-    let pad = |(col, (cell, &width)): (usize, (&String, &usize))| {
+    let pad = |(col, (Text { text: cell, .. }, &width)): (usize, (&Text, &usize))| {
         if col < labels { format!("{cell:width$}") } else { format!("{cell:>width$}") }
     };
     let mut padded =
@@ -131,7 +32,9 @@ pub fn markdown(table: &Table, statistic: Statistic) -> String {
         };
         text.chars().map(escaped).collect::<String>()
     };
-    let line = |cells: &Vec<String>| format!("| {} |\n", cells.iter().map(escape).join(" | "));
+    let cell =
+        |Text { text, is_best }: &Text| if *is_best { format!("**{}**", escape(text)) } else { escape(text) };
+    let line = |cells: &Vec<Text>| format!("| {} |\n", cells.iter().map(cell).join(" | "));
     let rule: String = (0..header.len()).map(|col| if col < labels { "---|" } else { "--:|" }).collect();
     format!(
         "{}|{rule}\n{}\n{}\n",
@@ -154,9 +57,11 @@ pub fn latex(table: &Table, statistic: Statistic) -> String {
         '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!("\\{c}"),
         _ => c.to_string(),
     };
-    let line = |cells: &Vec<String>| {
-        format!("{} \\\\\n", cells.iter().map(|cell| cell.chars().map(escaped).join("")).join(" & "))
+    let cell = |Text { text, is_best }: &Text| {
+        let text = text.chars().map(escaped).join("");
+        if *is_best { format!("\\textbf{{{text}}}") } else { text }
     };
+    let line = |cells: &Vec<Text>| format!("{} \\\\\n", cells.iter().map(cell).join(" & "));
     format!(
         "% {}\n\\begin{{tabular}}{{{}{}}}\n\\toprule\n{}\\midrule\n{}\\bottomrule\n\\end{{tabular}}\n",
         caption.join("\n% "),
@@ -184,9 +89,9 @@ fn figures(cell: &Cell) -> [(&'static str, Value); 9] {
     ]
 }
 
-/// One line for each cell. Text that a spreadsheet would take for a formula gets an apostrophe first.
-pub fn csv(table: &Table) -> Result<String> {
-    let field = |value: &Value| match value {
+/// A value in a CSV file. Text that a spreadsheet would take for a formula gets an apostrophe first.
+pub fn field(value: &Value) -> String {
+    match value {
         Value::Null => String::new(),
         Value::String(text)
             if text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']) =>
@@ -194,7 +99,11 @@ pub fn csv(table: &Table) -> Result<String> {
             format!("'{text}")
         }
         _ => shown(value),
-    };
+    }
+}
+
+/// One line for each cell.
+pub fn csv(table: &Table) -> Result<String> {
     let mut out = csv::Writer::from_writer(Vec::new());
     let names = table
         .factors()
@@ -216,7 +125,15 @@ pub fn csv(table: &Table) -> Result<String> {
 
 pub fn json(table: &Table) -> String {
     let cell = |cell: &Cell| {
-        let result = |finding: &&super::findings::Finding| json!({"file": finding.study.file, "stage": finding.label(), "key": finding.outcome().key(), "value": finding.metric(&table.metric)});
+        let result = |finding: &&super::findings::Finding| {
+            json!({
+                "file": finding.study.file,
+                "stage": finding.label(),
+                "key": finding.outcome().key(),
+                "value": finding.metric(&table.metric),
+                "processor": finding.outcome().entry.as_ref().and_then(|entry| entry.report.processor.as_ref()),
+            })
+        };
         let settings = ("settings", table.factors().cloned().zip(cell.levels.iter().cloned()).collect());
         [settings]
             .into_iter()

@@ -1,20 +1,25 @@
 //! Reports: the results of pipelines, grouped by the settings that differ.
 
 mod charts;
+mod curves;
 mod diagram;
 mod findings;
 mod formats;
+mod grid;
 mod ladder;
 mod page;
 mod review;
 mod statistics;
 mod table;
 
-pub use formats::Statistic;
+pub use curves::CurveFormat;
+pub use grid::Statistic;
 
 use crate::plan::{Planner, Purpose, outdated_note, refresh};
 use crate::{Error, Pipeline, ReviewOptions, Session};
-use findings::Study;
+use findings::{Finding, Study};
+use gelato_cache::Store;
+use itertools::Itertools;
 use review::Opening;
 use table::Table;
 
@@ -69,6 +74,43 @@ impl Report {
     }
 }
 
+/// Learning curves, as a file.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CurveReport {
+    /// The file's bytes, in the format that was asked for.
+    pub contents: Vec<u8>,
+    /// What the user should know of it.
+    pub notes: Vec<String>,
+}
+
+impl CurveReport {
+    /// Writes it to a file, or through a link or a pipe.
+    pub fn write(&self, path: &std::path::Path) -> Result<(), Error> {
+        Ok(crate::output::write(path, &self.contents)?)
+    }
+}
+
+impl ReportOptions {
+    /// The stage and the metric that `metric` names.
+    fn stage_and_metric(&self) -> (Option<&str>, Option<&str>) {
+        match self.metric.as_deref().and_then(|metric| metric.split_once('.')) {
+            Some((stage, metric)) => (Some(stage), Some(metric)),
+            None => (None, self.metric.as_deref()),
+        }
+    }
+}
+
+/// What a reader should know of where the results came from.
+fn notes(studies: &[Study]) -> Vec<String> {
+    let outdated = studies.iter().filter_map(|study| outdated_note(&study.pipeline.jobs, &study.plan));
+    let stages = studies.iter().flat_map(Study::stages);
+    let recalled = stages.filter(|(_, outcome)| outcome.entry.is_some() && !outcome.reason.is_empty());
+    outdated
+        .chain(recalled.map(|(job, outcome)| format!("`{}`: {}", job.name, outcome.reason)).unique())
+        .collect()
+}
+
 impl Session {
     /// Sums up whatever results of these pipelines the cache holds or remembers.
     pub fn report(&self, pipelines: &[Pipeline], options: &ReportOptions) -> Result<Report, Error> {
@@ -83,26 +125,10 @@ impl Session {
         review: &ReviewOptions,
     ) -> Result<Report, Error> {
         let store = self.read_only()?;
-        let mut studies = Vec::new();
-        for pipeline in pipelines {
-            let mut plan = Planner::new(pipeline, &store, Purpose::Report)
-                .plan(&pipeline.select(&[])?, &self.threads)?;
-            refresh(&pipeline.jobs, &mut plan);
-            studies.push(Study { file: pipeline.file().display().to_string(), pipeline, plan });
-        }
-        let (stage, metric) = match options.metric.as_deref().and_then(|metric| metric.split_once('.')) {
-            Some((stage, metric)) => (Some(stage), Some(metric)),
-            None => (None, options.metric.as_deref()),
-        };
-        let first = pipelines.first().ok_or_else(|| Error::invalid("a report needs a pipeline"))?;
-        let (rows, columns) = if options.rows.is_empty() && options.columns.is_empty() {
-            (&first.layout.rows, &first.layout.columns)
-        } else {
-            (&options.rows, &options.columns)
-        };
+        let studies = self.studies(pipelines, &store)?;
+        let (stage, metric) = options.stage_and_metric();
         let findings = findings::findings(&studies, stage)?;
-        let metric = findings::metric(&findings, metric)?;
-        let table = &self.threads.install(|| Table::new(&findings, metric, rows, columns))?;
+        let table = &self.table(pipelines, &findings, findings::metric(&findings, metric)?, options)?;
         let opening = match options.format {
             ReportFormat::Html => Opening::new(self, &studies, review)?,
             _ => Opening::Nothing,
@@ -115,11 +141,60 @@ impl Session {
             ReportFormat::Json => formats::json(table),
             ReportFormat::Html => page::page(&studies, &opening, table, options.statistic, &store)?,
         };
-        let mut notes: Vec<String> =
-            studies.iter().filter_map(|study| outdated_note(&study.pipeline.jobs, &study.plan)).collect();
+        let mut notes = notes(&studies);
         if let Opening::Note(note) = opening {
             notes.push(note);
         }
         Ok(Report { contents, notes })
+    }
+
+    /// The curves behind such a report, with a line for each row and a panel for each column. The metric may also be
+    /// something that a stage logs as it trains, as in `policy.critic_loss`.
+    pub fn curves(
+        &self,
+        pipelines: &[Pipeline],
+        options: &ReportOptions,
+        format: CurveFormat,
+    ) -> Result<CurveReport, Error> {
+        let store = self.read_only()?;
+        let studies = self.studies(pipelines, &store)?;
+        let (stage, metric) = options.stage_and_metric();
+        let findings = findings::findings(&studies, stage)?;
+        let mut entries = findings.iter().filter_map(|finding| finding.outcome().entry.as_ref());
+        let metric = match metric {
+            Some(name) if entries.any(|entry| curves::logged(entry, &store).contains_key(name)) => {
+                name.to_owned()
+            }
+            _ => findings::metric(&findings, metric)?,
+        };
+        let (contents, note) =
+            curves::write(&self.table(pipelines, &findings, metric, options)?, format, &store)?;
+        Ok(CurveReport { contents, notes: notes(&studies).into_iter().chain(note).collect() })
+    }
+
+    fn studies<'a>(&self, pipelines: &'a [Pipeline], store: &Store) -> Result<Vec<Study<'a>>, Error> {
+        let study = |pipeline: &'a Pipeline| {
+            let mut plan =
+                Planner::new(pipeline, store, Purpose::Report).plan(&pipeline.select(&[])?, &self.threads)?;
+            refresh(&pipeline.jobs, &mut plan);
+            Ok(Study { file: pipeline.file().display().to_string(), pipeline, plan })
+        };
+        pipelines.iter().map(study).collect()
+    }
+
+    fn table<'a>(
+        &self,
+        pipelines: &'a [Pipeline],
+        findings: &'a [Finding],
+        metric: String,
+        options: &ReportOptions,
+    ) -> Result<Table<'a>, Error> {
+        let layout = &pipelines.first().ok_or_else(|| Error::invalid("a report needs a pipeline"))?.layout;
+        let (rows, columns) = if options.rows.is_empty() && options.columns.is_empty() {
+            (&layout.rows, &layout.columns)
+        } else {
+            (&options.rows, &options.columns)
+        };
+        self.threads.install(|| Table::new(findings, metric, rows, columns, &layout.labels.0))
     }
 }

@@ -3,7 +3,7 @@
 use super::charts::{self, Figure, MOST};
 use super::diagram::diagram;
 use super::findings::Study;
-use super::formats::{Grid, Statistic};
+use super::grid::{Grid, Statistic};
 use super::ladder::ladders;
 use super::review::Opening;
 use super::table::Table;
@@ -55,7 +55,7 @@ pub fn page(
                     (diagram(study))
                 }
                 h2 { "Learning curves" }
-                @match figures(charts::scores(table))? {
+                @match figures(charts::scores(table, store))? {
                     Some(scores) => (scores),
                     None => p.note { "Set " code { "eval.snapshots = true" } " for the score against updates. It retrains nothing." },
                 }
@@ -80,8 +80,10 @@ fn section(title: &str, content: Option<Markup>) -> Markup {
 fn grid(Grid { header, body, labels, caption }: Grid) -> Markup {
     html! {
         div.wide { table #results {
-            tr { @for (col, name) in header.iter().enumerate() { th.number[col >= labels] { (name) } } }
-            @for row in &body { tr { @for (col, cell) in row.iter().enumerate() { td.number[col >= labels] { (cell) } } } }
+            tr { @for (col, name) in header.iter().enumerate() { th.number[col >= labels] { (name.text) } } }
+            @for row in &body { tr { @for (col, cell) in row.iter().enumerate() {
+                td.number[col >= labels] { @if cell.is_best { strong { (cell.text) } } @else { (cell.text) } }
+            } } }
         } }
         p.note { @for line in caption { (line) br; } }
     }
@@ -152,6 +154,7 @@ fn provenance(name: &str, job: &Job, Entry { recipe, output, report, .. }: &Entr
     html! {
         details id=(recipe.key()) {
             summary { (name) " " span.note { (summary.lines().next().unwrap_or_default()) "; " (duration(report.seconds)) } }
+            @if let Some(processor) = &report.processor { p.note { "Made on " (processor) } }
             @for note in &report.notes { p.warning { (note) } }
             pre { "hashes " (hashes) "\n\nsettings " (json!(recipe.settings)) "\n\nmetrics " (json!(report.metrics)) }
         }

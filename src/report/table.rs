@@ -1,13 +1,13 @@
 //! Grouping results by the settings that differ, so that only seeds are ever pooled.
 
-use super::findings::Finding;
+use super::findings::{Finding, Task, is_seed};
 use super::statistics::Summary;
 use crate::Error;
 use crate::pipeline::shown;
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde_json::Value;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 /// The results that differ in their seeds alone.
 pub struct Cell<'a> {
@@ -23,6 +23,10 @@ impl Cell<'_> {
     pub fn pending(&self) -> usize {
         self.findings.iter().filter(|finding| finding.outcome().entry.is_none()).count()
     }
+
+    pub fn task(&self) -> Option<Task> {
+        self.findings.iter().find_map(|finding| finding.task())
+    }
 }
 
 pub struct Table<'a> {
@@ -30,10 +34,7 @@ pub struct Table<'a> {
     pub rows: Vec<String>,
     pub columns: Vec<String>,
     pub cells: Vec<Cell<'a>>,
-}
-
-fn is_seed(factor: &str) -> bool {
-    factor == "seed" || factor.ends_with(".seed")
+    labels: &'a BTreeMap<String, String>,
 }
 
 fn levels(finding: &Finding, factors: &[String]) -> Vec<Value> {
@@ -99,6 +100,7 @@ impl<'a> Table<'a> {
         metric: String,
         rows: &[String],
         columns: &[String],
+        labels: &'a BTreeMap<String, String>,
     ) -> Result<Self, Error> {
         let [rows, columns] = [rows, columns]
             .map(|names| names.iter().map(|name| resolve(findings, name)).collect::<Result<Vec<_>, _>>());
@@ -128,17 +130,29 @@ impl<'a> Table<'a> {
                 findings.iter().filter_map(|finding| finding.metric(&metric)?.as_f64()).collect_vec();
             Cell { levels, findings, summary: Summary::of(values.clone()), values }
         };
-        Ok(Self { cells: groups.into_par_iter().map(cell).collect(), metric, rows, columns })
+        Ok(Self { cells: groups.into_par_iter().map(cell).collect(), metric, rows, columns, labels })
     }
 
     pub fn factors(&self) -> impl Iterator<Item = &String> {
         self.rows.iter().chain(&self.columns)
     }
 
-    /// A cell in words, as in `penalty.k=5, policy.lambda=1`.
+    /// What people see for a factor, a value or a metric.
+    pub fn label(&self, name: &str) -> String {
+        self.labels.get(name).map_or(name, String::as_str).replace(char::is_control, " ")
+    }
+
+    /// Values of some factors in words, as in `mopo, policy.lambda=1`. A name stands alone.
+    pub fn name(&self, factors: &[String], levels: &[Value]) -> String {
+        let part = |(factor, level): (&String, &Value)| match level {
+            Value::String(name) => self.label(name),
+            _ => format!("{}={}", self.label(factor), self.label(&shown(level))),
+        };
+        factors.iter().zip(levels).filter(|(_, level)| !level.is_null()).map(part).join(", ")
+    }
+
     pub fn describe(&self, cell: &Cell) -> String {
-        let given = self.factors().zip(&cell.levels).filter(|(_, level)| !level.is_null());
-        given.map(|(factor, level)| format!("{factor}={}", shown(level))).join(", ")
+        self.name(&self.factors().cloned().collect_vec(), &cell.levels)
     }
 
     /// Where the data came from.

@@ -1,12 +1,13 @@
 //! `gelato report`, and TensorBoard's events.
 
+use crate::fixture::Table;
 use crate::python::REPORT_PEERS;
 use crate::support::{Project, Run, assert_has, repository, skip};
 use serde_json::{Value, json};
 
-const HOSTILE: &str = "=1+1<img src=x onerror=alert(1)>\"'$(touch made)|&";
+pub const HOSTILE: &str = "=1+1<img src=x onerror=alert(1)>\"'$(touch made)|&";
 
-fn report(project: &Project, flags: &[&str]) -> String {
+pub fn report(project: &Project, flags: &[&str]) -> String {
     project.gelato(&[&["report", "p.toml"], flags].concat()).expect(0, &[]).stdout
 }
 
@@ -38,12 +39,12 @@ fn a_half_finished_sweep_is_reported_by_the_settings_that_differ() {
     let wide = report(&project, &["--rows", "k", "--columns", "lambda"]);
     assert_has(
         &wide,
-        &["penalty.k", "policy.lambda=0", " ± ", "(1 of 2)", "mean_return, as mean", "not D4RL"],
+        &["penalty.k", "policy.lambda=0", "} (2)", "(1 of 2)", "mean_return, as mean", "not D4RL"],
     );
     // What is named in neither still gets rows of its own.
     assert_eq!(cells(&project, &["--rows", "k"]).len(), 4);
     assert_eq!(cells(&project, &["--columns", "seed"]).len(), 8);
-    assert_eq!(column(&cells(&project, &["--metric", "model.one_step_error"]), "seeds"), json!([2, 2, 2, 2]));
+    assert_eq!(column(&cells(&project, &["--metric", "model.one_step_error"]), "seeds"), json!([2]));
     assert_has(&report(&project, &["--format", "latex"]), &["\\begin{tabular}{llrrrrr}", "\\bottomrule"]);
     assert_has(
         &report(&project, &["--format", "markdown"]),
@@ -84,6 +85,80 @@ fn several_files_are_told_apart_by_their_settings_and_pooled_only_over_seeds() {
 }
 
 #[test]
+fn a_baseline_appears_once_whatever_is_swept_that_it_does_not_read() {
+    let project = Project::new();
+    project.extend("[sweep]\n'penalty.k' = [5, 20]\n'policy.algorithm' = ['sac', 'bc']\nseed = [0, 1]");
+    let all = cells(&project, &[]);
+    let expected = [(json!(5), "sac"), (Value::Null, "bc"), (json!(20), "sac")];
+    let expected = expected.map(|(k, algorithm)| json!({"penalty.k": k, "policy.algorithm": algorithm}));
+    assert_eq!((column(&all, "settings"), column(&all, "pending")), (json!(expected), json!([2, 2, 2])));
+}
+
+/// Two clones on each of two sets of logs, which are told apart by a label.
+pub const TWO_TASKS: &str = "[report]\nrows = ['method']\ncolumns = ['task']\n\
+    labels = { long = 'Trained', mean_return = 'Return', 'policy.steps' = 'Updates' }\n\
+    [stages.policy]\nalgorithm = 'bc'\nlearning_rate = 0.01\n[stages.eval]\nsnapshots = true\n\
+    [sweep]\nseed = [0, 1]\nmethod = { short.policy.steps = 10, long.policy.steps = 300 }\n\
+    task.walker.dataset.collect = [{ policy = 'detour-walker', steps = 2000 }]\n\
+    task.random.dataset.collect = [{ policy = 'random', steps = 2000 }]";
+
+#[test]
+fn a_table_has_labels_one_precision_the_best_in_bold_single_seeds_and_a_mean_across_tasks() {
+    let project = Project::new();
+    project.extend(TWO_TASKS);
+    project.run(&[]);
+    let all = cells(&project, &[]);
+    let at = |method: &str, task: &str| {
+        all.iter().find(|cell| cell["settings"] == json!({"method": method, "task": task})).unwrap()
+    };
+    let mean = |method, task| at(method, task)["mean"].as_f64().unwrap();
+    let cell = |method, other, task| {
+        let seeds = [0, 1].map(|i| at(method, task)["results"][i]["value"].as_f64().unwrap());
+        let text = format!("{:.1} {{{:.1}, {:.1}}} (2)", mean(method, task), seeds[0], seeds[1]);
+        if mean(method, task) > mean(other, task) { format!("**{text}**") } else { text }
+    };
+    let overall = |method| (mean(method, "walker") + mean(method, "random")) / 2.0;
+    let long = ["walker", "random"].map(|task| cell("long", "short", task));
+    assert_has(
+        &report(&project, &["--format", "md"]),
+        &[
+            "| method | walker | random | mean |",
+            &format!("| Trained | {} | {} | **{:.1}** |", long[0], long[1], overall("long")),
+            &format!("| short | {} |", cell("short", "long", "walker")),
+            "Return, as mean",
+        ],
+    );
+    let turned = report(&project, &["--rows", "task", "--columns", "method", "--format", "tex"]);
+    assert_has(&turned, &[&format!("mean & {:.1} & \\textbf{{{:.1}}}", overall("short"), overall("long"))]);
+    assert_has(&report(&project, &["--columns", "policy.steps"]), &["Updates=300"]);
+    assert!(!report(&project, &["--columns", "seed"]).contains("\nmean "));
+    project.gelato(&["report", "p.toml", "--set", "report.labels.long=3"]).expect(2, &["label of `long`"]);
+}
+
+#[test]
+fn a_copied_cache_reports_without_the_data_and_names_its_processor() {
+    let project = Table::walk(30, 20).project();
+    project.run(&[]);
+    let before = cells(&project, &[]);
+    let entry = project
+        .read(&format!(".gelato/entries/{}/entry.json", before[0]["results"][0]["key"].as_str().unwrap()));
+    let processor = &before[0]["results"][0]["processor"];
+    assert!(processor.is_string() && entry.contains(&processor.to_string()));
+
+    let copy = Project::new();
+    project.program("cp").args(["-R", ".gelato", "p.toml"]).arg(copy.path("")).output().unwrap();
+    assert_eq!(cells(&copy, &[]), before);
+    copy.gelato(&["report", "p.toml", "--out", "page.html"])
+        .expect(0, &["`dataset`: its files are not here"]);
+    assert_eq!(cells(&copy, &["--set", "policy.lambda=7"])[0]["pending"], 1);
+    // Other data, or the same read in another way, was never run.
+    for edit in ["dataset.source=other.hdf5", "dataset.history=1"] {
+        let run = copy.gelato(&["report", "p.toml", "--set", edit]);
+        assert!(run.stdout.is_empty() && run.stderr.contains("there is no file"), "{}", run.stderr);
+    }
+}
+
+#[test]
 fn summaries_agree_with_rliable_and_events_with_tensorboard() {
     let project = Project::new();
     project.extend(&format!(
@@ -114,7 +189,7 @@ fn summaries_agree_with_rliable_and_events_with_tensorboard() {
     assert!(points(&curves["reward"]).len() == 3 && theirs["events"]["policy/critic_loss"].is_array());
 }
 
-fn hostile_project() -> Project {
+pub fn hostile_project() -> Project {
     let project = Project::new();
     let name = format!("{HOSTILE:?}");
     project.extend(&format!(

@@ -1,10 +1,10 @@
 //! `gelato report`
 
 use crate::cli::arguments::{DEFAULT_FILE, Overrides};
-use crate::{Error, ReportFormat, ReportOptions, ReviewOptions};
+use crate::{CurveFormat, Error, ReportFormat, ReportOptions, ReviewOptions};
 use anyhow::Result;
 use itertools::Itertools;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -19,6 +19,8 @@ enum Format {
     Json,
     #[value(alias = "htm")]
     Html,
+    Svg,
+    Pdf,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -48,6 +50,9 @@ pub struct Report {
     /// What a cell shows where there are columns
     #[arg(long, value_enum, default_value = "mean", ignore_case = true)]
     statistic: Statistic,
+    /// Write learning curves in place of the table: as CSV, or by default as SVG. `svg` and `pdf` imply it
+    #[arg(long)]
+    curves: bool,
     /// The candidate that the page reviews, in place of the chosen one
     #[arg(long, value_name = "NAME")]
     candidate: Option<String>,
@@ -62,6 +67,13 @@ pub struct Report {
     out: Option<PathBuf>,
 }
 
+/// What is to be written.
+#[derive(Clone, Copy)]
+enum Wanted {
+    Table(ReportFormat),
+    Curves(CurveFormat),
+}
+
 impl Report {
     fn format(&self) -> Result<Option<Format>, Error> {
         let named = self.format.or(self.json.then_some(Format::Json));
@@ -72,7 +84,22 @@ impl Report {
         let ending = ending.to_string_lossy();
         clap::ValueEnum::from_str(&ending, true).map(Some).map_err(|_| {
             Error::invalid(format!("a report cannot be written as `.{ending}`"))
-                .hint("end the name in `.html`, `.csv`, `.md`, `.tex`, `.json` or `.txt`, or give `--format`")
+                .hint("end the name in `.html`, `.csv`, `.md`, `.tex`, `.json`, `.txt`, `.svg` or `.pdf`, or give `--format`")
+        })
+    }
+
+    fn wanted(&self) -> Result<Wanted, Error> {
+        Ok(match (self.format()?, self.curves) {
+            (Some(Format::Svg), _) | (None, true) => Wanted::Curves(CurveFormat::Svg),
+            (Some(Format::Pdf), _) => Wanted::Curves(CurveFormat::Pdf),
+            (Some(Format::Csv), true) => Wanted::Curves(CurveFormat::Csv),
+            (Some(_), true) => return Err(Error::invalid("curves are written as `svg`, `pdf` or `csv`")),
+            (None | Some(Format::Text), _) => Wanted::Table(ReportFormat::Text),
+            (Some(Format::Csv), _) => Wanted::Table(ReportFormat::Csv),
+            (Some(Format::Markdown), _) => Wanted::Table(ReportFormat::Markdown),
+            (Some(Format::Latex), _) => Wanted::Table(ReportFormat::Latex),
+            (Some(Format::Json), _) => Wanted::Table(ReportFormat::Json),
+            (Some(Format::Html), _) => Wanted::Table(ReportFormat::Html),
         })
     }
 
@@ -80,33 +107,44 @@ impl Report {
         let session = self.overrides.cache.session(None)?;
         let pipelines: Vec<_> =
             self.files.iter().map(|file| self.overrides.resolve(&session, file)).try_collect()?;
-        let format = match self.format()? {
-            None | Some(Format::Text) => ReportFormat::Text,
-            Some(Format::Csv) => ReportFormat::Csv,
-            Some(Format::Markdown) => ReportFormat::Markdown,
-            Some(Format::Latex) => ReportFormat::Latex,
-            Some(Format::Json) => ReportFormat::Json,
-            Some(Format::Html) => ReportFormat::Html,
-        };
-        if self.candidate.is_some() && !matches!(format, ReportFormat::Html) {
+        let wanted = self.wanted()?;
+        if self.candidate.is_some() && !matches!(wanted, Wanted::Table(ReportFormat::Html)) {
             let error = Error::invalid("`--candidate` is for the review, which only the HTML page has");
             return Err(error.hint("add `--out review.html`").into());
+        }
+        let out = self.out.filter(|path| !["-", "/dev/stdout"].iter().any(|name| path.as_os_str() == *name));
+        if matches!(wanted, Wanted::Curves(CurveFormat::Pdf))
+            && out.is_none()
+            && std::io::stdout().is_terminal()
+        {
+            return Err(Error::invalid("a terminal cannot show a PDF").hint("add `--out curves.pdf`").into());
         }
         let statistic = match self.statistic {
             Statistic::Mean => crate::Statistic::Mean,
             Statistic::Iqm => crate::Statistic::Iqm,
         };
-        let options =
-            ReportOptions { rows: self.rows, columns: self.columns, metric: self.metric, statistic, format };
-        let review = ReviewOptions { candidate: self.candidate, stage: None };
-        let report = session.report_with(&pipelines, &options, &review)?;
-        crate::cli::console::notes(&report.notes);
-        let Some(path) =
-            self.out.filter(|path| !["-", "/dev/stdout"].iter().any(|name| path.as_os_str() == *name))
-        else {
-            return Ok(std::io::stdout().write_all(report.contents.as_bytes())?);
+        let options = ReportOptions {
+            rows: self.rows,
+            columns: self.columns,
+            metric: self.metric,
+            statistic,
+            ..Default::default()
         };
-        report.write(&path)?;
+        let (contents, notes) = match wanted {
+            Wanted::Table(format) => {
+                let review = ReviewOptions { candidate: self.candidate, stage: None };
+                let report =
+                    session.report_with(&pipelines, &ReportOptions { format, ..options }, &review)?;
+                (report.contents.into_bytes(), report.notes)
+            }
+            Wanted::Curves(format) => {
+                let report = session.curves(&pipelines, &options, format)?;
+                (report.contents, report.notes)
+            }
+        };
+        crate::cli::console::notes(&notes);
+        let Some(path) = out else { return Ok(std::io::stdout().write_all(&contents)?) };
+        crate::output::write(&path, &contents)?;
         Ok(writeln!(std::io::stdout(), "wrote {}", path.display())?)
     }
 }

@@ -2,14 +2,16 @@
 
 use super::plot::{FONT, load_font};
 use anyhow::Result;
+use plotters::coord::Shift;
 use plotters::prelude::*;
 
-const SIZE: (u32, u32) = (500, 280);
+pub(super) const SIZE: (u32, u32) = (500, 280);
 const PALETTE: [u32; 12] = [
     0x1f6fb4, 0xe8710a, 0x2a9d4b, 0xd1343a, 0x8a5cc2, 0x8c5a44, 0xd96ab8, 0x69737d, 0xa5a51c, 0x14aebf,
     0x16325c, 0xf0b323,
 ];
 
+#[derive(Clone)]
 pub struct Series {
     pub name: String,
     pub points: Vec<(f64, f64)>,
@@ -36,6 +38,16 @@ pub(super) fn tick(x: &f64) -> String {
     if x.abs() < 1e7 { format!("{}", (x * 1e6).round() / 1e6 + 0.0) } else { format!("{x:.1e}") }
 }
 
+/// The pixels between two dashes.
+pub(super) const GAP: i32 = 3;
+
+/// A series' colour, and the length of its dashes. Those grow each time that the colours come round.
+pub(super) fn style(series: usize) -> (RGBColor, Option<i32>) {
+    let [_, red, green, blue] = PALETTE[series % PALETTE.len()].to_be_bytes();
+    let round = (series / PALETTE.len()) as i32;
+    (RGBColor(red, green, blue), (round > 0).then_some(4 * round - 1))
+}
+
 impl Chart {
     /// The colour of a series, as CSS writes it.
     pub fn colour(series: usize) -> String {
@@ -47,13 +59,20 @@ impl Chart {
         load_font()?;
         let mut svg = String::new();
         let page = SVGBackend::with_string(&mut svg, SIZE).into_drawing_area();
+        self.draw(&page)?;
+        page.present()?;
+        drop(page);
+        Ok(svg)
+    }
+
+    pub(super) fn draw(&self, page: &DrawingArea<SVGBackend, Shift>) -> Result<()> {
         let points = || self.series.iter().flat_map(|series| &series.points);
         let edges = self.series.iter().flat_map(|series| &series.band).flat_map(|&(low, high)| [low, high]);
         let (xs, ys) = (
             span(points().map(|point| point.0), 0.0),
             span(points().map(|point| point.1).chain(edges), 0.04),
         );
-        let mut chart = ChartBuilder::on(&page)
+        let mut chart = ChartBuilder::on(page)
             .margin(6)
             .margin_right(24)
             .x_label_area_size(40)
@@ -70,15 +89,19 @@ impl Chart {
             .x_label_formatter(&tick)
             .y_label_formatter(&tick)
             .draw()?;
-        for (series, colour) in self.series.iter().zip(PALETTE.into_iter().cycle()) {
-            let [_, red, green, blue] = colour.to_be_bytes();
-            let (colour, both) = (RGBColor(red, green, blue), || series.points.iter().zip(&series.band));
+        for (place, series) in self.series.iter().enumerate() {
+            let (colour, dash) = style(place);
+            let both = || series.points.iter().zip(&series.band);
             let outline: Vec<_> = both()
                 .map(|(at, band)| (at.0, band.0))
                 .chain(both().rev().map(|(at, band)| (at.0, band.1)))
                 .collect();
             chart.draw_series((!outline.is_empty()).then(|| Polygon::new(outline, colour.mix(0.12))))?;
-            chart.draw_series(LineSeries::new(series.points.iter().copied(), colour.stroke_width(2)))?;
+            let (points, stroke) = (series.points.iter().copied(), colour.stroke_width(2));
+            match dash {
+                Some(dash) => chart.draw_series(DashedLineSeries::new(points, dash, GAP, stroke))?,
+                None => chart.draw_series(LineSeries::new(points, stroke))?,
+            };
             chart.draw_series(
                 series
                     .points
@@ -87,8 +110,6 @@ impl Chart {
                     .map(|&at| Circle::new(at, 3, colour.filled())),
             )?;
         }
-        page.present()?;
-        drop((chart, page));
-        Ok(svg)
+        Ok(())
     }
 }
