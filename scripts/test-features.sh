@@ -20,6 +20,8 @@ fi
 export CARGO_TARGET_DIR=${XDG_CACHE_HOME:-$HOME/.cache}/gelato-ci/features CARGO_PROFILE_RELEASE_OPT_LEVEL=1
 # Tests run side by side, and libtorch's own threads would only wait for each other.
 export OMP_NUM_THREADS=1
+# The kernels are so small that Mesa's threads cost more than they save.
+export LP_NUM_THREADS=0
 run_tests() {
   local arguments=(--workspace --locked --features "${features[*]}" "$@")
   if has tch; then scripts/libtorch.sh cpu test "${arguments[@]}"; else cargo test --release "${arguments[@]}"; fi

@@ -28,6 +28,16 @@ pub struct Tiles {
     least: Vec<usize>,
 }
 
+/// The `k` greatest numbers of each row, in order, and their places.
+fn greatest(numbers: Tensor<2>, k: usize) -> (Tensor<2>, Tensor<2, Int>) {
+    if 4 * k < numbers.dims()[1] {
+        return numbers.topk_with_indices(k, 1);
+    }
+    // wgpu's selection takes `k` steps for each number, so for much of a row it is far slower than sorting.
+    let (sorted, places) = numbers.sort_descending_with_indices(1);
+    (sorted.narrow(1, 0, k), places.narrow(1, 0, k))
+}
+
 impl Tiles {
     pub fn new(lists: &Lists, device: &Device) -> Self {
         const { assert!(TILE == crate::data::clusters::BLOCK) };
@@ -66,11 +76,10 @@ impl Tiles {
         let search = |queries: Tensor<2>| {
             let count = queries.dims()[0];
             let nearness = queries.clone().matmul(self.centres.clone()) * 2.0 - norms.clone();
-            let chosen = nearness.topk_with_indices(scanned, 1).1.reshape([count * scanned]);
+            let chosen = greatest(nearness, scanned).1.reshape([count * scanned]);
             let gaps = self.points.clone().select(0, chosen.clone()).reshape([count, scanned, dim, TILE])
                 - queries.reshape([count, 1, dim, 1]);
-            let (negated, places) =
-                (-gaps.square().sum_dim(2).reshape([count, scanned * TILE])).topk_with_indices(k, 1);
+            let (negated, places) = greatest(-gaps.square().sum_dim(2).reshape([count, scanned * TILE]), k);
             (-negated, self.rows.clone().select(0, chosen).reshape([count, scanned * TILE]).gather(1, places))
         };
         let (squares, rows) = queries
