@@ -146,6 +146,7 @@ fn main() -> Result<()> {
         tau: 0.01,
         samples: 1,
         sampling: Scheme::Iid,
+        unroll: 1,
     };
     let mut learner = ModelLearner::new(&data, architecture, config, Seed::new(0), &context.device);
     nn::fit("model", &mut learner, 2000, &Silent)?;

@@ -74,8 +74,8 @@ pub fn of_cell(cell: &Cell, metric: &str, store: &Store) -> Vec<Point> {
 /// The means, in a band from the least to the greatest.
 pub fn series(name: String, points: &[Point]) -> Series {
     let averaged = |some: &[Point]| {
-        let [centre, low, high] =
-            [0, 1, 2].map(|which| mean(some.iter().map(|point| point.figures()[which])));
+        let figures = some.iter().map(Point::figures).collect_vec();
+        let [centre, low, high] = [0, 1, 2].map(|which| mean(figures.iter().map(|own| own[which])));
         ((mean(some.iter().map(|point| point.updates as f64)), centre), (low, high))
     };
     let has_band = points.iter().any(|point| point.values.len() > 1);
@@ -115,21 +115,18 @@ pub fn write(table: &Table, format: CurveFormat, store: &Store) -> Result<(Vec<u
 
 /// A result that reads none of the columns' settings is drawn in every panel.
 fn panels(table: &Table, curves: &[(&Cell, Vec<Point>)]) -> Panels {
-    let split = |cell: &Cell| {
-        let (row, column) = cell.levels.split_at(table.rows.len());
-        (row.to_vec(), column.to_vec())
-    };
+    let placed =
+        curves.iter().map(|(cell, points)| (cell.levels.split_at(table.rows.len()), points)).collect_vec();
     let is_everywhere = |column: &[Value]| column.iter().all(Value::is_null);
-    let rows = curves.iter().map(|(cell, _)| split(cell).0).unique().collect_vec();
-    let mut columns = curves.iter().map(|(cell, _)| split(cell).1).unique().collect_vec();
+    let rows = placed.iter().map(|((row, _), _)| *row).unique().collect_vec();
+    let mut columns = placed.iter().map(|((_, column), _)| *column).unique().collect_vec();
     if columns.len() > 1 {
         columns.retain(|column| !is_everywhere(column));
     }
-    let by_row = curves.iter().into_group_map_by(|(cell, _)| split(cell).0);
-    let panel = |column: &Vec<Value>| {
-        let of_row = |row: &Vec<Value>| {
-            let fits = |cell: &Cell| split(cell).1 == *column || is_everywhere(&split(cell).1);
-            let found = by_row[row].iter().find(|(cell, _)| fits(cell));
+    let by_row = placed.iter().into_group_map_by(|((row, _), _)| *row);
+    let panel = |column: &&[Value]| {
+        let of_row = |row: &&[Value]| {
+            let found = by_row[row].iter().find(|((_, own), _)| own == column || is_everywhere(own));
             series(table.name(&table.rows, row), found.map_or(&[], |(_, points)| points))
         };
         let series = rows.iter().map(of_row).collect();

@@ -26,6 +26,9 @@ pub fn immersion() -> Immersion {
         learns_endings: false,
         plain: false,
         floor: 0.01,
+        more_members: 0,
+        layer_norm: false,
+        reencodes: false,
     };
     let residuals = Residuals { latents: Matrix::empty(4), errors: Matrix::empty(3) };
     let (shape, schedule) = (VarianceShape::Mlp { hidden: vec![16] }, Schedule::new(0, 1, 0.0));

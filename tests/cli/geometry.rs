@@ -117,6 +117,7 @@ fn a_guard_that_holds_the_whole_table_gives_the_penalties_of_score() {
         ["penalty.scaling=max", "variance.method=rbf"],
         ["penalty.distance=euclidean", "variance.method=mlp"],
         ["penalty.distance=variance", "variance.method=rbf"],
+        ["model.forward_members=3", "model.layer_norm=true"],
     ] {
         let flags = ["--set", settings[0], "--set", settings[1], "--set", "index.method=exact"];
         project.run(&[TRAIN, &flags].concat());

@@ -20,6 +20,17 @@ fn the_demos_policy_beats_its_data_and_the_same_run_without_the_penalty() {
 }
 
 #[test]
+fn rollouts_end_sooner_the_less_doubt_is_allowed() {
+    let project = Project::new();
+    let steps = |changes: &str| {
+        project.extend(&format!("[stages.policy]\nhorizon = 30\nreturn_steps = 4\n{changes}"));
+        project.run(TRAIN).metric("policy", "rollout_steps")
+    };
+    let [free, wary, timid] = ["", "doubt_quantile = 1.0", "doubt_quantile = 0.5"].map(steps);
+    assert!(1.0 <= timid && timid < wary && wary < free, "{timid}, {wary} and {free}");
+}
+
+#[test]
 fn a_loss_that_is_not_finite_fails_the_stage_at_its_step() {
     for stage in ["model", "variance", "policy"] {
         let project = Project::new();

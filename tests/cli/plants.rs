@@ -227,7 +227,8 @@ fn a_candidate_that_heats_and_cools_at_once_is_unproven_where_the_logs_never_do(
 #[test]
 fn the_exported_model_steps_as_gelatos_does_and_needs_no_policy() {
     let goal = "history = 2\nderived = { error = 'temp - setpoint', area = 'sum(error)' }\nlimits = 'abs(heat - prev(heat)) <= 9'";
-    for project in [room(goal), room("compute_reward = false"), Project::new()] {
+    let several = room("[stages.model]\nforward_members = 2\nlayer_norm = true\nunroll = 3");
+    for project in [room(goal), room("compute_reward = false"), Project::new(), several] {
         project.gelato(&["export", "p.toml", "--model"]).expect(1, &["`gelato run p.toml`"]);
         project.run(&["--until", "penalty"]);
         project.gelato(&["export", "p.toml", "--model"]).expect(0, &[]);

@@ -53,6 +53,17 @@ fn a_policy_that_holds_the_level_is_called_better_with_an_interval_that_holds_it
 }
 
 #[test]
+fn a_model_that_stops_early_prices_its_own_steps_as_it_prices_logged_ones() {
+    // The momentum encoder stands still, so the forward model predicts codes that the encoder no longer gives.
+    let project = tank(false);
+    let lagging = "model.steps=600 model.learning_rate=0.01 model.latent_dim=16 model.tau=0 bold.learning_rate=1e-9";
+    let sets: Vec<&str> = lagging.split(' ').flat_map(|setting| ["--set", setting]).collect();
+    let penalty = |more: &[&str]| project.run(&[&["--until", "bold"], &sets[..], more].concat()).metric("bold", "imagined_penalty");
+    let (reencoded, latent) = (penalty(&[]), penalty(&["--set", "model.reencode=false"]));
+    assert!(reencoded < 0.5 && latent > 2.0, "{reencoded} against {latent}");
+}
+
+#[test]
 fn when_nothing_is_proven_the_clone_is_chosen_and_a_hopeless_candidate_is_dropped_halfway() {
     // The logs' random settings earn 0.2 a step, and an actor that stays near the middle earns next to nothing.
     let run = tank(false)

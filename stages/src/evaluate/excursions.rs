@@ -2,9 +2,8 @@
 
 use crate::arrays::stats;
 use crate::data::Dataset;
-use crate::geometry::Penalised;
+use crate::geometry::{Penalised, held_out_penalties};
 use crate::imagine::{RolloutSettings, World};
-use crate::nn;
 use crate::policy::Actor;
 use crate::sampling::Seed;
 use burn::tensor::Device;
@@ -31,19 +30,11 @@ impl Excursions {
         seed: Seed,
         device: &Device,
     ) -> Option<Self> {
-        let (model, count) = (penalty.dynamics(), SAMPLE.min(penalty.affordable() / HORIZON));
-        let modelled = data.modelled();
-        let held_out =
-            Some(modelled.rows(|row| modelled.is_held_out(row))).filter(|rows| !rows.is_empty())?;
-        let rows = seed.stream("held out", 0).choose(&held_out, count);
-        let [states, actions] =
-            [modelled.states(&rows), modelled.actions(&rows)].map(|x| nn::tensor(&x, device));
+        let count = SAMPLE.min(penalty.affordable() / HORIZON);
+        let logged = held_out_penalties(data, penalty, count, seed, device)?;
         let starts = seed.stream("starts", 0).choose(&data.rows(|_| true), count);
-        let world = World::new(data, model, penalty, RolloutSettings::plain(data), device);
-        Some(Self {
-            logged: nn::values(penalty.penalty(&model.step(model.start(states), actions))),
-            imagined: world.rollout(actor, &starts, HORIZON, None, &mut |_, _| {}),
-        })
+        let world = World::new(data, penalty.dynamics(), penalty, RolloutSettings::plain(data), device);
+        Some(Self { logged, imagined: world.rollout(actor, &starts, HORIZON, None).penalties })
     }
 
     /// The share of the imagined steps that leave the data.

@@ -18,8 +18,7 @@ pub fn drift(model: &LatentModel, data: &Dataset, device: &Device) -> (Vec<u8>, 
     let code = graphs::code(graph, model, data);
     let (reading, state) = (graph.input(NEXT_READING, data.reading_dim()), graph.input(STATE, 2 * count));
 
-    let predicted =
-        code.skip_mlp(&model.forward).columns(0..model.architecture.latent_dim).skip_mlp(&model.decoder);
+    let predicted = graphs::predicted_state(code, model);
     let [mean, std] = [&scale.mean, &scale.std].map(|all| graph.row(&all[..data.reading_dim()]));
     let errors =
         ((reading - mean) / std - predicted.columns(0..data.reading_dim())).columns(alarm.columns.clone());

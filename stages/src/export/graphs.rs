@@ -61,14 +61,35 @@ pub fn code_of<'g>(
     graph.join(&[latent, coupling(actions, sizes.action_dim, latent, &model.action_coupling.network)])
 }
 
+/// The latent state that each member of the forward model predicts.
+fn member_means<'g>(code: Value<'g>, model: &LatentModel) -> Vec<Value<'g>> {
+    model.members().map(|member| code.skip_mlp(member).columns(0..model.architecture.latent_dim)).collect()
+}
+
+fn average<'g>(values: &[Value<'g>]) -> Value<'g> {
+    let sum = values[1..].iter().fold(values[0], |sum, &value| sum + value);
+    if values.len() == 1 { sum } else { sum / values.len() as f32 }
+}
+
+/// `μ_D(μ_F(e))`
+pub fn predicted_state<'g>(code: Value<'g>, model: &LatentModel) -> Value<'g> {
+    average(&member_means(code, model)).skip_mlp(&model.decoder)
+}
+
 /// The penalty of raw observations and actions. `codes` are those of the table's rows, all of which
 /// are searched. It solves no geodesics.
 pub fn guard(penalty: &TablePenalty, codes: &Matrix, data: &Dataset) -> Vec<u8> {
     let (graph, table, model) = (&Graph::default(), &penalty.table, &penalty.immersion.model);
-    let (scales, sizes) = (table.scales, &model.architecture);
-    let code = code(graph, model, data);
-    let next = code.skip_mlp(&model.forward).columns(0..sizes.latent_dim);
-    let std = spread(next, &penalty.immersion.variance);
+    let (scales, code) = (table.scales, code(graph, model, data));
+    let means = member_means(code, model);
+    let next = average(&means);
+    let mut std = spread(next, &penalty.immersion.variance);
+    if means.len() > 1 {
+        let states: Vec<_> = means.iter().map(|mean| mean.skip_mlp(&model.decoder)).collect();
+        let centre = average(&states);
+        let squares: Vec<_> = states.iter().map(|&state| (state - centre) * (state - centre)).collect();
+        std = (std * std + average(&squares)).then("Sqrt", &[]);
+    }
 
     let measure = if scales.config.distance == Distance::Variance {
         (std * std).sum(1).then("Sqrt", &[])

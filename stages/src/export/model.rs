@@ -58,8 +58,7 @@ fn graph(model: &LatentModel, data: &Dataset) -> Vec<u8> {
     let (observation, action) =
         (graph.input(OBSERVATION, data.obs_dim()), graph.input(ACTION, data.logs.actions.cols()));
     let code = graphs::code_of(observation, action, model, data);
-    let state =
-        code.skip_mlp(&model.forward).columns(0..model.architecture.latent_dim).skip_mlp(&model.decoder);
+    let state = graphs::predicted_state(code, model);
     let [mean, std] =
         [&about.standardiser.mean, &about.standardiser.std].map(|all| graph.row(&all[..reading_dim]));
     let predicted = state.columns(0..reading_dim) * std + mean;

@@ -5,7 +5,7 @@ use super::proto::{
 };
 use crate::arrays::Matrix;
 use crate::data::Standardiser;
-use crate::nn::{self, Dense, Mlp, SkipMlp};
+use crate::nn::{self, Dense, LayerNorm, Mlp, SkipMlp};
 use prost::Message;
 use std::cell::RefCell;
 
@@ -178,9 +178,19 @@ impl Value<'_> {
         layers.iter().fold(self, |x, layer| x.dense(layer).then("Relu", &[]))
     }
 
-    /// The network must have no LayerNorm.
+    fn layer_norm(self, norm: &LayerNorm) -> Self {
+        let [gain, bias] = [&norm.gain, &norm.bias].map(|param| nn::matrix(param.val()));
+        let width = gain.cols() as f32;
+        let centred = self - self.sum(1) / width;
+        let deviation = ((centred * centred).sum(1) / width + LayerNorm::EPSILON).then("Sqrt", &[]);
+        centred / deviation * self.graph.matrix(&gain) + self.graph.matrix(&bias)
+    }
+
     pub fn mlp(self, mlp: &Mlp) -> Self {
-        self.relu_layers(&mlp.layers).dense(&mlp.output)
+        let layer = |x: Self, (i, layer): (usize, &Dense)| {
+            mlp.norms.get(i).into_iter().fold(x.dense(layer), Self::layer_norm).then("Relu", &[])
+        };
+        mlp.layers.iter().enumerate().fold(self, layer).dense(&mlp.output)
     }
 
     pub fn skip_mlp(self, network: &SkipMlp) -> Self {

@@ -42,9 +42,17 @@ impl Immersion {
         }
     }
 
-    /// `φ(e)`: the decoder at `μ_F(e)`, and the predicted reward.
+    /// The deviation of a predicted state: `σ_D(x)`, with any variance among the forward model's members added to its square.
+    pub fn deviation(&self, latents: Tensor<2>, disagreement: Option<Tensor<2>>) -> Tensor<2> {
+        disagreement.into_iter().fold(self.variance.std(latents), |std, among| (std.square() + among).sqrt())
+    }
+
+    /// `φ(e)`: the predicted state, its deviation and the predicted reward.
     pub fn phi(&self, codes: Tensor<2>, balance: Balance) -> Tensor<2> {
-        self.with_reward(self.decoder(self.model.predict_mean(codes.clone()), balance), codes, balance)
+        let (latents, disagreement) = self.model.predict_with_disagreement(codes.clone());
+        let state = self.model.decode(latents.clone()) * balance.factors[0];
+        let deviation = self.deviation(latents, disagreement) * balance.factors[1];
+        self.with_reward(Tensor::cat(vec![state, deviation], 1), codes, balance)
     }
 
     /// The decoder at every draw `μ_F(e) + σ_F(e) ε`, side by side. Its pullback is the mean metric of

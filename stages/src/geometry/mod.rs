@@ -21,6 +21,6 @@ pub use embedding::Embedding;
 pub use geodesic::{Geodesics, Optimiser, Solver};
 pub use immersion::{Immersion, Surface};
 pub use index::{Index, Lists};
-pub use penalty::{Penalised, Penalty, Score, TablePenalty};
+pub use penalty::{Penalised, Penalty, Score, TablePenalty, held_out_penalties};
 pub use roadmap::Roadmap;
 pub use table::{Distance, PenaltyTable, Scaling, TableConfig};

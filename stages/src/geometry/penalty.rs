@@ -4,9 +4,11 @@ use super::resident::Resident;
 use super::table::Queries;
 use super::{Distance, Immersion, Index, PenaltyTable, Surface};
 use crate::arrays::Matrix;
+use crate::data::Dataset;
 use crate::model::{Dynamics, Ensemble, Imagined};
 use crate::nn;
-use burn::tensor::Tensor;
+use crate::sampling::Seed;
+use burn::tensor::{Device, Tensor};
 use std::sync::OnceLock;
 
 /// The cost to an imagined step of leaving the data.
@@ -33,6 +35,21 @@ pub trait Penalised: Penalty {
     fn affordable(&self) -> usize {
         usize::MAX
     }
+}
+
+/// The penalties of `count` held-out steps, or `None` if no step is held out.
+pub fn held_out_penalties(
+    data: &Dataset,
+    penalty: &dyn Penalised,
+    count: usize,
+    seed: Seed,
+    device: &Device,
+) -> Option<Vec<f32>> {
+    let (data, model) = (data.modelled(), penalty.dynamics());
+    let held_out = Some(data.rows(|row| data.is_held_out(row))).filter(|rows| !rows.is_empty())?;
+    let rows = seed.stream("held out", 0).choose(&held_out, count);
+    let [states, actions] = [data.states(&rows), data.actions(&rows)].map(|x| nn::tensor(&x, device));
+    Some(nn::values(penalty.penalty(&model.step(model.start(states), actions))))
 }
 
 /// MOPO's penalty.
@@ -116,8 +133,8 @@ impl Penalty for TablePenalty {
     fn penalty(&self, step: &Imagined) -> Tensor<2> {
         // φ is a function of the code alone, whatever outcome was drawn.
         let step = if step.drawn { &self.immersion.model.expect(step.code.clone()) } else { step };
-        let parts =
-            vec![step.state.clone(), self.immersion.variance.std(step.latent.clone()), step.reward.clone()];
+        let deviation = self.immersion.deviation(step.latent.clone(), step.spread.clone());
+        let parts = vec![step.state.clone(), deviation, step.reward.clone()];
         let (codes, parts, device) = (step.code.clone(), Tensor::cat(parts, 1), &self.immersion.device);
         if let Index::Resident(_, tiles) = &self.index {
             let resident = self.resident.get_or_init(|| Resident::new(&self.table, device));

@@ -6,6 +6,7 @@ mod known;
 mod replay;
 mod rewards;
 mod rollout;
+mod round;
 mod simulation;
 mod termination;
 
@@ -14,4 +15,5 @@ pub use known::{Known, Steps};
 pub use replay::{Batch, Replay, Transition};
 pub use rewards::{RewardScaling, Rewards, default_discount};
 pub use rollout::{RolloutSettings, World};
+pub use round::Round;
 pub use simulation::{Paths, Prediction, Pricing, Simulation};

@@ -72,6 +72,10 @@ impl Batch {
         Self { rows: self.rows.clone().narrow(0, rows.start, rows.len()), ..*self }
     }
 
+    pub fn select(&self, rows: Vec<usize>) -> Self {
+        Self { rows: self.rows.clone().select(0, nn::indices(rows, &self.device())), ..*self }
+    }
+
     pub fn device(&self) -> Device {
         self.rows.device()
     }

@@ -1,6 +1,7 @@
 //! The twin action-value networks that SAC, IQL and TD3+BC have in common.
 
 use crate::arrays::{Arrays, ArraysWriter};
+use crate::imagine::Batch;
 use crate::nn::{self, Adam, Mlp, params};
 use anyhow::Result;
 use burn::module::Module;
@@ -43,13 +44,8 @@ pub fn update_both([a, b]: &mut [Critic; 2], update: impl Fn(&mut Critic) -> Ten
 }
 
 /// One step of each twin down its mean squared gap to `targets`.
-pub fn regress(
-    twins: &mut [Critic; 2],
-    [states, actions]: [Tensor<2>; 2],
-    targets: Tensor<2>,
-    rate: f64,
-) -> Tensor<1> {
-    let pairs = Tensor::cat(vec![states, actions], 1);
+pub fn regress(twins: &mut [Critic; 2], batch: &Batch, targets: Tensor<2>, rate: f64) -> Tensor<1> {
+    let pairs = Tensor::cat(vec![batch.states(), batch.actions()], 1);
     update_both(twins, |critic| {
         let loss = nn::squared_gap(critic.network.forward(pairs.clone()), targets.clone()).mean();
         critic.adam.descend(&mut critic.network, &loss, rate);

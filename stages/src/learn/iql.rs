@@ -130,12 +130,7 @@ impl Learner for Iql<'_> {
 
         let next_values = self.value.valid().forward(batch.next_states());
         let targets = batch.rewards() + batch.discounts() * next_values.clone();
-        let critic_loss = critic::regress(
-            &mut self.critics,
-            [batch.states(), batch.actions()],
-            targets,
-            settings.learning_rate,
-        );
+        let critic_loss = critic::regress(&mut self.critics, &batch, targets, settings.learning_rate);
         self.critics.iter_mut().for_each(|critic| critic.track(settings.tau as f32));
         Ok(vec![
             ("critic_loss", critic_loss),

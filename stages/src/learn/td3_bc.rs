@@ -125,12 +125,7 @@ impl Learner for Td3Bc<'_> {
         let stream = &mut Seed::new(settings.seed).stream("batch", step);
         let batch = self.logged.sample(settings.batch_size, stream);
         let targets = self.targets(&batch, stream);
-        let loss = critic::regress(
-            &mut self.critics,
-            [batch.states(), batch.actions()],
-            targets,
-            settings.learning_rate,
-        );
+        let loss = critic::regress(&mut self.critics, &batch, targets, settings.learning_rate);
         let mut figures = vec![("critic_loss", loss)];
         if step.is_multiple_of(settings.actor_every) {
             figures.extend(self.update_actor(&batch, self.schedule.rate(step)));

@@ -32,10 +32,10 @@ pub fn held_out_error(
         let mut latent = dynamics.start(state.clone());
         for t in 0..horizon {
             if t > 0 && !data.about.exogenous.is_empty() {
-                latent = dynamics.start(nn::tensor(&replayed(nn::matrix(state), data, &rows(t)), device));
+                latent = dynamics.start(replayed(state, data, &rows(t)));
             }
             let step = dynamics.step(latent, nn::tensor(&data.actions(&rows(t)), device));
-            (latent, state) = (step.latent, step.state);
+            (latent, state) = (dynamics.resume(&step), step.state);
         }
         (state - nn::tensor(&data.targets(&rows(horizon - 1)), device)).square()
     });
@@ -43,11 +43,13 @@ pub fn held_out_error(
 }
 
 /// Predicted states, with the exogenous columns of these logged rows.
-fn replayed(mut states: Matrix, data: &Dataset, rows: &[usize]) -> Matrix {
-    for (i, logged) in data.states(rows).iter().enumerate() {
-        data.about.exogenous.iter().for_each(|&col| states.row_mut(i)[col] = logged[col]);
-    }
-    states
+pub(super) fn replayed(states: Tensor<2>, data: &Dataset, rows: &[usize]) -> Tensor<2> {
+    let is_given = |col| f32::from(data.about.exogenous.contains(&col));
+    let device = &states.device().inner();
+    let predicted =
+        Matrix::new((0..data.obs_dim()).map(|col| 1.0 - is_given(col)).collect::<Vec<_>>(), data.obs_dim());
+    states * nn::tensor(&predicted, device)
+        + nn::tensor(&data.states(rows).map(|col, x| x * is_given(col)), device)
 }
 
 pub fn root_mean_square(values: &[f64]) -> f64 {

@@ -1,7 +1,9 @@
 //! Phase 1: training the latent model on its evidence lower bound.
 
+use super::accuracy::replayed;
+use super::gaussian::average;
 use super::latent::Encoder;
-use super::{Architecture, Gaussian, LatentModel};
+use super::{Architecture, Dynamics, Gaussian, LatentModel};
 use crate::arrays::{Arrays, ArraysWriter, Matrix};
 use crate::data::Dataset;
 use crate::nn::{self, Adam, Init, Learner, params};
@@ -30,6 +32,8 @@ pub struct ModelConfig {
     /// Draws of z for each row.
     pub samples: usize,
     pub sampling: Scheme,
+    /// The steps that the model is followed for, from each row.
+    pub unroll: usize,
 }
 
 /// A shard's part of a prediction's mean squared error, `[1, columns]`.
@@ -44,6 +48,11 @@ impl Errors {
     /// `weights` is `[1, rows]`, and sums to 1 over the whole batch.
     fn new(name: &'static str, prediction: Tensor<2>, truth: Tensor<2>, weights: Tensor<2>) -> Self {
         Self { name, squares: nn::weighted_sum(nn::squared_gap(prediction, truth), weights), weight: 1.0 }
+    }
+
+    /// Of one or more predictions of the same kind.
+    fn mean(all: Vec<Self>) -> Self {
+        Self { squares: average(all.iter().map(|own| own.squares.clone()).collect()), ..all[0] }
     }
 
     /// With one variance for all columns, as suits pixels: many never change, and each of those would
@@ -87,7 +96,7 @@ type Named = (&'static str, Tensor<1>);
 /// What some rows of a batch add to the negative ELBO, in an autodiff graph of their own.
 struct Shard {
     model: LatentModel,
-    errors: [Errors; 3],
+    errors: Vec<Errors>,
     /// The terms that are sums over rows.
     sums: Vec<Named>,
 }
@@ -201,18 +210,28 @@ impl<'a> ModelLearner<'a> {
 
         let z = posterior.mean.clone() + posterior.std.clone() * noise;
         let e = model.embed(z.clone(), actions);
-        let x = model.predict(e.clone());
+        let members = model.predict_each(e.clone());
         let shared = self.config.calibration == Calibration::Shared || model.architecture.frame.is_some();
         let of_states = |errors: Errors| if shared { errors.pooled() } else { errors };
-        let prediction =
-            Errors::new("prediction", model.decode(x.mean.clone()), next_states, with_successor.clone());
-        let errors = [
+        let latents: Vec<_> = members.iter().map(|x| x.mean.clone()).collect();
+        let predictions = latents.iter().map(|latent| {
+            Errors::new(
+                "prediction",
+                model.decode(latent.clone()),
+                next_states.clone(),
+                with_successor.clone(),
+            )
+        });
+        let prediction = Errors::mean(predictions.collect());
+        let mut errors = vec![
             of_states(Errors::new("reconstruction", model.decode(z), states, all.clone())),
             Errors::new("reward", model.reward(e.clone()), per_row(&|row| data.reward(row)), all),
             of_states(Errors { weight: self.config.prediction_weight, ..prediction }),
         ];
+        errors.extend(self.unrolled(&model, latents, &rows, batch).map(of_states));
+        let dynamics = members.into_iter().map(|x| divergence(target.clone(), x, with_successor.clone()));
         let mut sums = vec![
-            ("dynamics", divergence(target, x, with_successor)),
+            ("dynamics", average(dynamics.collect())),
             ("prior", divergence_from_prior(posterior) * (share * self.config.prior_weight)),
         ];
         // The head only reads the code, so that rare terminals do not bend the geometry.
@@ -221,6 +240,45 @@ impl<'a> ModelLearner<'a> {
             sums.push(("ending", nn::softplus(log_odds * sign).sum() * share));
         }
         Shard { model, errors, sums }
+    }
+
+    /// The mean squared error over the steps after the first, as the model follows the logged actions from its own
+    /// predictions. `first` is the latent state that each member predicts for `rows`, which are part of `batch`.
+    fn unrolled(
+        &self,
+        model: &LatentModel,
+        first: Vec<Tensor<2>>,
+        rows: &[usize],
+        batch: &[usize],
+    ) -> Option<Errors> {
+        let (data, device, times) = (self.data, &self.device, 1..self.config.unroll);
+        if times.is_empty() {
+            return None;
+        }
+        let reaches = |row: usize, t: usize| {
+            (row..row + t).all(|row| data.logs.continues(row) && !data.is_held_out(row + 1))
+                && data.logs.successor(row + t).is_some()
+        };
+        let reached: usize =
+            times.clone().map(|t| batch.iter().filter(|&&row| reaches(row, t)).count()).sum();
+        let share = times.len() as f32 / (reached * self.config.samples).max(1) as f32;
+
+        let mut latent = average(first);
+        let mut state = model.decode(latent.clone());
+        let errors = times.map(|t| {
+            let later: Vec<usize> =
+                rows.iter().map(|&row| if reaches(row, t) { row + t } else { row }).collect();
+            let start = match data.about.exogenous.is_empty() {
+                true => model.continued(latent.clone(), state.clone()),
+                false => model.start(replayed(state.clone(), data, &later)),
+            };
+            latent = model.predict_mean(model.embed(start, nn::tensor(&data.actions(&later), device)));
+            state = model.decode(latent.clone());
+            let weights = nn::column(rows.iter().map(|&row| share * f32::from(reaches(row, t))), device);
+            let truth = nn::tensor(&data.targets(&later), device);
+            Errors::new("unrolled", state.clone(), truth, weights.reshape([1, rows.len()]))
+        });
+        Some(Errors::mean(errors.collect()))
     }
 }
 
@@ -292,8 +350,13 @@ mod tests {
     }
 
     fn learner(data: &Dataset, samples: usize, calibration: Calibration) -> ModelLearner<'_> {
-        let architecture =
-            Architecture { obs_dim: 2, action_dim: 1, ..crate::testing::immersion().model.architecture };
+        let architecture = Architecture {
+            obs_dim: 2,
+            action_dim: 1,
+            more_members: 1,
+            reencodes: true,
+            ..crate::testing::immersion().model.architecture
+        };
         let config = ModelConfig {
             schedule: nn::Schedule::new(1, 1, 0.0),
             calibration,
@@ -302,6 +365,7 @@ mod tests {
             tau: 0.0,
             samples,
             sampling: Scheme::Iid,
+            unroll: 1,
         };
         ModelLearner::new(data, architecture, config, Seed::new(0), &crate::testing::device())
     }
@@ -321,12 +385,19 @@ mod tests {
     #[test]
     fn the_gradient_from_the_shards_is_the_slope_of_the_whole_loss() {
         let (data, stream, rows) = (data(), Seed::new(0).stream("noise", 0), Vec::from_iter(0..31));
-        for calibration in [Calibration::Separate, Calibration::Shared] {
-            let gradient = learner(&data, 1, calibration).negative_elbo(&rows, &mut stream.clone()).1;
+        for (calibration, unroll) in
+            [(Calibration::Separate, 1), (Calibration::Shared, 1), (Calibration::Separate, 3)]
+        {
+            let learner = || {
+                let mut learner = learner(&data, 1, calibration);
+                learner.config.unroll = unroll;
+                learner
+            };
+            let gradient = learner().negative_elbo(&rows, &mut stream.clone()).1;
             let norm =
                 gradient.iter().map(|part| nn::scalar(part.clone().square().sum())).sum::<f32>().sqrt();
             let loss_at = |distance: f32| {
-                let mut moved = learner(&data, 1, calibration);
+                let mut moved = learner();
                 let weights = params::list(&moved.model).into_iter().zip(&gradient);
                 let weights = weights.map(|(weight, part)| weight.inner() + part.clone() * (distance / norm));
                 params::replace(&mut moved.model, weights.collect());

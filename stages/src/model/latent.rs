@@ -1,5 +1,6 @@
 //! The networks of the latent model: `s → z`, `(z, a) → e`, `e → x`, `x → s′` and `e → r`.
 
+use super::gaussian::{Gaussian, average, halves, variance};
 use super::{Dynamics, Imagined};
 use crate::arrays::{Arrays, ArraysWriter, Matrix};
 use crate::data::Frame;
@@ -9,37 +10,6 @@ use anyhow::Result;
 use burn::module::Module;
 use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
-
-/// A Gaussian with a diagonal covariance for each row.
-#[derive(Clone)]
-pub struct Gaussian {
-    pub mean: Tensor<2>,
-    pub std: Tensor<2>,
-}
-
-impl Gaussian {
-    /// Reads a network's output as means followed by raw standard deviations.
-    fn from_output(output: Tensor<2>, floor: f32) -> Self {
-        let [mean, raw] = halves(output);
-        crate::formula! {
-            fn deviation(raw; floor) { (raw - 2.0).softplus() + floor }
-        }
-        Self { mean, std: deviation(raw, floor) }
-    }
-
-    /// Every row's `μ + σ ε` for each row `ε` of `noise`, as `[draws × rows, dim]`.
-    pub fn draws(self, noise: &Matrix) -> Tensor<2> {
-        let ([rows, dim], noise) = (self.mean.dims(), nn::tensor(noise, &self.mean.device().inner()));
-        let count = noise.dims()[0];
-        (self.std.unsqueeze::<3>() * noise.unsqueeze_dim(1) + self.mean.unsqueeze())
-            .reshape([count * rows, dim])
-    }
-}
-
-fn halves(x: Tensor<2>) -> [Tensor<2>; 2] {
-    let half = x.dims()[1] / 2;
-    [0, half].map(|start| nn::columns(x.clone(), start, half))
-}
 
 /// The sizes that fix a model's parameters.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,6 +30,19 @@ pub struct Architecture {
     /// The least σ of the encoder and of the forward model.
     #[serde(default = "least_std")]
     pub floor: f32,
+    /// The networks of the forward model, beyond the first.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub more_members: usize,
+    /// Whether the forward model has LayerNorm.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub layer_norm: bool,
+    /// Whether a rollout goes on from the encoding of each predicted state.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reencodes: bool,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 fn least_std() -> f32 {
@@ -69,6 +52,16 @@ fn least_std() -> f32 {
 impl Architecture {
     fn network(&self, inputs: usize, outputs: usize, init: &mut Init) -> SkipMlp {
         (if self.plain { SkipMlp::plain } else { SkipMlp::new })(inputs, &self.hidden, outputs, init)
+    }
+
+    fn member(&self, init: &mut Init) -> SkipMlp {
+        let (inputs, hidden, width) =
+            (self.latent_dim + self.action_dim, &self.forward_hidden, self.latent_dim);
+        let SkipMlp { linear, mlp } = match self.plain {
+            true => SkipMlp::plain(inputs, hidden, 2 * width, init),
+            false => SkipMlp::identity(inputs, hidden, 2 * width, width, init),
+        };
+        SkipMlp { linear, mlp: if self.layer_norm { mlp.with_layer_norm(init) } else { mlp } }
     }
 }
 
@@ -121,7 +114,9 @@ pub struct LatentModel {
     pub encoder: Encoder,
     pub state_coupling: Coupling,
     pub action_coupling: Coupling,
-    pub forward: SkipMlp,
+    /// The first member of the forward model, and the others.
+    forward: SkipMlp,
+    more_members: Vec<SkipMlp>,
     pub decoder: SkipMlp,
     /// Follows the decoder, where observations are images.
     frames: Option<Deconvolutions>,
@@ -133,18 +128,15 @@ pub struct LatentModel {
 
 impl LatentModel {
     pub fn new(architecture: Architecture, init: &mut Init) -> Self {
-        let Architecture { obs_dim, action_dim, latent_dim, ref hidden, ref forward_hidden, .. } =
-            architecture;
+        let Architecture { obs_dim, action_dim, latent_dim, ref hidden, .. } = architecture;
         let code_dim = latent_dim + action_dim;
         let frames = architecture.frame.map(|frame| Deconvolutions::new(frame.shape(), init));
         Self {
             encoder: Encoder::new(&architecture, init),
             state_coupling: Coupling::new(latent_dim, action_dim, &architecture, init),
             action_coupling: Coupling::new(action_dim, latent_dim, &architecture, init),
-            forward: match architecture.plain {
-                true => SkipMlp::plain(code_dim, forward_hidden, 2 * latent_dim, init),
-                false => SkipMlp::identity(code_dim, forward_hidden, 2 * latent_dim, latent_dim, init),
-            },
+            forward: architecture.member(init),
+            more_members: (0..architecture.more_members).map(|_| architecture.member(init)).collect(),
             decoder: architecture.network(
                 latent_dim,
                 frames.as_ref().map_or(obs_dim, Deconvolutions::features),
@@ -168,14 +160,39 @@ impl LatentModel {
         Tensor::cat(vec![latent, actions], 1)
     }
 
+    /// The networks of the forward model.
+    pub fn members(&self) -> impl Iterator<Item = &SkipMlp> {
+        std::iter::once(&self.forward).chain(&self.more_members)
+    }
+
+    pub(super) fn predict_each(&self, codes: Tensor<2>) -> Vec<Gaussian> {
+        let predict =
+            |member: &SkipMlp| Gaussian::from_output(member.forward(codes.clone()), self.architecture.floor);
+        self.members().map(predict).collect()
+    }
+
+    fn means(&self, codes: Tensor<2>) -> Vec<Tensor<2>> {
+        self.members()
+            .map(|member| member.forward(codes.clone()).narrow(1, 0, self.architecture.latent_dim))
+            .collect()
+    }
+
     /// `N(μ_F(e), σ_F(e))`
     pub fn predict(&self, codes: Tensor<2>) -> Gaussian {
-        Gaussian::from_output(self.forward.forward(codes), self.architecture.floor)
+        Gaussian::of_mixture(self.predict_each(codes))
     }
 
     /// `μ_F(e)`
     pub fn predict_mean(&self, codes: Tensor<2>) -> Tensor<2> {
-        self.forward.forward(codes).narrow(1, 0, self.architecture.latent_dim)
+        average(self.means(codes))
+    }
+
+    /// The same, and where there are several members, the variance of each state column among their decoded means.
+    pub fn predict_with_disagreement(&self, codes: Tensor<2>) -> (Tensor<2>, Option<Tensor<2>>) {
+        let means = self.means(codes);
+        let states = || means.iter().map(|mean| self.decode(mean.clone())).collect();
+        let disagreement = (means.len() > 1).then(|| variance(states()));
+        (average(means), disagreement)
     }
 
     /// `μ_D(x)`
@@ -199,9 +216,15 @@ impl LatentModel {
         })
     }
 
+    /// What a rollout goes on from, given a predicted latent state and the state that it decodes to.
+    pub(super) fn continued(&self, latent: Tensor<2>, state: Tensor<2>) -> Tensor<2> {
+        if self.architecture.reencodes { self.start(state) } else { latent }
+    }
+
     /// The mean outcome of each code.
     pub fn expect(&self, code: Tensor<2>) -> Imagined {
-        self.arrive(code.clone(), self.predict_mean(code))
+        let (latent, disagreement) = self.predict_with_disagreement(code.clone());
+        Imagined { spread: disagreement, ..self.arrive(code, latent) }
     }
 
     fn arrive(&self, code: Tensor<2>, latent: Tensor<2>) -> Imagined {
@@ -243,6 +266,10 @@ impl Dynamics for LatentModel {
         let Gaussian { mean, std } = self.predict(code.clone());
         let noise = nn::tensor(&stream.normals(rows, dim), &code.device());
         Imagined { drawn: true, ..self.arrive(code, mean + std * noise) }
+    }
+
+    fn resume(&self, step: &Imagined) -> Tensor<2> {
+        self.continued(step.latent.clone(), step.state.clone())
     }
 
     fn encoder(&self) -> Option<&SkipMlp> {

@@ -6,6 +6,7 @@ mod bagging;
 mod drift;
 mod elbo;
 mod ensemble;
+mod gaussian;
 mod latent;
 mod rbf;
 mod variance;
@@ -15,7 +16,8 @@ pub use bagging::EnsembleLearner;
 pub use drift::Drift;
 pub use elbo::{Calibration, ModelConfig, ModelLearner};
 pub use ensemble::{Ensemble, EnsembleShape};
-pub use latent::{Architecture, Gaussian, LatentModel};
+pub use gaussian::Gaussian;
+pub use latent::{Architecture, LatentModel};
 pub use rbf::LEAST_PRECISION;
 pub use variance::{Network, Residuals, Site, Variance, VarianceLearner, VarianceShape};
 
@@ -28,14 +30,15 @@ use burn::tensor::Tensor;
 pub struct Imagined {
     /// The state and action as one point, `e`.
     pub code: Tensor<2>,
-    /// What the next step starts from.
+    /// The predicted latent state, `x`.
     pub latent: Tensor<2>,
     pub state: Tensor<2>,
     /// `[rows, 1]`
     pub reward: Tensor<2>,
     /// The log-odds that the step ends its episode, where the model has learned that.
     pub ending: Option<Tensor<2>>,
-    /// An ensemble's largest norm of σ among its members, `[rows, 1]`.
+    /// For MOPO's ensemble, the largest norm of σ among its members, `[rows, 1]`. For a latent model with several
+    /// members, the variance of each state column among them.
     pub spread: Option<Tensor<2>>,
     /// Whether the outcome is a sample, and not the mean.
     pub drawn: bool,
@@ -70,6 +73,11 @@ pub trait Dynamics: Sync {
     fn step(&self, latent: Tensor<2>, actions: Tensor<2>) -> Imagined;
     /// A sampled one.
     fn draw(&self, latent: Tensor<2>, actions: Tensor<2>, stream: &mut Stream) -> Imagined;
+
+    /// What the step after this one starts from.
+    fn resume(&self, step: &Imagined) -> Tensor<2> {
+        step.latent.clone()
+    }
 
     /// The ensemble that this is, if it is one.
     fn ensemble(&self) -> Option<&Ensemble> {

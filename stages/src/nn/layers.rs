@@ -95,16 +95,21 @@ impl Dense {
 }
 
 #[derive(Module, Debug)]
-struct LayerNorm {
-    gain: Param<Tensor<2>>,
-    bias: Param<Tensor<2>>,
+pub struct LayerNorm {
+    pub gain: Param<Tensor<2>>,
+    pub bias: Param<Tensor<2>>,
+}
+
+impl LayerNorm {
+    /// What is added to a row's variance.
+    pub const EPSILON: f32 = 1e-5;
 }
 
 /// ReLU layers, each with LayerNorm or none, and then an affine one.
 #[derive(Module, Debug)]
 pub struct Mlp {
     pub layers: Vec<Dense>,
-    norms: Vec<LayerNorm>,
+    pub norms: Vec<LayerNorm>,
     pub output: Dense,
 }
 
@@ -120,12 +125,15 @@ impl Mlp {
     }
 
     pub fn normalised(inputs: usize, hidden: &[usize], outputs: usize, init: &mut Init) -> Self {
-        let norm = |&width| LayerNorm {
-            gain: of_a_layer(init.constant(width, 1.0)),
-            bias: of_a_layer(init.constant(width, 0.0)),
+        Self::new(inputs, hidden, outputs, init).with_layer_norm(init)
+    }
+
+    pub fn with_layer_norm(self, init: &Init) -> Self {
+        let norm = |layer: &Dense| {
+            let [gain, bias] = [1.0, 0.0].map(|value| of_a_layer(init.constant(layer.bias.dims()[1], value)));
+            LayerNorm { gain, bias }
         };
-        let norms = hidden.iter().map(norm).collect();
-        Self { norms, ..Self::new(inputs, hidden, outputs, init) }
+        Self { norms: self.layers.iter().map(norm).collect(), ..self }
     }
 
     pub fn forward(&self, x: Tensor<2>) -> Tensor<2> {

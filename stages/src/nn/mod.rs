@@ -21,5 +21,5 @@ pub use early_stopping::{fit_with_early_stopping, steps_for_rows};
 pub use fit::{Curves, Interrupted, Learner, Monitor, Silent, Training, fit};
 pub use host::{column, map_rows, matrix, number, scalar, tensor, values};
 pub use kernels::{Activation, Precision, columns, exp, softplus, squared_gap, tanh, weighted_sum};
-pub use layers::{Dense, Init, Mlp, SkipMlp, weight_count};
+pub use layers::{Dense, Init, LayerNorm, Mlp, SkipMlp, weight_count};
 pub use rows::{Rows, indices};

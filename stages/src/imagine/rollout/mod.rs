@@ -2,7 +2,7 @@
 
 use super::fence::Fence;
 use super::termination::{Region, Termination, termination};
-use super::{Batch, CostWeights, Costs, Known, RewardScaling, Rewards};
+use super::{Batch, CostWeights, Costs, Known, RewardScaling, Rewards, Round};
 use crate::arrays::Matrix;
 use crate::data::Dataset;
 use crate::geometry::Penalty;
@@ -120,17 +120,9 @@ impl<'a> World<'a> {
         self.dynamics.encoder().filter(|_| self.settings.shows_latent).into_iter().fold(actor, Actor::after)
     }
 
-    /// Follows the actor from the logged steps `starts` for up to `horizon` steps, handing the steps to
-    /// `keep` in order of time. Actions are sampled if there is a seed for the `noise`. Returns each
-    /// step's penalty, which is infinite where the model broke down.
-    pub fn rollout(
-        &self,
-        actor: &Actor,
-        starts: &[usize],
-        horizon: usize,
-        noise: Option<Seed>,
-        keep: Keeping,
-    ) -> Vec<f32> {
+    /// Follows the actor from the logged steps `starts` for up to `horizon` steps. Actions are sampled if there is
+    /// a seed for the `noise`.
+    pub fn rollout(&self, actor: &Actor, starts: &[usize], horizon: usize, noise: Option<Seed>) -> Round {
         let act = |t, states, rollouts: &[usize]| {
             let policy = actor.forward(states);
             let noise =
@@ -138,10 +130,15 @@ impl<'a> World<'a> {
             noise
                 .map_or_else(|| policy.mean_action(), |noise| policy.sample(nn::tensor(&noise, &self.device)))
         };
-        self.follow(&act, starts, horizon, noise, keep)
+        let (mut parts, mut owners) = (Vec::new(), Vec::new());
+        let penalties = self.follow(&act, starts, horizon, noise, &mut |rollouts, steps| {
+            owners.extend(rollouts);
+            parts.push(steps);
+        });
+        Round { steps: Batch::join(parts), owners, penalties }
     }
 
-    /// The same for any behaviour.
+    /// The same for any behaviour. It hands the steps to `keep` in order of time, and returns their penalties.
     pub fn follow(
         &self,
         act: Acting,
@@ -217,7 +214,8 @@ impl<'a> World<'a> {
         if clips_rewards {
             reward = reward.clamp(rewards.range[0], rewards.range[1]);
         }
-        Arrival { seen: self.seen(&step.latent, &step.state), latent: step.latent.clone(), reward }
+        let latent = self.dynamics.resume(step);
+        Arrival { seen: self.seen(&latent, &step.state), latent, reward }
     }
 
     /// The model's prediction, with all that is known put in its place.

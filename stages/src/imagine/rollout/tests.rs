@@ -62,20 +62,12 @@ fn rollout_under(
         Dataset::new(logs, ActionCoding::Box(Bounds::unit(1)), Some(Healthy(vec![(0, -2.0, 2.0)]))).unwrap();
     let (model, actor) =
         (Scripted { state, reward }, Actor::new(1, &[], 1, &mut Init::new(Seed::new(0), &device)));
-    let mut steps = Vec::new();
     let settings =
         RolloutSettings { lambda: 2.0, discount: 0.75, clips_rewards: true, ..RolloutSettings::plain(&data) };
-    World::new(&data, &model, &Flat, change(&data, settings), &device).rollout(
-        &actor,
-        &[0],
-        5,
-        Some(Seed::new(0)),
-        &mut |_, step| {
-            assert!(nn::values(step.next_states()).iter().all(|x| x.is_finite()));
-            steps.extend(nn::values(step.rewards()).into_iter().zip(nn::values(step.discounts())));
-        },
-    );
-    steps
+    let world = World::new(&data, &model, &Flat, change(&data, settings), &device);
+    let steps = world.rollout(&actor, &[0], 5, Some(Seed::new(0))).steps;
+    assert!(nn::values(steps.next_states()).iter().all(|x| x.is_finite()));
+    nn::values(steps.rewards()).into_iter().zip(nn::values(steps.discounts())).collect()
 }
 
 #[test]

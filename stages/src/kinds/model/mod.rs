@@ -37,13 +37,18 @@ impl Kind for Stage {
     type Settings = Settings;
     type Output = Model;
 
+    /// Under revision 1, a model that stopped early did not re-encode its predictions.
+    fn revision(s: &Settings, _: Option<&Env>) -> u32 {
+        Self::REVISION + u32::from(s.early_stopping)
+    }
+
     fn work(s: &Settings, _: Option<&Env>) -> Option<Work> {
         Some(match s.method {
             // The encoder runs twice, beside two couplings, the decoder twice and the reward's head.
             Method::Latent => Work::of_networks(
                 s.steps,
-                s.batch_size * s.samples,
-                &[(&s.hidden, 30.0), (&s.forward_hidden, 4.0)],
+                s.batch_size * s.samples * s.unroll,
+                &[(&s.hidden, 30.0), (&s.forward_hidden, 4.0 * s.forward_members as f64)],
             ),
             Method::Ensemble => {
                 Work::of_networks(s.steps, s.batch_size, &[(&s.hidden, 3.0 * s.members as f64)])
@@ -55,10 +60,10 @@ impl Kind for Stage {
         if s.method == Method::Ensemble {
             return s.members as f64 * training_bytes(s.batch_size, columns, &s.hidden, columns);
         }
-        let (rows, latent) = (s.batch_size * s.samples, s.latent_dim);
+        let (rows, latent) = (s.batch_size * s.samples * s.unroll, s.latent_dim);
         let skip = if s.skip { training_bytes(0, latent, &[], 2 * latent) } else { 0.0 };
         training_bytes(s.batch_size, columns, &s.hidden, 2 * latent)
-            + training_bytes(rows, latent, &s.forward_hidden, 2 * latent)
+            + s.forward_members as f64 * training_bytes(rows, latent, &s.forward_hidden, 2 * latent)
             + training_bytes(rows, latent, &s.hidden, columns)
             + skip
     }
@@ -168,6 +173,10 @@ fn latent(s: &Settings, data: &Dataset, schedule: Schedule, context: &Context) -
         learns_endings: learns_endings(data),
         plain: !s.skip,
         floor: s.floor as f32,
+        more_members: s.forward_members - 1,
+        layer_norm: s.layer_norm,
+        // Weights from the middle of training predict the codes of a momentum encoder that has not caught up.
+        reencodes: s.reencode.unwrap_or(s.early_stopping),
     };
     let config = ModelConfig {
         schedule,
@@ -176,6 +185,7 @@ fn latent(s: &Settings, data: &Dataset, schedule: Schedule, context: &Context) -
         prediction_weight: s.prediction_weight as f32,
         tau: s.tau as f32,
         samples: s.samples,
+        unroll: s.unroll,
         sampling: s.sampling,
     };
     let mut learner = ModelLearner::new(data, architecture, config, Seed::new(s.seed), &context.device);

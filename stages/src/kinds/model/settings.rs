@@ -33,8 +33,16 @@ crate::settings! {
         hidden: Vec<usize> = vec![64, 64] => within(1, MAX_WIDTH).unless("method", "ensemble", [200; 4]);
         /// Layer widths of the forward model.
         forward_hidden: Vec<usize> = vec![256, 256] => within(1, MAX_WIDTH).only("method", LATENT);
+        /// Networks in the forward model. It follows their mean, and their [disagreement](method.md#long-rollouts) adds to σ_D in the penalty.
+        forward_members: usize = 1 => within(1, 100).added_later().only("method", LATENT);
         /// Whether each network has a linear map beside its MLP. The paper's have none.
         skip: bool = true => only("method", LATENT);
+        /// Whether the forward model has LayerNorm, which bounds what its MLP predicts far from the data.
+        layer_norm: bool = false => added_later().only("method", LATENT);
+        /// Whether a rollout goes on from the [encoding of each predicted state](method.md#long-rollouts), and not from the predicted latent state. By default it does under `early_stopping`.
+        reencode: Option<bool> = None => added_later().only("method", LATENT);
+        /// The steps that training follows the model for, from each logged state.
+        unroll: usize = 1 => within(1, 100).added_later().only("method", LATENT);
         /// Whether each column of the state has its own calibrated variance, or all share one. Pixels always share.
         calibration: Calibration = Calibration::Separate => only("method", LATENT);
         /// The least σ of the encoder and of the forward model.

@@ -10,8 +10,8 @@ use super::{Agent, Sac, Trained, cloning};
 use crate::arrays::{Arrays, ArraysWriter, Matrix, stats};
 use crate::data::{Dataset, imitated_rows};
 use crate::error::hinted;
-use crate::geometry::Penalised;
-use crate::imagine::{Batch, Costs, Known, Replay, RolloutSettings, World};
+use crate::geometry::{Penalised, held_out_penalties};
+use crate::imagine::{Batch, Costs, Known, Replay, RolloutSettings, Round, World};
 use crate::nn::{self, Learner, Monitor};
 use crate::policy::{Actor, Hopeless, Snapshots, Trainer};
 use crate::sampling::{Seed, Stream};
@@ -19,6 +19,9 @@ use anyhow::{Result, ensure};
 use burn::module::Module;
 use burn::tensor::{Device, Tensor};
 use serde_json::json;
+
+/// The most held-out steps that `doubt_quantile` is taken over.
+const DOUBT_SAMPLE: usize = 5000;
 
 /// Without a `penalty`, every batch is logged steps.
 pub fn train(
@@ -52,6 +55,10 @@ pub fn train(
             !Known::matters(data),
             "`inconsistency_weight` cannot be used with limits, disturbances, derived observations or a computed reward"
         );
+        ensure!(
+            settings.return_steps == 1,
+            "`inconsistency_weight` prices single steps, so it cannot be used with `return_steps`"
+        );
     }
     let world = penalty.map(|penalty| World::new(data, penalty.dynamics(), penalty, rollouts, device));
 
@@ -64,6 +71,10 @@ pub fn train(
     let imitation = (weight > 0.0).then_some(Imitation { rows, weight });
     let costs = Costs::new(data, penalty.map(Penalised::dynamics), rollouts.costs, device);
     let mut learner = Offline::new(data, world.as_ref(), imitation, settings, rollouts, costs, device);
+    learner.doubt_limit = settings.doubt_quantile.zip(penalty).and_then(|(quantile, penalty)| {
+        let count = DOUBT_SAMPLE.min(penalty.affordable());
+        stats::quantile(held_out_penalties(data, penalty, count, Seed::new(settings.seed), device)?, quantile)
+    });
 
     // Where imitation outweighs the critics, its precision decides the score, and cloning buys that cheaply.
     let from_clone = settings.start_from_clone.unwrap_or(settings.imitation > 1.0 && weight > 0.0);
@@ -86,6 +97,7 @@ pub fn train(
         "imitation_weight": weight,
         "dropped": training.steps < settings.steps,
         "imagined_penalty": training.last("penalty"),
+        "rollout_steps": training.last("rollout_steps"),
     });
     if !learner.logged.costs.margins().is_empty() {
         metrics["limit_margins"] = json!(learner.logged.costs.margins());
@@ -105,6 +117,8 @@ struct Offline<'a> {
     logged: LoggedSteps<'a>,
     /// Without one, every batch is logged steps.
     world: Option<&'a World<'a>>,
+    /// The penalty past which a rollout ends.
+    doubt_limit: Option<f32>,
     imitation: Option<Imitation>,
     settings: &'a Settings,
     seed: Seed,
@@ -139,6 +153,7 @@ impl<'a> Offline<'a> {
             logged: LoggedSteps::new(data, rollouts.rewards, costs, rollouts.discount, device),
             imagined: Replay::new(width, data.action_dim(), settings.buffer_size, device),
             device: device.clone(),
+            doubt_limit: None,
             world,
             imitation,
             settings,
@@ -151,17 +166,21 @@ impl<'a> Offline<'a> {
     }
 
     /// Adds rollouts from logged states to the buffer, and says what they met.
-    fn imagine(&mut self, world: &World, step: usize) -> [(&'static str, f64); 2] {
+    fn imagine(&mut self, world: &World, step: usize) -> [(&'static str, f64); 3] {
         let seed = self.seed.child("rollouts", step);
         let starts = seed.stream("starts", 0).choose(&self.logged.rows, self.settings.rollouts());
         let actor = self.agent.current().actor.valid();
-        let penalties = world.rollout(&actor, &starts, self.settings.horizon, Some(seed), &mut |_, steps| {
-            self.imagined.push(&steps)
-        });
-        let (sound, broken): (Vec<f32>, Vec<f32>) = penalties.iter().partition(|penalty| penalty.is_finite());
+        let round = world.rollout(&actor, &starts, self.settings.horizon, Some(seed));
+        let round = self.doubt_limit.into_iter().fold(round, Round::until_doubt);
+        self.imagined.push(&round.returns(self.settings.return_steps));
+
+        let steps = round.penalties.len() as f64;
+        let (sound, broken): (Vec<f32>, Vec<f32>) =
+            round.penalties.iter().partition(|penalty| penalty.is_finite());
         [
             ("penalty", if sound.is_empty() { 0.0 } else { stats::mean(sound) }),
-            ("breakdowns", broken.len() as f64 / penalties.len() as f64),
+            ("breakdowns", broken.len() as f64 / steps),
+            ("rollout_steps", steps / starts.len() as f64),
         ]
     }
 

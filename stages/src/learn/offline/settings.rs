@@ -46,6 +46,10 @@ crate::settings! {
         draws: usize = 10 => within(1, 100).added_later();
         /// Steps in a rollout.
         horizon: usize = 5 => within(1, 1000);
+        /// A rollout [ends early](method.md#long-rollouts) at a step whose penalty passes this quantile of held-out steps' penalties.
+        doubt_quantile: Option<f64> = None => within(0, 1).added_later();
+        /// The steps of a rollout whose rewards go into one target of the critics.
+        return_steps: usize = 1 => within(1, 1000).added_later();
         /// Rollouts in a round. By default 12,500 ÷ `horizon`.
         rollouts: Option<usize> = None => within(1, MAX_BATCH);
         /// The discount per step. By default from 0.99 to 0.997: it looks as far ahead as the logged episodes that end by themselves are long.

@@ -4,10 +4,8 @@ use super::dense::through_product;
 use super::fuse::{Forward, Kernel, Tape, View};
 use super::product::{Finish, Precision, product};
 use super::simd::{dot, relu, sum, with_simd};
-use crate::nn::stack;
+use crate::nn::{LayerNorm, stack};
 use burn::tensor::{Tensor, activation};
-
-const EPSILON: f32 = 1e-5;
 
 /// Standardises each row of `x · weight + bias`, scales and shifts each column, and applies ReLU.
 #[derive(Clone, Copy, Debug)]
@@ -18,7 +16,7 @@ impl Kernel<5> for DenseNormRelu {
         let [bias, gain, shift] = [bias, gain, shift].map(|own| stack::for_rows(own, x.dims()[0]));
         let x = stack::product(x, weight) + bias;
         let centred = x.clone() - x.mean_dim(1);
-        let deviation = (centred.clone().square().mean_dim(1) + EPSILON).sqrt();
+        let deviation = (centred.clone().square().mean_dim(1) + LayerNorm::EPSILON).sqrt();
         activation::relu(centred / deviation * gain + shift)
     }
 
@@ -77,7 +75,7 @@ with_simd! {
                 centred.extend_from_slice(rows);
             }
             for (row, scale) in rows.chunks_exact(cols).zip(&mut *scales) {
-                *scale = 1.0 / (share * dot(simd, row, row) + EPSILON).sqrt();
+                *scale = 1.0 / (share * dot(simd, row, row) + LayerNorm::EPSILON).sqrt();
             }
             for (row, &scale) in rows.chunks_exact_mut(cols).zip(&*scales) {
                 for ((y, gain), shift) in row.iter_mut().zip(gain).zip(shift) {
