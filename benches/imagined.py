@@ -151,7 +151,9 @@ def measure(tasks: Tasks, name: str, flags: list[str]) -> None:
     for whose, own in errors.items():
         correlations = (f"{stats.spearmanr(guess, own).statistic:.2f} |" for guess in guesses)
         print(f"| {name} | {whose} | {np.median(own):.3g} |", *correlations, flush=True)
-    print(f"{name}: the judge's median error is {np.median(error(imagined.observations + changes.mean(0))):.3g}")
+    print(
+        f"{name}: the judge's median error is {np.median(error(imagined.observations + changes.mean(0))):.3g}"
+    )
 
 
 def main() -> None:

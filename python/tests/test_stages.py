@@ -69,7 +69,7 @@ def test_the_ten_line_penalty_keeps_the_policy_out_of_the_pit_as_gelatos_does(re
 @pytest.mark.slow
 def test_d3rlpys_iql_is_judged_beside_gelatos_candidates(repository):
     shutil.copytree(repository / "examples/own_algorithm", "example")
-    settings = {f"{name}.enabled": False for name in ("careful", "far", "bold")} | {
+    settings = {f"{name}.enabled": False for name in ("careful", "far", "bold", "long")} | {
         "policy.steps": 3000,
         "model.steps": 3000,
         "judge.steps": 2000,

@@ -3,7 +3,7 @@
 use crate::support::{Project, Run, assert_has};
 use serde_json::Value;
 
-const CANDIDATES: [&str; 6] = ["clone", "best-clone", "careful", "firm", "far", "bold"];
+const CANDIDATES: [&str; 7] = ["clone", "best-clone", "careful", "firm", "far", "bold", "long"];
 
 /// `auto`, at the tiny pipeline's sizes.
 pub fn tiny_auto(changes: &str) -> Project {
@@ -63,7 +63,7 @@ fn a_setting_of_policy_is_pinned_in_every_candidate_that_has_it() {
     let run = project.run(&["--set", "policy.steps=4"]);
     assert!(["policy"].iter().chain(&CANDIDATES).all(|name| run.metric(name, "updates") == 4.0));
     let stale = |setting| project.status(&["--set", "policy.steps=4", "--set", setting]).those("stale");
-    assert_eq!(stale("policy.lambda=2"), ["careful", "far", "bold"]);
+    assert_eq!(stale("policy.lambda=2"), ["careful", "far", "bold", "long"]);
     assert_eq!(stale("bold.lambda=2"), ["bold"]);
     assert_eq!(stale("policy.episodes=20"), ["policy"]);
     assert_eq!(stale("policy.algorithm=sac"), [""; 0]);
@@ -76,7 +76,7 @@ fn the_ladder_can_lose_and_gain_candidates() {
     let project =
         tiny_auto("[stages.bold]\nenabled = false\n[stages.mine]\nkind = 'policy'\ncandidate_of = 'policy'");
     let names: Vec<Value> = candidates(&project.run(&[])).iter().map(|own| own["name"].clone()).collect();
-    assert_eq!(names, [&CANDIDATES[..5], &["mine"]].concat());
+    assert_eq!(names, [&CANDIDATES[..5], &["long", "mine"]].concat());
 }
 
 #[test]

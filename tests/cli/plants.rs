@@ -64,6 +64,8 @@ const ROOM: &str = "env = false
 enabled = false
 [stages.firm]
 enabled = false
+[stages.long]
+enabled = false
 [stages.far]
 enabled = false
 [stages.bold]

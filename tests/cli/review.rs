@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 const TEMP: &str = "<script>alert(1)</script>";
 const HEAT: &str = "heat \"A\" & 'B'";
 const TWO_CANDIDATES: &str = "[stages.best-clone]\nenabled = false\n[stages.careful]\nenabled = false\n\
-    [stages.firm]\nenabled = false\n[stages.far]\nenabled = false\n[stages.tight]\nenabled = false\n\
+    [stages.firm]\nenabled = false\n[stages.long]\nenabled = false\n[stages.far]\nenabled = false\n[stages.tight]\nenabled = false\n\
     [stages.eval]\nenabled = false";
 
 /// A room that is heated or cooled, but never both, with a fan of three speeds. There is a row every 15 minutes.

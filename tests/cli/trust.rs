@@ -22,7 +22,7 @@ fn tank(delayed: bool) -> Project {
     let project = tiny_auto(
         "env = false\n[stages.dataset]\nsource = 'tank.csv'\ncolumns = { obs = ['level'], action = ['valve'] }\n\
          reward = '-abs(next(level) - 0.3)'\n[stages.judge]\nsteps = 800\n[stages.careful]\nenabled = false\n\
-         [stages.far]\nenabled = false\n[stages.firm]\nenabled = false",
+         [stages.long]\nenabled = false\n[stages.far]\nenabled = false\n[stages.firm]\nenabled = false",
     );
     project.write("tank.csv", text);
     project
@@ -56,9 +56,12 @@ fn a_policy_that_holds_the_level_is_called_better_with_an_interval_that_holds_it
 fn a_model_that_stops_early_prices_its_own_steps_as_it_prices_logged_ones() {
     // The momentum encoder stands still, so the forward model predicts codes that the encoder no longer gives.
     let project = tank(false);
-    let lagging = "model.steps=600 model.learning_rate=0.01 model.latent_dim=16 model.tau=0 bold.learning_rate=1e-9";
+    let lagging =
+        "model.steps=600 model.learning_rate=0.01 model.latent_dim=16 model.tau=0 bold.learning_rate=1e-9";
     let sets: Vec<&str> = lagging.split(' ').flat_map(|setting| ["--set", setting]).collect();
-    let penalty = |more: &[&str]| project.run(&[&["--until", "bold"], &sets[..], more].concat()).metric("bold", "imagined_penalty");
+    let penalty = |more: &[&str]| {
+        project.run(&[&["--until", "bold"], &sets[..], more].concat()).metric("bold", "imagined_penalty")
+    };
     let (reencoded, latent) = (penalty(&[]), penalty(&["--set", "model.reencode=false"]));
     assert!(reencoded < 0.5 && latent > 2.0, "{reencoded} against {latent}");
 }
