@@ -1,5 +1,5 @@
 """Measures how well each distance, and an ensemble's disagreement, predict what the model gets wrong on
-imagined steps. A policy is followed in the model, and some of its steps are then taken again in the simulator."""
+imagined steps. A policy is followed in the model, and some of its steps are taken again in the simulator."""
 
 import csv
 import importlib
@@ -58,7 +58,7 @@ def imagine(folder: Path, starts: Array, rng: np.random.Generator) -> Steps:
 
 
 def simulate(task: str, observations: Array, actions: Array) -> Steps:
-    """What the simulator makes of the same steps. An observation is its whole state, but for the distance run."""
+    """The same steps in the simulator. An observation is its whole state, but for the distance run."""
     env = importlib.import_module("gelato_physics").make(task)
     positions, outcomes = env.unwrapped.model.nq - 1, []
     for observation, action in zip(observations, actions, strict=True):
@@ -79,7 +79,8 @@ class Critic:
         self.weights = np.linalg.solve(system + 1e-4 * len(now) * np.eye(FEATURES), now.T @ steps.rewards)
 
     def features(self, observations: Array) -> Array:
-        return np.maximum((observations - self.mean) / self.std @ self.layer[1:] + self.layer[0], 0)
+        states = (observations - self.mean) / self.std
+        return np.asarray(np.maximum(states @ self.layer[1:] + self.layer[0], 0))
 
     def targets(self, steps: Steps) -> Array:
         values = self.features(steps.next_observations) @ self.weights
