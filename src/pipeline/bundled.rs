@@ -11,7 +11,7 @@ const PIPELINES: &[(&str, &str)] = files! {
     "halfcheetah-random" "halfcheetah-medium" "halfcheetah-medreplay" "halfcheetah-medexp"
     "mopo" "mbpo" "mobile" "sac" "cql" "iql" "td3-bc" "bc"
     "paper" "paper-unc" "paper-prox" "paper-rbf"
-    "table1" "table2" "baselines" "d4rl"
+    "benchmark" "table1" "table2" "baselines" "d4rl"
 };
 
 /// The name of each, which `extends` takes.

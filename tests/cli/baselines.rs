@@ -159,7 +159,9 @@ fn the_papers_settings_give_a_policy_that_takes_raw_observations() {
 #[test]
 fn the_tables_have_the_papers_shape_and_empty_cells_before_any_run() {
     let project = Project::new();
-    for (file, methods, tasks) in [("table1", 9, 9), ("baselines", 4, 9), ("table2", 2, 3)] {
+    for (file, methods, tasks) in
+        [("benchmark", 8, 9), ("table1", 9, 9), ("baselines", 4, 9), ("table2", 2, 3)]
+    {
         let path = repository(&format!("pipelines/{file}.toml"));
         let table = project.gelato(&["report", path.to_str().unwrap()]).expect(0, &[]).stdout;
         let lines: Vec<usize> = table

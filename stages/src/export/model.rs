@@ -81,7 +81,8 @@ fn graph(model: &LatentModel, data: &Dataset) -> Vec<u8> {
         None => code.skip_mlp(&model.reward) * about.reward_scale,
     };
     let terminal = match (&about.rule, &model.ending) {
-        (Some(rule), _) => rule.0.iter().fold(zero, |ended, &(col, low, high)| {
+        (_, Some(head)) => code.mlp(head).then("Greater", &[zero]).as_number(),
+        (Some(rule), None) => rule.0.iter().fold(zero, |ended, &(col, low, high)| {
             let is_inside = |edge: f32, side| next.column(col).then(side, &[graph.row(&[edge])]);
             ended.at_least(
                 is_inside(low, "Greater")
@@ -90,7 +91,6 @@ fn graph(model: &LatentModel, data: &Dataset) -> Vec<u8> {
                     .as_number(),
             )
         }),
-        (None, Some(head)) => code.mlp(head).then("Greater", &[zero]).as_number(),
         (None, None) => zero,
     };
     let outputs = [(next, data.obs_dim()), (reward, 1), (terminal, 1), (code, model.code_dim())];

@@ -14,7 +14,7 @@ pub trait Termination: Send + Sync {
     fn ends(&self, step: &Imagined) -> Tensor<2, Bool>;
 }
 
-/// The environment's own rule where it is known, and else the model's.
+/// The model's termination head where it has one, and else the environment's own rule where that is known.
 pub fn termination(data: &Dataset, device: &Device) -> Box<dyn Termination> {
     match &data.about.rule {
         Some(rule) => Box::new(Region::of_rule(rule, data, device)),
@@ -53,10 +53,13 @@ impl Region {
     }
 }
 
-/// The environment's own rule, on the predicted state.
+/// The environment's own rule, on the predicted state, for a model that has no termination head.
 impl Termination for Region {
     fn ends(&self, step: &Imagined) -> Tensor<2, Bool> {
-        self.contains(step.state.clone()).bool_not()
+        match step.ending {
+            Some(_) => ByModel.ends(step),
+            None => self.contains(step.state.clone()).bool_not(),
+        }
     }
 }
 
@@ -66,5 +69,25 @@ struct ByModel;
 impl Termination for ByModel {
     fn ends(&self, step: &Imagined) -> Tensor<2, Bool> {
         step.ending.clone().unwrap_or_else(|| step.reward.zeros_like()).greater_elem(0.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_termination_head_takes_the_place_of_a_known_rule() {
+        let device = crate::testing::device();
+        let column = |values: [f32; 2]| nn::column(values, &device);
+        let rule = Region([-1.0, 1.0].map(|edge| nn::column([edge], &device)));
+        let state = column([0.0, 2.0]);
+        let ends = |ending| {
+            let [code, latent, state, reward] = std::array::from_fn(|_| state.clone());
+            let step = Imagined { code, latent, state, reward, ending, spread: None, drawn: false };
+            nn::values(rule.ends(&step).float())
+        };
+        assert_eq!(ends(None), [0.0, 1.0]);
+        assert_eq!(ends(Some(column([3.0, -3.0]))), [1.0, 0.0]);
     }
 }

@@ -102,7 +102,7 @@ impl Kind for Stage {
 
     fn run(s: &Settings, context: &Context) -> Result<(Model, Metrics)> {
         let data: Dataset = context.input()?;
-        if learns_endings(&data) {
+        if learns_endings(s, &data) && data.about.rule.is_none() {
             context.monitor.note(
                 "no termination rule is known, so a termination head is learned from the data's terminals",
             );
@@ -142,7 +142,7 @@ impl Kind for Stage {
             "no_change_error": no_change,
             "five_step_error": error(5),
             "error_by_horizon": errors,
-            "learned_termination": learns_endings(&data),
+            "learned_termination": learns_endings(s, &data),
             "updates": training.steps,
             "updates_per_second": training.rate(),
         }));
@@ -158,8 +158,8 @@ impl Kind for Stage {
     }
 }
 
-fn learns_endings(data: &Dataset) -> bool {
-    data.about.rule.is_none() && data.logs.terminals() > 0
+fn learns_endings(s: &Settings, data: &Dataset) -> bool {
+    (s.learn_termination || data.about.rule.is_none()) && data.logs.terminals() > 0
 }
 
 fn latent(s: &Settings, data: &Dataset, schedule: Schedule, context: &Context) -> Result<(Model, Training)> {
@@ -170,7 +170,7 @@ fn latent(s: &Settings, data: &Dataset, schedule: Schedule, context: &Context) -
         latent_dim: s.latent_dim,
         hidden: s.hidden.clone(),
         forward_hidden: s.forward_hidden.clone(),
-        learns_endings: learns_endings(data),
+        learns_endings: learns_endings(s, data),
         plain: !s.skip,
         floor: s.floor as f32,
         more_members: s.forward_members - 1,
@@ -212,7 +212,7 @@ fn ensemble(
         hidden: s.hidden.clone(),
         members: s.members,
         elites: s.elites,
-        learns_endings: learns_endings(data),
+        learns_endings: learns_endings(s, data),
         units: [&data.about.standardiser.std[..], &[data.about.reward_scale]].concat(),
     };
     let mut learner =

@@ -63,6 +63,8 @@ crate::settings! {
         elites: usize = 5 => within(1, 100).only("method", ENSEMBLE);
         /// Fitting stops after this many epochs in which no member's held-out error fell by 1%.
         patience: usize = 5 => at_least(1).only("method", ENSEMBLE);
+        /// Whether it learns what ends an episode from the data's terminals even where `env` has a known rule, as it must from plain logs.
+        learn_termination: bool = false => added_later();
         /// Whether training multiplies its hidden layers in [bfloat16](architecture.md#networks), on a processor that is faster so.
         mixed_precision: bool = true => added_later();
         /// Seeds weights, batches and noise.
