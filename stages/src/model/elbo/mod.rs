@@ -1,5 +1,9 @@
 //! Phase 1: training the latent model on its evidence lower bound.
 
+mod terms;
+#[cfg(test)]
+mod tests;
+
 use super::accuracy::replayed;
 use super::gaussian::average;
 use super::latent::Encoder;
@@ -13,6 +17,7 @@ use burn::module::Module;
 use burn::tensor::{Device, Tensor};
 use rayon::prelude::*;
 use std::ops::Range;
+use terms::{Errors, calibrated, divergence, divergence_from_prior};
 
 const MAX_GRADIENT_NORM: f32 = 100.0;
 
@@ -34,61 +39,6 @@ pub struct ModelConfig {
     pub sampling: Scheme,
     /// The steps that the model is followed for, from each row.
     pub unroll: usize,
-}
-
-/// A shard's part of a prediction's mean squared error, `[1, columns]`.
-struct Errors {
-    name: &'static str,
-    squares: Tensor<2>,
-    /// The weight of each of those columns in the loss.
-    weight: f32,
-}
-
-impl Errors {
-    /// `weights` is `[1, rows]`, and sums to 1 over the whole batch.
-    fn new(name: &'static str, prediction: Tensor<2>, truth: Tensor<2>, weights: Tensor<2>) -> Self {
-        Self { name, squares: nn::weighted_sum(nn::squared_gap(prediction, truth), weights), weight: 1.0 }
-    }
-
-    /// Of one or more predictions of the same kind.
-    fn mean(all: Vec<Self>) -> Self {
-        Self { squares: average(all.iter().map(|own| own.squares.clone()).collect()), ..all[0] }
-    }
-
-    /// With one variance for all columns, as suits pixels: many never change, and each of those would
-    /// outweigh all that do.
-    fn pooled(self) -> Self {
-        let cols = self.squares.dims()[1] as f32;
-        Self { squares: self.squares.mean_dim(1), weight: self.weight * cols, ..self }
-    }
-}
-
-/// The negative log-likelihood of a Gaussian whose variance, in each column, is the one that fits the whole
-/// batch best (Rybkin et al., 2021). It comes with its derivative by the squares of any of the shards.
-fn calibrated(shards: &[&Errors]) -> (Tensor<1>, Tensor<2>) {
-    let squares = shards.iter().map(|shard| shard.squares.clone().inner());
-    let variance = squares.reduce(Tensor::add).expect("a batch has rows") + 1e-6;
-    let half = 0.5 * shards[0].weight;
-    (variance.clone().log().sum() * half, variance.recip() * half)
-}
-
-/// `KL(p ‖ q)`, averaged over rows by `weights`.
-fn divergence(p: Gaussian, q: Gaussian, weights: Tensor<2>) -> Tensor<1> {
-    crate::formula! {
-        fn each(p_mean, p_std, q_mean, q_std) {
-            let (ratio, gap) = (p_std / q_std.clone(), (p_mean - q_mean) / q_std);
-            (ratio.clone().square() + gap.square() - 1.0) * 0.5 - ratio.ln()
-        }
-    }
-    nn::weighted_sum(each(p.mean, p.std, q.mean, q.std), weights).sum()
-}
-
-/// `KL(p ‖ N(0, I))`, summed over rows.
-fn divergence_from_prior(p: Gaussian) -> Tensor<1> {
-    crate::formula! {
-        fn each(mean, std) { (std.clone().square() + mean.square() - 1.0) * 0.5 - std.ln() }
-    }
-    each(p.mean, p.std).sum()
 }
 
 type Named = (&'static str, Tensor<1>);
@@ -302,110 +252,5 @@ impl Learner for ModelLearner<'_> {
         params::load(&mut self.model, "model", arrays)?;
         params::load(&mut self.momentum, "momentum", arrays)?;
         self.adam.load("adam", arrays)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::data::{ActionCoding, Bounds, Logs};
-
-    fn column(values: &[f32]) -> Tensor<2> {
-        nn::column(values.iter().copied(), &crate::testing::device())
-    }
-
-    #[test]
-    fn divergences_match_numerical_integration() {
-        let log_density = |x: f64, (mean, std): (f64, f64)| {
-            -0.5 * ((x - mean) / std).powi(2) - (std * std::f64::consts::TAU.sqrt()).ln()
-        };
-        let integral = |p, q| {
-            let grid = (-8000..8000).map(|i| f64::from(i) / 1000.0);
-            grid.map(|x| log_density(x, p).exp() * (log_density(x, p) - log_density(x, q)) / 1000.0)
-                .sum::<f64>() as f32
-        };
-        let gaussian = |mean, std| Gaussian { mean: column(&[mean]), std: column(&[std]) };
-        let between = nn::scalar(divergence(gaussian(0.3, 0.5), gaussian(-1.0, 2.0), column(&[1.0])));
-        assert!((between - integral((0.3, 0.5), (-1.0, 2.0))).abs() < 1e-5);
-        let from_prior = nn::scalar(divergence_from_prior(gaussian(0.3, 0.5)));
-        assert!((from_prior - integral((0.3, 0.5), (0.0, 1.0))).abs() < 1e-5);
-    }
-
-    #[test]
-    fn the_calibrated_loss_is_the_log_of_the_error_and_ignores_masked_rows() {
-        let first = Errors::new("", column(&[3.0]), column(&[0.0]), column(&[0.5]));
-        let second =
-            Errors::new("", column(&[-4.0, 1e6]), column(&[0.0; 2]), column(&[0.5, 0.0]).transpose());
-        let (loss, slope) = calibrated(&[&first, &second]);
-        assert!((nn::scalar(loss) - 12.5f32.sqrt().ln()).abs() < 1e-5);
-        assert!((nn::scalar(slope) - 0.5 / 12.5).abs() < 1e-6);
-    }
-
-    fn data() -> Dataset {
-        let mut stream = Seed::new(0).stream("logs", 0);
-        let (observations, actions, rewards) =
-            (stream.normals(41, 2), stream.normals(40, 1), stream.normals(40, 1));
-        let logs = Logs::episode(&observations, actions, rewards.values().to_vec(), false);
-        Dataset::new(logs, ActionCoding::Box(Bounds::unit(1)), None).unwrap()
-    }
-
-    fn learner(data: &Dataset, samples: usize, calibration: Calibration) -> ModelLearner<'_> {
-        let architecture = Architecture {
-            obs_dim: 2,
-            action_dim: 1,
-            more_members: 1,
-            reencodes: true,
-            ..crate::testing::immersion().model.architecture
-        };
-        let config = ModelConfig {
-            schedule: nn::Schedule::new(1, 1, 0.0),
-            calibration,
-            prior_weight: 0.1,
-            prediction_weight: 0.7,
-            tau: 0.0,
-            samples,
-            sampling: Scheme::Iid,
-            unroll: 1,
-        };
-        ModelLearner::new(data, architecture, config, Seed::new(0), &crate::testing::device())
-    }
-
-    /// With one draw for each row of a repeated batch, the mean is inside the logarithm by construction.
-    #[test]
-    fn several_draws_give_the_loss_of_a_batch_that_repeats_its_rows() {
-        let (data, stream) = (data(), Seed::new(0).stream("noise", 0));
-        let gradient = |samples, rows: &[usize]| {
-            learner(&data, samples, Calibration::Separate).gradient(rows, &mut stream.clone())
-        };
-        let (drawn, repeated) = (gradient(3, &[4, 9]), gradient(1, &[4, 4, 4, 9, 9, 9]));
-        assert!(drawn.iter().zip(&repeated).all(|(a, b)| (a - b).abs() < 1e-3 * (1.0 + b.abs())));
-        assert!(drawn.iter().any(|x| x.abs() > 0.1));
-    }
-
-    #[test]
-    fn the_gradient_from_the_shards_is_the_slope_of_the_whole_loss() {
-        let (data, stream, rows) = (data(), Seed::new(0).stream("noise", 0), Vec::from_iter(0..31));
-        for (calibration, unroll) in
-            [(Calibration::Separate, 1), (Calibration::Shared, 1), (Calibration::Separate, 3)]
-        {
-            let learner = || {
-                let mut learner = learner(&data, 1, calibration);
-                learner.config.unroll = unroll;
-                learner
-            };
-            let gradient = learner().negative_elbo(&rows, &mut stream.clone()).1;
-            let norm =
-                gradient.iter().map(|part| nn::scalar(part.clone().square().sum())).sum::<f32>().sqrt();
-            let loss_at = |distance: f32| {
-                let mut moved = learner();
-                let weights = params::list(&moved.model).into_iter().zip(&gradient);
-                let weights = weights.map(|(weight, part)| weight.inner() + part.clone() * (distance / norm));
-                params::replace(&mut moved.model, weights.collect());
-                let (terms, _) = moved.negative_elbo(&rows, &mut stream.clone());
-                terms.into_iter().map(|(_, term)| nn::scalar(term)).sum::<f32>()
-            };
-            let slope = (loss_at(1e-3) - loss_at(-1e-3)) / 2e-3;
-            assert!((slope / norm - 1.0).abs() < 5e-3, "{slope} is not {norm}");
-        }
     }
 }
