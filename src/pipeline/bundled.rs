@@ -5,7 +5,7 @@ macro_rules! files {
 }
 
 const PIPELINES: &[(&str, &str)] = files! {
-    "gelato" "auto" "demo" "demo-es" "ablation" "four-rooms" "images" "behaviour" "walker-es" "locomotion"
+    "gelato" "auto" "demo" "demo-es" "ablation" "ablation-hopper" "four-rooms" "images" "behaviour" "walker-es" "locomotion"
     "hopper-random" "hopper-medium" "hopper-medreplay" "hopper-medexp"
     "walker-random" "walker-medium" "walker-medreplay" "walker-medexp"
     "halfcheetah-random" "halfcheetah-medium" "halfcheetah-medreplay" "halfcheetah-medexp"

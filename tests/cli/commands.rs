@@ -103,6 +103,7 @@ fn init_writes_pipelines_that_plan_and_never_overwrites() {
         ("demo-es", 8),
         ("walker-es", 10),
         ("ablation", 67),
+        ("ablation-hopper", 39),
     ] {
         project.gelato(&["init", name]).expect(0, &[]);
         assert_eq!(
