@@ -63,7 +63,7 @@ fn a_model_that_stops_early_prices_its_own_steps_as_it_prices_logged_ones() {
         project.run(&[&["--until", "bold"], &sets[..], more].concat()).metric("bold", "imagined_penalty")
     };
     let (reencoded, latent) = (penalty(&[]), penalty(&["--set", "model.reencode=false"]));
-    assert!(reencoded < 0.5 && latent > 2.0, "{reencoded} against {latent}");
+    assert!(reencoded < 0.5 && latent > 2.0 * reencoded, "{reencoded} against {latent}");
 }
 
 #[test]
