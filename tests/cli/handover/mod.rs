@@ -1,0 +1,1 @@
+//! What `export` hands over, and how it behaves on any reading.

@@ -1,0 +1,1 @@
+//! What a key covers, and what may leave the machine.

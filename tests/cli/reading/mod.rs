@@ -1,0 +1,1 @@
+//! Tables as users save them, from every kind of source.

@@ -1,0 +1,1 @@
+//! Outside services and formats, as their own documents describe them.
