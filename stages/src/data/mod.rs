@@ -37,5 +37,5 @@ pub use logs::{Ending, Logs};
 pub use names::{ColumnNames, listed, numbered_names};
 pub use ranking::imitated_rows;
 pub use scaling::{Bounds, Standardiser, column_means, reward_scale};
-pub use schema::{Column, ColumnKind, Role, Schema};
+pub use schema::{Category, Column, ColumnKind, Role, Schema, Words};
 pub use spec::{Actions, Healthy, Observations, Spec};

@@ -3,6 +3,7 @@
 use super::{Bounds, ColumnNames, Dataset, numbered_names};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use std::collections::BTreeMap;
 
 crate::choice! {
     pub enum Role { Observation = "observation", Action = "action", Derived = "derived", Reward = "reward" }
@@ -25,7 +26,30 @@ pub struct Column {
     /// Whether it is an observation that no action moves.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub exogenous: bool,
+    /// Set for an observation that is 1 where a column of text holds one word, and else 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub category: Option<Category>,
+    /// The word of each level, for an action that was logged as text. Its levels are 0, 1, 2 and so on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<String>,
 }
+
+/// One word of a table's column of text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Category {
+    pub column: String,
+    pub word: String,
+}
+
+impl Category {
+    /// The name of its observation.
+    pub fn name(&self) -> String {
+        format!("{}={}", self.column, self.word)
+    }
+}
+
+/// The words of each column of text, in sorted order. Letter case does not tell two words apart.
+pub type Words = BTreeMap<String, Vec<String>>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Schema {
@@ -58,6 +82,8 @@ impl Schema {
             bounds: [bounds.low[col], bounds.high[col]],
             levels: Vec::new(),
             exogenous: role == Role::Observation && data.about.exogenous.contains(&col),
+            category: None,
+            labels: Vec::new(),
         };
         let logged = Bounds::of(&data.logs.observations);
         let mut columns = Vec::new();
@@ -79,6 +105,35 @@ impl Schema {
         }
         columns.push(column("reward".to_owned(), Role::Reward, &data.logs.reward_bounds(), 0));
         Self { columns, named, time_step, time_unit: None }
+    }
+
+    /// The same, with the columns that stand for these words marked.
+    pub fn with_words(mut self, words: &Words) -> Self {
+        for (text, words) in words {
+            let categories = words.iter().map(|word| Category { column: text.clone(), word: word.clone() });
+            let mut categories: BTreeMap<_, _> = categories.map(|own| (own.name(), own)).collect();
+            for column in &mut self.columns {
+                if column.role == Role::Action && column.name == *text {
+                    column.labels = words.clone();
+                } else if column.role == Role::Observation && column.category.is_none() {
+                    column.category = categories.remove(&column.name);
+                }
+            }
+        }
+        self
+    }
+
+    /// The words that other data is coded with.
+    pub fn words(&self) -> Words {
+        let mut words = Words::new();
+        for column in &self.columns {
+            if let Some(Category { column, word }) = &column.category {
+                words.entry(column.clone()).or_default().push(word.clone());
+            } else if !column.labels.is_empty() {
+                words.insert(column.name.clone(), column.labels.clone());
+            }
+        }
+        words
     }
 
     /// The schema in a dataset's metrics. Those of the first release hold only the names.

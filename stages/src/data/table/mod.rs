@@ -33,7 +33,7 @@ pub(super) use text::SAMPLE_BYTES;
 pub use writing::{Column, parquet_bytes};
 
 use super::format::Format;
-use super::{Lines, Loaded};
+use super::{Lines, Loaded, Words};
 use crate::settings::Problem;
 use anyhow::Result;
 use labels::Labels;
@@ -78,6 +78,8 @@ pub struct TableOptions {
     pub baseline: Option<String>,
     /// The interval of the grid that rows are put on, as it was written.
     pub resample: Option<String>,
+    /// The words that columns of text are coded with, where other data has settled them. Any other is an error.
+    pub words: Words,
 }
 
 impl TableOptions {

@@ -195,6 +195,7 @@ impl Settings {
             baseline: self.baseline.clone(),
             resample: self.resample.clone(),
             separator,
+            words: Default::default(),
         };
         table.check()?;
         Ok(read::Options {
