@@ -67,7 +67,8 @@ def action_columns(space: gym.Space[Any]) -> list[tuple[float, float, bool]]:
     """Each column's least and greatest value, and whether it is a choice among the whole numbers between."""
     if isinstance(space, gym.spaces.Box):
         return [
-            (low, high, False) for low, high in np.stack([space.low.ravel(), space.high.ravel()], 1).tolist()
+            (float(low), float(high), space.dtype == np.bool_)
+            for low, high in zip(space.low.flat, space.high.flat, strict=True)
         ]
     if isinstance(space, gym.spaces.MultiBinary):
         return [(0, 1, True)] * gym.spaces.flatdim(space)
@@ -94,7 +95,7 @@ def to_action(space: gym.Space[Any], values: list[float]) -> Any:
 
 
 def describe_actions(space: gym.Space[Any]) -> dict[str, Any]:
-    if isinstance(space, gym.spaces.Discrete):
+    if isinstance(space, gym.spaces.Discrete) and space.start == 0:
         return {"discrete": int(space.n)}
     columns = action_columns(space)
     bounds = {"low": [low for low, _, _ in columns], "high": [high for _, high, _ in columns]}
@@ -189,12 +190,7 @@ class Lanes:
         return finite(gym.spaces.flatten(self.space, observation), "an observation")
 
     def _act(self, env: Env, action: list[float]) -> tuple[list[float], float, bool, bool]:
-        space = self.actions
-        if isinstance(space, gym.spaces.Discrete):
-            answer = env.step(int(space.start) + round(action[0]))
-        else:
-            answer = env.step(to_action(space, action))
-        observation, reward, terminated, truncated, _ = answer
+        observation, reward, terminated, truncated, _ = env.step(to_action(self.actions, action))
         reward = finite(reward, "a reward")[0]
         return self._observe(observation), reward, bool(terminated), bool(truncated)
 
