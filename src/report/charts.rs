@@ -46,11 +46,11 @@ pub fn finished<'a>(studies: &'a [Study]) -> Vec<(String, &'a Job, &'a Entry)> {
 
 /// The snapshots' scores: each cell's mean over its seeds, and their range.
 pub fn scores(table: &Table, store: &Store) -> Vec<Figure> {
-    let of_cell =
-        |cell: &Cell| curves::series(table.describe(cell), &curves::of_cell(cell, &table.metric, store));
+    let metric = super::findings::of_snapshots(&table.metric);
+    let of_cell = |cell: &Cell| curves::series(table.describe(cell), &curves::of_cell(cell, metric, store));
     figures(
         "Score against updates: the mean over seeds, and their range",
-        ("updates", &table.label(&table.metric)),
+        ("updates", &table.label(metric)),
         table.cells.iter().map(of_cell),
     )
 }

@@ -3,13 +3,15 @@
 use crate::Error;
 use crate::pipeline::{Job, Pipeline};
 use crate::plan::{Outcome, Outcomes};
+use gelato_stages::kinds::Metrics;
 use gelato_stages::settings::Values;
 use itertools::Itertools;
 use serde_json::Value;
 
 /// The metrics that a table shows unless told otherwise: the first that every result has.
-const HEADLINES: [&str; 5] =
-    ["normalized_score", "mean_return", "estimated_return", "geodesic_correlation", "auroc"];
+const HEADLINES: [&str; 6] =
+    ["normalized_score", "mean_return", JUDGED_RETURN, "estimated_return", "geodesic_correlation", "auroc"];
+pub const JUDGED_RETURN: &str = "judged_return";
 
 pub type Task = [Value; 3];
 
@@ -132,6 +134,20 @@ fn forget_unread_axes(findings: &mut [Finding]) {
     }
 }
 
+/// Gives the metrics of a choice, or of an `eval` of one, the judged return of the chosen candidate.
+pub fn add_judged_return(metrics: &mut Metrics) {
+    let mut candidates = metrics.get("candidates").and_then(Value::as_array).into_iter().flatten();
+    let chosen = candidates.find(|candidate| candidate.get("name") == metrics.get("chosen"));
+    if let Some(judged) = chosen.and_then(|chosen| chosen.get(JUDGED_RETURN)).cloned() {
+        metrics.insert(JUDGED_RETURN.to_owned(), judged);
+    }
+}
+
+/// What stands for a metric in the snapshots of a policy, which are not judged.
+pub fn of_snapshots(metric: &str) -> &str {
+    if metric == JUDGED_RETURN { "estimated_return" } else { metric }
+}
+
 pub fn is_seed(factor: &str) -> bool {
     factor == "seed" || factor.ends_with(".seed")
 }
@@ -166,8 +182,12 @@ pub fn metric(findings: &[Finding], asked: Option<&str>) -> Result<String, Error
     let found = match asked {
         _ if finished.is_empty() => asked.or(Some(HEADLINES[1])),
         Some(asked) => numeric().find(|name| *name == asked),
+        // Estimates often rank policies backwards, so results with no verdict do not bring them in for the others.
+        None if numeric().contains(&JUDGED_RETURN) => {
+            HEADLINES[..2].iter().copied().find(everywhere).or(Some(JUDGED_RETURN))
+        }
         None if numeric().any(|name| HEADLINES.contains(&name)) => HEADLINES.into_iter().find(everywhere),
-        None => numeric().find(everywhere),
+        None => numeric().filter(|name| *name != "discount").find(everywhere),
     };
     found.map(str::to_owned).ok_or_else(|| match asked {
         Some(asked) => Error::invalid(format!("no result has a metric `{asked}`")).suggest(asked, numeric()),

@@ -73,7 +73,7 @@ pub fn latex(table: &Table, statistic: Statistic) -> String {
 }
 
 /// A cell's figures, by the names that CSV and JSON share.
-fn figures(cell: &Cell) -> [(&'static str, Value); 9] {
+fn figures(table: &Table, cell: &Cell) -> impl Iterator<Item = (&'static str, Value)> {
     let s = cell.summary;
     let end = |interval: Option<[f64; 2]>, end: usize| json!(interval.map(|ends| ends[end]));
     [
@@ -87,6 +87,8 @@ fn figures(cell: &Cell) -> [(&'static str, Value); 9] {
         ("iqm_low", end(s.iqm_interval, 0)),
         ("iqm_high", end(s.iqm_interval, 1)),
     ]
+    .into_iter()
+    .chain(table.has_verdicts().then(|| ("verdict", json!(cell.verdict()))))
 }
 
 /// A value in a CSV file. Text that a spreadsheet would take for a formula gets an apostrophe first.
@@ -109,7 +111,7 @@ pub fn csv(table: &Table) -> Result<String> {
         .factors()
         .map(|factor| &factor[..])
         .chain(["metric"])
-        .chain(figures(&table.cells[0]).map(|(name, _)| name));
+        .chain(figures(table, &table.cells[0]).map(|(name, _)| name));
     out.write_record(names.map(|name| field(&name.into())))?;
     for cell in &table.cells {
         let values = cell
@@ -117,7 +119,7 @@ pub fn csv(table: &Table) -> Result<String> {
             .iter()
             .cloned()
             .chain([table.metric.clone().into()])
-            .chain(figures(cell).map(|(_, value)| value));
+            .chain(figures(table, cell).map(|(_, value)| value));
         out.write_record(values.map(|value| field(&value)))?;
     }
     Ok(String::from_utf8(out.into_inner()?)?)
@@ -137,7 +139,7 @@ pub fn json(table: &Table) -> String {
         let settings = ("settings", table.factors().cloned().zip(cell.levels.iter().cloned()).collect());
         [settings]
             .into_iter()
-            .chain(figures(cell))
+            .chain(figures(table, cell))
             .chain([("results", cell.findings.iter().map(result).collect())])
             .collect::<Value>()
     };

@@ -142,7 +142,8 @@ impl<'a> Writer<'a> {
             Statistic::Iqm => self.interval(cell),
         };
         let figures = format!("{} {spread}", self.number(self.statistic.of(cell)));
-        self.of_cell(format!("{} ({})", figures.trim_end(), seeds(cell)), cell)
+        let verdict = if self.table.has_verdicts() { format!(" {}", cell.verdict()) } else { String::new() };
+        self.of_cell(format!("{} ({}){verdict}", figures.trim_end(), seeds(cell)), cell)
     }
 
     /// The mean of each of some rows or columns. One that lacks a task has none.
@@ -158,6 +159,7 @@ impl<'a> Writer<'a> {
     /// A row for each cell, with all its figures.
     fn long(&self, grid: &mut Grid) {
         grid.header.extend(["seeds", "mean", "std", "IQM", "interval"].map(|name| name.to_owned().into()));
+        grid.header.extend(self.table.has_verdicts().then(|| "verdict".to_owned().into()));
         for cell in &self.table.cells {
             let [mean, std, iqm] =
                 [cell.summary.mean, cell.summary.std, cell.summary.iqm].map(|x| self.number(x));
@@ -165,7 +167,8 @@ impl<'a> Writer<'a> {
                 Statistic::Mean => [self.of_cell(mean, cell), iqm.into()],
                 Statistic::Iqm => [mean.into(), self.of_cell(iqm, cell)],
             };
-            let figures = vec![seeds(cell).into(), mean, std.into(), iqm, self.interval(cell).into()];
+            let mut figures = vec![seeds(cell).into(), mean, std.into(), iqm, self.interval(cell).into()];
+            figures.extend(self.table.has_verdicts().then(|| cell.verdict().into()));
             grid.body.push([self.levels(&cell.levels), figures].concat());
         }
     }

@@ -13,6 +13,7 @@ mod statistics;
 mod table;
 
 pub use curves::CurveFormat;
+pub(crate) use formats::field;
 pub use grid::Statistic;
 
 use crate::plan::{Planner, Purpose, outdated_note, refresh};
@@ -49,7 +50,8 @@ pub struct ReportOptions {
     pub rows: Vec<String>,
     /// Those that columns go by.
     pub columns: Vec<String>,
-    /// As in `mean_return` or `model.one_step_error`. By default the evaluation's score, return or estimate.
+    /// As in `mean_return` or `model.one_step_error`. By default the simulator's score or return, or else the
+    /// `judged_return` of the chosen policy, or else the estimate.
     pub metric: Option<String>,
     /// What a cell shows where there are columns.
     pub statistic: Statistic,
@@ -165,7 +167,7 @@ impl Session {
             Some(name) if entries.any(|entry| curves::logged(entry, &store).contains_key(name)) => {
                 name.to_owned()
             }
-            _ => findings::metric(&findings, metric)?,
+            _ => findings::of_snapshots(&findings::metric(&findings, metric)?).to_owned(),
         };
         let (contents, note) =
             curves::write(&self.table(pipelines, &findings, metric, options)?, format, &store)?;
@@ -177,6 +179,8 @@ impl Session {
             let mut plan =
                 Planner::new(pipeline, store, Purpose::Report).plan(&pipeline.select(&[])?, &self.threads)?;
             refresh(&pipeline.jobs, &mut plan);
+            let entries = plan.values_mut().filter_map(|outcome| outcome.entry.as_mut());
+            entries.for_each(|entry| findings::add_judged_return(&mut entry.report.metrics));
             Ok(Study { file: pipeline.file().display().to_string(), pipeline, plan })
         };
         pipelines.iter().map(study).collect()

@@ -1,6 +1,6 @@
 //! Grouping results by the settings that differ, so that only seeds are ever pooled.
 
-use super::findings::{Finding, Task, is_seed};
+use super::findings::{Finding, JUDGED_RETURN, Task, is_seed};
 use super::statistics::Summary;
 use crate::Error;
 use crate::pipeline::shown;
@@ -22,6 +22,15 @@ pub struct Cell<'a> {
 impl Cell<'_> {
     pub fn pending(&self) -> usize {
         self.findings.iter().filter(|finding| finding.outcome().entry.is_none()).count()
+    }
+
+    /// Its verdict, or how many of its seeds have each.
+    pub fn verdict(&self) -> String {
+        let verdicts = self.findings.iter().filter_map(|finding| finding.metric("verdict")?.as_str());
+        match &verdicts.sorted().dedup_with_count().collect_vec()[..] {
+            [(_, only)] => (*only).to_owned(),
+            counts => counts.iter().map(|(count, verdict)| format!("{count} {verdict}")).join(", "),
+        }
     }
 
     pub fn task(&self) -> Option<Task> {
@@ -131,6 +140,11 @@ impl<'a> Table<'a> {
             Cell { levels, findings, summary: Summary::of(values.clone()), values }
         };
         Ok(Self { cells: groups.into_par_iter().map(cell).collect(), metric, rows, columns, labels })
+    }
+
+    /// A judged return is shown with its verdict.
+    pub fn has_verdicts(&self) -> bool {
+        self.metric == JUDGED_RETURN
     }
 
     pub fn factors(&self) -> impl Iterator<Item = &String> {
