@@ -1,64 +1,26 @@
 //! Using cached results, which trains nothing: exporting a policy, and scoring other data.
 
+mod export;
+mod folder;
+
+pub use export::{Export, ExportOptions};
+
 use crate::pipeline::Job;
 use crate::plan::{Outcomes, Planner, Purpose, outdated_note};
-use crate::verdict::{Verdicts, candidate_job};
+use crate::verdict::candidate_job;
 use crate::{Error, Pipeline, Scored, Session, Shadow};
-use anyhow::Context as _;
 use gelato_cache::Lookup;
 use gelato_stages::error::hinted;
-use gelato_stages::export;
-use gelato_stages::kinds::{CANDIDATES, Context, Metrics, Supplied};
+use gelato_stages::kinds::{CANDIDATES, Context, Supplied};
 use gelato_stages::nn::{DeviceKind, Silent};
 use gelato_stages::policy::Policy;
 use gelato_stages::score::Scorer;
 use itertools::Itertools;
-use std::collections::{BTreeMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::path::Path;
 
 /// The most stages that a message names.
 const LISTED: usize = 20;
-
-/// What to export.
-#[derive(Clone, Debug)]
-pub struct ExportOptions {
-    /// The policy's stage, where the pipeline has several.
-    pub stage: Option<String>,
-    /// The candidate to take in place of the chosen one.
-    pub candidate: Option<String>,
-    /// The most logged steps that the guard holds and searches.
-    pub guard_rows: usize,
-}
-
-impl Default for ExportOptions {
-    fn default() -> Self {
-        Self { stage: None, candidate: None, guard_rows: 20_000 }
-    }
-}
-
-/// A policy, ready to be deployed.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Export {
-    /// The name and the contents of each file.
-    pub files: Vec<(&'static str, Vec<u8>)>,
-    /// Whether it is proven better than the logs, in one paragraph. Only a policy that was judged has one.
-    pub verdict: Option<String>,
-    /// What the user should know of them.
-    pub notes: Vec<String>,
-}
-
-impl Export {
-    /// Writes each file into `folder` in one step, and gives their paths.
-    pub fn write(&self, folder: &Path) -> Result<Vec<PathBuf>, Error> {
-        let write = |(name, bytes): &(&str, Vec<u8>)| {
-            let path = folder.join(name);
-            crate::output::write(&path, bytes).context("cannot export")?;
-            Ok(path)
-        };
-        self.files.iter().map(write).collect()
-    }
-}
 
 /// What to score with.
 #[derive(Clone, Debug, Default)]
@@ -86,36 +48,6 @@ pub struct Scores {
 }
 
 impl Session {
-    /// The pipeline's cached policy as ONNX and safetensors, with its guard and its description.
-    pub fn export(&self, pipeline: &Pipeline, options: &ExportOptions) -> Result<Export, Error> {
-        let job = choose(&pipeline.jobs, "policy", options.stage.as_deref())?;
-        let jobs = &pipeline.jobs;
-        let other =
-            options.candidate.as_deref().map(|name| find_candidate(&jobs[job], jobs, name)).transpose()?;
-        let (plan, mut context) = self.results(pipeline, job, "to export")?;
-        if let Some(key) = other.and_then(|other| plan[&other].key()) {
-            let folder = self.read_only()?.files(key);
-            context.inputs.insert("policy".to_owned(), Supplied { folder, metrics: Metrics::new() });
-        }
-        let verdicts = Verdicts::of(jobs, job, &plan);
-        let fields =
-            verdicts.and_then(|all| all.fields(options.candidate.as_ref().unwrap_or(&all.ladder.chosen)));
-        let fields = fields.unwrap_or_default();
-        let verdict = fields.get("explanation").and_then(|text| text.as_str()).map(str::to_owned);
-        let hashes = plan
-            .iter()
-            .filter_map(|(&i, planned)| {
-                Some((jobs[i].name.clone(), planned.entry.as_ref()?.output.to_string()))
-            })
-            .collect();
-        let files = self.threads.install(|| export::bundle(&context, hashes, fields, options.guard_rows))?;
-        let mut notes = Vec::from_iter(outdated_note(&pipeline.jobs, &plan));
-        if !context.inputs.contains_key("penalty") {
-            notes.push("this policy was trained with no penalty table, so it has no guard".to_owned());
-        }
-        Ok(Export { files, verdict, notes })
-    }
-
     /// Scores each row of `data` against the pipeline's cached penalty, or that of `stage` where it has
     /// several. With `errors`, the model's error on each row's successor is measured too.
     pub fn score(
@@ -139,8 +71,7 @@ impl Session {
     ) -> Result<Scores, Error> {
         let job = choose(&pipeline.jobs, "penalty", options.stage.as_deref())?;
         let (plan, context) = self.results(pipeline, job, "to score with")?;
-        let mut jobs = plan.keys().map(|&i| &pipeline.jobs[i]);
-        let dataset = jobs.find(|job| job.kind.role == "dataset").expect("a penalty rests on a dataset");
+        let dataset = &pipeline.jobs[nearest_by_role(&pipeline.jobs, job)["dataset"]];
         let mut notes = Vec::from_iter(outdated_note(&pipeline.jobs, &plan));
         // Scripts that were written for the first release count on its columns, so its pipelines get no more.
         let is_plant =
@@ -163,6 +94,11 @@ impl Session {
             blank => notes
                 .push(format!("{blank} rows have a blank cell or are no step, and are left without a score")),
         }
+        if let Some(held) = shadow.as_ref().map(|shadow| shadow.held).filter(|&held| held > 0) {
+            notes.push(format!(
+                "a formula has no value on {held} rows, where the policy holds its last action"
+            ));
+        }
         Ok(Scores { rows, shadow, notes })
     }
 
@@ -184,7 +120,7 @@ impl Session {
         Ok(context.input()?)
     }
 
-    /// A job and all that it read, each by its role, with their bytes checked. `purpose` ends a message.
+    /// A job and all that it read, the [nearest](nearest_by_role) of each role, with their bytes checked. `purpose` ends a message.
     pub(crate) fn results(
         &self,
         pipeline: &Pipeline,
@@ -196,7 +132,7 @@ impl Session {
         let store = self.read_only()?;
         let plan = Planner::new(pipeline, &store, Purpose::Read).plan(&selected, &self.threads)?;
         let run_it = format!("`gelato run {}`, with the same overrides, makes it", pipeline.file().display());
-        let mut inputs = BTreeMap::new();
+        let (mut inputs, nearest) = (BTreeMap::new(), nearest_by_role(&pipeline.jobs, job));
         for (&i, planned) in &plan {
             let Job { name, kind, .. } = &pipeline.jobs[i];
             let Some(key) = planned.entry.as_ref().map(|entry| entry.recipe.key()) else {
@@ -211,29 +147,34 @@ impl Session {
                 }
                 Lookup::Missing => return Err(hinted(format!("`{name}` has left the cache"), run_it).into()),
             };
-            inputs.insert(
-                kind.role.to_owned(),
-                Supplied { folder: store.files(key), metrics: entry.report.metrics },
-            );
-        }
-        // A program may rest on several stages of one role, of which it reads one under that name.
-        for (name, input) in &pipeline.jobs[job].inputs {
-            if let (true, Some(entry)) = (name == "dataset", &plan[input].entry) {
-                inputs.insert(
-                    name.clone(),
-                    Supplied {
-                        folder: store.files(entry.recipe.key()),
-                        metrics: entry.report.metrics.clone(),
-                    },
-                );
+            if nearest.get(kind.role) == Some(&i) {
+                let supplied = Supplied { folder: store.files(key), metrics: entry.report.metrics };
+                inputs.insert(kind.role.to_owned(), supplied);
             }
         }
         Ok((plan, Context { inputs, env: None, device: DeviceKind::Cpu.open()?, monitor: &Silent }))
     }
 }
 
+/// For each role, the job that has it and is nearest behind this one, or is this one. It looks neither behind a
+/// dataset nor behind another policy, where the stages belong to other data or to another model.
+fn nearest_by_role(jobs: &[Job], job: usize) -> BTreeMap<&'static str, usize> {
+    let (mut nearest, mut unvisited) = (BTreeMap::new(), VecDeque::from([job]));
+    while let Some(i) = unvisited.pop_front() {
+        let Job { kind, inputs, .. } = &jobs[i];
+        if *nearest.entry(kind.role).or_insert(i) == i && kind.role != "dataset" {
+            // Of several inputs with one role, the one that it reads has the role's name.
+            let inputs = inputs.iter().sorted_by_key(|&(slot, &input)| slot != jobs[input].kind.role);
+            unvisited.extend(inputs.map(|(_, &input)| input));
+        }
+    }
+    nearest
+}
+
+/// A job's candidates, in their order.
 fn candidates(job: &Job) -> impl Iterator<Item = usize> {
-    job.inputs.iter().filter(|(slot, _)| CANDIDATES.owns(slot)).map(|(_, &input)| input)
+    let slots = job.inputs.iter().filter(|(slot, _)| CANDIDATES.owns(slot));
+    slots.sorted_by_key(|(slot, _)| CANDIDATES.member(slot)).map(|(_, &input)| input)
 }
 
 pub(crate) fn find_candidate(job: &Job, jobs: &[Job], name: &str) -> Result<usize, Error> {

@@ -43,10 +43,7 @@ impl Session {
         candidate.map(|name| find_candidate(&jobs[choice], jobs, name)).transpose()?;
         let (mut plan, context) = self.results(pipeline, choice, "to review")?;
         refresh(jobs, &mut plan);
-        let verdicts = Verdicts::of(jobs, choice, &plan).ok_or_else(|| {
-            Error::invalid("the stored verdict cannot be read")
-                .hint(format!("`gelato run -f {}` makes it again", jobs[choice].name))
-        })?;
+        let verdicts = Verdicts::read(jobs, choice, &plan)?;
         let (store, device) = (self.read_only()?, &context.device);
         let folder = |job: usize| store.files(entry(&plan, job).recipe.key());
 

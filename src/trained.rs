@@ -8,21 +8,47 @@ use gelato_stages::export::model_bundle;
 use gelato_stages::imagine::Simulation;
 use gelato_stages::kinds::{Context, Supplied, WithGoal};
 use gelato_stages::nn::{DeviceKind, Silent, thread_pool};
-use gelato_stages::policy::Policy;
+use gelato_stages::policy::{Policy, is_usable};
 use rayon::ThreadPool;
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// A pool, and the process that has its threads. A forked child has none of them, so it starts one of its own.
+struct Threads(Mutex<(u32, Arc<ThreadPool>)>);
+
+impl Threads {
+    fn new(count: usize) -> Result<Self, Error> {
+        Ok(Self(Mutex::new((std::process::id(), Arc::new(thread_pool(count)?)))))
+    }
+
+    fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> Result<T, Error> {
+        let pool = {
+            let mut own = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            if own.0 != std::process::id() {
+                let fresh = (std::process::id(), Arc::new(thread_pool(1)?));
+                // To drop the parent's would be to signal threads that are not here.
+                std::mem::forget(std::mem::replace(&mut *own, fresh));
+            }
+            own.1.clone()
+        };
+        Ok(pool.install(work))
+    }
+}
 
 /// A model with its penalty. Every array is in the data's units, with one row for each step.
 pub struct TrainedModel {
     simulation: Simulation,
     description: Value,
-    threads: ThreadPool,
+    inputs: BTreeMap<String, Supplied>,
+    threads: Threads,
 }
 
 /// A policy, which gives its mean action.
 pub struct TrainedPolicy {
     policy: Policy,
     description: Value,
+    threads: Threads,
 }
 
 /// The stage that prices steps: a penalty table, or an ensemble, which is its own.
@@ -43,6 +69,7 @@ fn columns(context: &Context, data: &Dataset) -> Result<Value, Error> {
         "action_low": coding.range().low,
         "action_high": coding.range().high,
         "action_levels": coding.actuators().into_iter().map(|actuator| actuator.levels).collect::<Vec<_>>(),
+        "schema": schema,
         "limits": data.goal.limits.iter().map(|limit| &limit.text).collect::<Vec<_>>(),
         "reward_scale": data.about.reward_scale,
     }))
@@ -52,7 +79,7 @@ impl Session {
     /// The pipeline's cached model. `stage` names its penalty or its ensemble, where it has several.
     pub fn model(&self, pipeline: &Pipeline, stage: Option<&str>) -> Result<TrainedModel, Error> {
         let (_, context) = self.results(pipeline, priced_model(&pipeline.jobs, stage)?, "to call")?;
-        TrainedModel::new(&context, self.threads.current_num_threads())
+        TrainedModel::new(context, self.threads.current_num_threads())
     }
 
     /// That model as ONNX, with its guard and its description. `options.stage` names its penalty.
@@ -60,7 +87,7 @@ impl Session {
         let job = priced_model(&pipeline.jobs, options.stage.as_deref())?;
         let (_, context) = self.results(pipeline, job, "to export")?;
         let files = self.threads.install(|| model_bundle(&context, options.guard_rows))?;
-        Ok(Export { files, verdict: None, notes: Vec::new() })
+        Ok(Export::new(files, true))
     }
 
     /// The pipeline's cached policy, or that of the candidate or the stage called `stage`.
@@ -71,7 +98,8 @@ impl Session {
         } else {
             json!({})
         };
-        Ok(TrainedPolicy { policy: context.input()?, description })
+        let threads = Threads::new(self.threads.current_num_threads())?;
+        Ok(TrainedPolicy { policy: context.input()?, description, threads })
     }
 }
 
@@ -81,23 +109,27 @@ impl TrainedModel {
     pub fn of_inputs(inputs: impl IntoIterator<Item = (String, Supplied)>) -> Result<Self, Error> {
         let device = DeviceKind::Cpu.open()?;
         let context = Context { inputs: inputs.into_iter().collect(), env: None, device, monitor: &Silent };
-        Self::new(&context, 1)
+        Self::new(context, 1)
     }
 
-    fn new(context: &Context, threads: usize) -> Result<Self, Error> {
-        let simulation = context.simulation()?;
-        Ok(Self {
-            description: columns(context, &simulation.data)?,
-            threads: thread_pool(threads)?,
-            simulation,
-        })
+    /// What [`of_inputs`](Self::of_inputs) would make it from.
+    #[doc(hidden)]
+    pub fn inputs(&self) -> &BTreeMap<String, Supplied> {
+        &self.inputs
+    }
+
+    fn new(context: Context, threads: usize) -> Result<Self, Error> {
+        let threads = Threads::new(threads)?;
+        let simulation = threads.install(|| context.simulation())??;
+        let description = columns(&context, &simulation.data)?;
+        Ok(Self { simulation, description, inputs: context.inputs, threads })
     }
 
     fn call<T: Send>(&self, work: impl FnOnce(&Simulation) -> anyhow::Result<T> + Send) -> Result<T, Error> {
-        self.threads.install(|| work(&self.simulation)).map_err(Error::invalid)
+        self.threads.install(|| work(&self.simulation))?.map_err(Error::invalid)
     }
 
-    /// Its `obs_columns`, `action_columns`, `action_low`, `action_high`, `action_levels`, `limits` and `reward_scale`.
+    /// Its `obs_columns`, `action_columns`, `action_low`, `action_high`, `action_levels`, `schema`, `limits` and `reward_scale`.
     pub fn description(&self) -> &Value {
         &self.description
     }
@@ -145,7 +177,8 @@ impl TrainedPolicy {
         &self.description
     }
 
-    /// One action for each observation, which has all of `obs_columns`.
+    /// One action for each observation, which has all of `obs_columns`. On one that it cannot use, it holds the last
+    /// action as the exported policy does. It fails where its input does not say what that was.
     pub fn act(&self, observations: &Matrix) -> Result<Matrix, Error> {
         let (given, width) = (observations.cols(), self.policy.standardiser.mean.len());
         if given != width {
@@ -154,13 +187,16 @@ impl TrainedPolicy {
             ))
             .hint("its `obs_columns` name them, with any history and derived observations"));
         }
-        if let Some(at) = observations.values().iter().position(|x| !x.is_finite()) {
-            return Err(Error::invalid(format!("row {} of the observations is not finite", at / width)));
+        let (actions, acted) = self.threads.install(|| self.policy.respond(observations))?;
+        let last_actions = self.policy.last_action_columns();
+        let can_hold = |row: usize| {
+            last_actions.iter().all(|col| col.is_some_and(|col| is_usable(observations.row(row)[col])))
+        };
+        match (0..acted.len()).find(|&row| !acted[row] && !can_hold(row)) {
+            Some(row) => Err(Error::invalid(format!(
+                "row {row} of the observations is not finite, is too large, or leaves a limit without a value"
+            ))),
+            None => Ok(actions),
         }
-        Ok(if observations.rows() == 0 {
-            Matrix::empty(self.policy.bounds.cols())
-        } else {
-            self.policy.act(observations, None)
-        })
     }
 }

@@ -1,6 +1,7 @@
 //! The verdicts that a stage stored, with what is only known when they are read: the columns' names, which
 //! are in no key, and where each candidate lies in the cache.
 
+use crate::Error;
 use crate::pipeline::Job;
 use crate::plan::{Outcomes, input_metrics};
 use gelato_cache::Store;
@@ -29,6 +30,14 @@ impl Verdicts {
         let list = |name| Vec::deserialize(dataset.get(name)?).ok();
         let names = ColumnNames { observations: list("obs_columns")?, actions: list("action_columns")? };
         Some(Self { ladder, names })
+    }
+
+    /// The same, for a `choice` that must have them.
+    pub fn read(jobs: &[Job], choice: usize, plan: &Outcomes) -> Result<Self, Error> {
+        Self::of(jobs, choice, plan).ok_or_else(|| {
+            Error::invalid("the stored verdict cannot be read")
+                .hint(format!("`gelato run -f {}` makes it again", jobs[choice].name))
+        })
     }
 
     /// The paragraph about one candidate.

@@ -32,8 +32,19 @@ pub struct Shadow {
     pub action_columns: Vec<String>,
     /// What the policy would have done, given the logged past.
     pub actions: Vec<Option<Vec<f32>>>,
+    /// For each action that was logged as text, the word of each of its levels.
+    pub action_labels: Vec<Vec<String>>,
+    /// On how many rows a formula has no value, so that the controller would have held its last action.
+    pub held: usize,
     /// The level of the alarm on the model's error, which sounds above 1.
     pub drift: Vec<Option<f32>>,
+}
+
+impl Shadow {
+    /// The word of the policy's action on a row, if that action was logged as text.
+    pub fn word(&self, row: usize, col: usize) -> Option<&str> {
+        self.action_labels[col].get(self.actions[row].as_ref()?[col] as usize).map(String::as_str)
+    }
 }
 
 pub struct Scorer {
@@ -49,12 +60,8 @@ pub struct Scorer {
 }
 
 impl Scorer {
-    /// Reads `path` as the dataset with these `settings` was read. With `errors`, the model's are measured.
-    pub fn new(context: &Context, settings: &Values, path: &Path, errors: bool) -> Result<Self> {
-        Self::read(context, settings, path, errors, false)
-    }
-
-    /// The same, with the rows read `in_order` even if their scores do not need it, as [`Self::shadow`] does.
+    /// Reads `path` as the dataset with these `settings` was read. With `errors`, the model's are measured. The rows
+    /// are read `in_order` even if their scores do not need it, as [`Self::shadow`] does.
     pub fn read(
         context: &Context,
         settings: &Values,
@@ -63,10 +70,12 @@ impl Scorer {
         in_order: bool,
     ) -> Result<Self> {
         let data: Dataset = context.input()?;
-        let options: Options = scoring_options(settings, in_order || errors || data.about.history > 0)?;
+        let schema = context.schema(&data)?;
+        let mut options: Options = scoring_options(settings, in_order || errors || data.about.history > 0)?;
+        options.table.words = schema.words();
         let mut loaded = read::read(path, &options)?;
         let steps = loaded.step_of_row.take().unwrap_or_else(|| (0..loaded.logs.steps()).map(Some).collect());
-        let (times, schema) = (loaded.row_times.take(), context.schema(&data)?);
+        let times = loaded.row_times.take();
         let logs =
             fit(&data, &schema, loaded).with_context(|| format!("cannot score `{}`", path.display()))?;
         Ok(Self {
@@ -92,9 +101,8 @@ impl Scorer {
     pub fn shadow(&self, policy: &Policy) -> Shadow {
         let steps = self.logs.steps();
         let chunks = || (0..steps).step_by(CHUNK).map(|start| start..steps.min(start + CHUNK));
-        let inputs = policy.derived.apply(&self.logs).observations;
-        let mut actions = Matrix::empty(self.logs.actions.cols());
-        chunks().for_each(|rows| actions.push(policy.act(&inputs.select(rows), None).values()));
+        let (actions, acted) = policy.follow(&self.logs);
+        let action_columns = self.schema.columns.iter().filter(|column| column.role == Role::Action);
 
         let alarm = Drift::new(&self.penalty.immersion.model, &self.data, &self.penalty.immersion.device);
         let mut state = alarm.start();
@@ -105,6 +113,8 @@ impl Scorer {
             times: self.times.clone(),
             action_columns: self.schema.names_of(Role::Action),
             actions: self.steps.iter().map(|&step| Some(actions.row(step?).to_vec())).collect(),
+            action_labels: action_columns.map(|column| column.labels.clone()).collect(),
+            held: acted.iter().filter(|&&acted| !acted).count(),
             drift: self.steps.iter().map(|&step| drift[step?]).collect(),
         }
     }

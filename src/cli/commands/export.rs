@@ -16,13 +16,13 @@ pub struct Export {
     /// The policy to export, where the pipeline has several
     #[arg(long)]
     stage: Option<String>,
-    /// Export this candidate in place of the chosen one
+    /// Export this candidate in place of the chosen one, even if it is unproven
     #[arg(long, value_name = "NAME")]
     candidate: Option<String>,
     /// Export the model, and not the policy. `--stage` then names its penalty
     #[arg(long, conflicts_with = "candidate")]
     model: bool,
-    /// The most logged steps that `guard.onnx` holds and searches
+    /// The most centres of clusters of logged steps that `guard.onnx` holds and searches
     #[arg(long, value_name = "N", default_value_t = ExportOptions::default().guard_rows as u32, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     guard_rows: u32,
 }

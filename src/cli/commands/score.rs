@@ -1,6 +1,7 @@
 //! `gelato score`
 
 use crate::cli::arguments::Target;
+use crate::report::field;
 use crate::{ScoreOptions, Scored, Shadow};
 use anyhow::Result;
 use std::io::Write;
@@ -65,9 +66,13 @@ fn shadow_header(shadow: &Shadow) -> Vec<String> {
 
 fn shadow_cells(shadow: &Shadow, row: usize) -> Vec<String> {
     let time = shadow.times.as_ref().map(|times| times[row].clone());
-    let actions = (0..shadow.action_columns.len()).map(|col| Some(shadow.actions[row].as_ref()?[col]));
-    let numbers = [shadow.drift[row]].into_iter().chain(actions);
-    time.into_iter().chain(numbers.map(|number| number.map(|x| x.to_string()).unwrap_or_default())).collect()
+    let action = |col: usize| match shadow.word(row, col) {
+        Some(word) => Some(field(&word.into())),
+        None => Some(shadow.actions[row].as_ref()?[col].to_string()),
+    };
+    let cells = [shadow.drift[row].map(|drift| drift.to_string())].into_iter();
+    let cells = cells.chain((0..shadow.action_columns.len()).map(action));
+    time.into_iter().chain(cells.map(Option::unwrap_or_default)).collect()
 }
 
 fn cells(Scored { score, error }: Scored) -> [String; 5] {

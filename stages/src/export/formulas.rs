@@ -1,8 +1,52 @@
-//! Formulas over a policy's inputs, as parts of an ONNX graph.
+//! Formulas as parts of an ONNX graph.
 
 use super::onnx::Value;
-use crate::data::formula::Operator;
+use crate::data::formula::{Number, Operator};
 use crate::data::goal::{Formula, Place};
+
+impl Number for Value<'_> {
+    type Flag = Self;
+
+    const ROUNDING: f64 = f32::ROUNDING;
+
+    fn constant(self, value: f64) -> Self {
+        self.graph.row(&[value as f32])
+    }
+
+    fn function(self, function: Operator, other: Self) -> Self {
+        let name = match function {
+            Operator::Power => "Pow",
+            Operator::Negate => "Neg",
+            Operator::Abs => "Abs",
+            Operator::Sqrt => "Sqrt",
+            Operator::Exp => "Exp",
+            Operator::Log => "Log",
+            Operator::Sin => "Sin",
+            Operator::Cos => "Cos",
+            Operator::Tanh => "Tanh",
+            Operator::Min => "Min",
+            Operator::Max => "Max",
+            _ => return self.constant(f64::NAN),
+        };
+        self.then(name, &[other][..function.arguments() - 1])
+    }
+
+    fn floor(self) -> Self {
+        self.then("Floor", &[])
+    }
+
+    fn is_at_most(self, other: Self) -> Self {
+        self.then("LessOrEqual", &[other])
+    }
+
+    fn is_nan(self) -> Self {
+        self.then("IsNaN", &[])
+    }
+
+    fn select(flag: Self, if_true: Self, if_false: Self) -> Self {
+        flag.choose(if_true, if_false)
+    }
+}
 
 /// The value of a formula that reads only the observation, as `[batch, 1]`, or `[1, 1]` if it is constant.
 pub fn formula<'g>(formula: &Formula, observation: Value<'g>) -> Value<'g> {
@@ -10,45 +54,11 @@ pub fn formula<'g>(formula: &Formula, observation: Value<'g>) -> Value<'g> {
 }
 
 /// The same for any formula, given an observation, the action and the next observation.
-pub fn step_formula<'g>(formula: &Formula, step: [Value<'g>; 3]) -> Value<'g> {
-    let [observation, action, next] = step;
-    let (operator, arguments) = match formula {
-        Formula::Number(number) => return observation.graph.row(&[*number as f32]),
-        Formula::Column(Place::Observation(col)) => return observation.column(*col),
-        Formula::Column(Place::Action(col)) => return action.column(*col),
-        Formula::Next(Place::Observation(col)) => return next.column(*col),
-        Formula::Call(operator, arguments) => (*operator, arguments),
+pub fn step_formula<'g>(formula: &Formula, [observation, action, next]: [Value<'g>; 3]) -> Value<'g> {
+    formula.compute(observation, &|mention| match mention {
+        Formula::Column(Place::Observation(col)) => observation.column(*col),
+        Formula::Column(Place::Action(col)) => action.column(*col),
+        Formula::Next(Place::Observation(col)) => next.column(*col),
         _ => unreachable!("a bound formula mentions nothing else"),
-    };
-    let arguments: Vec<Value> = arguments.iter().map(|one| step_formula(one, step)).collect();
-    let apply = |name: &str| arguments[0].then(name, &arguments[1..]);
-    let is_zero = |value: Value<'g>| value.then("Equal", &[value.graph.row(&[0.0])]);
-    let not = |flag: Value<'g>| flag.then("Not", &[]);
-    match operator {
-        Operator::Or => not(is_zero(arguments[0]).then("And", &[is_zero(arguments[1])])).as_number(),
-        Operator::And => not(is_zero(arguments[0]).then("Or", &[is_zero(arguments[1])])).as_number(),
-        Operator::Not => is_zero(arguments[0]).as_number(),
-        Operator::LessOrEqual => apply("LessOrEqual").as_number(),
-        Operator::GreaterOrEqual => apply("GreaterOrEqual").as_number(),
-        Operator::Equal => apply("Equal").as_number(),
-        Operator::Unequal => not(apply("Equal")).as_number(),
-        Operator::Less => apply("Less").as_number(),
-        Operator::Greater => apply("Greater").as_number(),
-        Operator::Add => apply("Add"),
-        Operator::Subtract => apply("Sub"),
-        Operator::Multiply => apply("Mul"),
-        Operator::Divide => apply("Div"),
-        Operator::Power => apply("Pow"),
-        Operator::Negate => apply("Neg"),
-        Operator::Abs => apply("Abs"),
-        Operator::Sqrt => apply("Sqrt"),
-        Operator::Exp => apply("Exp"),
-        Operator::Log => apply("Log"),
-        Operator::Sin => apply("Sin"),
-        Operator::Cos => apply("Cos"),
-        Operator::Tanh => apply("Tanh"),
-        Operator::Min => apply("Min"),
-        Operator::Max => apply("Max"),
-        Operator::Sum => unreachable!("a sum is a rule of its own"),
-    }
+    })
 }

@@ -2,7 +2,8 @@
 
 use super::onnx::{Graph, Value};
 use crate::arrays::Matrix;
-use crate::data::{ActionCoding, Dataset};
+use crate::data::formula::Number;
+use crate::data::{ActionCoding, Dataset, Standardiser};
 use crate::geometry::{Distance, TablePenalty};
 use crate::model::{LEAST_PRECISION, LatentModel, Network, Variance};
 use crate::nn;
@@ -10,6 +11,11 @@ use crate::nn;
 pub const OBSERVATION: &str = "observation";
 pub const ACTION: &str = "action";
 pub const PENALTY: &str = "penalty";
+pub const STATE: &str = "state";
+pub const NEXT_STATE: &str = "next_state";
+
+/// An input that lies this many deviations from the logs is not given to the model, which it could overflow.
+const FARTHEST: f64 = 1e6;
 
 /// `‖c‖² − 2 x·c` for each column `c` of `points`: the squared distance, less `‖x‖²`.
 fn relative_squares<'g>(x: Value<'g>, points: &Matrix) -> Value<'g> {
@@ -34,18 +40,23 @@ fn spread<'g>(x: Value<'g>, variance: &Variance) -> Value<'g> {
     above_floor + variance.floor()
 }
 
-/// Declares the inputs `observation` and `action`, as the policy of `data` takes and gives them, and gives
-/// their code.
-pub fn code<'g>(graph: &'g Graph, model: &LatentModel, data: &Dataset) -> Value<'g> {
-    code_of(
-        graph.input(OBSERVATION, data.obs_dim()),
-        graph.input(ACTION, data.logs.actions.cols()),
-        model,
-        data,
-    )
+/// Declares an input. It gives that with the mean in the place of each value that is NaN or out of all range, and
+/// whether a row has none. Some runtimes' `Relu` turns NaN into 0, so a later check would not find it.
+pub fn checked_input<'g>(graph: &'g Graph, name: &str, scale: &Standardiser) -> [Value<'g>; 2] {
+    let input = graph.input(name, scale.mean.len());
+    let is_near = input.standardised(scale).is_within(FARTHEST);
+    [is_near.choose(input, graph.row(&scale.mean)), is_near.all()]
 }
 
-/// The same for inputs that are declared already.
+/// Declares the inputs `observation` and `action`, as the policy of `data` takes and gives them. It gives their
+/// code, and whether they are sound.
+pub fn code<'g>(graph: &'g Graph, model: &LatentModel, data: &Dataset) -> [Value<'g>; 2] {
+    let [observation, good_observation] = checked_input(graph, OBSERVATION, &data.about.standardiser);
+    let [action, good_action] = checked_input(graph, ACTION, &data.about.actions.range().standardiser());
+    [code_of(observation, action, model, data), good_observation & good_action]
+}
+
+/// The code of inputs that are declared already.
 pub fn code_of<'g>(
     observation: Value<'g>,
     action: Value<'g>,
@@ -77,10 +88,10 @@ pub fn predicted_state<'g>(code: Value<'g>, model: &LatentModel) -> Value<'g> {
 }
 
 /// The penalty of raw observations and actions. `codes` are those of the table's rows, all of which
-/// are searched. It solves no geodesics.
+/// are searched. It solves no geodesics. Where it cannot be computed, it is infinite.
 pub fn guard(penalty: &TablePenalty, codes: &Matrix, data: &Dataset) -> Vec<u8> {
     let (graph, table, model) = (&Graph::default(), &penalty.table, &penalty.immersion.model);
-    let (scales, code) = (table.scales, code(graph, model, data));
+    let (scales, [code, is_sound]) = (table.scales, code(graph, model, data));
     let means = member_means(code, model);
     let next = average(&means);
     let mut std = spread(next, &penalty.immersion.variance);
@@ -112,7 +123,9 @@ pub fn guard(penalty: &TablePenalty, codes: &Matrix, data: &Dataset) -> Vec<u8> 
         }
         .then("Flatten", &[])
     };
-    graph.finish("guard", &[((measure - scales.free()).then("Relu", &[]) / scales.scale, PENALTY, 1)])
+    let penalty = (measure - scales.free()).then("Relu", &[]) / scales.scale;
+    let penalty = (is_sound & measure.is_finite()).choose(penalty, graph.row(&[f32::INFINITY]));
+    graph.finish("guard", &[(penalty, PENALTY, 1)])
 }
 
 /// Actions as networks see them.

@@ -1,6 +1,8 @@
-//! The guard: the penalty on a subset of the table, with a threshold and how far it can be trusted.
+//! The guard: the penalty on the centres of clusters of logged steps, with a threshold and how far it can be trusted.
 
-use super::{Files, TEST_VECTORS, graphs};
+use super::centres::{SMALLEST_CLUSTER, centres};
+use super::vectors::{self, TEST_VECTORS};
+use super::{Files, graphs};
 use crate::arrays::{Matrix, stats};
 use crate::data::Dataset;
 use crate::geometry::{Distance, Embedding, Index, PenaltyTable, TableConfig, TablePenalty};
@@ -9,11 +11,16 @@ use crate::nn;
 use crate::sampling::Seed;
 use anyhow::Result;
 use serde_json::{Value, json};
+use std::collections::HashSet;
 
 /// The threshold lies above this share of the held-out rows that it is set on.
 const QUIET: f64 = 0.99;
 /// The most rows in each set that is measured.
 const SAMPLE: usize = 5000;
+/// The most steps that are clustered, for each centre that is asked for.
+const STEPS_PER_CENTRE: usize = 16;
+/// The fewest centres that are asked for, and that a distance is averaged over.
+const FEWEST: usize = 4;
 
 /// Two sets of held-out rows: alternate held-out episodes or blocks, or the halves of an only one.
 fn held_out_halves(data: &Dataset, seed: Seed) -> [Vec<usize>; 2] {
@@ -27,8 +34,21 @@ fn held_out_halves(data: &Dataset, seed: Seed) -> [Vec<usize>; 2] {
     })
 }
 
-/// The files of a guard that searches at most `rows` logged steps, and its description.
-pub fn guard(context: &Context, rows: usize) -> Result<(Files, Value)> {
+/// The codes of at most `most` indexed steps, no two of which are the same. The centre of a step's copies would be
+/// that step.
+fn distinct_codes(data: &Dataset, embedding: &Embedding, most: usize, seed: Seed) -> Matrix {
+    let (logs, mut seen) = (&data.logs, HashSet::new());
+    let mut places = seed.stream("subset", 0).subset(embedding.codes.rows(), most);
+    places.retain(|&place| {
+        let row = embedding.rows[place] as usize;
+        seen.insert([logs.observations.row(row), logs.actions.row(row)].map(bytemuck::cast_slice::<f32, u32>))
+    });
+    embedding.codes.select(places)
+}
+
+/// The files of a guard that searches at most `rows` centres, and its description. It is `None` where the logs have
+/// too few different steps to hide each among others.
+pub fn guard(context: &Context, rows: usize) -> Result<Option<(Files, Value)>> {
     let (WithGoal(data), embedding, full): (_, Embedding, _) =
         (context.input()?, context.input()?, context.penalty()?);
     let (modelled, coding) = (data.modelled(), &data.about.actions);
@@ -36,8 +56,14 @@ pub fn guard(context: &Context, rows: usize) -> Result<(Files, Value)> {
     if config.distance == Distance::Geodesic {
         config = TableConfig { distance: Distance::Chord, ..config };
     }
-    // A subset is sparser than the whole, so its scales are measured anew.
-    let codes = embedding.codes.select(seed.stream("subset", 0).subset(total, rows.max(config.k + 1)));
+    let most = rows.max(FEWEST);
+    let steps = distinct_codes(modelled, &embedding, (STEPS_PER_CENTRE * most).max(SAMPLE), seed);
+    let codes = centres(&steps, most);
+    if codes.rows() < 2 {
+        return Ok(None);
+    }
+    // Each centre stands for several neighbours. Centres are sparser than steps, so the scales are measured anew.
+    config.k = (config.k * codes.rows() / steps.rows()).max(FEWEST).min(codes.rows() - 1);
     let (index, subset) = (Index::exact(&codes), Embedding { codes, ..embedding });
     let table = PenaltyTable::build(
         &full.immersion,
@@ -48,22 +74,16 @@ pub fn guard(context: &Context, rows: usize) -> Result<(Files, Value)> {
     )?;
     let guard = TablePenalty::new(table, index, full.immersion.clone());
 
-    let embed = |rows: &[usize], actions: &Matrix| {
-        full.immersion.model.codes(
-            &data.states(rows).columns(0..modelled.obs_dim()),
-            actions,
-            &context.device,
-        )
+    let embed = |observations: Matrix, actions: Matrix| {
+        let states = data.about.standardiser.apply(observations).columns(0..modelled.obs_dim());
+        full.immersion.model.codes(&states, &coding.unclipped(actions), &context.device)
     };
+    let observed = |rows: &[usize]| data.logs.observations.select(rows.iter().copied());
+    let logged = |rows: &[usize]| embed(observed(rows), data.logs.actions.select(rows.iter().copied()));
     let [setting, testing] = held_out_halves(&data, seed);
-    let mut stream = seed.stream("actions", 0);
-    let random = (0..testing.len() * coding.width()).map(|_| stream.uniform(1.0)).collect::<Vec<_>>();
-    let mut random = Matrix::new(random, coding.width());
-    if coding.has_choices() {
-        random = coding.unclipped(coding.to_raw(random));
-    }
-    let (usual, strayed) = (embed(&testing, &data.actions(&testing)), embed(&testing, &random));
-    let threshold = stats::quantile(guard.of_codes(&embed(&setting, &data.actions(&setting))), QUIET);
+    let (usual, strayed) =
+        (logged(&testing), embed(observed(&testing), vectors::actions(&data, testing.len())));
+    let threshold = stats::quantile(guard.of_codes(&logged(&setting)), QUIET);
     let alarms = |codes| {
         threshold.map(|threshold| {
             stats::mean(guard.of_codes(codes).into_iter().map(|penalty| penalty > threshold))
@@ -72,28 +92,25 @@ pub fn guard(context: &Context, rows: usize) -> Result<(Files, Value)> {
     let spread = |count: usize| (0..testing.len()).step_by(testing.len().div_ceil(count).max(1));
     let mut both = usual.select(spread(full.table.scales.config.sample() / 2));
     both.push(strayed.select(spread(full.table.scales.config.sample() / 2)).values());
-    let vector = |i: usize| {
-        json!({
-            "observation": data.logs.observations.row(testing[i]),
-            "action": coding.to_raw(random.select([i])).values(),
-            "penalty": guard.of_codes(&strayed.select([i]))[0],
-        })
-    };
+    let (observations, actions) = (vectors::observations(&data), vectors::actions(&data, TEST_VECTORS));
+    let penalties = guard.of_codes(&embed(observations.clone(), actions.clone()));
+    let vector = |i: usize| json!({"observation": observations.row(i), "action": actions.row(i), "penalty": penalties[i]});
     let (drift_file, drift) = super::drift::drift(&full.immersion.model, &data, &context.device);
     let description = json!({
         "inputs": [graphs::OBSERVATION, graphs::ACTION],
         "output": graphs::PENALTY,
         "distance": config.distance,
         "rows": subset.codes.rows(),
+        "least_steps_per_row": SMALLEST_CLUSTER,
         "table_rows": total,
         "agreement": stats::rank_correlation(&guard.of_codes(&both), &full.of_codes(&both)),
         "threshold": threshold,
         "false_alarm_rate": alarms(&usual),
         "random_action_alarm_rate": alarms(&strayed),
         "held_out_rows": testing.len(),
-        "test_vectors": spread(TEST_VECTORS).map(vector).collect::<Value>(),
+        "test_vectors": (0..TEST_VECTORS).map(vector).collect::<Value>(),
         "drift": drift,
     });
     let files = vec![("guard.onnx", graphs::guard(&guard, &subset.codes, &data)), ("drift.onnx", drift_file)];
-    Ok((files, description))
+    Ok(Some((files, description)))
 }

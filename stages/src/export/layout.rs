@@ -3,7 +3,7 @@
 use super::formulas::formula;
 use super::onnx::Value;
 use crate::data::Bounds;
-use crate::data::goal::{Derived, Place, Rule};
+use crate::data::goal::{Derived, Place, Rule, bounded_sum};
 
 /// An input is a reading, then `history` earlier readings with their actions, and then the derived columns.
 pub struct Layout<'a> {
@@ -44,8 +44,7 @@ impl Layout<'_> {
                 }
                 Rule::Formula(own) => formula(own, observation) + zero,
                 Rule::Sum { term, bound } => {
-                    let sum = started.choose(last.column(own), zero) + formula(term, observation);
-                    sum.at_least(graph.row(&[-bound])).at_most(graph.row(&[*bound]))
+                    bounded_sum(started.choose(last.column(own), zero), formula(term, observation), *bound)
                 }
             };
             observation = graph.join(&[observation, value]);

@@ -1,5 +1,7 @@
 //! The files that a deployed policy needs.
 
+mod centres;
+mod controller;
 mod drift;
 mod formulas;
 mod graphs;
@@ -9,51 +11,52 @@ mod model;
 mod onnx;
 mod policy;
 mod proto;
+mod vectors;
 
 pub use model::model_bundle;
+pub use onnx::is_own_graph;
 
 use crate::data::{Dataset, Role, numbered_names};
-use crate::geometry::PenaltyTable;
 use crate::kinds::{Context, Metrics, WithGoal};
 use crate::policy::Policy;
 use anyhow::Result;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use vectors::TEST_VECTORS;
 
 /// The version of `policy.json`.
 const FORMAT: u32 = 1;
-const TEST_VECTORS: usize = 5;
 
 /// The name and the contents of each file.
 type Files = Vec<(&'static str, Vec<u8>)>;
 
-/// The files for the policy in `context`. If a penalty is there too, they
-/// include a guard that searches at most `guard_rows` logged steps. `hashes` are those of the stages
-/// behind it, by name. `verdict` is the fields that say how far it can be trusted.
-pub fn bundle(context: &Context, hashes: Value, verdict: Metrics, guard_rows: usize) -> Result<Files> {
-    let policy: Policy = context.input()?;
-    let mut files = vec![
-        ("policy.onnx", policy::policy(&policy)),
-        ("policy.safetensors", policy.arrays().into_bytes()?),
-        ("controller.onnx", policy::controller(&policy)),
-    ];
-    let (guard_files, guard) =
-        context.has::<PenaltyTable>().then(|| guard::guard(context, guard_rows)).transpose()?.unzip();
-    files.extend(guard_files.into_iter().flatten());
+fn digests(files: &Files) -> Value {
+    files.iter().map(|(name, bytes)| (*name, hex::encode(Sha256::digest(bytes)))).collect()
+}
 
+/// The files for the policy in `context`. With the context of a penalty, they include a guard that searches at most
+/// `guard_rows` centres. `hashes` are those of the stages behind them, by name. `verdict` is the fields that say how
+/// far the policy can be trusted.
+pub fn bundle(
+    context: &Context,
+    penalty: Option<&Context>,
+    hashes: Value,
+    verdict: Metrics,
+    guard_rows: usize,
+) -> Result<Files> {
+    let policy: Policy = context.input()?;
     let width = policy.standardiser.mean.len();
     // A policy that was trained online has no dataset.
     let data = if context.has::<Dataset>() { Some(context.input::<WithGoal>()?.0) } else { None };
     let schema = data.as_ref().map(|data| context.schema(data)).transpose()?;
     let observations = if let Some(data) = &data {
-        let logged = &data.logs.observations;
-        logged.select((0..logged.rows()).step_by(logged.rows().div_ceil(TEST_VECTORS)))
+        vectors::observations(data)
     } else {
         policy
             .standardiser
             .undo(crate::sampling::Seed::new(0).stream("test vectors", 0).normals(TEST_VECTORS, width))
     };
-    let actions = policy.act(&observations, None);
+    let (actions, _) = policy.respond(&observations);
     let vectors: Vec<Value> = observations
         .iter()
         .zip(actions.iter())
@@ -67,17 +70,21 @@ pub fn bundle(context: &Context, hashes: Value, verdict: Metrics, guard_rows: us
     if data.as_ref().is_some_and(|data| !policy.has_built_in_limits(data)) {
         limits.iter_mut().for_each(|limit| limit.built_in = false);
     }
-    let controller = json!({
-        "inputs": [policy::READING, policy::PREVIOUS_ACTION, policy::STATE],
-        "outputs": [graphs::ACTION, policy::NEXT_STATE],
-        "reading_columns": obs_columns[..policy.reading_dim().expect("it fits its history")],
-        "state_size": policy::state_size(&policy),
-    });
+    let (controller_file, controller) = controller::controller(&policy, &obs_columns);
+    let mut files = vec![
+        ("policy.onnx", policy::policy(&policy)),
+        ("policy.safetensors", policy.arrays().into_bytes()?),
+        ("controller.onnx", controller_file),
+    ];
+    let (guard_files, guard) =
+        penalty.map(|penalty| guard::guard(penalty, guard_rows)).transpose()?.flatten().unzip();
+    files.extend(guard_files.into_iter().flatten());
     let mut description = json!({
         "format": FORMAT,
         "gelato": env!("CARGO_PKG_VERSION"),
         "input": graphs::OBSERVATION,
         "output": graphs::ACTION,
+        "status_output": policy::STATUS,
         "obs_columns": obs_columns,
         "action_columns": action_columns,
         "action_low": policy.bounds.low,
@@ -87,7 +94,7 @@ pub fn bundle(context: &Context, hashes: Value, verdict: Metrics, guard_rows: us
         "limits": limits,
         "controller": controller,
         "schema": schema,
-        "sha256": files.iter().map(|(name, bytes)| (*name, hex::encode(Sha256::digest(bytes)))).collect::<Value>(),
+        "sha256": digests(&files),
         "hashes": hashes,
         "test_vectors": vectors,
         "guard": guard,

@@ -4,8 +4,10 @@ use super::formulas::step_formula;
 use super::graphs::{self, ACTION, OBSERVATION};
 use super::layout::Layout;
 use super::onnx::Graph;
-use super::{Files, TEST_VECTORS};
+use super::vectors::{self, TEST_VECTORS};
+use super::{Files, digests};
 use crate::arrays::Matrix;
+use crate::data::formula::Number;
 use crate::data::{Dataset, Role};
 use crate::imagine::Simulation;
 use crate::kinds::Context;
@@ -17,16 +19,15 @@ use serde_json::json;
 const FORMAT: u32 = 1;
 const OUTPUTS: [&str; 4] = ["next_observation", "reward", "terminal", "code"];
 
-/// The model in `context` and its description, with a guard that searches at most `guard_rows` logged steps.
+/// The model in `context` and its description, with a guard that searches at most `guard_rows` centres.
 pub fn model_bundle(context: &Context, guard_rows: usize) -> Result<Files> {
     let simulation: Simulation = context.simulation()?;
     let (data, model) = (&simulation.data, &simulation.table()?.immersion.model);
-    let (mut files, guard) = super::guard::guard(context, guard_rows)?;
-    files.insert(0, ("model.onnx", graph(model, data)));
+    let (guard_files, guard) = super::guard::guard(context, guard_rows)?.unzip();
+    let mut files = vec![("model.onnx", graph(model, data))];
+    files.extend(guard_files.into_iter().flatten());
 
-    let rows = (0..data.logs.steps()).step_by(data.logs.steps().div_ceil(TEST_VECTORS));
-    let [observations, actions] =
-        [&data.logs.observations, &data.logs.actions].map(|all| all.select(rows.clone()));
+    let (observations, actions) = (vectors::observations(data), vectors::actions(data, TEST_VECTORS));
     let predicted = simulation.predict(&observations, &actions, None)?;
     let vector = |i: usize| {
         json!({
@@ -45,6 +46,8 @@ pub fn model_bundle(context: &Context, guard_rows: usize) -> Result<Files> {
         "obs_columns": schema.policy_inputs(data.about.history),
         "action_columns": schema.names_of(Role::Action),
         "sample_period": schema.time_step,
+        "schema": schema,
+        "sha256": digests(&files),
         "test_vectors": (0..observations.rows()).map(vector).collect::<Vec<_>>(),
         "guard": guard,
     });

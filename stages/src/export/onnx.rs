@@ -8,15 +8,24 @@ use crate::data::Standardiser;
 use crate::nn::{self, Dense, LayerNorm, Mlp, SkipMlp};
 use prost::Message;
 use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 
 /// Old enough for any runtime in use, and every operator here is unchanged since.
 const OPSET: i64 = 13;
 const IR_VERSION: i64 = 7;
+const PRODUCER: &str = "gelato";
+
+/// Whether gelato wrote the ONNX file that has these bytes.
+pub fn is_own_graph(bytes: &[u8]) -> bool {
+    proto::Header::decode(bytes).is_ok_and(|header| header.producer_name == PRODUCER)
+}
 
 #[derive(Default)]
 pub struct Graph {
     graph: RefCell<proto::Graph>,
     names: RefCell<Vec<String>>,
+    /// The value of each constant, by its hash, so that a network that is applied twice is stored once.
+    constants: RefCell<HashMap<blake3::Hash, usize>>,
 }
 
 /// An input, a constant or a result.
@@ -52,9 +61,13 @@ impl Graph {
     }
 
     fn constant(&self, constant: Constant) -> Value<'_> {
-        let value = self.named(None);
-        self.graph.borrow_mut().initializers.push(Constant { name: value.name(), ..constant });
-        value
+        let mut constants = self.constants.borrow_mut();
+        let id = *constants.entry(blake3::hash(&constant.encode_to_vec())).or_insert_with(|| {
+            let value = self.named(None);
+            self.graph.borrow_mut().initializers.push(Constant { name: value.name(), ..constant });
+            value.id
+        });
+        Value { graph: self, id }
     }
 
     pub fn matrix(&self, matrix: &Matrix) -> Value<'_> {
@@ -117,8 +130,18 @@ impl Graph {
                 attributes: Vec::new(),
             });
         }
+        // Runtimes warn of constants that nothing reads.
+        let mut read: HashSet<String> = graph.outputs.iter().map(|output| output.name.clone()).collect();
+        graph.nodes.reverse();
+        graph.nodes.retain(|node| {
+            let is_read = node.outputs.iter().any(|output| read.contains(output));
+            read.extend(node.inputs.iter().filter(|_| is_read).cloned());
+            is_read
+        });
+        graph.nodes.reverse();
+        graph.initializers.retain(|constant| read.contains(&constant.name));
         let opset_import = OperatorSet { version: OPSET };
-        Model { ir_version: IR_VERSION, producer_name: "gelato".into(), graph, opset_import }.encode_to_vec()
+        Model { ir_version: IR_VERSION, producer_name: PRODUCER.into(), graph, opset_import }.encode_to_vec()
     }
 }
 
@@ -140,12 +163,15 @@ impl Value<'_> {
         self.columns(col..col + 1)
     }
 
-    pub fn at_least(self, other: Self) -> Self {
-        self.then("Max", &[other])
+    /// These numbers in each of its rows, whatever those hold.
+    pub fn each_row(self, values: &[f32]) -> Self {
+        let (first, values) = (self.column(0), self.graph.row(values));
+        first.then("IsNaN", &[]).as_number() * 0.0 + values
     }
 
-    pub fn at_most(self, other: Self) -> Self {
-        self.then("Min", &[other])
+    /// Whether this condition holds in every column of a row.
+    pub fn all(self) -> Self {
+        (!self).as_number().sum(1).then("Less", &[self.graph.row(&[0.5])])
     }
 
     /// One value where this condition holds, and another where it does not.
@@ -219,3 +245,27 @@ macro_rules! arithmetic {
 }
 
 arithmetic!(Add add, Sub sub, Mul mul, Div div);
+
+impl std::ops::BitAnd for Value<'_> {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        self.then("And", &[other])
+    }
+}
+
+impl std::ops::BitOr for Value<'_> {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        self.then("Or", &[other])
+    }
+}
+
+impl std::ops::Not for Value<'_> {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        self.then("Not", &[])
+    }
+}

@@ -1,71 +1,88 @@
-//! The policy as ONNX graphs: one that is given its whole input, and one that keeps its own history.
+//! The policy as an ONNX graph that is given its whole input.
 
-use super::formulas::formula;
 use super::graphs::{ACTION, OBSERVATION};
-use super::layout::Layout;
 use super::onnx::{Graph, Value};
-use crate::data::goal::{Controls, Formula, Restriction};
-use crate::policy::{Policy, Steering};
+use crate::arrays::Matrix;
+use crate::data::formula::Number;
+use crate::data::goal::Window;
+use crate::policy::{Policy, Status, Steering, is_usable};
 
-pub const READING: &str = "reading";
-pub const PREVIOUS_ACTION: &str = "previous_action";
-pub const STATE: &str = "state";
-pub const NEXT_STATE: &str = "next_state";
+pub const STATUS: &str = "status";
 
-/// The policy's mean action, from raw observations, in the data's units and within its limits.
+/// What [`Policy::respond`] computes: the mean action, in the data's units and within its limits.
 pub fn policy(policy: &Policy) -> Vec<u8> {
     let graph = &Graph::default();
     let observation = graph.input(OBSERVATION, policy.standardiser.mean.len());
-    graph.finish("policy", &[(action(policy, observation), ACTION, policy.bounds.cols())])
+    let last_action = |(col, rest): (Option<usize>, f32)| {
+        let rest = observation.each_row(&[rest]);
+        col.map(|col| observation.column(col)).map_or(rest, |last| is_usable(last).choose(last, rest))
+    };
+    let last: Vec<_> =
+        policy.last_action_columns().into_iter().zip(policy.limits().resting()).map(last_action).collect();
+    let input = Input::new(policy, observation);
+    let action = input.can_act.choose(input.action(), input.held(graph.join(&last)));
+    let checks =
+        [(is_usable(observation).all(), Status::BadReading), (input.can_act, Status::UndefinedFormula)];
+    graph.finish("policy", &[(action, ACTION, policy.bounds.cols()), (status(&checks), STATUS, 1)])
 }
 
-/// The size of a controller's state: 1 once it has started, and then the policy's last input.
-pub fn state_size(policy: &Policy) -> usize {
-    1 + policy.standardiser.mean.len()
+/// In each row, the status of the first of these checks that fails.
+pub fn status<'g>(checks: &[(Value<'g>, Status)]) -> Value<'g> {
+    let code = |status: Status| checks[0].0.graph.row(&[f32::from(status as u8)]);
+    checks.iter().rfold(code(Status::Acted), |later, &(passes, status)| passes.choose(later, code(status)))
 }
 
-/// The same policy, which stacks its history and computes its derived observations by itself.
-pub fn controller(policy: &Policy) -> Vec<u8> {
-    let (graph, bounds) = (&Graph::default(), &policy.bounds);
-    let (width, reading_dim) =
-        (policy.standardiser.mean.len(), policy.reading_dim().expect("it fits its history"));
-    let reading = graph.input(READING, reading_dim);
-    let previous_action = graph.input(PREVIOUS_ACTION, bounds.cols());
-    let state = graph.input(STATE, state_size(policy));
-    let (flag, last) = (state.column(0), state.columns(1..1 + width));
-    let started = flag.then("Greater", &[graph.row(&[0.0])]);
-    let layout = Layout { reading_dim, history: policy.history, bounds, derived: &policy.derived };
-    let observation = layout.observation(reading, [last, previous_action], started);
-    let next_state = graph.join(&[flag * 0.0 + 1.0, observation]);
-    let outputs = [(action(policy, observation), ACTION, bounds.cols()), (next_state, NEXT_STATE, 1 + width)];
-    graph.finish("controller", &outputs)
+/// A policy's input, which may hold anything. Runtimes differ in what they make of NaN, so none reaches the
+/// network or a window.
+pub struct Input<'a, 'g> {
+    policy: &'a Policy,
+    states: Value<'g>,
+    windows: Vec<Window<Value<'g>>>,
+    pub can_act: Value<'g>,
 }
 
-fn action<'g>(Policy { actor, standardiser, bounds, .. }: &Policy, observation: Value<'g>) -> Value<'g> {
-    let outputs = observation.standardised(standardiser).relu_layers(&actor.layers).dense(&actor.mean);
-    if let Some(steering) = &actor.steering {
-        return steered(steering, observation, outputs);
+impl<'a, 'g> Input<'a, 'g> {
+    pub fn new(policy: &'a Policy, observation: Value<'g>) -> Self {
+        let observation = is_usable(observation).choose(observation, observation.constant(f64::NAN));
+        let (states, limits) = (observation.standardised(&policy.standardiser), policy.limits());
+        let (windows, are_defined) =
+            limits.windows(&limits.coding.actuators(), observation, &|col| observation.column(col));
+        let are_usable = is_usable(states);
+        let states = are_usable.choose(states, states.constant(0.0));
+        Self { policy, states, windows, can_act: are_usable.all() & are_defined }
     }
-    let graph = observation.graph;
-    let (radii, centres): (Vec<f32>, Vec<f32>) =
-        (0..bounds.cols()).map(|col| (bounds.radius(col), bounds.centre(col))).unzip();
-    let actions = outputs.then("Tanh", &[]) * graph.row(&radii) + graph.row(&centres);
-    actions.at_least(graph.row(&bounds.low)).at_most(graph.row(&bounds.high))
+
+    pub fn action(&self) -> Value<'g> {
+        let (graph, Policy { actor, bounds, .. }) = (self.states.graph, self.policy);
+        let outputs = self.states.relu_layers(&actor.layers).dense(&actor.mean);
+        if let Some(steering) = &actor.steering {
+            return steered(steering, self.windows.clone(), outputs);
+        }
+        let (radii, centres): (Vec<f32>, Vec<f32>) =
+            (0..bounds.cols()).map(|col| (bounds.radius(col), bounds.centre(col))).unzip();
+        let actions = outputs.then("Tanh", &[]) * graph.row(&radii) + graph.row(&centres);
+        actions.at_least(graph.row(&bounds.low)).at_most(graph.row(&bounds.high))
+    }
+
+    /// The action that is nearest to the last one, and keeps each limit that has a value.
+    pub fn held(&self, last: Value<'g>) -> Value<'g> {
+        let limits = self.policy.limits();
+        let wanted: Vec<_> = (0..self.windows.len()).map(|col| last.column(col)).collect();
+        last.graph.join(&limits.nearest(&limits.coding.actuators(), &self.windows, &wanted))
+    }
 }
 
 /// What [`Steering::decide`] and [`Steering::raw`] compute.
-fn steered<'g>(steering: &Steering, observation: Value<'g>, outputs: Value<'g>) -> Value<'g> {
-    let (graph, Steering { controls, actuators, .. }) = (observation.graph, steering);
-    let mut windows = windows(steering, observation);
+fn steered<'g>(steering: &Steering, mut windows: Vec<Window<Value<'g>>>, outputs: Value<'g>) -> Value<'g> {
+    let (graph, Steering { controls, actuators, .. }) = (outputs.graph, steering);
     for col in steering.choices() {
         let (actuator, [low, high]) = (&actuators[col], windows[col]);
         let levels = graph.row(&actuator.levels);
-        let outside = (levels - levels.at_least(low).at_most(high)).then("Abs", &[]);
-        let scores = outputs.columns(actuator.coded.clone()) - outside * Controls::outside_cost(actuator);
+        let is_allowed = low.is_at_most(levels) & levels.is_at_most(high);
+        let scores = is_allowed.choose(outputs.columns(actuator.coded.clone()), graph.row(&[f32::MIN]));
         let [best] = graph.apply("ArgMax", &[scores], &[("axis", 1), ("keepdims", 0)]);
-        let levels = graph.matrix(&crate::arrays::Matrix::new(actuator.levels.clone(), 1));
-        windows[col] = [levels.then("Gather", &[best]); 2];
-        exclude(controls, &mut windows);
+        windows[col] = [graph.matrix(&Matrix::new(actuator.levels.clone(), 1)).then("Gather", &[best]); 2];
+        controls.exclude(&mut windows);
     }
     let within = |col: usize| {
         let [low, high] = windows[col];
@@ -81,38 +98,4 @@ fn steered<'g>(steering: &Steering, observation: Value<'g>, outputs: Value<'g>) 
     let clipped =
         action.into_iter().zip(windows).map(|(value, [low, high])| value.at_least(low).at_most(high));
     graph.join(&clipped.collect::<Vec<_>>())
-}
-
-/// What [`Controls::windows`] computes.
-fn windows<'g>(
-    Steering { controls, actuators, .. }: &Steering,
-    observation: Value<'g>,
-) -> Vec<[Value<'g>; 2]> {
-    let number = |value: f32| observation.graph.row(&[value]);
-    let bounds = controls.bounds.low.iter().zip(&controls.bounds.high);
-    let mut windows: Vec<_> = bounds.map(|(&low, &high)| [number(low), number(high)]).collect();
-    for Restriction { action, low, high } in &controls.restrictions {
-        let edge = |own: &Option<Formula>, none: f32| {
-            let Some(edge) = own.as_ref().map(|edge| formula(edge, observation)) else { return number(none) };
-            edge.then("IsNaN", &[]).choose(number(none), edge)
-        };
-        let (low, high) = (edge(low, f32::MIN), edge(high, f32::MAX));
-        let clearance = if actuators[*action].is_discrete() { 0.0 } else { controls.clearance(*action) };
-        let clearance = ((high - low) * 0.5).at_most(number(clearance));
-        let [least, most] = windows[*action];
-        let low = (low + clearance).at_least(least).at_most(most);
-        windows[*action] = [low, (high - clearance).at_most(most).at_least(low)];
-    }
-    exclude(controls, &mut windows);
-    windows
-}
-
-fn exclude(controls: &Controls, windows: &mut [[Value; 2]]) {
-    for &[a, b] in &controls.exclusions {
-        for (open, closed) in [(a, b), (b, a)] {
-            let zero = windows[open][0].graph.row(&[0.0]);
-            let is_open = windows[open][0].then("Greater", &[zero]);
-            windows[closed] = windows[closed].map(|edge| is_open.choose(zero, edge));
-        }
-    }
 }

@@ -18,6 +18,7 @@ messages! {
         graph: Graph = [message, required, tag = "7"],
         opset_import: OperatorSet = [message, required, tag = "8"],
     }
+    Header { producer_name: String = [string, tag = "2"] }
     OperatorSet { version: i64 = [int64, tag = "2"] }
     Graph {
         nodes: Vec<Node> = [message, repeated, tag = "1"],

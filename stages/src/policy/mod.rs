@@ -3,10 +3,12 @@
 mod actor;
 mod adoption;
 mod artifact;
+mod controller;
 mod snapshots;
 mod steering;
 
 pub use actor::{Actor, Squashed};
 pub use artifact::Policy;
+pub use controller::{Status, is_usable};
 pub use snapshots::{Hopeless, Snapshots, Trainer};
 pub use steering::Steering;

@@ -24,8 +24,8 @@ pub struct Steering {
 #[derive(Clone)]
 pub struct Decided {
     windows: Vec<Vec<Window>>,
-    /// What each output's log-odds lose for being outside their window. It is 0 for amounts.
-    costs: Matrix,
+    /// 1 for each output that is a level outside its window, and else 0.
+    outside: Matrix,
 }
 
 /// A level that one actuator must take: the actuator's place, and the level's.
@@ -69,27 +69,31 @@ impl Steering {
         noise: Option<&Matrix>,
         forced: Forced,
     ) -> Decided {
-        let mut costs = outputs.clone().map(|_, _| 0.0);
+        let mut outside = outputs.clone().map(|_, _| 0.0);
         let mut decide_row = |row: usize| {
-            let mut windows = self.controls.windows(&self.actuators, observations.row(row));
+            let (mut windows, _) =
+                self.controls.windows(&self.actuators, 0.0, &|col| observations.row(row)[col]);
             for col in self.choices() {
-                let actuator = &self.actuators[col];
-                let mut best = (0, f32::NEG_INFINITY);
+                let (actuator, [low, high]) = (&self.actuators[col], windows[col]);
+                let mut best: Option<(usize, f32)> = None;
                 for (level, output) in actuator.coded.clone().enumerate() {
-                    let cost = Controls::level_cost(actuator, level, windows[col]);
                     let luck = noise.map_or(0.0, |noise| gumbel(noise.row(row)[output]));
-                    let score = outputs.row(row)[output] + luck - cost;
-                    costs.row_mut(row)[output] = cost;
-                    best = if score > best.1 { (level, score) } else { best };
+                    let score = outputs.row(row)[output] + luck;
+                    if !(low..=high).contains(&actuator.levels[level]) {
+                        outside.row_mut(row)[output] = 1.0;
+                    } else if best.is_none_or(|(_, highest)| score > highest) {
+                        best = Some((level, score));
+                    }
                 }
-                let level = forced.filter(|&(own, _)| own == col).map_or(best.0, |(_, level)| level);
+                let best = best.map_or(0, |(level, _)| level);
+                let level = forced.filter(|&(own, _)| own == col).map_or(best, |(_, level)| level);
                 windows[col] = [actuator.levels[level]; 2];
                 self.controls.exclude(&mut windows);
             }
             windows
         };
         let windows = (0..outputs.rows()).map(&mut decide_row).collect();
-        Decided { windows, costs }
+        Decided { windows, outside }
     }
 
     /// The actions as networks see them, given the squashed outputs. Gradients reach those of the amounts.
@@ -108,8 +112,14 @@ impl Steering {
                 let output = self.actuators[col].coded.start;
                 (output, per_share, (actions.clone().narrow(1, output, 1) + centre / radius) / per_share)
             });
-            let mut per_share = Matrix::new(vec![0.0; coding.width()], coding.width());
-            (per_share.row_mut(0)[a.0], per_share.row_mut(0)[b.0]) = (a.1, b.1);
+            let mut per_share =
+                Matrix::new(vec![0.0; decided.windows.len() * coding.width()], coding.width());
+            // Where earlier limits keep both open, neither gives way.
+            for (row, windows) in decided.windows.iter().enumerate() {
+                if pair.iter().any(|&col| windows[col][0] <= 0.0) {
+                    (per_share.row_mut(row)[a.0], per_share.row_mut(row)[b.0]) = (a.1, b.1);
+                }
+            }
             actions = actions - a.2.min_pair(b.2) * nn::tensor(&per_share, &device);
         }
         actions
@@ -141,11 +151,7 @@ impl Steering {
         // Enough to rule a level out, and little enough to keep the log-odds' digits.
         const RULED_OUT: f32 = 30.0;
         let coded = self.actuators[col].coded.clone();
-        let mut costs = decided.costs.columns(coded.clone());
-        for row in 0..costs.rows() {
-            let least = costs.row(row).iter().copied().fold(f32::INFINITY, f32::min);
-            costs.row_mut(row).iter_mut().for_each(|cost| *cost = RULED_OUT * f32::from(*cost > least));
-        }
+        let costs = decided.outside.columns(coded.clone()).map(|_, outside| RULED_OUT * outside);
         let log_odds = outputs.clone().narrow(1, coded.start, coded.len());
         activation::log_softmax(log_odds - nn::tensor(&costs, &outputs.device().inner()), 1)
     }
@@ -173,7 +179,12 @@ mod tests {
             ))
         };
         let controls = Controls {
-            restrictions: vec![Restriction { action: 1, low: edge(-5.0), high: edge(5.0) }],
+            restrictions: vec![Restriction {
+                action: 1,
+                low: edge(-5.0),
+                high: edge(5.0),
+                ..Restriction::default()
+            }],
             exclusions: vec![[0, 1], [0, 2]],
             ..Controls::free(&coding)
         };

@@ -1,19 +1,28 @@
 //! Formulas over a table's columns and their next and previous values: rewards, limits and conditions.
 
+mod meaning;
+mod number;
 mod operator;
 mod parser;
+mod stored;
 
+pub use meaning::Rounded;
+pub use number::Number;
 pub use operator::Operator;
 
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
+use stored::Stored;
+
+/// The most numbers, columns and operators in a formula.
+const MAX_PARTS: usize = 2000;
 
 /// What is said of a `sum` anywhere else.
 pub const MISPLACED_SUM: &str = "`sum(…)` can only be the whole of a `derived` observation";
 
 /// A formula whose columns are names (`String`), or places in a table or a step.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(into = "Stored<C>", try_from = "Stored<C>", bound(serialize = "C: Clone + Serialize"))]
 pub enum Expression<C> {
     Number(f64),
     Column(C),
@@ -22,9 +31,12 @@ pub enum Expression<C> {
     /// Its value one row earlier. On an episode's first row, its own.
     Previous(C),
     Call(Operator, Vec<Self>),
-    /// A quoted word, which only `where` and `baseline` can compare a column with.
+    /// A quoted word, which a column of text can be compared with.
     Word(String),
 }
+
+/// Gives the formula for a mention of a column, or for its holding a word.
+type Resolver<'a, C, D> = dyn FnMut(&Expression<C>, Option<&str>) -> Result<Expression<D>> + 'a;
 
 impl<C> Expression<C> {
     /// Its mentions of columns.
@@ -36,30 +48,48 @@ impl<C> Expression<C> {
         }
     }
 
-    /// Its value, given that of each mention of a column.
+    fn parts(&self) -> usize {
+        let Self::Call(_, arguments) = self else { return 1 };
+        1 + arguments.iter().map(Self::parts).sum::<usize>()
+    }
+
+    /// Its [value](Self::compute) in 64 bits.
     pub fn evaluate(&self, of_mention: &impl Fn(&Self) -> f64) -> f64 {
-        match self {
-            Self::Number(value) => *value,
-            Self::Word(_) => f64::NAN,
-            Self::Call(operator, arguments) => {
-                let [a, b] = [0, 1].map(|i| arguments.get(i).map_or(0.0, |one| one.evaluate(of_mention)));
-                operator.apply(a, b)
-            }
-            mention => of_mention(mention),
-        }
+        self.compute(0.0, of_mention)
     }
 
     /// The same formula, with something else in the place of each mention of a column.
     pub fn replaced<D>(&self, by: &mut dyn FnMut(&Self) -> Result<Expression<D>>) -> Result<Expression<D>> {
+        self.with_words(&mut |mention, word| match word {
+            Some(word) => bail!("`'{word}'` is compared with a column of numbers"),
+            None => by(mention),
+        })
+    }
+
+    /// The same, where a mention may be compared with a word. `by` is then given that too, and gives a formula
+    /// that is 1 where the column holds the word, and else 0.
+    pub fn with_words<D>(&self, by: &mut Resolver<C, D>) -> Result<Expression<D>> {
+        use Operator::{Equal, Not, Sum, Unequal};
         match self {
             Self::Number(value) => Ok(Expression::Number(*value)),
-            Self::Word(word) => bail!("only `where` and `baseline` can hold a word, such as `'{word}'`"),
-            Self::Call(Operator::Sum, _) => bail!(MISPLACED_SUM),
-            Self::Call(operator, arguments) => {
-                let arguments = arguments.iter().map(|one| one.replaced(by)).collect::<Result<_>>()?;
-                Ok(Expression::Call(*operator, arguments))
-            }
-            mention => by(mention),
+            Self::Word(word) => bail!("`'{word}'` must be compared with a column, by `==` or `!=`"),
+            Self::Call(Sum, _) => bail!(MISPLACED_SUM),
+            Self::Call(operator, arguments) => match (operator, &arguments[..]) {
+                (Equal | Unequal, [mention, Self::Word(word)] | [Self::Word(word), mention])
+                    if mention.column().is_some() =>
+                {
+                    let holds = by(mention, Some(word))?;
+                    Ok(if *operator == Equal { holds } else { Expression::Call(Not, vec![holds]) })
+                }
+                _ => {
+                    let mut replaced = Vec::new();
+                    for argument in arguments {
+                        replaced.push(argument.with_words(by)?);
+                    }
+                    Ok(Expression::Call(*operator, replaced))
+                }
+            },
+            mention => by(mention, None),
         }
     }
 
@@ -147,6 +177,12 @@ mod tests {
             ("(x > 2 or x > 4) and not (x == 3)", 0.0),
             ("2^-1 * 8 / 2 / 2", 1.0),
             ("10 - x - next_x", 2.0),
+            ("1 <= x <= 2", 0.0),
+            ("5 > x > 2 >= prev(x)", 1.0),
+            ("(1 <= x) <= 2", 1.0),
+            ("not 1 < x < 2 and 0 < x", 1.0),
+            ("0.1 * x == 0.3", 1.0),
+            ("min(1 / (x - 3), 7)", 7.0),
             ("MAX(0, abs(1 - x)) + 4 * (x + 1 >= 4)", 6.0),
         ] {
             assert_eq!(value(text).unwrap(), expected, "{text}");
@@ -163,8 +199,19 @@ mod tests {
             ("x order", "character 3: an operator"),
             ("sum(x)", "only be the whole of a `derived`"),
             ("f(x)", "no function `f`"),
+            ("min(x, 1e999)", "character 8: this number is too large"),
+            (&format!("{}x{}", "0<(".repeat(100), ")<1".repeat(100)), "over 2000 parts"),
         ] {
             assert!(value(text).unwrap_err().to_string().contains(message), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_formula_of_any_depth_is_read_back_from_json() {
+        for text in ["x + 1".to_owned(), ["x"; 45].join("+"), ["x"; 500].join("^"), "-".repeat(999) + "x"] {
+            let formula = Expression::parse(&text).unwrap();
+            let json = serde_json::to_string(&formula).unwrap();
+            assert!(serde_json::from_str::<Expression<String>>(&json).unwrap() == formula);
         }
     }
 

@@ -3,7 +3,7 @@
 //! The grammar is written here because general evaluators read `-x^2` as `(-x)^2`, as spreadsheets
 //! do, and that silently flips the sign of the commonest reward.
 
-use super::{Expression, Operator};
+use super::{Expression, MAX_PARTS, Operator};
 use crate::error::hinted;
 use anyhow::{Result, anyhow, bail, ensure};
 
@@ -29,22 +29,21 @@ const OPERATORS: [(&str, u8, Operator); 14] = [
 const COMPARISON: u8 = 3;
 const POWER: u8 = 6;
 
-/// Each function, and how many arguments it takes.
-const FUNCTIONS: [(&str, usize, Operator); 9] = [
-    ("abs", 1, Operator::Abs),
-    ("sqrt", 1, Operator::Sqrt),
-    ("exp", 1, Operator::Exp),
-    ("log", 1, Operator::Log),
-    ("sin", 1, Operator::Sin),
-    ("cos", 1, Operator::Cos),
-    ("tanh", 1, Operator::Tanh),
-    ("min", 2, Operator::Min),
-    ("max", 2, Operator::Max),
+const FUNCTIONS: [(&str, Operator); 9] = [
+    ("abs", Operator::Abs),
+    ("sqrt", Operator::Sqrt),
+    ("exp", Operator::Exp),
+    ("log", Operator::Log),
+    ("sin", Operator::Sin),
+    ("cos", Operator::Cos),
+    ("tanh", Operator::Tanh),
+    ("min", Operator::Min),
+    ("max", Operator::Max),
 ];
 
 impl Expression<String> {
     pub fn parse(text: &str) -> Result<Self> {
-        ensure!(text.len() <= MAX_LENGTH, "the formula is longer than {MAX_LENGTH} characters");
+        ensure!(text.chars().count() <= MAX_LENGTH, "the formula is longer than {MAX_LENGTH} characters");
         let mut parser = Parser { rest: text };
         let parsed = parser.expression(0).and_then(|all| {
             if parser.rest.trim().is_empty() { Ok(all) } else { Err(anyhow!("an operator is missing")) }
@@ -87,11 +86,22 @@ impl<'a> Parser<'a> {
     /// An expression whose operators bind at least this tightly.
     fn expression(&mut self, least: u8) -> Result<Expression<String>> {
         let mut left = self.operand()?;
+        // The right side of the comparison just read. `a <= b <= c` is `a <= b and b <= c`, as in mathematics.
+        let mut middle = None;
         while let Some(&(token, power, function)) =
             OPERATORS.iter().find(|(token, ..)| self.sees(token)).filter(|found| found.1 >= least)
         {
             self.rest = &self.rest.trim_start()[token.len()..];
-            left = Expression::Call(function, vec![left, self.expression(power + u8::from(power != POWER))?]);
+            let right = self.expression(power + u8::from(power != POWER))?;
+            let chained = std::mem::replace(&mut middle, function.compares().then(|| right.clone()));
+            left = match chained.filter(|_| function.compares()) {
+                Some(middle) => Expression::Call(
+                    Operator::And,
+                    vec![left, Expression::Call(function, vec![middle, right])],
+                ),
+                None => Expression::Call(function, vec![left, right]),
+            };
+            ensure!(left.parts() <= MAX_PARTS, "with its chains written out, it has over {MAX_PARTS} parts");
         }
         Ok(left)
     }
@@ -121,10 +131,12 @@ impl<'a> Parser<'a> {
         }
         self.rest = self.rest.trim_start();
         if self.rest.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
-            let longest = (1..=self.rest.len().min(40))
-                .rev()
-                .find_map(|end| Some((end, self.rest.get(..end)?.parse().ok()?)));
+            let longest =
+                (1..=self.rest.find(|c| !is_in_a_name(c) && !"+-".contains(c)).unwrap_or(self.rest.len()))
+                    .rev()
+                    .find_map(|end| Some((end, self.rest.get(..end)?.parse().ok()?)));
             let (length, value) = longest.ok_or_else(|| anyhow!("this is not a number"))?;
+            ensure!(f64::is_finite(value), "this number is too large");
             self.take(length);
             return Ok(Expression::Number(value));
         }
@@ -145,10 +157,15 @@ impl<'a> Parser<'a> {
         }
         ensure!(self.eat(")"), "a `)` is missing");
         match (FUNCTIONS.iter().find(|(own, ..)| *own == name), &arguments[..]) {
-            (Some(&(_, count, function)), _) if count == arguments.len() => {
+            (Some(&(_, function)), _) => {
+                let count = function.arguments();
+                ensure!(
+                    count == arguments.len(),
+                    "`{name}` takes {count} arguments, not {}",
+                    arguments.len()
+                );
                 Ok(Expression::Call(function, arguments))
             }
-            (Some((_, count, _)), _) => bail!("`{name}` takes {count} arguments, not {}", arguments.len()),
             (None, [Expression::Column(column)]) if name == "next" => Ok(Expression::Next(column.clone())),
             (None, [Expression::Column(column)]) if name == "prev" => {
                 Ok(Expression::Previous(column.clone()))

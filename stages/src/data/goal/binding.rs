@@ -3,7 +3,7 @@
 use super::{Controls, Derived, DerivedColumn, Formula, Goal, Limit, Place, Rule};
 use crate::data::formula::{Expression, Operator};
 use crate::data::names::plain;
-use crate::data::{ColumnNames, Dataset, listed};
+use crate::data::{Category, ColumnNames, Dataset, Words, listed};
 use crate::error::hinted;
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::BTreeMap;
@@ -24,11 +24,17 @@ pub fn find_name(names: &[String], wanted: &str) -> Option<usize> {
 }
 
 impl GoalText<'_> {
-    /// `names` are those of one reading of `data`, and of its actions.
+    #[cfg(test)]
     pub fn bind(&self, data: &Dataset, names: &ColumnNames) -> Result<Goal> {
+        self.bind_to(data, names, &Words::new())
+    }
+
+    /// `names` are those of one reading of `data`, and of its actions. `words` are those of its columns of text.
+    pub fn bind_to(&self, data: &Dataset, names: &ColumnNames, words: &Words) -> Result<Goal> {
         let mut binder = Binder {
             text: self,
             names,
+            words,
             width: data.obs_dim(),
             derived: Derived::default(),
             open: Vec::new(),
@@ -56,22 +62,52 @@ impl GoalText<'_> {
 
         // Bounds come first, since they settle whether an action can be negative.
         let mut controls = Controls::free(&data.about.actions);
-        for build in [super::limit::Clause::restrict, super::limit::Clause::exclude] {
-            for Limit { text, clauses } in &mut limits {
-                let built = clauses.iter_mut().try_for_each(|clause| build(clause, &mut controls));
-                built.with_context(|| in_limit(text))?;
+        let (mut restricted, mut earlier) = (Vec::new(), 0);
+        for Limit { text, clauses } in &mut limits {
+            for clause in clauses {
+                clause.restrict(&mut controls).with_context(|| in_limit(text))?;
+                restricted.push(earlier..controls.restrictions.len());
+                earlier = controls.restrictions.len();
+            }
+        }
+        let mut restricted = restricted.into_iter();
+        let mut edges = Vec::new();
+        for Limit { text, clauses } in &mut limits {
+            for (clause, own) in clauses.iter_mut().zip(&mut restricted) {
+                clause.exclude(&mut controls, own.start).with_context(|| in_limit(text))?;
+                let own = controls.restrictions[own].iter().flat_map(|own| own.low.iter().chain(&own.high));
+                edges.extend(own.map(|edge| (in_limit(text), edge.clone())));
             }
         }
         let controls = Some(controls).filter(|controls| *controls != Controls::free(&data.about.actions));
         let mut goal = Goal { reward, limits, derived: binder.derived, controls };
         goal.bound_sums(data);
+        check_edges(&edges, &goal.derived, data)?;
         Ok(goal)
     }
+}
+
+/// Fails unless each bound of an action has a value on every logged step. Each comes with where it was written.
+/// A controller would stand still where one has none.
+fn check_edges(edges: &[(String, Formula)], derived: &Derived, data: &Dataset) -> Result<()> {
+    if edges.is_empty() {
+        return Ok(());
+    }
+    for (row, observation) in derived.apply(&data.logs).observations.iter().enumerate() {
+        if let Some((place, _)) = edges.iter().find(|(_, edge)| !edge.at(observation).is_finite()) {
+            bail!(hinted(
+                format!("{place}: its bound is not a finite number on step {row}"),
+                "say what holds there, as in `min(500 / flow, 100)` or `sqrt(max(drop, 0))`"
+            ));
+        }
+    }
+    Ok(())
 }
 
 struct Binder<'a> {
     text: &'a GoalText<'a>,
     names: &'a ColumnNames,
+    words: &'a Words,
     /// The columns of an observation before the derived ones.
     width: usize,
     derived: Derived,
@@ -81,15 +117,60 @@ struct Binder<'a> {
 
 impl Binder<'_> {
     fn formula(&mut self, expression: &Expression<String>) -> Result<Formula> {
-        expression.replaced(&mut |mention| {
+        expression.with_words(&mut |mention, word| {
             let name = mention.column().expect("a mention has a column");
-            match (mention, name.strip_prefix("next_")) {
-                (Expression::Previous(_), _) => self.previous(name).map(Formula::Column),
-                (Expression::Next(_), _) => self.next(name),
-                (_, Some(own)) if self.known(name).is_none() && self.known(own).is_some() => self.next(own),
-                _ => self.place(name).map(Formula::Column),
-            }
+            let is_known = |name: &str| self.known(name).is_some() || self.text_column(name).is_some();
+            let (name, is_next) = match (mention, name.strip_prefix("next_")) {
+                (Expression::Column(_), Some(own)) if !is_known(name) && is_known(own) => (own, true),
+                _ => (&name[..], matches!(mention, Expression::Next(_))),
+            };
+            let (name, test) = self.holding(name, word)?;
+            let column = match mention {
+                Expression::Previous(_) => Formula::Column(self.previous(&name)?),
+                _ if is_next => self.next(&name)?,
+                _ => Formula::Column(self.place(&name)?),
+            };
+            Ok(match test {
+                Some((operator, value)) => Formula::Call(operator, vec![column, Formula::Number(value)]),
+                None => column,
+            })
         })
+    }
+
+    /// The column of text that has this name, with its words.
+    fn text_column(&self, name: &str) -> Option<(&String, &Vec<String>)> {
+        let columns: Vec<String> = self.words.keys().cloned().collect();
+        self.words.iter().nth(find_name(&columns, name)?)
+    }
+
+    /// The dataset's column for a name, and the comparison of it that says whether it holds `word`.
+    fn holding(&self, name: &str, word: Option<&str>) -> Result<(String, Option<(Operator, f64)>)> {
+        let is_exact = |names: &[String]| names.iter().any(|own| own == name);
+        let text = self.text_column(name).filter(|_| !is_exact(&self.names.observations));
+        let (column, words, word) = match (text, word) {
+            (Some((column, words)), Some(word)) => (column, words, word),
+            (Some((column, words)), None) => bail!(hinted(
+                format!("`{column}` holds words, and not numbers"),
+                format!("compare it with one, as in `{column} == '{}'`", words[0])
+            )),
+            (None, Some(word)) if self.known(name).is_some() => {
+                bail!("`{name}` holds numbers, so it cannot be compared with `'{word}'`")
+            }
+            (None, _) => return Ok((name.to_owned(), None)),
+        };
+        let level = words.iter().position(|own| own.to_lowercase() == word.trim().to_lowercase());
+        let level = level.with_context(|| {
+            hinted(
+                format!("`{column}` never holds `'{word}'`"),
+                format!("its words are {}", listed(words, 30)),
+            )
+        })?;
+        if self.names.actions.contains(column) {
+            return Ok((column.clone(), Some((Operator::Equal, level as f64))));
+        }
+        // A model predicts a word's column as a number that is only near 0 or 1.
+        let category = Category { column: column.clone(), word: words[level].clone() };
+        Ok((category.name(), Some((Operator::Greater, 0.5))))
     }
 
     /// The names of the observations, the actions and the user's derived observations.

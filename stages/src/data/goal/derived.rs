@@ -1,6 +1,7 @@
 //! Observations that are computed, and follow the logged ones in a policy's input.
 
 use super::{Formula, Place};
+use crate::data::formula::Number;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +34,12 @@ pub struct Before<'a> {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Derived(pub Vec<DerivedColumn>);
 
+/// A running sum after one more term. Its bound does not hide a term that has no value.
+pub fn bounded_sum<N: Number>(so_far: N, term: N, bound: f32) -> N {
+    let [low, high, none] = [-bound, bound, f32::NAN].map(|value| term.constant(value.into()));
+    N::select(term.is_finite(), (so_far + term).at_least(low).at_most(high), none)
+}
+
 impl Derived {
     pub fn count(&self) -> usize {
         self.0.len()
@@ -47,7 +54,7 @@ impl Derived {
                 Rule::Formula(formula) => formula.at(&observation) as f32,
                 Rule::Sum { term, bound } => {
                     let so_far = before.observation.map_or(0.0, |earlier| earlier[observation.len()]);
-                    (so_far + term.at(&observation) as f32).clamp(-bound, *bound)
+                    bounded_sum(so_far, term.at(&observation) as f32, *bound)
                 }
             };
             observation.push(value);

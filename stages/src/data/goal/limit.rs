@@ -2,13 +2,10 @@
 
 use super::{Controls, Formula, Place, Restriction, Step};
 use crate::data::formula::Operator::{self, Abs, Add, And, Divide, Equal, Max, Min, Multiply, Negate, Or};
-use crate::data::formula::Operator::{Greater, GreaterOrEqual, Less, LessOrEqual, Subtract};
+use crate::data::formula::Operator::{Greater, GreaterOrEqual, Less, LessOrEqual, Not, Subtract, Unequal};
 use crate::error::hinted;
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-
-/// Logs are stored in 32 bits, so a step may seem past a limit by this share of the values that it reads.
-const ROUNDING: f64 = 2.5e-7;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Limit {
@@ -53,7 +50,8 @@ impl Limit {
             }
             Ok(Clause { excess: excess(&condition)?, condition, built_in: false })
         };
-        let clauses = conjuncts(formula).into_iter().map(clause).collect::<Result<_>>()?;
+        let clauses =
+            conjuncts(without_not(formula, false)).into_iter().map(clause).collect::<Result<_>>()?;
         Ok(Self { text: text.to_owned(), clauses })
     }
 
@@ -66,28 +64,17 @@ impl Limit {
     }
 
     pub fn is_broken(&self, step: Step) -> bool {
-        self.clauses.iter().any(|clause| clause.is_broken(step))
+        self.clauses.iter().any(|clause| clause.condition.on(step) != 1.0)
     }
 }
 
 impl Clause {
-    fn is_broken(&self, step: Step) -> bool {
-        if self.condition.on(step) == 1.0 {
-            return false;
-        }
-        let size: f64 = self.condition.mentions().iter().map(|mention| mention.on(step).abs()).sum();
-        let is_strict = matches!(self.condition, Formula::Call(Less | Greater, _));
-        let is_rounding = !is_strict && self.excess.on(step) <= ROUNDING * size;
-        !is_rounding
-    }
-
     /// Builds it into `controls`, if it bounds one action by the observation.
     pub(super) fn restrict(&mut self, controls: &mut Controls) -> Result<()> {
         let Formula::Call(operator, _) = self.condition else { return Ok(()) };
         let zero = Some(Formula::Number(0.0));
         let solvable = self.excess.actions().len() == 1 && !self.excess.looks_ahead();
-        let Some(Restriction { action, mut low, mut high }) =
-            isolate(&self.excess, None, zero).filter(|_| solvable)
+        let Some((action, [mut low, mut high])) = isolate(&self.excess, None, zero).filter(|_| solvable)
         else {
             return Ok(());
         };
@@ -95,11 +82,13 @@ impl Clause {
         let is_strict = matches!(operator, Less | Greater);
         let constant = |edge: &Option<Formula>| edge.as_ref().and_then(Formula::constant);
         // A level is compared as it is stored. An amount's bound is rounded inwards.
-        let is_inside = |stored: f32, exact: f64, side: f64| match (actuator.is_discrete(), is_strict) {
-            (true, _) => !is_strict,
-            (false, true) => side * f64::from(stored) < side * exact,
-            (false, false) => side * f64::from(stored) <= side * exact,
+        let is_inside = |stored: f32, exact: f64, side: f64| {
+            !is_strict && (actuator.is_discrete() || side * f64::from(stored) <= side * exact)
         };
+        ensure!(
+            ![&low, &high].into_iter().filter_map(constant).any(f64::is_nan),
+            "its bound is not a number"
+        );
         let (least, most) = (&mut controls.bounds.low[action], &mut controls.bounds.high[action]);
         if let Some(edge) = constant(&low) {
             let stored = edge as f32;
@@ -124,14 +113,15 @@ impl Clause {
             if is_strict && actuator.is_discrete() {
                 return Ok(());
             }
-            controls.restrictions.push(Restriction { action, low, high });
+            controls.restrictions.push(Restriction { action, low, high, is_strict, later_exclusions: 0 });
         }
         self.built_in = true;
         Ok(())
     }
 
-    /// Builds it into `controls`, if it says that one of two actions that cannot be negative is 0.
-    pub(super) fn exclude(&mut self, controls: &mut Controls) -> Result<()> {
+    /// Builds it into `controls`, if it says that one of two actions that cannot be negative is 0. It yields to
+    /// the first `earlier` restrictions, which were written before it.
+    pub(super) fn exclude(&mut self, controls: &mut Controls, earlier: usize) -> Result<()> {
         let Formula::Call(LessOrEqual | Equal, sides) = &self.condition else { return Ok(()) };
         let (Formula::Call(operator, pair), Some(most)) = (&sides[0], sides[1].constant()) else {
             return Ok(());
@@ -162,22 +152,32 @@ impl Clause {
             )
         );
         controls.exclusions.push([a, b]);
+        controls.restrictions[..earlier].iter_mut().for_each(|own| own.later_exclusions += 1);
         self.built_in = true;
         Ok(())
     }
 }
 
-/// The parts that must all hold. `a <= b <= c` has two, as in mathematics.
-fn conjuncts(formula: &Formula) -> Vec<Formula> {
+/// A condition, or if `negated` its opposite, with each `not` taken into the comparisons under it.
+fn without_not(condition: &Formula, negated: bool) -> Formula {
+    const OPPOSITES: [[Operator; 2]; 4] =
+        [[And, Or], [Equal, Unequal], [Less, GreaterOrEqual], [Greater, LessOrEqual]];
+    let Formula::Call(operator, parts) = condition else { return condition.clone() };
+    let opposite =
+        OPPOSITES.iter().find_map(|pair| Some(pair[1 - pair.iter().position(|own| own == operator)?]));
+    let own = opposite.filter(|_| negated).unwrap_or(*operator);
+    match operator {
+        Not => without_not(&parts[0], !negated),
+        And | Or => Formula::Call(own, parts.iter().map(|part| without_not(part, negated)).collect()),
+        _ => Formula::Call(own, parts.clone()),
+    }
+}
+
+/// The parts that must all hold.
+fn conjuncts(formula: Formula) -> Vec<Formula> {
     match formula {
-        Formula::Call(And, parts) => parts.iter().flat_map(conjuncts).collect(),
-        Formula::Call(operator, sides) if operator.compares() => match &sides[0] {
-            Formula::Call(first, earlier) if first.compares() => {
-                [conjuncts(&sides[0]), vec![call(*operator, [&earlier[1], &sides[1]])]].concat()
-            }
-            _ => vec![formula.clone()],
-        },
-        _ => vec![formula.clone()],
+        Formula::Call(And, parts) => parts.into_iter().flat_map(conjuncts).collect(),
+        _ => vec![formula],
     }
 }
 
@@ -186,6 +186,7 @@ fn excess(condition: &Formula) -> Result<Formula> {
         Formula::Call(LessOrEqual | Less, sides) => call(Subtract, [&sides[0], &sides[1]]),
         Formula::Call(GreaterOrEqual | Greater, sides) => call(Subtract, [&sides[1], &sides[0]]),
         Formula::Call(Equal, sides) => call(Abs, [&call(Subtract, [&sides[0], &sides[1]])]),
+        Formula::Call(Unequal, sides) => call(Negate, [&excess(&Formula::Call(Equal, sides.clone()))?]),
         Formula::Call(Or, parts) => call(Min, [&excess(&parts[0])?, &excess(&parts[1])?]),
         Formula::Call(And, parts) => call(Max, [&excess(&parts[0])?, &excess(&parts[1])?]),
         _ => {
@@ -194,10 +195,14 @@ fn excess(condition: &Formula) -> Result<Formula> {
     })
 }
 
-/// Solves `low <= formula <= high` for the one action in `formula`.
-fn isolate(formula: &Formula, low: Option<Formula>, high: Option<Formula>) -> Option<Restriction> {
+/// Solves `low <= formula <= high` for the one action in `formula`, and gives that with its two edges.
+fn isolate(
+    formula: &Formula,
+    low: Option<Formula>,
+    high: Option<Formula>,
+) -> Option<(usize, [Option<Formula>; 2])> {
     let (operator, arguments) = match formula {
-        Formula::Column(Place::Action(action)) => return Some(Restriction { action: *action, low, high }),
+        Formula::Column(Place::Action(action)) => return Some((*action, [low, high])),
         Formula::Call(operator, arguments) => (*operator, arguments),
         _ => return None,
     };

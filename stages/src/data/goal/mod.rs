@@ -11,10 +11,10 @@ mod limit;
 pub(super) use baseline::Baseline;
 pub use binding::{GoalText, find_name};
 pub use controls::{Controls, Restriction, Window};
-pub use derived::{Before, Derived, DerivedColumn, Rule};
+pub use derived::{Before, Derived, DerivedColumn, Rule, bounded_sum};
 pub use limit::{Limit, LoggedLimit};
 
-use super::formula::Expression;
+use super::formula::{Expression, Number, Rounded};
 use serde::{Deserialize, Serialize};
 
 /// A column of a step: one of the policy's inputs, or one of its actions.
@@ -37,12 +37,22 @@ pub struct Step<'a> {
 }
 
 impl Formula {
+    /// It is computed in 32 bits, as it is in an export.
     pub fn on(&self, step: Step) -> f64 {
-        self.evaluate(&|mention| match mention {
-            Self::Column(Place::Observation(col)) => step.now[*col].into(),
-            Self::Column(Place::Action(col)) => step.action[*col].into(),
-            Self::Next(Place::Observation(col)) => step.next[*col].into(),
-            _ => f64::NAN,
+        let of_mention = |mention: &Self| match mention {
+            Self::Column(Place::Observation(col)) => step.now[*col],
+            Self::Column(Place::Action(col)) => step.action[*col],
+            Self::Next(Place::Observation(col)) => step.next[*col],
+            _ => f32::NAN,
+        };
+        self.compute(0.0, &of_mention).into()
+    }
+
+    /// The value and the error of a formula that reads one observation alone, given its columns.
+    pub fn rounded_at<N: Number>(&self, like: N, column: &impl Fn(usize) -> N) -> Rounded<N> {
+        self.rounded(like, &|mention| match mention {
+            Self::Column(Place::Observation(col)) => column(*col),
+            _ => like.constant(f64::NAN),
         })
     }
 
@@ -66,7 +76,7 @@ impl Formula {
 
     /// Its value, if it mentions no column.
     pub fn constant(&self) -> Option<f64> {
-        self.mentions().is_empty().then(|| self.at(&[]))
+        self.mentions().is_empty().then(|| self.evaluate(&|_| f64::NAN))
     }
 }
 

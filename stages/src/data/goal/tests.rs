@@ -51,6 +51,8 @@ fn each_limit_is_built_in_or_trained_for_and_counted_in_the_logs() {
         ("min(fan, cool) == 0", true, 0.0),
         ("2 * (set - 20) + 50 >= heat", true, 0.25),
         ("heat + cool <= 52", false, 0.25),
+        ("not (heat > 52 or cool > 9)", true, 0.25),
+        ("fan != 1 or 50 <= heat <= 52", false, 0.25),
         ("fan == 1 or heat <= 0", false, 0.25),
         ("heat <= 60 and temp >= 23", false, 1.0 / 3.0),
     ];
@@ -64,7 +66,9 @@ fn each_limit_is_built_in_or_trained_for_and_counted_in_the_logs() {
 fn windows_are_those_of_the_limits() {
     let limits = ["abs(prev(heat) - heat) / 2 <= 5", "-cool >= -30", "cool * heat <= 0"];
     let controls = bound(None, &limits, &[]).unwrap().goal.controls.unwrap();
-    let windows = |heat| controls.windows(&controls.coding.actuators(), &[20.0, 21.0, heat]).concat();
+    let windows = |heat| {
+        controls.windows(&controls.coding.actuators(), 0.0f32, &|col| [20.0, 21.0, heat][col]).0.concat()
+    };
     for (heat, expected) in
         [(4.0, [0.0, 14.0, 0.0, 30.0, 0.0, 1.0]), (95.0, [85.0, 100.0, 0.0, 0.0, 0.0, 1.0])]
     {
@@ -83,6 +87,7 @@ fn a_fault_in_a_goal_is_named_with_its_place() {
         (fault(&["set <= 80"], &[]), "nothing that the policy can move"),
         (fault(&["next(heat) <= 5"], &[]), "`heat` is an action"),
         (fault(&["heat >= 200"], &[]), "leaves no action from 0 to 100"),
+        (fault(&["heat <= 1 / (temp - 22)"], &[]), "not a finite number on step 1"),
         (fault(&["0.2 <= fan <= 0.8"], &[]), "leaves no action from 0 to 1"),
         (fault(&["heat >= 1", "heat * cool <= 0"], &[]), "must be able to be 0"),
         (fault(&[], &[("a", "b"), ("b", "a + 1")]), "`a` is defined by itself"),

@@ -3,11 +3,11 @@
 use super::settings::Settings;
 use crate::data::formula::Expression;
 use crate::data::goal::{GoalText, find_name};
-use crate::data::{ColumnNames, Dataset, listed};
+use crate::data::{ColumnNames, Dataset, Words, listed};
 use crate::error::hinted;
 use crate::nn::Monitor;
 use crate::settings::Problem;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 impl Settings {
     fn limits(&self) -> &[String] {
@@ -58,17 +58,28 @@ impl Settings {
         if self.computes_reward() { all } else { &all[1..] }
     }
 
-    /// The places of the exogenous observations.
+    /// The places of the exogenous observations. A column of text has one for each of its words.
     pub fn exogenous(&self, names: &ColumnNames) -> Result<Vec<usize>> {
-        let place = |name: &String| {
-            find_name(&names.observations, name).with_context(|| {
+        let mut places = Vec::new();
+        for name in self.columns.exogenous.iter().flatten() {
+            let own = find_name(&names.observations, name);
+            let is_its_word = |&col: &usize| {
+                let observation = &names.observations[col];
+                let mut columns =
+                    observation.match_indices('=').map(|(end, _)| observation[..end].to_owned());
+                columns.any(|column| find_name(&[column], name).is_some())
+            };
+            let found: Vec<usize> = own
+                .map_or_else(|| (0..names.observations.len()).filter(is_its_word).collect(), |col| vec![col]);
+            ensure!(
+                !found.is_empty(),
                 hinted(
                     format!("`columns.exogenous` names `{name}`, which is no observation"),
                     format!("the observations are {}", listed(&names.observations, 30)),
                 )
-            })
-        };
-        let mut places = self.columns.exogenous.iter().flatten().map(place).collect::<Result<Vec<_>>>()?;
+            );
+            places.extend(found);
+        }
         places.sort_unstable();
         places.dedup();
         ensure!(
@@ -81,11 +92,21 @@ impl Settings {
         Ok(places)
     }
 
-    /// The data under its goal. `unused` are the columns of its table that were not read.
     pub fn apply_goal(
         &self,
         data: Dataset,
         (names, unused): (&ColumnNames, &[String]),
+        baseline: Option<Vec<bool>>,
+        monitor: &dyn Monitor,
+    ) -> Result<Dataset> {
+        self.with_goal(data, (names, &Words::new(), unused), baseline, monitor)
+    }
+
+    /// The data under its goal. `unused` are the columns of its table that were not read.
+    pub fn with_goal(
+        &self,
+        data: Dataset,
+        (names, words, unused): (&ColumnNames, &Words, &[String]),
         baseline: Option<Vec<bool>>,
         monitor: &dyn Monitor,
     ) -> Result<Dataset> {
@@ -113,7 +134,8 @@ impl Settings {
             data.about.frame.is_none() || (self.limits().is_empty() && self.derived.is_empty()),
             "`limits` and `derived` need named columns, and the observations are images"
         );
-        let goal = GoalText { reward, limits: self.limits(), derived: &self.derived }.bind(&data, names)?;
+        let goal = GoalText { reward, limits: self.limits(), derived: &self.derived }
+            .bind_to(&data, names, words)?;
         data.with_goal(goal, baseline)
     }
 }
