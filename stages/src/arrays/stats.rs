@@ -12,6 +12,13 @@ pub fn deviation(values: &[f64]) -> f64 {
     mean(values.iter().map(|x| (x - centre).powi(2))).sqrt()
 }
 
+/// The fourth central moment over the square of the second. NaN for values that are all alike.
+pub fn kurtosis(values: &[f32]) -> f64 {
+    let centre = mean(values.iter().copied());
+    let moment = |power| mean(values.iter().map(|&x| (f64::from(x) - centre).powi(power)));
+    moment(4) / moment(2).powi(2)
+}
+
 /// The `q`-quantile, interpolated linearly; `None` for no values.
 pub fn quantile(values: impl IntoIterator<Item = f32>, q: f64) -> Option<f32> {
     let mut sorted: Vec<f32> = values.into_iter().collect();
@@ -58,6 +65,12 @@ fn centred_ranks(values: &[f32]) -> Vec<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_rare_event_has_bernoullis_kurtosis() {
+        let (p, events) = (0.05, Vec::from_iter((0..100).map(|i| f32::from(i < 5))));
+        assert!((kurtosis(&events) - (1.0 / (p * (1.0 - p)) - 3.0)).abs() < 1e-9);
+    }
 
     #[test]
     fn quantiles_interpolate() {

@@ -1,9 +1,11 @@
 //! Logs, with everything that learning from them needs: scalers, a held-out part, and the rule
 //! that ends an episode.
 
+mod held_out;
+
 use super::goal::{Baseline, Controls, Goal};
-use super::{ActionCoding, Frame, Healthy, Logs, Observations, Standardiser, reward_scale};
-use crate::arrays::{Arrays, ArraysWriter, Buffer, Matrix};
+use super::{ActionCoding, Ending, Frame, Healthy, Logs, Observations, Standardiser, reward_scale};
+use crate::arrays::{Arrays, ArraysWriter, Buffer, Matrix, stats};
 use crate::sampling::Stream;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -11,6 +13,8 @@ use std::ops::Range;
 
 /// One part in this many is held out.
 const HOLD_OUT: usize = 20;
+/// That of a reward which one step in twelve earns. A Gaussian has 3.
+const RARE_KURTOSIS: f64 = 10.0;
 
 /// The MuJoCo states of some steps, by which a simulator can be checked against the data.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,6 +54,9 @@ pub struct Description {
     /// Whether the goal computes the rewards, so that models are given none.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub computes_rewards: bool,
+    /// Whether a few steps hold most of the rewards' variance, so that many a batch has none of them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rare_rewards: bool,
 }
 
 pub struct Dataset {
@@ -65,13 +72,20 @@ pub struct Dataset {
 }
 
 impl Dataset {
-    pub fn new(logs: Logs, actions: ActionCoding, rule: Option<Healthy>) -> Result<Self> {
-        let mut held_out = vec![0; logs.steps()];
-        for part in parts(&logs).into_iter().skip(HOLD_OUT / 2).step_by(HOLD_OUT) {
-            held_out[part].fill(1);
+    pub fn new(mut logs: Logs, actions: ActionCoding, rule: Option<Healthy>) -> Result<Self> {
+        if logs.steps() > 1
+            && logs.episodes().len() == logs.steps()
+            && (0..logs.steps()).all(|row| logs.successor(row).is_none())
+        {
+            // Each row is one decision with its reward, and nothing follows from it.
+            let rows = Vec::from_iter(0..logs.steps());
+            logs = logs.rebuilt(&rows, |_| Ending::Terminal, |row| Some(logs.observations.row(row)));
         }
+        let standardiser = Standardiser::fit(&logs.observations);
+        let held_out = held_out::choose(&logs, &standardiser, HOLD_OUT / 2, HOLD_OUT);
+        let held_out = Vec::from_iter(held_out.into_iter().map(u8::from));
         let about = Description {
-            standardiser: Standardiser::fit(&logs.observations),
+            standardiser,
             reward_scale: reward_scale(&logs.rewards),
             actions,
             rule,
@@ -80,6 +94,7 @@ impl Dataset {
             frame: None,
             exogenous: Vec::new(),
             computes_rewards: false,
+            rare_rewards: stats::kurtosis(&logs.rewards) > RARE_KURTOSIS,
         };
         let dataset = Self::without_goal(logs, about, held_out.into());
         let learnable = |row| !dataset.is_held_out(row) && dataset.logs.successor(row).is_some();
@@ -152,12 +167,23 @@ impl Dataset {
 
     /// The episodes, or equal blocks of rows where there are too few episodes to choose among.
     pub fn parts(&self) -> Vec<Range<usize>> {
-        parts(&self.logs)
+        held_out::parts(&self.logs)
+    }
+
+    /// The stretches of held-out rows.
+    pub fn held_out_parts(&self) -> Vec<Range<usize>> {
+        let rows = self.rows(|row| self.is_held_out(row));
+        rows.chunk_by(|a, b| a + 1 == *b).map(|run| run[0] as usize..run[0] as usize + run.len()).collect()
+    }
+
+    /// Marks other rows to hold out: one part in `every`, beginning with the `first`.
+    pub fn other_held_out(&self, first: usize, every: usize) -> Vec<bool> {
+        held_out::choose(&self.logs, &self.about.standardiser, first, every)
     }
 
     /// Whether [`Self::parts`] are the episodes.
     pub fn parts_are_episodes(&self) -> bool {
-        self.logs.episodes().len() >= HOLD_OUT
+        self.logs.episodes().len() >= held_out::FEWEST_PARTS
     }
 
     /// Standardised observations.
@@ -204,14 +230,4 @@ impl Dataset {
     pub fn read(arrays: &Arrays) -> Result<Self> {
         Ok(Self::without_goal(Logs::load(arrays)?, arrays.description()?, arrays.buffer("held_out")?))
     }
-}
-
-fn parts(logs: &Logs) -> Vec<Range<usize>> {
-    let (episodes, steps) = (logs.episodes(), logs.steps());
-    if episodes.len() >= HOLD_OUT {
-        return episodes;
-    }
-    // Blocks of about a hundred rows, but never fewer than twenty nor more than two hundred.
-    let count = (steps / 100 / HOLD_OUT).clamp(1, 10) * HOLD_OUT;
-    (0..count).map(|i| i * steps / count..(i + 1) * steps / count).filter(|block| !block.is_empty()).collect()
 }
