@@ -13,6 +13,7 @@ mod data;
 mod deployment;
 mod devices;
 mod downloads;
+mod endings;
 mod episodes;
 mod fixture;
 mod formats;

@@ -122,6 +122,11 @@ fn figure(stage: &Value) -> f64 {
     metric.as_f64().unwrap()
 }
 
+fn revision(project: &Project, stage: &Value) -> u64 {
+    let entry = project.read(&format!(".gelato/entries/{}/entry.json", stage["key"].as_str().unwrap()));
+    serde_json::from_str::<Value>(&entry).unwrap()["recipe"]["revision"].as_u64().unwrap()
+}
+
 /// If this fails because results were meant to change, raise the kind's revision and record both here.
 /// Otherwise users would go on reading results that the code no longer gives.
 #[test]
@@ -136,9 +141,7 @@ fn results_change_only_with_a_revision() {
         }
         let sets = overrides.split_whitespace().flat_map(|setting| ["--set", setting]);
         let stage = project.run(&sets.chain(["--until", kind]).collect::<Vec<_>>()).stage(kind);
-        let entry = project.read(&format!(".gelato/entries/{}/entry.json", stage["key"].as_str().unwrap()));
-        let declared = serde_json::from_str::<Value>(&entry).unwrap()["recipe"]["revision"].clone();
-        let measured = figure(&stage);
+        let (declared, measured) = (self::revision(&project, &stage), figure(&stage));
         if declared != revision || (measured / recorded - 1.0).abs() > 1e-2 {
             drifted.push(format!(
                 "{kind} under `{overrides}` has revision {declared} and the figure {measured:.4}"
@@ -146,6 +149,28 @@ fn results_change_only_with_a_revision() {
         }
     }
     assert!(drifted.is_empty(), "{drifted:#?}");
+}
+
+/// On a plant with a limit: each candidate's doubt, and the ends of its interval.
+const VERDICTS: &[(&str, &str, [f64; 2])] = &[];
+const CHOICE_REVISION: u64 = 2;
+
+#[test]
+fn verdicts_change_only_with_a_revision() {
+    let project = crate::trust::tank(false);
+    let settings = "dataset.limits=['level<=0.6'] model.steps=300 model.learning_rate=0.01 \
+                    best-clone.imitation_share=0.02 bold.steps=300 bold.learning_rate=0.005 bold.discount=0.5";
+    let sets = settings.split_whitespace().flat_map(|setting| ["--set", setting]);
+    let stage = project.run(&sets.chain(["--until", "policy"]).collect::<Vec<_>>()).stage("policy");
+    assert_eq!(revision(&project, &stage), CHOICE_REVISION);
+    let candidates = stage["metrics"]["candidates"].as_array().unwrap();
+    assert_eq!(candidates.len(), VERDICTS.len(), "{candidates:#?}");
+    for (own, (name, doubt, ends)) in candidates.iter().zip(VERDICTS) {
+        assert_eq!([own["name"].as_str(), own["doubt"].as_str().or(Some(""))], [Some(*name), Some(*doubt)]);
+        for (end, recorded) in ["judged_return_low", "judged_return_high"].iter().zip(ends) {
+            assert!((own[end].as_f64().unwrap() / recorded - 1.0).abs() < 2e-2, "{own}");
+        }
+    }
 }
 
 #[test]

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 /// One series of a level that should be kept at 0.3, under random settings of a valve. The valve acts on the
 /// level at once, or else `delayed` by a step, which no column shows.
-fn tank(delayed: bool) -> Project {
+pub fn tank(delayed: bool) -> Project {
     let (mut stream, mut text) = (Seed::new(0).stream("tank", 0), "level,valve\n".to_owned());
     let (mut level, mut earlier) = (0.0, 0.0);
     for _ in 0..4000 {
@@ -50,6 +50,29 @@ fn a_policy_that_holds_the_level_is_called_better_with_an_interval_that_holds_it
     let [low, high] =
         ["low", "high"].map(|end| metrics["candidates"][2][format!("judged_return_{end}")].as_f64().unwrap());
     assert!(low < total && total < high, "{total} is not within {low} to {high}");
+}
+
+#[test]
+fn a_limit_that_changes_nothing_leaves_each_candidates_verdict_as_it_was() {
+    let project = tank(false);
+    let [free, limited] = ["dataset.limits=[]", "dataset.limits=['level <= 100']"].map(|limits| {
+        let mut all = project.run(&[TRAIN, &["--set", limits]].concat()).stage("policy")["metrics"].take();
+        let fields = ["name", "doubt", "judged_return", "judged_return_low", "stopped_share", "excursion"];
+        [0, 1, 2].map(|place| fields.map(|field| all["candidates"][place][field].take()))
+    });
+    assert_eq!(free, limited);
+}
+
+#[test]
+fn logs_too_short_to_test_for_hidden_state_prove_nothing() {
+    let project = tank(false);
+    let rows = Vec::from_iter(project.read("tank.csv").lines().take(61).map(|line| format!("{line}\n")));
+    project.write("tank.csv", rows.concat());
+    let metrics =
+        project.run(&[TRAIN, &["--set", "policy.episode_steps=4"]].concat()).stage("policy")["metrics"]
+            .take();
+    assert_eq!(metrics["candidates"][2]["doubt"], "hidden_state_untested", "{metrics}");
+    assert_has(metrics["explanation"].as_str().unwrap(), &["could not run", "Keep the present controller"]);
 }
 
 #[test]

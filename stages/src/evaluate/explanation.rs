@@ -12,7 +12,7 @@ impl Ladder {
         let name = &candidate.name;
         let mut sentences = Vec::new();
         if candidate.doubt.is_none() {
-            sentences.push(self.gain(candidate));
+            sentences.extend([self.gain(candidate), coverage(candidate, names)]);
             let passed_over = self.best_judged().filter(|best| best.judged_return > candidate.judged_return);
             if let Some(best) = passed_over.filter(|best| best.doubt.is_some() && *name == self.chosen) {
                 sentences.push(format!("`{}` is judged higher, but {}.", best.name, self.doubt(best, names)));
@@ -29,15 +29,17 @@ impl Ladder {
             };
             sentences.push(format!("Unproven: no candidate is shown to be better than the logs, {choice}."));
             sentences.push(match best.doubt {
-                Some(Doubt::FewEpisodes | Doubt::HiddenState) => {
+                Some(
+                    Doubt::FewEpisodes
+                    | Doubt::HiddenState
+                    | Doubt::HiddenStateUntested
+                    | Doubt::JudgeFailsItsCheck,
+                ) => {
                     format!("That is because {}.", self.doubt(best, names))
                 }
                 _ => format!("`{}` is judged highest, but {}.", best.name, self.doubt(best, names)),
             });
-            if best.doubt == Some(Doubt::HiddenState) && is_clone {
-                let warning = "The clone does not see that state either, so it may do far worse than the logged controller.";
-                sentences.push(warning.to_owned());
-            }
+            sentences.push(format!("Keep the present controller: `{name}` may do worse."));
             sentences.push(self.remedy(best, names));
         } else {
             let doubt = self.doubt(candidate, names);
@@ -68,8 +70,7 @@ impl Ladder {
                 .map(|judged| significant(judged - logged));
         format!(
             "Better: `{}` is judged to return {} in an episode of up to {} steps, where the logs returned {}. \
-             That is a gain of {gain}, with an interval of {low} to {high}. It keeps to the logged range of \
-             every column, to within the judge's own error.",
+             That is a gain of {gain}, with an interval of {low} to {high}.",
             candidate.name,
             significant(candidate.judged_return),
             self.evidence.episode_steps,
@@ -90,13 +91,14 @@ impl Ladder {
                 percent(*explained),
                 column.map_or("the reward".to_owned(), |column| format!("`{}`", names.observations[column])),
             ),
-            (Some(Doubt::PastTheEnvelope), _, Some(excursion)) => format!(
-                "it takes {} as far as {}, past the logs' {}, on {} of its steps, and no model knows what happens there",
-                quantity(excursion, names),
-                precise(excursion.reached),
-                precise(excursion.logged),
-                percent(excursion.share),
-            ),
+            (Some(Doubt::HiddenStateUntested), ..) => {
+                "the test for hidden state could not run, as too few steps have earlier ones in their episode"
+                    .to_owned()
+            }
+            (Some(Doubt::JudgeFailsItsCheck), ..) => "the judge fails its own check".to_owned(),
+            (Some(Doubt::PastTheEnvelope), _, Some(excursion)) => {
+                format!("it {}, and no model knows what happens there", goes_past(excursion, names))
+            }
             (Some(Doubt::BreaksALimit), ..) => {
                 format!("it breaks {}", violations(candidate.broken_limit().expect("it breaks one")))
             }
@@ -136,6 +138,7 @@ impl Ladder {
                     "Add `history = {length}` under `[stages.dataset]`, or log the missing cause as a column."
                 )
             }
+            (Some(Doubt::HiddenStateUntested), _) => "More logs, or longer episodes, would let it run.".to_owned(),
             (Some(Doubt::PastTheEnvelope), Some(excursion)) => format!(
                 "If it is safe to take {} past {}, logs that do so would settle it.",
                 quantity(excursion, names),
@@ -149,7 +152,7 @@ impl Ladder {
                 "A higher `limit_weight` under `[stages.policy]` makes the candidates keep further from it."
                     .to_owned()
             }
-            _ => "More logs would settle it, above all ones in which the actions are varied on purpose."
+            _ => "If there is a gain, more logs would settle it, above all ones in which the actions are varied on purpose."
                 .to_owned(),
         }
     }
@@ -163,9 +166,38 @@ impl Ladder {
         }
         format!(
             "The judge does not reproduce the logs: it gives their clone {clone}, against their real {logged}, so either \
-             the judge or the clone is off, and the intervals are widened by that gap."
+             the judge or the clone is off."
         )
     }
+}
+
+/// How far a candidate kept to the ground that the logs cover.
+fn coverage(candidate: &Candidate, names: &ColumnNames) -> String {
+    let past = candidate.excursion.as_ref().map(|excursion| format!("It {}.", goes_past(excursion, names)));
+    let stopped = (candidate.stopped_share > 0.0).then(|| {
+        format!(
+            "In {} of its episodes it reaches states or actions unlike any in the logs. The judge stops there, and \
+             counts the rest of the episode as poor.",
+            percent(candidate.stopped_share)
+        )
+    });
+    match (past, stopped) {
+        (None, None) => {
+            "In the judge it keeps to the logged range of every column, to within the judge's own error."
+                .to_owned()
+        }
+        (past, stopped) => Vec::from_iter(past.into_iter().chain(stopped)).join(" "),
+    }
+}
+
+fn goes_past(excursion: &Excursion, names: &ColumnNames) -> String {
+    format!(
+        "takes {} as far as {}, past the logs' {}, on {} of its steps",
+        quantity(excursion, names),
+        precise(excursion.reached),
+        precise(excursion.logged),
+        percent(excursion.share),
+    )
 }
 
 /// A sentence on each limit.
@@ -194,7 +226,11 @@ fn quantity(excursion: &Excursion, names: &ColumnNames) -> String {
 }
 
 fn percent(share: f64) -> String {
-    if share < 0.1 { format!("{:.1}%", 100.0 * share) } else { format!("{:.0}%", 100.0 * share) }
+    match 100.0 * share {
+        ..0.1 => "under 0.1%".to_owned(),
+        small @ ..10.0 => format!("{small:.1}%"),
+        large => format!("{large:.0}%"),
+    }
 }
 
 /// A column's value to five significant digits, since its range can be narrow beside its size.

@@ -11,8 +11,9 @@ use anyhow::Result;
 use burn::tensor::Device;
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
 
-/// The steps that are looked at, before those that an observation holds.
+/// The most steps that are looked at, before those that an observation holds.
 const LAGS: usize = 4;
 /// The most steps that the test uses, and the most numbers in its regression.
 const SAMPLE: [usize; 2] = [30_000, 6_000_000];
@@ -31,6 +32,14 @@ pub struct HiddenState {
     pub explained: f64,
     /// How far the actions' effect on it changes once the past is known, as a share of that effect.
     pub effect_change: f64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum HiddenStateTest {
+    /// Too few steps have a past, or the judge's errors are not numbers.
+    CouldNotRun,
+    Clear,
+    Found(HiddenState),
 }
 
 struct Evidence {
@@ -54,10 +63,11 @@ impl Evidence {
     }
 }
 
-/// The column with the strongest evidence, if any has enough.
-pub fn find_hidden_state(judge: &Judge, data: &Dataset) -> Option<HiddenState> {
-    let strong = evidence(judge, data)?.into_iter().filter(Evidence::is_strong);
-    strong.max_by(|a, b| a.size.total_cmp(&b.size)).map(|evidence| evidence.found)
+/// What it finds is of the column with the strongest evidence.
+pub fn test_hidden_state(judge: &Judge, data: &Dataset) -> HiddenStateTest {
+    let Some(evidence) = evidence(judge, data) else { return HiddenStateTest::CouldNotRun };
+    let strongest = evidence.into_iter().filter(Evidence::is_strong).max_by(|a, b| a.size.total_cmp(&b.size));
+    strongest.map_or(HiddenStateTest::Clear, |evidence| HiddenStateTest::Found(evidence.found))
 }
 
 /// The shortest history that leaves no sign of hidden state to a small judge, or else the longest that is
@@ -79,7 +89,7 @@ pub fn choose_history(
     for history in shorter {
         let data = stacked(history)?;
         let (judge, _) = Judge::train(&format!("history-{history}"), &small, &data, device, monitor)?;
-        if find_hidden_state(&judge, &data).is_none() {
+        if !matches!(test_hidden_state(&judge, &data), HiddenStateTest::Found(_)) {
             return Ok(history);
         }
     }
@@ -89,10 +99,13 @@ pub fn choose_history(
 /// That of each outcome. `None` where too few steps have a long enough past.
 fn evidence(judge: &Judge, data: &Dataset) -> Option<Vec<Evidence>> {
     let (logs, reading, action_dim) = (&data.logs, data.reading_dim(), data.logs.actions.cols());
-    let lags = data.about.history + 1..=data.about.history + LAGS;
+    // A short episode has less of a past. Its last step may have no successor.
+    let longest = logs.episodes().iter().map(Range::len).max()?;
+    let count = longest.saturating_sub(data.about.history + 2).clamp(1, LAGS);
+    let lags = data.about.history + 1..=data.about.history + count;
     let has_past = |row: usize| row >= *lags.end() && (row - lags.end()..row).all(|row| logs.continues(row));
     let present = action_dim + data.obs_dim();
-    let width = present + LAGS * (reading + action_dim);
+    let width = present + count * (reading + action_dim);
     let rows = data.rows(|row| has_past(row) && logs.successor(row).is_some());
     let rows = spread(&rows, SAMPLE[0].min(SAMPLE[1] / width));
     if rows.len() < (4 * width).max(5 * BLOCKS) {
@@ -109,6 +122,9 @@ fn evidence(judge: &Judge, data: &Dataset) -> Option<Vec<Evidence>> {
     let regressors = Matrix::from_rows(width, rows.iter().map(regressors));
     let scale = Standardiser::fit(&regressors);
     let errors = judge.residuals(data, &rows);
+    if !errors.values().iter().all(|error| error.is_finite()) {
+        return None;
+    }
     let errors = Standardiser { std: vec![1.0; reading + 1], ..Standardiser::fit(&errors) }.apply(errors);
     let (x, y) = (dense(&scale.apply(regressors)), dense(&errors));
 

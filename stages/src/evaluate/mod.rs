@@ -12,6 +12,6 @@ mod verdict;
 pub use episodes::{Behaviour, Budget, DEFAULT_STEP_LIMIT, LANES, run_episodes};
 pub use excursions::Excursions;
 pub use fqe::{Estimate, Fqe};
-pub use hidden_state::{HiddenState, choose_history, find_hidden_state};
+pub use hidden_state::{HiddenState, HiddenStateTest, choose_history, test_hidden_state};
 pub use physics::physics_mismatch;
 pub use verdict::{Candidate, Doubt, Entrant, JudgedLimit, Ladder, Verdict};

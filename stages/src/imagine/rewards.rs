@@ -1,5 +1,6 @@
 //! The rewards that a policy is trained on, and how far ahead they count.
 
+use super::RewardRanges;
 use crate::arrays::{Matrix, stats};
 use crate::data::{Bounds, Dataset, Logs};
 
@@ -7,7 +8,9 @@ crate::choice! {
     pub enum RewardScaling {
         /// Divided by their mean absolute value, as the dataset gives them.
         Mean = "mean",
-        /// Shifted and stretched so that the logged ones fill `[-1, 1]`, as in the paper.
+        /// Divided by the greatest absolute value, so that the logged ones lie in `[-1, 1]` as in the paper.
+        Max = "max",
+        /// Shifted and stretched so that the logged ones fill `[-1, 1]`. That changes what an ending is worth.
         Unit = "unit",
     }
 }
@@ -19,6 +22,8 @@ pub struct Rewards {
     pub radius: f32,
     /// The least and the greatest that were logged, after it.
     pub range: [f32; 2],
+    /// The same, apart for the steps that end an episode.
+    pub by_ending: RewardRanges,
 }
 
 impl Rewards {
@@ -27,9 +32,17 @@ impl Rewards {
             Bounds::of(&Matrix::new(data.logs.rewards.clone(), 1).map(|_, x| x / data.about.reward_scale));
         let (centre, radius) = match scaling {
             RewardScaling::Unit if logged.low[0] < logged.high[0] => (logged.centre(0), logged.radius(0)),
+            // The mean absolute reward is 1, unless they are all 0.
+            RewardScaling::Max => (0.0, logged.high[0].max(-logged.low[0]).max(1.0)),
             _ => (0.0, 1.0),
         };
-        Self { range: [logged.low[0], logged.high[0]].map(|end| (end - centre) / radius), centre, radius }
+        let mapped = |reward: f32| (reward - centre) / radius;
+        Self {
+            range: [logged.low[0], logged.high[0]].map(mapped),
+            by_ending: RewardRanges::of(&data.logs, |row| mapped(data.reward(row))),
+            centre,
+            radius,
+        }
     }
 
     pub fn logged(&self, data: &Dataset, row: usize) -> f32 {

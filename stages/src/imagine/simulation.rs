@@ -1,6 +1,6 @@
 //! A trained model as users call it: on arrays in the data's units, one step at a time.
 
-use super::termination::{Region, Termination, termination};
+use super::termination::{Region, Termination};
 use crate::arrays::Matrix;
 use crate::data::Dataset;
 use crate::data::goal::Step;
@@ -24,7 +24,7 @@ pub enum Pricing {
 pub struct Simulation {
     pub data: Dataset,
     pricing: Pricing,
-    termination: Box<dyn Termination>,
+    termination: Termination,
     plausible: Region,
     device: Device,
 }
@@ -35,8 +35,10 @@ pub struct Prediction {
     /// With their history and their derived columns.
     pub next_observations: Matrix,
     pub rewards: Vec<f32>,
-    /// Whether each ends its episode.
+    /// Whether each is more likely than not to end its episode.
     pub terminals: Vec<bool>,
+    /// The probability that it does.
+    pub end_probabilities: Vec<f32>,
     /// Before `lambda`, in mean absolute rewards. It is infinite where the model has broken down.
     pub penalties: Vec<f32>,
     /// For each step, the limits that it breaks, by their places.
@@ -66,7 +68,7 @@ fn check_width(array: &Matrix, what: &str, width: usize) -> Result<()> {
 impl Simulation {
     pub fn new(data: Dataset, pricing: Pricing, device: &Device) -> Self {
         let (termination, plausible) =
-            (termination(data.modelled(), device), Region::plausible(data.modelled(), device));
+            (Termination::new(data.modelled(), device), Region::plausible(data.modelled(), device));
         Self { data, pricing, termination, plausible, device: device.clone() }
     }
 
@@ -119,12 +121,13 @@ impl Simulation {
             next_observations: Matrix::empty(data.obs_dim()),
             rewards: Vec::new(),
             terminals: Vec::new(),
+            end_probabilities: Vec::new(),
             penalties: Vec::new(),
             broken_limits: Vec::new(),
         };
         for rows in chunks(actions.rows(), CHUNK) {
             let imagined = self.imagine(&observations.select(rows.clone()), &actions.select(rows.clone()));
-            let ends = nn::values(self.termination.ends(&imagined).float());
+            let ends = nn::values(self.termination.probability(&imagined));
             let sound = nn::values(self.plausible.contains(imagined.state.clone()).float());
             let penalties = nn::values(self.penalised().penalty(&imagined));
             let (predicted, rewards) =
@@ -139,7 +142,8 @@ impl Simulation {
                 let learned = rewards[i] * data.about.reward_scale;
                 all.rewards
                     .push(data.goal.reward.as_ref().map_or(learned, |formula| formula.on(step) as f32));
-                all.terminals.push(ends[i] > 0.0);
+                all.terminals.push(ends[i] > 0.5);
+                all.end_probabilities.push(ends[i]);
                 all.penalties.push(if sound[i] > 0.0 && !penalties[i].is_nan() {
                     penalties[i]
                 } else {

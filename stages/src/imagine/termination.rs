@@ -9,16 +9,24 @@ use burn::tensor::{Bool, Device, Tensor};
 /// A predicted state this many standard deviations outside the logged range is a broken model.
 const BREAKDOWN: f32 = 20.0;
 
-/// Says which imagined steps end their episodes, as `[rows, 1]`.
-pub trait Termination: Send + Sync {
-    fn ends(&self, step: &Imagined) -> Tensor<2, Bool>;
+/// What ends an episode: the model's termination head where it has one, and else the environment's own rule
+/// where that is known. With neither, nothing does.
+pub struct Termination {
+    healthy: Option<Region>,
 }
 
-/// The model's termination head where it has one, and else the environment's own rule where that is known.
-pub fn termination(data: &Dataset, device: &Device) -> Box<dyn Termination> {
-    match &data.about.rule {
-        Some(rule) => Box::new(Region::of_rule(rule, data, device)),
-        None => Box::new(ByModel),
+impl Termination {
+    pub fn new(data: &Dataset, device: &Device) -> Self {
+        Self { healthy: data.about.rule.as_ref().map(|rule| Region::of_rule(rule, data, device)) }
+    }
+
+    /// The probability that each step ends its episode, as `[rows, 1]`.
+    pub fn probability(&self, step: &Imagined) -> Tensor<2> {
+        match (step.end_probability(), &self.healthy) {
+            (Some(learned), _) => learned,
+            (None, Some(healthy)) => healthy.contains(step.state.clone()).bool_not().float(),
+            (None, None) => step.reward.zeros_like(),
+        }
     }
 }
 
@@ -53,25 +61,6 @@ impl Region {
     }
 }
 
-/// The environment's own rule, on the predicted state, for a model that has no termination head.
-impl Termination for Region {
-    fn ends(&self, step: &Imagined) -> Tensor<2, Bool> {
-        match step.ending {
-            Some(_) => ByModel.ends(step),
-            None => self.contains(step.state.clone()).bool_not(),
-        }
-    }
-}
-
-/// The model's termination head. Without one, nothing ends.
-struct ByModel;
-
-impl Termination for ByModel {
-    fn ends(&self, step: &Imagined) -> Tensor<2, Bool> {
-        step.ending.clone().unwrap_or_else(|| step.reward.zeros_like()).greater_elem(0.0)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -80,14 +69,15 @@ mod tests {
     fn a_termination_head_takes_the_place_of_a_known_rule() {
         let device = crate::testing::device();
         let column = |values: [f32; 2]| nn::column(values, &device);
-        let rule = Region([-1.0, 1.0].map(|edge| nn::column([edge], &device)));
+        let rule = Termination { healthy: Some(Region([-1.0, 1.0].map(|edge| nn::column([edge], &device)))) };
         let state = column([0.0, 2.0]);
         let ends = |ending| {
             let [code, latent, state, reward] = std::array::from_fn(|_| state.clone());
             let step = Imagined { code, latent, state, reward, ending, spread: None, drawn: false };
-            nn::values(rule.ends(&step).float())
+            nn::values(rule.probability(&step))
         };
         assert_eq!(ends(None), [0.0, 1.0]);
-        assert_eq!(ends(Some(column([3.0, -3.0]))), [1.0, 0.0]);
+        let learned = ends(Some(column([3f32.ln(), -9f32.ln()])));
+        assert!((learned[0] - 0.75).abs() < 1e-5 && (learned[1] - 0.1).abs() < 1e-5, "{learned:?}");
     }
 }

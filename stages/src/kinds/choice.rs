@@ -5,7 +5,7 @@ use super::metrics::{figure, metrics};
 use super::{Context, Input, Kind, Metrics};
 use crate::error::hinted;
 use crate::evaluate::judge::{Court, Judge, Trials};
-use crate::evaluate::{Entrant, Ladder, find_hidden_state};
+use crate::evaluate::{Entrant, Ladder, test_hidden_state};
 use crate::policy::Policy;
 use crate::sampling::Seed;
 use anyhow::{Context as _, Result, ensure};
@@ -31,7 +31,7 @@ pub struct Stage;
 impl Kind for Stage {
     const NAME: &str = "choice";
     const ABOUT: &str = "The best of several policies that is [proven better](trust.md) than the logs, or else the clone. A setting of `policy` that is given here goes to every candidate.";
-    const REVISION: u32 = 1;
+    const REVISION: u32 = 2;
     const INPUTS: &[Input] = &[CANDIDATES, CLONE, Input::one::<Judge>(), Input::one::<WithGoal>()];
     type Settings = Settings;
     type Output = ChosenPolicy;
@@ -67,7 +67,7 @@ impl Kind for Stage {
             Ok(Entrant { name, played: play(policy, false)?, dropped })
         });
         let entrants: Vec<Entrant> = entrants.collect::<Result<_>>()?;
-        let hidden_state = find_hidden_state(&judge, data.modelled());
+        let hidden_state = test_hidden_state(&judge, data.modelled());
         let ladder =
             Ladder::decide(&entrants, clone, &behaviour, &court.trials, hidden_state, data.about.history);
 

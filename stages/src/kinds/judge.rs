@@ -16,7 +16,7 @@ pub struct Stage;
 impl Kind for Stage {
     const NAME: &str = "judge";
     const ABOUT: &str = "The [judge](trust.md#the-judge): an ensemble that no policy is trained in.";
-    const REVISION: u32 = 1;
+    const REVISION: u32 = 2;
     const INPUTS: &[Input] = &[Input::one::<Dataset>()];
     type Settings = JudgeSettings;
     type Output = Judge;

@@ -42,6 +42,42 @@ pub fn held_out_error(
     (!chosen.is_empty()).then(|| column_means(&errors).into_iter().map(f64::sqrt).collect())
 }
 
+/// How well a model predicts what held-out steps earned, and whether they ended their episodes.
+pub struct Payoffs {
+    /// The root mean square error of the reward, and that of always predicting the mean, in the data's units.
+    pub reward_error: f64,
+    pub constant_error: f64,
+    /// The share of the steps that the model would end, where it has learned that, and the share that did end.
+    pub ending_rates: Option<[f64; 2]>,
+}
+
+impl Payoffs {
+    /// `None` with no held-out steps.
+    pub fn measure(dynamics: &dyn Dynamics, data: &Dataset, device: &Device) -> Option<Self> {
+        let rows = data.rows(|row| data.is_held_out(row) && data.logs.usable(row));
+        let chosen = Seed::new(0).stream("payoffs", 0).subset(rows.len(), SAMPLE[1] / data.obs_dim());
+        let rows = Vec::from_iter(chosen.into_iter().map(|i| rows[i] as usize));
+        if rows.is_empty() {
+            return None;
+        }
+        let [states, actions] =
+            [data.states(&rows), data.actions(&rows)].map(|part| nn::tensor(&part, device));
+        let step = dynamics.step(dynamics.start(states), actions);
+        let ended = stats::mean(rows.iter().map(|&row| data.logs.is_terminal(row)));
+        let ending_rates = step.end_probability().map(|own| [stats::mean(nn::values(own)), ended]);
+        let error = |predicted: &dyn Fn(usize) -> f64| {
+            let gap = |(i, &row): (usize, &usize)| predicted(i) - f64::from(data.logs.rewards[row]);
+            root_mean_square(&Vec::from_iter(rows.iter().enumerate().map(gap)))
+        };
+        let (rewards, mean) = (nn::values(step.reward), stats::mean(data.logs.rewards.iter().copied()));
+        Some(Self {
+            reward_error: error(&|i| (rewards[i] * data.about.reward_scale).into()),
+            constant_error: error(&|_| mean),
+            ending_rates,
+        })
+    }
+}
+
 /// Predicted states, with the exogenous columns of these logged rows.
 pub(super) fn replayed(states: Tensor<2>, data: &Dataset, rows: &[usize]) -> Tensor<2> {
     let is_given = |col| f32::from(data.about.exogenous.contains(&col));

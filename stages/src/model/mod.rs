@@ -11,7 +11,7 @@ mod latent;
 mod rbf;
 mod variance;
 
-pub use accuracy::{NoChange, held_out_error, root_mean_square};
+pub use accuracy::{NoChange, Payoffs, held_out_error, root_mean_square};
 pub use bagging::EnsembleLearner;
 pub use drift::Drift;
 pub use elbo::{Calibration, ModelConfig, ModelLearner};
@@ -24,6 +24,7 @@ pub use variance::{Network, Residuals, Site, Variance, VarianceLearner, Variance
 use crate::nn::SkipMlp;
 use crate::sampling::Stream;
 use burn::tensor::Tensor;
+use burn::tensor::activation::sigmoid;
 
 /// One imagined step for each row, in the networks' units.
 #[derive(Clone)]
@@ -45,6 +46,11 @@ pub struct Imagined {
 }
 
 impl Imagined {
+    /// The probability that each step ends its episode, where the model has learned that.
+    pub fn end_probability(&self) -> Option<Tensor<2>> {
+        self.ending.clone().map(sigmoid)
+    }
+
     /// The rows of one or more steps of one model.
     pub fn join(steps: &[&Self]) -> Self {
         let optional = |part: fn(&Self) -> Option<Tensor<2>>| {

@@ -49,6 +49,11 @@ impl Stream {
         (2.0 * self.0.random::<f32>() - 1.0) * bound
     }
 
+    /// True with this probability.
+    pub fn happens(&mut self, probability: f32) -> bool {
+        self.0.random::<f32>() < probability
+    }
+
     /// Uniform on `0..count`.
     pub fn below(&mut self, count: usize) -> usize {
         self.0.random_range(0..count)

@@ -14,7 +14,7 @@ pub use envelope::{Excursion, Quantity};
 pub use exclusions::UnseenPair;
 pub use play::{Court, Played};
 pub use training::JudgeSettings;
-pub use trials::{Trial, Trials};
+pub use trials::{Comparison, Trial, Trials};
 
 use crate::arrays::{Arrays, ArraysWriter, Matrix};
 use crate::data::{Dataset, Standardiser};
@@ -22,6 +22,7 @@ use crate::nn::{self, Init, params};
 use crate::sampling::Seed;
 use anyhow::Result;
 use burn::tensor::Device;
+use burn::tensor::activation::sigmoid;
 use member::Member;
 use serde::{Deserialize, Serialize};
 
@@ -47,7 +48,7 @@ pub struct Judge {
     device: Device,
 }
 
-/// One member's standardised outcomes and their deviations, and the log-odds that each step ends its episode.
+/// One member's standardised outcomes and their deviations, and the probability that each step ends its episode.
 struct Prediction {
     mean: Matrix,
     std: Matrix,
@@ -63,7 +64,7 @@ impl Judge {
             Prediction {
                 mean: nn::matrix(outcome.mean).map(|col, x| if is_predicted(data, col) { x } else { 0.0 }),
                 std: nn::matrix(nn::exp(outcome.log_std)),
-                ending: nn::values(outcome.ending),
+                ending: nn::values(sigmoid(outcome.ending) * f32::from(self.about.learns_endings)),
             }
         };
         self.members.iter().map(predict).collect()
@@ -180,12 +181,11 @@ fn outcomes(data: &Dataset, rows: &[usize]) -> Matrix {
 /// The steps that the judge trains on, and those with a successor that it is checked on. Logs too short
 /// to spare any are checked on what was trained on.
 pub fn split(data: &Dataset) -> (Vec<u32>, Vec<u32>) {
-    let mut held_out = vec![false; data.logs.steps()];
-    for part in data.parts().into_iter().skip(HOLD_OUT / 3).step_by(HOLD_OUT) {
-        held_out[part].fill(true);
-    }
+    let held_out = data.other_held_out(HOLD_OUT / 3, HOLD_OUT);
     let followed = |row| data.logs.successor(row).is_some();
-    let training = data.rows(|row| !held_out[row] && data.logs.usable(row));
+    // Where some steps end their episodes, one at which the log was only cut shows that it did not.
+    let has_endings = data.logs.terminals() > 0;
+    let training = data.rows(|row| !held_out[row] && (has_endings || data.logs.usable(row)));
     let checked = data.rows(|row| held_out[row] && followed(row));
     if training.is_empty() || checked.is_empty() {
         return (data.rows(|row| data.logs.usable(row)), data.rows(followed));

@@ -8,6 +8,7 @@ use crate::arrays::{Matrix, stats};
 use crate::data::goal::Step;
 use crate::data::{Dataset, imitated_rows};
 use crate::geometry::Lists;
+use crate::imagine::RewardRanges;
 use crate::policy::Policy;
 use crate::sampling::Seed;
 
@@ -21,12 +22,6 @@ const DISAGREEMENT_ALLOWED: f32 = 3.0;
 const DISTANCE_ALLOWED: f32 = 1.5;
 /// Within this many standard deviations of a logged reading, an episode has never left the logs.
 const NEAR: f32 = 0.5;
-/// Where the user has declared the limits, an episode may go this many times further still on both counts, for this many steps
-/// in a row. A quicker controller than the logged one passes through such states after each change of setpoint.
-const PASSING: f32 = 3.0;
-const PASSING_STEPS: usize = 10;
-/// On this share of its steps, a column may then also change faster than it did in the logs.
-const QUICK_CHANGES: f64 = 0.01;
 /// A column is a setting from outside, such as a setpoint, if it keeps its value on this share of the steps
 /// and the judge cannot foresee its changes.
 const MOSTLY_HELD: f64 = 0.8;
@@ -53,6 +48,7 @@ pub struct Court<'a> {
     logged_readings: Lists,
     /// The furthest that a reading may lie from those.
     furthest: f32,
+    reward_ranges: RewardRanges,
     poor_reward: f64,
     /// Steps of the best episodes.
     best: Vec<usize>,
@@ -82,13 +78,11 @@ struct Lane<'a> {
     number: usize,
     trial: &'a Trial,
     observation: Vec<f32>,
-    /// The steps in a row for which the members have disagreed on it, or it has lain too far from the logs.
-    away: usize,
 }
 
 impl<'a> Lane<'a> {
     fn start(number: usize, trial: &'a Trial, data: &Dataset) -> Self {
-        Self { number, trial, observation: data.logs.observations.row(trial.rows.start).to_vec(), away: 0 }
+        Self { number, trial, observation: data.logs.observations.row(trial.rows.start).to_vec() }
     }
 }
 
@@ -120,6 +114,7 @@ impl<'a> Court<'a> {
             noise: Matrix::from_rows(truth.cols(), noise),
             most_disagreement: DISAGREEMENT_ALLOWED * disagreement,
             furthest: NEAR.max(DISTANCE_ALLOWED * distance),
+            reward_ranges: RewardRanges::of(&modelled.logs, |row| modelled.logs.rewards[row]),
             poor_reward: poor_reward.min(0.0).into(),
             best: spread(&data.rows(|row| is_best[row]), HELD_OUT),
             logged_readings,
@@ -152,14 +147,12 @@ impl<'a> Court<'a> {
         let (mut steps, mut stopped) = (0, vec![false; lanes.len()]);
         let (mut taken, mut violations) = (0u32, vec![0; data.goal.limits.len()]);
         let mut pairs = self.exclusions.tally();
-        let (passing_steps, spared) =
-            if data.goal.limits.is_empty() { (0, 0.0) } else { (PASSING_STEPS, QUICK_CHANGES) };
 
         for t in 0..self.trials.steps {
             if lanes.is_empty() {
                 break;
             }
-            let mut stream = self.seed.stream("step", t);
+            let (mut stream, luck) = (self.seed.stream("step", t), self.seed.child("endings", t));
             let observations = Matrix::from_rows(data.obs_dim(), lanes.iter().map(|lane| &lane.observation));
             let noise = sampled.then(|| stream.normals(lanes.len(), data.action_dim()));
             let actions = policy.act(&observations, noise.as_ref());
@@ -172,24 +165,20 @@ impl<'a> Court<'a> {
             for (i, mut lane) in lanes.into_iter().enumerate() {
                 let own = &predictions[lane.number % members];
                 self.envelope.count(
-                    &self.quantities(&lane, expected.row(i), actions.row(i)),
+                    &self.quantities(&lane, t, expected.row(i), actions.row(i)),
                     &mut tallies[lane.number],
                 );
                 steps += 1;
-                let is_within = |times: f32| {
-                    disagreements[i] <= times * self.most_disagreement
-                        && distances[i] <= times * self.furthest
-                };
-                lane.away = if is_within(1.0) { 0 } else { lane.away + 1 };
-                let trusted = lane.away <= passing_steps && is_within(PASSING);
-                let ends = self.judge.about.learns_endings && own.ending[i] > 0.0;
+                let trusted = disagreements[i] <= self.most_disagreement && distances[i] <= self.furthest;
+                // Every policy has the same luck in a trial.
+                let ends = luck.stream("trial", lane.number).happens(own.ending[i]);
                 let goes_on = trusted && !ends && t + 1 < lane.trial.steps;
                 let noise = goes_on.then(|| self.noise.row(stream.below(self.noise.rows())));
                 let change =
                     |col: usize| own.mean.row(i)[col] + noise.map_or(0.0, |x| own.std.row(i)[col] * x[col]);
                 let next = self.arrival(&lane, t, &change, actions.row(i));
                 let step = Step { now: &lane.observation, action: actions.row(i), next: &next };
-                let reward = self.reward(step, own.mean.row(i));
+                let reward = self.reward(step, own.mean.row(i), ends, own.ending[i]);
                 if !trusted || !reward.is_finite() {
                     returns[lane.number] += self.poor_reward * (lane.trial.steps - t) as f64;
                     stopped[lane.number] = true;
@@ -211,7 +200,7 @@ impl<'a> Court<'a> {
         }
         let worst = |counts: &dyn Fn(usize) -> bool| {
             let counted = (0..tallies.len()).filter(|&lane| counts(lane)).map(|lane| &tallies[lane]);
-            self.envelope.worst(&counted.fold(self.envelope.tally(), Tally::plus), steps, spared)
+            self.envelope.worst(&counted.fold(self.envelope.tally(), Tally::plus), steps)
         };
         Played {
             returns: self.trials.compare(&returns, members),
@@ -228,12 +217,15 @@ impl<'a> Court<'a> {
         }
     }
 
-    /// That of the goal's formula, or else that in a member's standardised outcome.
-    fn reward(&self, step: Step, outcome: &[f32]) -> f64 {
+    /// That of the goal's formula, or else that in a member's standardised outcome, given whether the step `ended`.
+    fn reward(&self, step: Step, outcome: &[f32], ended: bool, probability: f32) -> f64 {
         let (last, scale) = (self.data.reading_dim(), &self.judge.about.outcomes);
         match &self.data.goal.reward {
             Some(formula) => formula.on(step),
-            None => self.envelope.clip_reward(scale.mean[last] + scale.std[last] * outcome[last]).into(),
+            None => {
+                let expected = scale.mean[last] + scale.std[last] * outcome[last];
+                self.reward_ranges.given(ended, expected, probability).into()
+            }
         }
     }
 
@@ -248,12 +240,13 @@ impl<'a> Court<'a> {
         )
     }
 
-    /// What the envelope bounds, of a step with this outcome.
-    fn quantities(&self, lane: &Lane, outcome: &[f32], action: &[f32]) -> Vec<f32> {
+    /// What the envelope bounds, of step `t` with this outcome. Logs need not show where an episode's last step leads.
+    fn quantities(&self, lane: &Lane, t: usize, outcome: &[f32], action: &[f32]) -> Vec<f32> {
         let mut outcome = outcome.to_vec();
         self.replayed.iter().for_each(|&col| outcome[col] = 0.0);
+        let moves = f32::from(t + 1 < lane.trial.steps);
         let next = (0..outcome.len() - 1)
-            .map(|col| self.envelope.saturate(col, lane.observation[col] + outcome[col]));
+            .map(|col| self.envelope.saturate(col, lane.observation[col] + moves * outcome[col]));
         next.chain(outcome.iter().copied()).chain(action.iter().copied()).collect()
     }
 

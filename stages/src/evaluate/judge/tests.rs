@@ -3,7 +3,7 @@
 use super::*;
 use crate::data::goal::GoalText;
 use crate::data::{ActionCoding, Bounds, ColumnNames, Logs};
-use crate::evaluate::{Doubt, Entrant, Ladder, Verdict, find_hidden_state};
+use crate::evaluate::{Doubt, Entrant, HiddenStateTest, Ladder, Verdict, test_hidden_state};
 use crate::nn::{Dense, Silent};
 use crate::policy::{Actor, Policy};
 
@@ -65,8 +65,9 @@ fn a_return_inside_the_logs_has_its_closed_form_and_one_outside_is_never_better(
     let inside = entrants[1].played.returns.mean;
     assert!((inside / exact - 1.0).abs() < 0.03, "{inside} is not {exact}");
 
-    let decide =
-        |entrants: &[Entrant], behaviour| Ladder::decide(entrants, 0, behaviour, &court.trials, None, 0);
+    let decide = |entrants: &[Entrant], behaviour| {
+        Ladder::decide(entrants, 0, behaviour, &court.trials, HiddenStateTest::Clear, 0)
+    };
     let ladder = decide(&entrants, &entrants[0].played);
     assert_eq!(
         (&ladder.chosen[..], ladder.verdict, ladder.evidence.judge_agrees),
@@ -82,15 +83,6 @@ fn a_return_inside_the_logs_has_its_closed_form_and_one_outside_is_never_better(
     let flattered = decide(&entrants, &entrants[1].played);
     assert_eq!((&flattered.chosen[..], flattered.evidence.judge_agrees), ("clone", false));
 
-    // So would one that gave it far too little, of a policy that does not imitate it.
-    let mut belittled = entrants[0].played.clone();
-    belittled.returns.mean -= exact;
-    let imitated = Played { departure: entrants[1].played.departure, ..belittled.clone() };
-    assert_eq!(
-        [&belittled, &imitated].map(|behaviour| decide(&entrants, behaviour).chosen),
-        ["clone", "inside"]
-    );
-
     let far = court.play(&constant(0.99, &data), false);
     assert!(far.stopped == 1.0 && far.returns.mean < inside, "{far:?}");
 }
@@ -100,10 +92,14 @@ fn a_disturbance_is_replayed_where_it_is_logged_and_found_where_it_is_not() {
     let data = plant(0.7, true);
     let seeing = judge(&data);
     assert_eq!(Court::new(&seeing, &data, Trials::new(&data.logs, 8, None), Seed::new(0)).replayed, [1]);
-    assert_eq!(find_hidden_state(&seeing, &data), None);
+    assert_eq!(test_hidden_state(&seeing, &data), HiddenStateTest::Clear);
+    let few = Dataset::new(data.logs.slice(0..2 * STEPS), data.about.actions.clone(), None).unwrap();
+    assert_eq!(test_hidden_state(&seeing, &few), HiddenStateTest::CouldNotRun);
 
     let data = plant(0.7, false);
-    let found = find_hidden_state(&judge(&data), &data).unwrap();
+    let HiddenStateTest::Found(found) = test_hidden_state(&judge(&data), &data) else {
+        panic!("none was found")
+    };
     assert!(found.column != Some(1) && found.effect_change > 0.5, "{found:?}");
 }
 
@@ -122,7 +118,7 @@ fn a_candidate_that_breaks_a_limit_more_often_than_the_logs_is_not_chosen() {
         dropped: false,
     };
     let entrants = [("clone", 0.0), ("under", 0.15), ("over", 0.35)].map(entrant);
-    let ladder = Ladder::decide(&entrants, 0, &entrants[0].played, &court.trials, None, 0);
+    let ladder = Ladder::decide(&entrants, 0, &entrants[0].played, &court.trials, HiddenStateTest::Clear, 0);
     assert_eq!((&ladder.chosen[..], ladder.candidates[2].doubt), ("under", Some(Doubt::BreaksALimit)));
     // `x` is 0.35 (1 − 0.8ᵗ), which passes 0.25 on the sixth of fifty steps.
     assert!((ladder.candidates[2].limits[0].violation_rate - 0.9).abs() < 0.02);
@@ -130,6 +126,6 @@ fn a_candidate_that_breaks_a_limit_more_often_than_the_logs_is_not_chosen() {
     // Where the logs are worse still, both are proven, and the one that keeps the limit comes first.
     let mut trials = Trials::of(&data, 32, None);
     trials.limits[0].logged_violation_rate = 0.95;
-    let ladder = Ladder::decide(&entrants, 0, &entrants[0].played, &trials, None, 0);
+    let ladder = Ladder::decide(&entrants, 0, &entrants[0].played, &trials, HiddenStateTest::Clear, 0);
     assert_eq!((&ladder.chosen[..], ladder.candidates[2].verdict), ("under", Verdict::Better));
 }

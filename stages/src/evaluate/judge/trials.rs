@@ -108,7 +108,12 @@ impl Trials {
         let of_the_judge =
             margin(&by_member, members).max(margin(&adjusted, adjusted.len().min(self.stretches())));
         let of_the_logs = (1.0 - slope) * margin(&self.logged_returns, self.stretches());
-        Comparison { mean: stats::mean(adjusted), margin: of_the_judge.hypot(of_the_logs) }
+        // The adjustment must not credit a policy with more than its best episode earned.
+        let [least, most] = [f64::min, f64::max].map(|pick| returns.iter().copied().fold(f64::NAN, pick));
+        Comparison {
+            mean: stats::mean(adjusted).max(least).min(most),
+            margin: of_the_judge.hypot(of_the_logs),
+        }
     }
 }
 

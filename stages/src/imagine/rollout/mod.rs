@@ -1,7 +1,7 @@
 //! Imagined, penalised experience: short rollouts of a policy in a learned model.
 
 use super::fence::Fence;
-use super::termination::{Region, Termination, termination};
+use super::termination::{Region, Termination};
 use super::{Batch, CostWeights, Costs, Known, RewardScaling, Rewards, Round};
 use crate::arrays::Matrix;
 use crate::data::Dataset;
@@ -66,7 +66,7 @@ pub struct World<'a> {
     dynamics: &'a dyn Dynamics,
     penalty: &'a dyn Penalty,
     costs: Costs<'a>,
-    termination: Box<dyn Termination>,
+    termination: Termination,
     plausible: Region,
     fence: Option<Fence>,
     settings: RolloutSettings,
@@ -82,7 +82,8 @@ impl<'a> World<'a> {
         device: &Device,
     ) -> Self {
         let modelled = data.modelled();
-        let (termination, plausible) = (termination(modelled, device), Region::plausible(modelled, device));
+        let (termination, plausible) =
+            (Termination::new(modelled, device), Region::plausible(modelled, device));
         let fence = (settings.envelope_weight > 0.0).then(|| Fence::new(modelled, device));
         let costs = Costs::new(data, Some(dynamics), settings.costs, device);
         Self {
@@ -121,7 +122,7 @@ impl<'a> World<'a> {
     }
 
     /// Follows the actor from the logged steps `starts` for up to `horizon` steps. Actions are sampled if there is
-    /// a seed for the `noise`.
+    /// a seed for the `noise`. Endings always are.
     pub fn rollout(&self, actor: &Actor, starts: &[usize], horizon: usize, noise: Option<Seed>) -> Round {
         let act = |t, states, rollouts: &[usize]| {
             let policy = actor.forward(states);
@@ -171,12 +172,15 @@ impl<'a> World<'a> {
             };
             let sound = self.plausible.contains(step.state.clone()).bool_and(is_finite(step.reward.clone()));
             let sound = sound.bool_and(is_finite(arrival.reward.clone()));
-            let goes_on = self.termination.ends(&step).bool_not().bool_and(sound.clone()).float();
-            let alive: Vec<usize> = nn::values(goes_on.clone())
-                .into_iter()
-                .enumerate()
-                .filter_map(|(i, flag)| (flag > 0.0).then_some(i))
-                .collect();
+            let chances =
+                nn::values(self.termination.probability(&step).mask_fill(sound.clone().bool_not(), 1.0));
+            // Rollouts from one logged step share their draws, so policies that are compared there have the same luck.
+            let luck = noise.unwrap_or(Seed::new(0)).child("endings", t);
+            let ends =
+                |i: usize| chances[i] > 0.0 && luck.stream("start", starts[rollouts[i]]).happens(chances[i]);
+            let goes_on: Vec<bool> = (0..rollouts.len()).map(|i| !ends(i)).collect();
+            let alive: Vec<usize> = (0..rollouts.len()).filter(|&i| goes_on[i]).collect();
+            let goes_on = nn::column(goes_on.into_iter().map(f32::from), &self.device);
             owners.extend(&rollouts);
             unpriced.push(Unpriced {
                 seen,
@@ -212,7 +216,10 @@ impl<'a> World<'a> {
         let RolloutSettings { rewards, clips_rewards, .. } = self.settings;
         let mut reward = (step.reward.clone() - rewards.centre) / rewards.radius;
         if clips_rewards {
-            reward = reward.clamp(rewards.range[0], rewards.range[1]);
+            reward = match step.end_probability() {
+                Some(probability) => rewards.by_ending.clip_expected(reward, probability),
+                None => reward.clamp(rewards.range[0], rewards.range[1]),
+            };
         }
         let latent = self.dynamics.resume(step);
         Arrival { seen: self.seen(&latent, &step.state), latent, reward }

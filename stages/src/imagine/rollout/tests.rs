@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::data::{ActionCoding, Bounds, Ending, Healthy, Logs};
+use crate::model::NoChange;
 use crate::nn::Init;
 use crate::sampling::Stream;
 
@@ -34,6 +35,24 @@ impl Dynamics for Scripted {
     fn draw(&self, count: Tensor<2>, actions: Tensor<2>, _: &mut Stream) -> Imagined {
         let step = self.step(count, actions);
         Imagined { reward: step.reward.clone() + 0.25, ..step }
+    }
+}
+
+/// Each step earns 1, and has one chance in ten of being the last.
+struct Churning;
+
+impl Dynamics for Churning {
+    fn start(&self, states: Tensor<2>) -> Tensor<2> {
+        states
+    }
+
+    fn step(&self, states: Tensor<2>, actions: Tensor<2>) -> Imagined {
+        let (reward, ending) = (states.ones_like(), Some(states.full_like(-9f32.ln())));
+        Imagined { reward, ending, ..NoChange.step(states, actions) }
+    }
+
+    fn draw(&self, states: Tensor<2>, actions: Tensor<2>, _: &mut Stream) -> Imagined {
+        self.step(states, actions)
     }
 }
 
@@ -85,6 +104,20 @@ fn nothing_follows_a_fall() {
 }
 
 #[test]
+fn an_ending_of_less_than_even_odds_happens_as_often_as_its_odds_say() {
+    let (device, column) = (crate::testing::device(), || Matrix::new(vec![0.0; 4000], 1));
+    let logs = Logs::new(column(), column(), vec![1.0; 4000], vec![Ending::Continues; 4000]);
+    let data = Dataset::new(logs, ActionCoding::Box(Bounds::unit(1)), None).unwrap();
+    let actor = Actor::new(1, &[], 1, &mut Init::new(Seed::new(0), &device));
+    let world = World::new(&data, &Churning, &Flat, RolloutSettings::plain(&data), &device);
+    for noise in [None, Some(Seed::new(1))] {
+        let steps = world.rollout(&actor, &Vec::from_iter(0..4000), 20, noise).owners.len() as f64 / 4000.0;
+        // A geometric series.
+        assert!((steps - (1.0 - 0.9f64.powi(20)) / 0.1).abs() < 0.3, "{steps}");
+    }
+}
+
+#[test]
 fn a_breakdown_is_worth_the_least_reward_for_ever() {
     for (state, reward) in [(f32::NAN, -1.0), (-1000.0, -1.0), (f32::INFINITY, -1.0), (0.5, f32::NAN)] {
         assert_eq!(rollout(state, reward), [(-1.25, 0.75), (-1.5 / 0.25, 0.0)]);
@@ -101,10 +134,11 @@ fn rewards_can_be_drawn_unclipped_or_mapped_to_the_unit_range() {
         rollout_under(&|_, settings| RolloutSettings { clips_rewards: false, ..settings }, 0.5, 9.0)[1],
         (8.75, 0.75)
     );
-    let unit = |data: &Dataset, settings| RolloutSettings {
-        rewards: Rewards::new(data, RewardScaling::Unit),
-        ..settings
+    let scaled = |scaling| {
+        move |data: &Dataset, settings| RolloutSettings { rewards: Rewards::new(data, scaling), ..settings }
     };
+    assert_eq!(rollout_under(&scaled(RewardScaling::Max), 0.5, -1.5)[1], (-1.25, 0.75));
+    let unit = scaled(RewardScaling::Unit);
     assert_eq!(rollout_under(&unit, 0.5, -0.5)[..2], [(-0.25, 0.75), (0.75, 0.75)]);
     assert_eq!(rollout_under(&unit, f32::NAN, -1.0)[1], (-1.0 / 0.25, 0.0));
 }

@@ -13,15 +13,15 @@ use crate::error::hinted;
 use crate::figures::Pictures;
 use crate::geometry::{Embedding, Index, PenaltyTable};
 use crate::model::{
-    Architecture, Dynamics, EnsembleLearner, EnsembleShape, ModelConfig, ModelLearner, NoChange, Variance,
-    held_out_error, root_mean_square,
+    Architecture, Dynamics, EnsembleLearner, EnsembleShape, ModelConfig, ModelLearner, NoChange, Payoffs,
+    Variance, held_out_error, root_mean_square,
 };
 use crate::nn::{self, Precision, Schedule, Training};
 use crate::sampling::Seed;
 use crate::settings::Problem;
 use anyhow::Result;
 use serde_json::{Value, json};
-use settings::{Method, Settings};
+use settings::{Method, PriorPer, Settings};
 
 /// The horizons that the error is measured at.
 const HORIZONS: [usize; 6] = [1, 2, 3, 5, 10, 20];
@@ -137,7 +137,7 @@ impl Kind for Stage {
                 significant(no_change)
             ));
         }
-        let metrics = metrics(json!({
+        let mut metrics = metrics(json!({
             "one_step_error": error(1),
             "no_change_error": no_change,
             "five_step_error": error(5),
@@ -146,12 +146,29 @@ impl Kind for Stage {
             "updates": training.steps,
             "updates_per_second": training.rate(),
         }));
+        if let Some(payoffs) = Payoffs::measure(dynamics, &data, &context.device) {
+            if !data.about.computes_rewards {
+                metrics.insert("reward_error".into(), payoffs.reward_error.into());
+                metrics.insert("constant_reward_error".into(), payoffs.constant_error.into());
+            }
+            if let Some([own, logged]) = payoffs.ending_rates {
+                metrics.insert("ending_rate".into(), own.into());
+                metrics.insert("logged_ending_rate".into(), logged.into());
+            }
+        }
         Ok((model, metrics))
     }
 
     fn summary(m: &Value) -> String {
+        let reward = m.get("reward_error").map_or(String::new(), |error| {
+            format!(
+                "; {} in the reward, where a constant has {}",
+                figure(error),
+                figure(&m["constant_reward_error"])
+            )
+        });
         format!(
-            "held-out error {} after one step, {} after five",
+            "held-out error {} after one step, {} after five{reward}",
             figure(&m["one_step_error"]),
             figure(&m["five_step_error"])
         )
@@ -181,7 +198,12 @@ fn latent(s: &Settings, data: &Dataset, schedule: Schedule, context: &Context) -
     let config = ModelConfig {
         schedule,
         calibration: s.calibration,
-        prior_weight: s.prior_weight as f32,
+        prior_weight: match s.prior_per {
+            PriorPer::Row => s.prior_weight,
+            PriorPer::Episode => {
+                s.prior_weight * data.logs.episodes().len() as f64 / data.logs.steps() as f64
+            }
+        } as f32,
         prediction_weight: s.prediction_weight as f32,
         tau: s.tau as f32,
         samples: s.samples,

@@ -11,6 +11,10 @@ crate::choice! {
     pub enum Method { Latent = "latent", Ensemble = "ensemble" }
 }
 
+crate::choice! {
+    pub enum PriorPer { Row = "row", Episode = "episode" }
+}
+
 crate::settings! {
     pub struct Settings {
         /// `ensemble` is [MOPO's model](baselines.md#mopo). It has its own penalty and no latent space, so the stages that need one are left out.
@@ -49,6 +53,8 @@ crate::settings! {
         floor: f64 = 0.01 => within(1e-6, 100).only("method", LATENT);
         /// The weight of KL(encoder ‖ N(0, I)).
         prior_weight: f64 = 0.1 => at_least(0).only("method", LATENT);
+        /// Whether that term counts once for each `row`, or once for each `episode` as in Equation 7.
+        prior_per: PriorPer = PriorPer::Row => added_later().only("method", LATENT);
         /// The weight of the decoded prediction's error, which Equation 7 lacks.
         prediction_weight: f64 = 1.0 => at_least(0).only("method", LATENT);
         /// How fast the momentum encoder follows the encoder.

@@ -8,7 +8,7 @@ use super::accuracy::replayed;
 use super::gaussian::average;
 use super::latent::Encoder;
 use super::{Architecture, Dynamics, Gaussian, LatentModel};
-use crate::arrays::{Arrays, ArraysWriter, Matrix};
+use crate::arrays::{Arrays, ArraysWriter, Matrix, stats};
 use crate::data::Dataset;
 use crate::nn::{self, Adam, Init, Learner, params};
 use crate::sampling::{Scheme, Seed, Stream};
@@ -67,6 +67,9 @@ pub struct ModelLearner<'a> {
     adam: Adam,
     data: &'a Dataset,
     rows: Vec<u32>,
+    /// That of all the logged rewards, where they are rare. A batch with none of the rare ones would otherwise be fitted
+    /// so well by ignoring them that its calibrated loss outweighed all the batches that have some.
+    reward_variance: Option<f32>,
     pub config: ModelConfig,
     seed: Seed,
     device: Device,
@@ -87,7 +90,9 @@ impl<'a> ModelLearner<'a> {
             let zeros = params::list(&model.reward).into_iter().map(|weights| weights.inner().zeros_like());
             params::replace(&mut model.reward, zeros.collect());
         }
+        let rewards = Vec::from_iter((0..data.logs.steps()).map(|row| f64::from(data.reward(row))));
         Self {
+            reward_variance: data.about.rare_rewards.then(|| stats::deviation(&rewards).powi(2) as f32),
             momentum: model.encoder.valid(),
             adam: Adam::new(&model).clipped(MAX_GRADIENT_NORM),
             rows: data.rows(|row| data.logs.usable(row) && !data.is_held_out(row)),
@@ -173,9 +178,11 @@ impl<'a> ModelLearner<'a> {
             )
         });
         let prediction = Errors::mean(predictions.collect());
+        let reconstruction = Errors::new("reconstruction", model.decode(z), states, all.clone());
+        let reward = Errors::new("reward", model.reward(e.clone()), per_row(&|row| data.reward(row)), all);
         let mut errors = vec![
-            of_states(Errors::new("reconstruction", model.decode(z), states, all.clone())),
-            Errors::new("reward", model.reward(e.clone()), per_row(&|row| data.reward(row)), all),
+            of_states(reconstruction),
+            Errors { variance: self.reward_variance, ..reward },
             of_states(Errors { weight: self.config.prediction_weight, ..prediction }),
         ];
         errors.extend(self.unrolled(&model, latents, &rows, batch).map(of_states));

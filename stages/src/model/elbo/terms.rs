@@ -11,12 +11,19 @@ pub struct Errors {
     pub squares: Tensor<2>,
     /// The weight of each of those columns in the loss.
     pub weight: f32,
+    /// The variance to take in place of the batch's own.
+    pub variance: Option<f32>,
 }
 
 impl Errors {
     /// `weights` is `[1, rows]`, and sums to 1 over the whole batch.
     pub fn new(name: &'static str, prediction: Tensor<2>, truth: Tensor<2>, weights: Tensor<2>) -> Self {
-        Self { name, squares: nn::weighted_sum(nn::squared_gap(prediction, truth), weights), weight: 1.0 }
+        Self {
+            name,
+            squares: nn::weighted_sum(nn::squared_gap(prediction, truth), weights),
+            weight: 1.0,
+            variance: None,
+        }
     }
 
     /// Of one or more predictions of the same kind.
@@ -36,8 +43,11 @@ impl Errors {
 /// batch best (Rybkin et al., 2021). It comes with its derivative by the squares of any of the shards.
 pub fn calibrated(shards: &[&Errors]) -> (Tensor<1>, Tensor<2>) {
     let squares = shards.iter().map(|shard| shard.squares.clone().inner());
-    let variance = squares.reduce(Tensor::add).expect("a batch has rows") + 1e-6;
-    let half = 0.5 * shards[0].weight;
+    let (squares, half) = (squares.reduce(Tensor::add).expect("a batch has rows"), 0.5 * shards[0].weight);
+    if let Some(variance) = shards[0].variance {
+        return (squares.clone().sum() * (half / variance), squares.full_like(half / variance));
+    }
+    let variance = squares + 1e-6;
     (variance.clone().log().sum() * half, variance.recip() * half)
 }
 
@@ -93,5 +103,8 @@ mod tests {
         let (loss, slope) = calibrated(&[&first, &second]);
         assert!((nn::scalar(loss) - 12.5f32.sqrt().ln()).abs() < 1e-5);
         assert!((nn::scalar(slope) - 0.5 / 12.5).abs() < 1e-6);
+
+        let (loss, slope) = calibrated(&[&Errors { variance: Some(5.0), ..first }, &second]);
+        assert_eq!([nn::scalar(loss), nn::scalar(slope)], [1.25, 0.1]);
     }
 }

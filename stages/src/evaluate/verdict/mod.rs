@@ -1,6 +1,6 @@
 //! Choosing among policies from the logs alone, and saying which are proven better than the logs.
 
-use super::hidden_state::HiddenState;
+use super::hidden_state::{HiddenState, HiddenStateTest};
 use super::judge::{Excursion, Played, Trials, UnseenPair};
 use crate::data::goal::LoggedLimit;
 use serde::{Deserialize, Serialize};
@@ -29,6 +29,8 @@ crate::choice! {
     pub enum Doubt {
         FewEpisodes = "few_episodes",
         HiddenState = "hidden_state",
+        HiddenStateUntested = "hidden_state_untested",
+        JudgeFailsItsCheck = "judge_fails_its_check",
         BreaksALimit = "breaks_a_limit",
         PastTheEnvelope = "past_the_envelope",
         UnseenPair = "unseen_pair",
@@ -142,7 +144,7 @@ impl Ladder {
         clone: usize,
         behaviour: &Played,
         trials: &Trials,
-        hidden_state: Option<HiddenState>,
+        hidden_state: HiddenStateTest,
         history: usize,
     ) -> Self {
         let logged_return = trials.logged_return();
@@ -153,7 +155,11 @@ impl Ladder {
             clone_return: behaviour.returns.mean,
             judge_agrees: optimism.abs() <= AGREEMENT * trials.scale,
             logged_return,
-            hidden_state,
+            hidden_state: if let HiddenStateTest::Found(found) = &hidden_state {
+                Some(found.clone())
+            } else {
+                None
+            },
             history,
             clone: entrants[clone].name.to_owned(),
         };
@@ -162,11 +168,9 @@ impl Ladder {
             let judged_return = played.returns.mean;
             let margin = played.returns.margin + SHARED_ERROR * trials.scale;
             // Whatever the judge gets wrong of the logged behaviour, it may get wrong of any policy.
-            // A judge that fails its check may also share the errors that a policy has learned to exploit.
-            let imitates = played.departure <= IMITATION * behaviour.departure;
-            let flattery = if imitates || evidence.judge_agrees { optimism.max(0.0) } else { optimism.abs() };
-            let low = judged_return - margin - flattery;
+            let low = judged_return - margin - optimism.max(0.0);
             let high = judged_return + margin - optimism.min(0.0);
+            let imitates = played.departure <= IMITATION * behaviour.departure;
             // The judge's own noise makes an imitator stumble, and an episode that is stopped has paid for that.
             let strays = if imitates { played.unpunished_share } else { outside(played) };
             let judged = |(logged, &violation_rate): (&LoggedLimit, &f64)| JudgedLimit {
@@ -181,6 +185,8 @@ impl Ladder {
             let doubts = [
                 (Doubt::FewEpisodes, trials.stretches() < Trials::FEWEST),
                 (Doubt::HiddenState, evidence.hidden_state.is_some()),
+                (Doubt::HiddenStateUntested, hidden_state == HiddenStateTest::CouldNotRun),
+                (Doubt::JudgeFailsItsCheck, !evidence.judge_agrees),
                 (Doubt::BreaksALimit, limits.iter().any(JudgedLimit::is_worse)),
                 (Doubt::PastTheEnvelope, strays > PAST_THE_ENVELOPE.max(2.0 * outside(behaviour))),
                 (Doubt::UnseenPair, played.unseen_pair.as_ref().is_some_and(|pair| pair.share > UNSEEN_PAIR)),
@@ -217,3 +223,6 @@ impl Ladder {
         self.candidates.iter().find(|candidate| candidate.name == name)
     }
 }
+
+#[cfg(test)]
+mod tests;
