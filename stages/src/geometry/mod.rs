@@ -23,4 +23,4 @@ pub use immersion::{Immersion, Surface};
 pub use index::{Index, Lists};
 pub use penalty::{Penalised, Penalty, Score, TablePenalty, held_out_penalties};
 pub use roadmap::Roadmap;
-pub use table::{Distance, PenaltyTable, Scaling, TableConfig};
+pub use table::{Distance, PenaltyTable, STRATUM, Scaling, TableConfig};

@@ -89,16 +89,29 @@ impl TablePenalty {
         Self { table, index, immersion, resident: OnceLock::new() }
     }
 
-    fn look_up(&self, codes: &Matrix, parts: &Matrix) -> Vec<f32> {
+    fn look_up(&self, codes: &Matrix, parts: &Matrix, curves: Option<usize>) -> Vec<f32> {
         let found = match self.table.scales.config.distance {
             Distance::Variance => vec![Vec::new(); codes.rows()],
             _ => self.index.search(codes, self.table.scales.config.k),
         };
-        self.table.penalties(&self.immersion, &Queries { codes, parts, found: &found })
+        self.table.penalties(&self.immersion, &Queries { codes, parts, found: &found }, curves)
     }
 
     pub fn of_codes(&self, codes: &Matrix) -> Vec<f32> {
-        self.look_up(codes, &self.immersion.parts(codes))
+        self.look_up(codes, &self.immersion.parts(codes), None)
+    }
+
+    fn of_steps(&self, step: &Imagined, curves: Option<usize>) -> Tensor<2> {
+        // φ is a function of the code alone, whatever outcome was drawn.
+        let step = if step.drawn { &self.immersion.model.expect(step.code.clone()) } else { step };
+        let deviation = self.immersion.deviation(step.latent.clone(), step.spread.clone());
+        let parts = vec![step.state.clone(), deviation, step.reward.clone()];
+        let (codes, parts, device) = (step.code.clone(), Tensor::cat(parts, 1), &self.immersion.device);
+        if let (Index::Resident(_, tiles), None) = (&self.index, curves) {
+            let resident = self.resident.get_or_init(|| Resident::new(&self.table, device));
+            return resident.penalties((&self.table, tiles, &self.immersion), codes, parts);
+        }
+        nn::column(self.look_up(&nn::matrix(codes), &nn::matrix(parts), curves), device)
     }
 
     pub fn scores(&self, codes: &Matrix) -> Vec<Score> {
@@ -111,7 +124,7 @@ impl TablePenalty {
             Score { penalty, proximity: gaps[0] / spreads[0], uncertainty: gaps[1] / spreads[1], nearest }
         };
         self.table
-            .penalties(&self.immersion, &Queries { codes, parts, found })
+            .penalties(&self.immersion, &Queries { codes, parts, found }, None)
             .into_iter()
             .enumerate()
             .map(score)
@@ -131,15 +144,10 @@ impl Penalised for TablePenalty {
 
 impl Penalty for TablePenalty {
     fn penalty(&self, step: &Imagined) -> Tensor<2> {
-        // φ is a function of the code alone, whatever outcome was drawn.
-        let step = if step.drawn { &self.immersion.model.expect(step.code.clone()) } else { step };
-        let deviation = self.immersion.deviation(step.latent.clone(), step.spread.clone());
-        let parts = vec![step.state.clone(), deviation, step.reward.clone()];
-        let (codes, parts, device) = (step.code.clone(), Tensor::cat(parts, 1), &self.immersion.device);
-        if let Index::Resident(_, tiles) = &self.index {
-            let resident = self.resident.get_or_init(|| Resident::new(&self.table, device));
-            return resident.penalties((&self.table, tiles, &self.immersion), codes, parts);
-        }
-        nn::column(self.look_up(&nn::matrix(codes), &nn::matrix(parts)), device)
+        self.of_steps(step, None)
+    }
+
+    fn price(&self, step: &Imagined, _: [Tensor<2>; 3]) -> Tensor<2> {
+        self.of_steps(step, self.table.scales.config.rollout_curves)
     }
 }

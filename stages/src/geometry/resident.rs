@@ -106,6 +106,7 @@ mod tests {
                 locality: 0.7,
                 k: 5,
                 solver: Solver::coarse(6, 4),
+                rollout_curves: None,
             };
             let paid = |index| {
                 let noise = stream.clone().normals(2, 4);

@@ -8,7 +8,8 @@ use crate::data::Spec;
 use crate::envs::Env;
 use crate::error::hinted;
 use crate::geometry::{
-    Distance, Embedding, Index, Optimiser, PenaltyTable, Scaling, Solver, TableConfig, TablePenalty, audit,
+    Distance, Embedding, Index, Optimiser, PenaltyTable, STRATUM, Scaling, Solver, TableConfig, TablePenalty,
+    audit,
 };
 use crate::memory;
 use crate::model::{LatentModel, Variance};
@@ -49,6 +50,8 @@ crate::settings! {
         geodesic_coefficients: Option<usize> = None => within(2, 100).only("distance", GEODESIC);
         /// `sgd` is the paper's, at a rate of 0.001 with momentum 0.99.
         geodesic_optimiser: Optimiser = Optimiser::Lbfgs => only("distance", GEODESIC);
+        /// The most curves that are solved for a round of rollouts. The other pairs' lengths are [estimated from those](method.md#distances). By default all are solved.
+        geodesic_curves: Option<usize> = None => within(STRATUM as u32, 1_000_000).only("distance", GEODESIC);
         /// Draws of the forward model behind the expectation in Theorem 2.
         samples: usize = 8 => within(1, 1024).only("distance", ON_THE_METRIC);
         /// How those draws are [coupled](method.md#coupled-sampling).
@@ -112,6 +115,7 @@ impl Kind for Stage {
             k: s.k,
             scaling: s.scaling,
             locality: s.locality as f32,
+            rollout_curves: s.geodesic_curves,
             solver: Solver {
                 coefficients: s.geodesic_coefficients.unwrap_or(coarse.coefficients),
                 optimiser: s.geodesic_optimiser,

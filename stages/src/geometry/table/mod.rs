@@ -1,6 +1,10 @@
 //! The penalty table: φ's parts for every logged step, and the scales that turn a mean distance to the
 //! nearest of them into a penalty.
 
+mod subsample;
+
+pub use subsample::STRATUM;
+
 use super::balance::{gaps, split};
 use super::{Balance, Embedding, Index, Solver, Surface};
 use crate::arrays::{Arrays, ArraysWriter, Buffer, Matrix, stats};
@@ -60,6 +64,9 @@ pub struct TableConfig {
     /// The power that each step's own U is raised to, under local scaling.
     pub locality: f32,
     pub solver: Solver,
+    /// The most curves that are solved for a round of rollouts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollout_curves: Option<usize>,
 }
 
 impl TableConfig {
@@ -151,7 +158,7 @@ impl PenaltyTable {
             own.iter_mut().for_each(|own| *own = own.powf(config.locality));
             table.own = own.into();
         }
-        let measures = table.measures(surface, &held_out).into_iter();
+        let measures = table.measures(table.distances(surface, &held_out), held_out.found).into_iter();
         let scale = match config.scaling {
             Scaling::Local | Scaling::Global => positive_median(measures),
             Scaling::Max => measures.reduce(f32::max).filter(|&max| max > NEGLIGIBLE),
@@ -195,34 +202,42 @@ impl PenaltyTable {
         Ok(own)
     }
 
-    /// U, or under local scaling ρ: U over the mean own U of the neighbours.
-    fn measures(&self, surface: &dyn Surface, queries: &Queries) -> Vec<f32> {
+    /// Each query's U.
+    fn distances(&self, surface: &dyn Surface, queries: &Queries) -> Vec<f32> {
         let Scales { config, balance, .. } = self.scales;
-        let measure = |(i, found): (usize, &Vec<Neighbour>)| {
-            let distance = if config.distance == Distance::Geodesic && !found.is_empty() {
-                let ends = [
-                    &queries.codes.select(vec![i; found.len()]),
-                    &self.codes.select(found.iter().map(|n| n.row as usize)),
-                ];
-                let ends = ends.map(|codes| nn::tensor(codes, &surface.device()));
-                nn::scalar(surface.geodesics(ends, balance, config.solver, &self.noise).mean())
-            } else {
-                self.looked_up(queries.parts.row(i), found)
-            };
-            if config.is_local() {
-                distance / mean_over(found, |n| self.own[n.row as usize])
-            } else {
-                distance
+        let distance = |(i, found): (usize, &Vec<Neighbour>)| {
+            if config.distance != Distance::Geodesic || found.is_empty() {
+                return self.looked_up(queries.parts.row(i), found);
             }
+            let ends = [
+                &queries.codes.select(vec![i; found.len()]),
+                &self.codes.select(found.iter().map(|n| n.row as usize)),
+            ];
+            let ends = ends.map(|codes| nn::tensor(codes, &surface.device()));
+            nn::scalar(surface.geodesics(ends, balance, config.solver, &self.noise).mean())
         };
-        queries.found.par_iter().enumerate().map(measure).collect()
+        queries.found.par_iter().enumerate().map(distance).collect()
     }
 
-    pub fn penalties(&self, surface: &dyn Surface, queries: &Queries) -> Vec<f32> {
+    /// U, or under local scaling ρ: U over the mean own U of the neighbours.
+    fn measures(&self, mut distances: Vec<f32>, found: &[Vec<Neighbour>]) -> Vec<f32> {
+        if self.scales.config.is_local() {
+            let pairs = distances.par_iter_mut().zip(found);
+            pairs.for_each(|(distance, found)| *distance /= mean_over(found, |n| self.own[n.row as usize]));
+        }
+        distances
+    }
+
+    /// With a limit on the `curves` that are solved, geodesics may be estimates.
+    pub fn penalties(&self, surface: &dyn Surface, queries: &Queries, curves: Option<usize>) -> Vec<f32> {
+        let distances = match curves.filter(|&curves| curves < queries.found.len() * self.scales.config.k) {
+            Some(curves) => self.estimated_geodesics(surface, queries, curves),
+            None => self.distances(surface, queries),
+        };
         // Unlike `max`, `clamp` lets NaN through, which marks a broken step.
         let penalty =
             |measure: f32| (measure - self.scales.free()).clamp(0.0, f32::INFINITY) / self.scales.scale;
-        self.measures(surface, queries).into_iter().map(penalty).collect()
+        self.measures(distances, queries.found).into_iter().map(penalty).collect()
     }
 
     /// The file that all settings share, and the file of this one's scales.

@@ -3,7 +3,7 @@ use crate::nn::Silent;
 use burn::tensor::{Device, Tensor};
 
 /// μ_D is the code itself, σ_D is this many times it, and the reward is its square. Geodesics are
-/// twice as long as chords.
+/// twice as long as chords, and three times from past 2,000.
 struct Line(f32);
 
 impl Surface for Line {
@@ -17,7 +17,12 @@ impl Surface for Line {
 
     fn geodesics(&self, ends: [Tensor<2>; 2], balance: Balance, _: Solver, _: &Matrix) -> Tensor<2> {
         let [from, to] = ends.map(|codes| self.parts(&nn::matrix(codes)));
-        nn::column(from.iter().zip(to.iter()).map(|(a, b)| 2.0 * balance.chord(gaps(a, b))), &self.device())
+        nn::column(
+            from.iter()
+                .zip(to.iter())
+                .map(|(a, b)| if a[0] > 2000.0 { 3.0 } else { 2.0 } * balance.chord(gaps(a, b))),
+            &self.device(),
+        )
     }
 }
 
@@ -31,6 +36,7 @@ fn config(distance: Distance, scaling: Scaling) -> TableConfig {
         reward_weight: 0.0,
         k: 2,
         solver: Solver::default(),
+        rollout_curves: None,
     }
 }
 
@@ -47,7 +53,11 @@ fn penalties(config: TableConfig, slope: f32, queries: &[f32]) -> (Scales, Vec<f
     let table = PenaltyTable::build(&line, (&embedding, &index), config, Matrix::empty(1), &Silent).unwrap();
     (
         table.scales,
-        table.penalties(&line, &Queries { codes, parts: &line.parts(codes), found: &index.search(codes, 2) }),
+        table.penalties(
+            &line,
+            &Queries { codes, parts: &line.parts(codes), found: &index.search(codes, 2) },
+            config.rollout_curves,
+        ),
     )
 }
 
@@ -107,4 +117,21 @@ fn the_rewards_metric_measures_differences_in_reward() {
     // The mean of |e² − (e ± ½)²| is e.
     let config = TableConfig { reward_weight: 1.0, ..config(Distance::Chord, Scaling::Global) };
     assert_close(&penalties(config, 0.25, &[20.5, 91.5]).1, &[0.0, 2.0]);
+}
+
+#[test]
+fn a_few_solved_curves_give_near_and_far_steps_their_own_stretch() {
+    let mut queries = Vec::from_iter((0..400).map(|i| if i % 2 == 0 { 0.3 } else { 3000.0 } + i as f32));
+    queries.push(f32::NAN);
+    let paid = |rollout_curves| {
+        penalties(
+            TableConfig { rollout_curves, ..config(Distance::Geodesic, Scaling::Local) },
+            0.01,
+            &queries,
+        )
+        .1
+    };
+    let (solved, estimated) = (paid(None), paid(Some(2 * STRATUM)));
+    assert_close(&estimated[..400], &solved[..400]);
+    assert!(estimated[400].is_nan());
 }

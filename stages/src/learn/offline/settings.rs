@@ -28,6 +28,10 @@ crate::settings! {
         hidden: Vec<usize> = vec![128, 128] => within(1, MAX_WIDTH);
         /// The constant rate of the critics and the temperature. By default, `learning_rate`.
         critic_learning_rate: Option<f64> = None => positive();
+        /// The temperature's own rate, in place of the critics'.
+        temperature_learning_rate: Option<f64> = None => positive();
+        /// Where SAC's temperature starts, in the reward's own units. It never rises past that. By default it starts at a tenth of the mean absolute reward, and is free.
+        temperature: Option<f64> = None => positive();
         /// The penalty's weight, in mean absolute rewards. An ensemble's is in the reward's own units, as in MOPO.
         lambda: f64 = 1.0 => at_least(0);
         /// A [program that computes the penalty](extending.md#a-penalty), in place of gelato's.
@@ -54,12 +58,14 @@ crate::settings! {
         rollouts: Option<usize> = None => within(1, MAX_BATCH);
         /// The discount per step. By default from 0.99 to 0.997: it looks as far ahead as the logged episodes that end by themselves are long.
         discount: Option<f64> = None => between(0, 1);
-        /// Rewards are divided by their `mean` absolute value, or mapped to the `unit` range [-1, 1] as in the paper.
+        /// Rewards are divided by their `mean` absolute value, or by their `max` as in the paper. `unit` shifts them too, to fill [-1, 1].
         reward_scaling: RewardScaling = RewardScaling::Mean;
         /// Whether imagined rewards are kept within the logged range.
         clip_rewards: bool = true;
         /// Whether the critics' target is kept above the least value that the logged rewards allow.
         clip_values: bool = true;
+        /// The least value of the critics' target in the reward's own units, in place of that of `clip_values`.
+        least_value: Option<f64> = None;
         /// Whether rollouts sample each step from the model. Otherwise they follow its mean.
         sampled_steps: bool = false;
         /// What the actor and the critics see. With `latent`, the encoder becomes the policy's first layers.
@@ -121,14 +127,20 @@ impl Settings {
 
     pub(super) fn sac_config(&self, data: &Dataset, rollouts: RolloutSettings, costs: &Costs) -> SacConfig {
         let schedule = Schedule::new(self.steps, self.batch_size, self.learning_rate);
+        let critic_rate = self.critic_learning_rate.unwrap_or(self.learning_rate);
+        // One unit of the rewards that the critics see, in the reward's own.
+        let unit = data.about.reward_scale * rollouts.rewards.radius;
+        let least_value = self.least_value.map(|value| value as f32 / unit);
         SacConfig {
-            critic_rate: self.critic_learning_rate.unwrap_or(self.learning_rate),
+            critic_rate,
+            temperature_rate: self.temperature_learning_rate.unwrap_or(critic_rate),
+            greatest_temperature: self.temperature.map(|temperature| temperature as f32 / unit),
             layer_norm: self.layer_norm,
             entropy_in_target: self.entropy_in_target,
-            value_floor: self.clip_values.then(|| rollouts.value_floor(costs)),
+            value_floor: least_value.or(self.clip_values.then(|| rollouts.value_floor(costs))),
             conservatism: (self.conservative_weight > 0.0).then_some(Conservatism {
                 weight: self.conservative_weight as f32,
-                unit: data.about.reward_scale * rollouts.rewards.radius,
+                unit,
                 draws: self.draws,
             }),
             ..SacConfig::new(

@@ -31,9 +31,12 @@ const CHOICE_ENTROPY: f32 = 0.3;
 #[derive(Clone, Debug)]
 pub struct SacConfig {
     pub hidden: Vec<usize>,
-    /// The actor's. The critics and the temperature learn at the constant `critic_rate`.
+    /// The actor's. The critics and the temperature learn at constant rates.
     pub schedule: Schedule,
     pub critic_rate: f64,
+    pub temperature_rate: f64,
+    /// Where the temperature starts, and the most that it can be.
+    pub greatest_temperature: Option<f32>,
     pub layer_norm: bool,
     /// Whether the critics' target includes the entropy bonus. Without it, values stay in the reward's units.
     pub entropy_in_target: bool,
@@ -51,6 +54,8 @@ impl SacConfig {
         Self {
             hidden: hidden.to_vec(),
             critic_rate: schedule.learning_rate,
+            temperature_rate: schedule.learning_rate,
+            greatest_temperature: None,
             layer_norm: true,
             entropy_in_target: false,
             tau: tau as f32,
@@ -121,7 +126,8 @@ impl Sac {
         let actor = Actor::new(obs_dim, &config.hidden, action_dim, init);
         let network = if config.layer_norm { Mlp::normalised } else { Mlp::new };
         let critics = [(); 2].map(|()| Critic::new(network(obs_dim + action_dim, &config.hidden, 1, init)));
-        let log_temperature = init.constant(1, INITIAL_TEMPERATURE.ln());
+        let log_temperature =
+            init.constant(1, config.greatest_temperature.unwrap_or(INITIAL_TEMPERATURE).ln());
         let log_choice_temperature = init.constant(1, INITIAL_TEMPERATURE.ln());
         Self {
             choice_temperature_adam: Adam::new(&log_choice_temperature),
@@ -265,7 +271,13 @@ impl Sac {
     }
 
     fn temperature(&self) -> Tensor<1> {
-        self.log_temperature.val().inner().reshape([self.members.len()]).exp()
+        let tuned = self.log_temperature.val().inner().reshape([self.members.len()]).exp();
+        let caps = self.members.iter().map(|member| member.config.greatest_temperature);
+        if caps.clone().all(|cap| cap.is_none()) {
+            return tuned;
+        }
+        let caps = nn::column(caps.map(|cap| cap.unwrap_or(f32::MAX)), &tuned.device());
+        tuned.min_pair(caps.reshape([self.members.len()]))
     }
 
     /// Descends the shards' gradient, and tunes α towards an entropy of −dim(a).
@@ -281,12 +293,12 @@ impl Sac {
         self.temperature_adam.follow_each(
             &mut self.log_temperature,
             vec![surplus],
-            critic_rates(&self.members),
+            self.members.iter().map(|member| member.config.temperature_rate),
         );
         if self.chooses() {
             let most: f32 = self.actor.levels().into_iter().map(|count| (count as f32).ln()).sum();
             let surplus = (figures.narrow(0, 3, 1) - CHOICE_ENTROPY * most).reshape([1, 1]);
-            let rate = self.config().critic_rate;
+            let rate = self.config().temperature_rate;
             self.choice_temperature_adam.follow(&mut self.log_choice_temperature, vec![surplus], rate);
         }
         [("actor_loss", loss), ("value", value), ("entropy", entropy), ("temperature", self.temperature())]

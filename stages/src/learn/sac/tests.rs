@@ -19,6 +19,25 @@ fn the_entropy_bonus_in_the_target_is_that_of_the_squashed_gaussian() {
     assert!((soft - plain - 0.05 * entropy).abs() < 2e-3);
 }
 
+#[test]
+fn a_given_temperature_is_where_it_starts_and_the_most_that_it_can_be() {
+    let (device, seed) = (crate::testing::device(), Seed::new(0));
+    let step = Transition { state: &[1.0], action: &[0.0], reward: 1.0, next_state: &[1.0], discount: 0.5 };
+    // The actor stands still. Adam's first step is as long as its rate, whatever the gradient.
+    let after_one_update = |log_std: f32| {
+        let config = SacConfig::new(&[], Schedule::new(1, 1, 0.0), 0.0, 1);
+        let config = SacConfig { greatest_temperature: Some(2.0), temperature_rate: 0.1, ..config };
+        let (mut sac, init) =
+            (Sac::new(1, 1, config, seed, &device), &mut Init::new(seed, &device.clone().autodiff()));
+        sac.actor.mean = nn::Dense::new(1, 1, 0.0, init);
+        sac.actor.log_std = nn::Dense::of(init.constant(1, 0.0), init.constant(1, log_std));
+        sac.update(0, &Batch::new([step; 64], &device), None);
+        nn::scalar(sac.temperature())
+    };
+    assert!((after_one_update(-0.5) - 2.0 * (-0.1f32).exp()).abs() < 1e-3);
+    assert_eq!(after_one_update(-6.0), 2.0);
+}
+
 /// One state that leads to itself, paying `1 − (a − ½)²`. The best action is ½, worth 1 / (1 − γ).
 #[test]
 fn finds_the_known_optimum_of_a_one_state_task() {
@@ -52,6 +71,8 @@ fn agent(number: usize) -> Sac {
     let config = SacConfig {
         entropy_in_target: true,
         value_floor: (number == 1).then_some(0.3),
+        greatest_temperature: (number == 2).then_some(0.5),
+        temperature_rate: 2e-3 * number as f64,
         ..SacConfig::new(&[6, 5], schedule, 0.1, 2)
     };
     Sac::new(3, 2, config, Seed::new(number as u64), &crate::testing::device())
