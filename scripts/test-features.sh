@@ -8,7 +8,8 @@ features=("$@")
 ((${#features[@]})) || features=(tch wgpu faiss)
 has() { [[ " ${features[*]} " == *" $1 "* ]]; }
 
-# Mesa's Vulkan driver runs wgpu on the CPU, where there is no card.
+# Mesa's Vulkan driver runs wgpu on the CPU, which gelato takes only when asked. `DiscreteGpu(0)` tests a card.
+export CUBECL_WGPU_DEFAULT_DEVICE=${CUBECL_WGPU_DEFAULT_DEVICE:-Cpu}
 if ((EUID == 0)) && hash apt-get 2>/dev/null; then
   packages=()
   has wgpu && packages+=(libvulkan1 mesa-vulkan-drivers)

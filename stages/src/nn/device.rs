@@ -74,11 +74,26 @@ impl DeviceKind {
 #[cfg(feature = "wgpu")]
 fn wgpu() -> Result<Device> {
     static DEVICE: std::sync::OnceLock<Result<Device, String>> = std::sync::OnceLock::new();
-    let device = DEVICE.get_or_init(|| Device::wgpu_options().init().map_err(|error| error.to_string()));
-    device.clone().map_err(|error| {
+    let open = || -> Result<Device, String> {
+        let (device, setup) = Device::wgpu_options().init_with_setup().map_err(|error| error.to_string())?;
+        let adapter = setup.adapter.get_info();
+        let is_software = adapter.device_type == burn::tensor::wgpu::wgpu::DeviceType::Cpu;
+        check_adapter(&adapter.name, is_software, std::env::var("CUBECL_WGPU_DEFAULT_DEVICE").ok())?;
+        Ok(device)
+    };
+    DEVICE.get_or_init(open).clone().map_err(|error| {
         let hint = "install the card's Vulkan driver, or use `--device cpu`";
-        hinted(format!("wgpu finds no device: {error}"), hint).into()
+        hinted(format!("wgpu finds no card: {error}"), hint).into()
     })
+}
+
+/// A software adapter ends long loops early and reports no error, so it is taken only if it was `asked` for.
+#[cfg(any(test, feature = "wgpu"))]
+fn check_adapter(name: &str, is_software: bool, asked: Option<String>) -> Result<(), String> {
+    if is_software && asked.as_deref() != Some("Cpu") {
+        return Err(format!("`{name}` is a software adapter, whose searches can be wrong"));
+    }
+    Ok(())
 }
 
 #[cfg(not(feature = "wgpu"))]
@@ -136,5 +151,13 @@ mod tests {
         assert_eq!(leases.iter().flat_map(|lease| lease.gpu).collect::<Vec<_>>(), [0, 1, 2, 0]);
         leases.remove(2);
         assert_eq!(take().gpu, Some(2));
+    }
+
+    #[test]
+    fn a_software_adapter_is_refused_unless_it_is_asked_for() {
+        assert!(check_adapter("llvmpipe", true, None).unwrap_err().contains("`llvmpipe` is a software"));
+        assert!(check_adapter("llvmpipe", true, Some("DiscreteGpu(0)".to_owned())).is_err());
+        assert!(check_adapter("llvmpipe", true, Some("Cpu".to_owned())).is_ok());
+        assert!(check_adapter("Radeon", false, None).is_ok());
     }
 }
