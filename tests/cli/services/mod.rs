@@ -1,1 +1,4 @@
 //! Outside services and formats, as their own documents describe them.
+
+mod robomimic;
+mod spaces;

@@ -83,7 +83,7 @@ impl Metadata {
         let (observations, actions) =
             (Space::parse(&self.observation_space)?, Space::parse(&self.action_space)?);
         ensure!(
-            !(self.jpeg_encoding && observations.is_picture()),
+            !(self.jpeg_encoding && observations.suits_jpeg()),
             hinted("its observations are stored as JPEG", "save the dataset with `jpeg_encoding=False`")
         );
         Ok(Spaces { observations, actions })
@@ -130,7 +130,7 @@ impl Spaces {
         let frame = self.observations.frame().map(|(frame, _)| frame);
         limits::check_size(0, if frame.is_some() { action_dim } else { obs_dim.max(action_dim) })?;
         let spec = match (self.actions.kind(), &self.actions.choices()[..]) {
-            ("Discrete", &[(_, count)]) => Spec::discrete(obs_dim, Some(count)),
+            ("Discrete", &[(0.0, count)]) => Spec::discrete(obs_dim, Some(count)),
             _ => Spec::continuous(obs_dim, action_dim, self.actions.bounds()).choosing(self.actions.levels()),
         };
         Ok(spec.seeing(frame))
@@ -173,10 +173,7 @@ impl Spaces {
                     .for_each(|(i, &value)| observations.row_mut(row)[frame.place(i)] = value);
             }
         }
-        let mut actions = unpadded(side_by_side("actions", self.actions.leaves(), &|_, values| Ok(values))?);
-        if let ("Discrete", &[(start, _)]) = (self.actions.kind(), &self.actions.choices()[..]) {
-            actions = actions.map(|_, choice| choice - start as f32);
-        }
+        let actions = unpadded(side_by_side("actions", self.actions.leaves(), &|_, values| Ok(values))?);
         let (rewards, terminations) = (unpadded(stored("rewards")?), unpadded(stored("terminations")?));
 
         let steps = actions.rows();

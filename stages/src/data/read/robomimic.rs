@@ -52,14 +52,57 @@ pub fn read(file: &Hdf5, options: &Options) -> Result<Loaded> {
             .and_then(|demo| episode(&demo, &members, options))
             .with_context(|| format!("`{name}`"))
     };
-    let logs = Logs::join_checked(names.iter().map(episode).collect::<Result<_>>()?, "demo")?;
+    let demos: Vec<Demo> = names.iter().map(episode).collect::<Result<_>>()?;
+    let ends = solved(&demos);
+    let episodes = demos.into_iter().zip(ends).map(|(demo, is_solved)| demo.into_logs(is_solved));
+    let logs = Logs::join_checked(episodes.collect(), "demo")?;
     let mut notes = vec![format!("an observation is {}, side by side", listed(&members, 30))];
     notes.extend((!unused.is_empty()).then(|| format!("observations left unused: {}", listed(&unused, 30))));
     Ok(Loaded { notes, unused_columns: unused, ..Loaded::new(logs, spec(file, options)?, "robomimic") })
 }
 
-/// `dones` is set on every step on which the task is solved, so only the last one counts.
-fn episode(demo: &Hdf5, members: &[String], options: &Options) -> Result<Logs> {
+struct Demo {
+    observations: Matrix,
+    successors: Option<Matrix>,
+    actions: Matrix,
+    rewards: Vec<f32>,
+    dones: Vec<bool>,
+}
+
+impl Demo {
+    fn into_logs(self, is_solved: bool) -> Logs {
+        let steps = self.rewards.len();
+        let endings = (1..=steps).map(|t| Ending::new(is_solved && t == steps, false)).collect();
+        let mut logs = Logs::new(self.observations, self.actions, self.rewards, endings);
+        for (row, next) in self.successors.iter().flat_map(Matrix::iter).enumerate() {
+            logs.set_successor(row, next);
+        }
+        logs
+    }
+}
+
+/// Whether the task is solved at the end of each demo. robomimic's `done_mode`, which a file does not record, sets
+/// `dones` where it is solved (0), on each last step (1), or on both (2). So where every last step has the flag,
+/// its reward tells.
+fn solved(demos: &[Demo]) -> Vec<bool> {
+    let flags: Vec<bool> = demos.iter().map(|demo| demo.dones.ends_with(&[true])).collect();
+    if flags.contains(&false) {
+        return flags;
+    }
+    let rewards = || demos.iter().flat_map(|demo| demo.rewards.iter().copied());
+    let before_the_end = demos.iter().flat_map(|demo| demo.rewards.iter().zip(&demo.dones).rev().skip(1));
+    let flagged = before_the_end.filter(|(_, done)| **done).map(|(reward, _)| *reward).reduce(f32::min);
+    // Success earns the most, and a whole number, where shaping earns fractions.
+    let greatest = rewards().reduce(f32::max).filter(|greatest| greatest.fract() == 0.0);
+    let of_success = flagged.or(greatest).filter(|&success| rewards().any(|reward| reward < success));
+    let is_solved = |demo: &Demo| match of_success {
+        Some(success) => demo.rewards.last().is_some_and(|&last| last >= success),
+        None => demo.dones.ends_with(&[true, true]),
+    };
+    demos.iter().map(is_solved).collect()
+}
+
+fn episode(demo: &Hdf5, members: &[String], options: &Options) -> Result<Demo> {
     let side_by_side = |prefix: &str| {
         let parts = members.iter().map(|member| demo.matrix(&format!("{prefix}{member}")));
         Matrix::side_by_side(&parts.collect::<Result<Vec<_>>>()?).context("its observations differ in length")
@@ -71,20 +114,11 @@ fn episode(demo: &Hdf5, members: &[String], options: &Options) -> Result<Logs> {
         [actions.rows(), rewards.len()] == [steps; 2],
         "its observations, actions and rewards differ in length"
     );
-    let terminal = demo
-        .find(&["dones"])
-        .map(|name| demo.flags(name))
-        .transpose()?
-        .is_some_and(|dones| dones.ends_with(&[true]));
-    let endings = (1..=steps).map(|t| Ending::new(terminal && t == steps, false)).collect();
-    let mut logs = Logs::new(observations, actions, rewards, endings);
-    if demo.group("next_obs").is_ok() {
-        let successors = side_by_side("next_")?;
-        ensure!(
-            (successors.rows(), successors.cols()) == (steps, logs.observations.cols()),
-            "`next_obs` has another shape than `obs`"
-        );
-        successors.iter().enumerate().for_each(|(row, next)| logs.set_successor(row, next));
-    }
-    Ok(logs)
+    let dones = demo.find(&["dones"]).map(|name| demo.flags(name)).transpose()?.unwrap_or_default();
+    let successors = demo.group("next_obs").is_ok().then(|| side_by_side("next_")).transpose()?;
+    ensure!(
+        successors.iter().all(|next| (next.rows(), next.cols()) == (steps, observations.cols())),
+        "`next_obs` has another shape than `obs`"
+    );
+    Ok(Demo { observations, successors, actions, rewards, dones })
 }

@@ -28,11 +28,12 @@ enum Members {
     Dict(BTreeMap<String, Space>),
 }
 
-/// A number, or lists of them to any depth.
+/// A number or a truth value, or lists of them to any depth.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Nested {
     One(f64),
+    Flag(bool),
     List(Vec<Nested>),
 }
 
@@ -40,6 +41,7 @@ fn flat(nested: &Option<Nested>) -> Vec<f64> {
     fn numbers(nested: &Nested) -> Vec<f64> {
         match nested {
             Nested::One(number) => vec![*number],
+            Nested::Flag(flag) => vec![u8::from(*flag).into()],
             Nested::List(items) => items.iter().flat_map(numbers).collect(),
         }
     }
@@ -111,11 +113,20 @@ impl Space {
         Frame::of_shape(&self.shape).ok().filter(|_| self.dtype.as_deref() == Some("uint8"))
     }
 
-    /// Whether it is bytes of the size that Minari takes for a picture.
+    /// Whether it is bytes of the size of a picture.
     pub fn is_picture(&self) -> bool {
         let is_large =
             matches!(self.shape[..], [height, width] | [height, width, _] if height.min(width) >= 32);
         is_large && self.dtype.as_deref() == Some("uint8")
+    }
+
+    /// Whether Minari would store it as JPEG: a grey or RGB picture of the full range, which a mask is not.
+    pub fn suits_jpeg(&self) -> bool {
+        let is_all = |bounds, value| flat(bounds).iter().all(|&bound| bound == value);
+        self.is_picture()
+            && matches!(self.shape[..], [_, _] | [_, _, 3])
+            && is_all(&self.low, 0.0)
+            && is_all(&self.high, 255.0)
     }
 
     pub fn has_numbers(&self) -> bool {
@@ -139,8 +150,8 @@ impl Space {
     /// For each stored column, the values that it chooses among, or none for an amount or for too many.
     pub fn levels(&self) -> Vec<Vec<f32>> {
         let of_leaf = |Leaf { space, .. }: Leaf| match space.kind() {
-            "Box" => vec![Vec::new(); space.stored_size()],
-            "MultiBinary" => vec![vec![0.0, 1.0]; space.stored_size()],
+            "Box" if space.dtype.as_deref() != Some("bool") => vec![Vec::new(); space.stored_size()],
+            "Box" | "MultiBinary" => vec![vec![0.0, 1.0]; space.stored_size()],
             _ => {
                 let levels = |(start, count): (f64, usize)| {
                     let count = if count <= limits::MAX_CHOICES { count } else { 0 };
