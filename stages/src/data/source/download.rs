@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use sha2::{Digest, Sha256};
 use std::fs::{self, File};
 use std::io::{Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant, SystemTime};
 use ureq::config::RedirectAuthHeaders;
@@ -64,7 +64,7 @@ pub(super) struct Download<'a> {
 #[derive(Debug)]
 struct Refusal {
     status: StatusCode,
-    /// Its `Retry-After`.
+    /// The wait that it asks for.
     wait: Option<Duration>,
 }
 
@@ -88,6 +88,28 @@ fn variable(name: &str) -> Option<String> {
 /// Hugging Face's hub, or what `HF_ENDPOINT` puts in its place.
 pub(super) fn hub() -> String {
     variable("HF_ENDPOINT").as_deref().unwrap_or(HUB).trim_end_matches('/').to_owned()
+}
+
+/// `HF_TOKEN`, or else the token that `hf auth login` stored, from where the hub's own library keeps it.
+fn hub_token() -> Option<String> {
+    let path = |name: &str| {
+        let given = PathBuf::from(variable(name)?);
+        match given.strip_prefix("~") {
+            Ok(rest) => Some(dirs::home_dir()?.join(rest)),
+            Err(_) => Some(given),
+        }
+    };
+    let stored = || {
+        let refusal = variable("HF_HUB_DISABLE_IMPLICIT_TOKEN").unwrap_or_default().to_uppercase();
+        if ["1", "ON", "YES", "TRUE"].contains(&&refusal[..]) {
+            return None;
+        }
+        let cache = || path("XDG_CACHE_HOME").or_else(|| Some(dirs::home_dir()?.join(".cache")));
+        let home = || path("HF_HOME").or_else(|| Some(cache()?.join("huggingface")));
+        fs::read_to_string(path("HF_TOKEN_PATH").or_else(|| Some(home()?.join("token")))?).ok()
+    };
+    let token = variable("HF_TOKEN").or_else(stored)?.trim().to_owned();
+    (!token.is_empty()).then_some(token)
 }
 
 impl Remote {
@@ -114,7 +136,7 @@ impl Download<'_> {
             match status_of(&error) {
                 // A bucket answers 403 for a file that it does not have.
                 Some(401 | 403) if url.starts_with(&hub()) => {
-                    hint = "set `HF_TOKEN` to a token that may read it"
+                    hint = "run `hf auth login`, or set `HF_TOKEN` to a token that may read it"
                 }
                 Some(403 | 404) => {}
                 _ => break,
@@ -168,10 +190,10 @@ type Response = ureq::http::Response<ureq::Body>;
 /// Asks for a file from its byte `start`, and again while the server is busy.
 fn ask(url: &str, start: u64, monitor: &dyn Monitor) -> Result<Response> {
     // The token is the hub's alone, and never goes to a mirror that a pipeline file names.
-    let token = variable("HF_TOKEN").filter(|_| url.starts_with(&format!("{}/", hub())));
+    let token = url.starts_with(&format!("{}/", hub())).then(hub_token).flatten();
     let headers = [
         (start > 0).then(|| ("Range", format!("bytes={start}-"))),
-        token.map(|token| ("Authorization", format!("Bearer {}", token.trim()))),
+        token.map(|token| ("Authorization", format!("Bearer {token}"))),
     ];
     let mut retries = 0;
     loop {
@@ -180,7 +202,7 @@ fn ask(url: &str, start: u64, monitor: &dyn Monitor) -> Result<Response> {
             .flatten()
             .fold(AGENT.get(url), |request, (name, value)| request.header(*name, value));
         let response = request.call()?;
-        let wait = retry_after(&response).unwrap_or(Duration::from_secs(1 << retries));
+        let wait = asked_wait(&response).unwrap_or(Duration::from_secs(1 << retries));
         if !matches!(response.status().as_u16(), 408 | 429 | 500..)
             || retries == RETRIES
             || wait > LONGEST_WAIT
@@ -199,6 +221,22 @@ fn ask(url: &str, start: u64, monitor: &dyn Monitor) -> Result<Response> {
         }
         retries += 1;
     }
+}
+
+fn asked_wait(response: &Response) -> Option<Duration> {
+    retry_after(response).or_else(|| until_quota_resets(response))
+}
+
+/// `RateLimit` lists quotas as `"resolvers";r=0;t=55`: the requests that remain, and the seconds until there are
+/// more. The hub sends it with every answer, so it is a wait only where too many were made.
+fn until_quota_resets(response: &Response) -> Option<Duration> {
+    let quota = |text: &str| {
+        let parameter = |name| text.split(';').find_map(|part| part.trim().strip_prefix(name)?.parse().ok());
+        Some((parameter("r=") == Some(0), parameter("t=")?))
+    };
+    let headers = response.headers().get_all("RateLimit").iter().filter_map(|header| header.to_str().ok());
+    let (_, seconds): (bool, u64) = headers.flat_map(|header| header.split(',')).filter_map(quota).max()?;
+    (response.status() == StatusCode::TOO_MANY_REQUESTS).then(|| Duration::from_secs(seconds.max(1)))
 }
 
 /// The header holds seconds, or a date.
@@ -229,7 +267,7 @@ fn append_rest(url: &str, part: &mut File, monitor: &dyn Monitor) -> Result<()> 
             part.set_len(0)?;
             have = 0;
         }
-        _ => bail!(Refusal { status: response.status(), wait: retry_after(&response) }),
+        _ => bail!(Refusal { status: response.status(), wait: asked_wait(&response) }),
     }
     let total = have + response.body().content_length().unwrap_or(0);
     monitor.begin(
