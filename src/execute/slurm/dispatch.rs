@@ -1,6 +1,7 @@
 //! Submitting the stale jobs, and following them until they end.
 
 use super::queue::{self, Queue, Queued, Submission, Whose, with_job};
+use super::refusal::{Ahead, Refusal, Refusals};
 use super::script::{freeze_program, script};
 use super::ticket::{Input, Order, Progress, Ticket};
 use crate::Event;
@@ -9,13 +10,15 @@ use crate::plan::{Outcome, Outcomes, State};
 use anyhow::{Result, anyhow};
 use gelato_stages::error::{Hinted, hinted};
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 /// The pause between looks at the queue grows between these, while nothing changes.
 const PAUSES: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(60)];
 /// How long Slurm may give no answer before a run stops following its jobs.
 const OUTAGE: Duration = Duration::from_secs(300);
+/// A job for which `sbatch` gave no answer is submitted again once this many looks at the queue have missed it.
+const LOOKS: usize = 2;
 
 /// A job that Slurm has been given.
 struct Flight {
@@ -29,16 +32,20 @@ struct Flight {
 struct Dispatch<'a, 'b> {
     scheduler: &'b mut Scheduler<'a>,
     tickets: BTreeMap<usize, Ticket>,
-    program: PathBuf,
+    /// The words that start the frozen program.
+    program: Vec<String>,
     /// What is known of every job: its outcome, or until then its plan.
     outcomes: Outcomes,
     unsettled: BTreeSet<usize>,
     flights: BTreeMap<usize, Flight>,
     /// The clusters that have jobs, beside the default one.
     clusters: BTreeSet<String>,
-    /// Whether the site has refused a job as one too many, since the last look at the queue.
+    /// The jobs for which `sbatch` gave no answer, with the looks at the queue that have missed each since.
+    unanswered: BTreeMap<usize, usize>,
+    refusals: Refusals,
+    /// Whether the site has refused a job since the last look at the queue.
     is_full: bool,
-    /// Whether the user has been told so.
+    /// Whether the user has been told of the site's limit.
     told_of_limit: bool,
 }
 
@@ -58,6 +65,8 @@ impl Scheduler<'_> {
             program: freeze_program(program, store)?,
             scheduler: self,
             clusters: Ticket::clusters(tickets.values()),
+            unanswered: BTreeMap::new(),
+            refusals: Refusals::default(),
             is_full: false,
             told_of_limit: false,
             tickets,
@@ -143,7 +152,7 @@ impl Dispatch<'_, '_> {
             else {
                 continue;
             };
-            outcome.job_id = self.flights.remove(&i).map(|flight| flight.job.id);
+            outcome.job_id = self.flights.remove(&i).and_then(|flight| flight.job.id);
             self.scheduler.journal.add(&jobs[i], &outcome);
             self.unsettled.remove(&i);
             let failed = outcome.state == State::Failed;
@@ -165,7 +174,7 @@ impl Dispatch<'_, '_> {
             self.outcomes.insert(
                 i,
                 Outcome {
-                    job_id: flight.map(|flight| flight.job.id),
+                    job_id: flight.and_then(|flight| flight.job.id),
                     ..Outcome::new(State::Skipped, reason)
                 },
             );
@@ -173,7 +182,9 @@ impl Dispatch<'_, '_> {
         if !ours.is_empty() {
             self.scheduler.runtime.say("slurm", format!("cancelling {} jobs", ours.len()));
         }
-        queue::cancel(&ours)
+        queue::cancel(&ours)?;
+        let mut unanswered = std::mem::take(&mut self.unanswered).into_keys();
+        unanswered.try_for_each(|i| queue::cancel_named(&self.tickets[&i].name, &self.clusters))
     }
 
     /// The outcome of a job that cannot run because an input did not.
@@ -186,8 +197,64 @@ impl Dispatch<'_, '_> {
         Some(Outcome::new(State::Skipped, format!("waits for `{}`", jobs[*lost].name)))
     }
 
+    /// Follows a job that Slurm has taken from this run.
+    fn take_off(&mut self, i: usize, job: Queued) -> Result<()> {
+        if let Some(cluster) = &job.cluster {
+            self.tickets[&i].record_cluster(cluster)?;
+            self.clusters.insert(cluster.clone());
+        }
+        let (label, reason) = (self.scheduler.planner.jobs[i].label(), &self.outcomes[&i].reason);
+        self.scheduler.runtime.say(&label, format!("submitted as {job} ({reason})"));
+        // No job can depend on one that has no id.
+        let gone = job.id.is_none().then(Instant::now);
+        self.flights.insert(i, Flight { job, ours: true, gone });
+        self.refusals = Refusals::default();
+        Ok(())
+    }
+
+    /// Looks for a job for which `sbatch` gave no answer, and says whether Slurm has it or still may.
+    fn may_have_arrived(&mut self, i: usize, queue: &Queue) -> Result<bool> {
+        let Some(looks) = self.unanswered.remove(&i) else { return Ok(false) };
+        let ticket = &self.tickets[&i];
+        let has_run = || ticket.progress().map(|_| Queued::pending(None, None));
+        match queue.get(&ticket.name).cloned().or_else(has_run) {
+            Some(job) => self.take_off(i, job)?,
+            None if looks + 1 < LOOKS => {
+                self.unanswered.insert(i, looks + 1);
+            }
+            None => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// Leaves a job that `sbatch` failed on for a later look at the queue, unless that is of no use.
+    fn put_off(&mut self, i: usize, error: anyhow::Error, queue: &Queue) -> Result<()> {
+        let Some(refusal) = Refusal::of(&error) else { return Err(error) };
+        let (job, runtime) = (&self.scheduler.planner.jobs[i], self.scheduler.runtime);
+        if refusal == Refusal::NoAnswer {
+            self.unanswered.insert(i, 0);
+            self.clusters.extend(queue::named_clusters(&job.request.args));
+        }
+        let ahead = match (self.flights.is_empty(), queue.is_empty()) {
+            (false, _) => Ahead::ThisRun,
+            (true, false) => Ahead::ThisUser,
+            (true, true) => Ahead::Nobody,
+        };
+        self.refusals.bear(refusal, &error, ahead)?;
+        self.is_full = true;
+        if refusal == Refusal::NoAnswer {
+            runtime.say(&job.label(), format!("looking for its job in the queue, since {error}"));
+        } else if !std::mem::replace(&mut self.told_of_limit, true) {
+            runtime.say("slurm", format!("waiting until the site takes more jobs; {error}"));
+        }
+        Ok(())
+    }
+
     /// Submits a job if it needs that and can be, or finds it in the queue already.
     fn launch(&mut self, i: usize, queue: &mut Queue) -> Result<Option<Outcome>> {
+        if self.may_have_arrived(i, queue)? {
+            return Ok(None);
+        }
         let (planner, ticket) = (&self.scheduler.planner, &self.tickets[&i]);
         let (job, mut after, mut inputs) = (&planner.jobs[i], Vec::new(), BTreeMap::new());
         if let Some(skipped) = self.blocked(i) {
@@ -223,39 +290,32 @@ impl Dispatch<'_, '_> {
         if planned.state == State::Cached {
             return Ok(Some(planned));
         }
-        if ours {
-            let order = Order::new(job, inputs, planner.forced.contains(&i));
-            ticket.issue(&order, &script(&self.program, planner.store, ticket, &job.request)?)?;
-            let (name, arguments) = (&ticket.name, job.request.arguments(job.device));
-            let queued = match queue::submit(Submission {
-                name,
-                script: &ticket.script(),
-                log: &ticket.log(),
-                after,
-                arguments,
-            }) {
-                Err(error) if queue::is_full(&error) => {
-                    self.is_full = true;
-                    if !std::mem::replace(&mut self.told_of_limit, true) {
-                        self.scheduler
-                            .runtime
-                            .say("slurm", format!("waiting until the site takes more jobs; {error}"));
-                    }
-                    return Ok(None);
-                }
-                submitted => submitted?,
-            };
-            if let Some(cluster) = &queued.cluster {
-                ticket.record_cluster(cluster)?;
-                self.clusters.insert(cluster.clone());
-            }
-            queue.insert(ticket.name.clone(), queued);
+        if !ours {
+            let found = queue[&ticket.name].clone();
+            self.scheduler
+                .runtime
+                .say(&job.label(), format!("already queued as {found} ({})", planned.reason));
+            self.flights.insert(i, Flight { job: found, ours, gone: None });
+            self.outcomes.insert(i, planned);
+            return Ok(None);
         }
-        let flight = Flight { job: queue[&ticket.name].clone(), ours, gone: None };
-        let how = if ours { "submitted as" } else { "already queued as" };
-        self.scheduler.runtime.say(&job.label(), format!("{how} job {} ({})", flight.job.id, planned.reason));
-        self.flights.insert(i, flight);
+        let order = Order::new(job, inputs, planner.forced.contains(&i));
+        ticket.issue(&order, &script(&self.program, planner.store, ticket, &job.request)?)?;
         self.outcomes.insert(i, planned);
+        let (name, arguments) = (&ticket.name, job.request.arguments(job.device));
+        match queue::submit(Submission {
+            name,
+            script: &ticket.script(),
+            log: &ticket.log(),
+            after,
+            arguments,
+        }) {
+            Ok(queued) => {
+                queue.insert(name.clone(), queued.clone());
+                self.take_off(i, queued)?;
+            }
+            Err(error) => self.put_off(i, error, queue)?,
+        }
         Ok(None)
     }
 
@@ -263,7 +323,7 @@ impl Dispatch<'_, '_> {
     fn observe(&mut self, i: usize, queue: &Queue) -> Result<Option<Outcome>> {
         let (planner, ticket, blocked) = (&self.scheduler.planner, &self.tickets[&i], self.blocked(i));
         let (job, flight) = (&planner.jobs[i], self.flights.get_mut(&i).expect("it was submitted"));
-        let id = flight.job.id;
+        let queued = flight.job.clone();
         if blocked.is_some() {
             return queue::cancel(flight.ours.then(|| flight.job.clone()).as_slice()).map(|()| blocked);
         }
@@ -271,7 +331,7 @@ impl Dispatch<'_, '_> {
             if now.state != flight.job.state
                 && !["completing", "pending (Dependency)"].contains(&&now.state[..])
             {
-                self.scheduler.runtime.say(&job.label(), format!("job {} is {}", now.id, now.state));
+                self.scheduler.runtime.say(&job.label(), format!("{now} is {}", now.state));
             }
             (flight.job, flight.gone) = (now.clone(), None);
             return Ok(None);
@@ -283,7 +343,7 @@ impl Dispatch<'_, '_> {
         let log = ticket.log();
         let (state, key) = match ticket.progress() {
             Some(Progress::Failed(error)) => {
-                let message = format!("job {id}, whose log is `{}`: {error}", log.display());
+                let message = format!("{queued}, whose log is `{}`: {error}", log.display());
                 return Err(Hinted { message, hint: ticket.hint() }.into());
             }
             Some(Progress::Ran(key)) => (State::Ran, Some(key)),
@@ -301,7 +361,7 @@ impl Dispatch<'_, '_> {
             }
             _ if gone.elapsed().as_secs_f64() < job.request.latency_seconds => Ok(None),
             _ => Err(anyhow!(hinted(
-                format!("job {id} ended without publishing its output; its log is `{}`", log.display()),
+                format!("{queued} ended without publishing its output; its log is `{}`", log.display()),
                 "the same command resumes from its checkpoint"
             ))),
         }

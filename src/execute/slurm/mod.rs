@@ -2,6 +2,7 @@
 
 mod dispatch;
 mod queue;
+mod refusal;
 mod script;
 mod ticket;
 mod worker;
@@ -55,9 +56,14 @@ pub fn needed_keys(store: &Store) -> Result<HashSet<Hash>> {
     Ok(open_tickets(store)?.into_iter().flat_map(needs).collect())
 }
 
-/// Removes tickets, logs and copies of the binary of this age, unless any job or run is still going.
+/// Whether any job or run is still going.
+pub fn is_busy(store: &Store) -> Result<bool> {
+    Ok(store.has_live_runs()? || !open_tickets(store)?.is_empty())
+}
+
+/// Removes tickets, logs and copies of the binary of this age, unless the cache is busy.
 pub fn forget_jobs(store: &Store, age: Duration) -> Result<()> {
-    if !Ticket::root(store).exists() || store.has_live_runs()? || !open_tickets(store)?.is_empty() {
+    if !Ticket::root(store).exists() || is_busy(store)? {
         return Ok(());
     }
     for folder in gelato_cache::list(&Ticket::root(store))? {

@@ -11,12 +11,28 @@ use std::process::Command;
 /// A job that Slurm has not finished with.
 #[derive(Clone)]
 pub struct Queued {
-    pub id: u64,
+    /// `None` if `sbatch` gave no answer, and the job ended before the queue showed it.
+    pub id: Option<u64>,
     /// `None` for the one that Slurm's commands reach by default. Each cluster numbers its own jobs.
     pub cluster: Option<String>,
     pub running: bool,
     /// Its state in words, with the reason why it waits.
     pub state: String,
+}
+
+impl Queued {
+    pub fn pending(id: Option<u64>, cluster: Option<String>) -> Self {
+        Self { id, cluster, running: false, state: "pending".to_owned() }
+    }
+}
+
+impl std::fmt::Display for Queued {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.id {
+            Some(id) => write!(f, "job {id}"),
+            None => write!(f, "a job with no known id"),
+        }
+    }
 }
 
 /// By each job's name.
@@ -27,8 +43,8 @@ pub fn with_job(planned: Outcome, job: &Queued) -> Outcome {
     let state = if job.running { State::Running } else { planned.state };
     Outcome {
         state,
-        reason: format!("job {} is {}; {}", job.id, job.state, planned.reason),
-        job_id: Some(job.id),
+        reason: format!("{job} is {}; {}", job.state, planned.reason),
+        job_id: job.id,
         ..planned
     }
 }
@@ -76,7 +92,7 @@ fn queue_of(whose: Whose, cluster: Option<&String>) -> Result<Queue> {
         Some((
             name.to_owned(),
             Queued {
-                id: id.parse().ok()?,
+                id: Some(id.parse().ok()?),
                 cluster: cluster.cloned(),
                 running: state == "RUNNING",
                 state: state.to_lowercase() + &why,
@@ -95,15 +111,15 @@ pub struct Submission<'a> {
     pub arguments: Vec<String>,
 }
 
-/// What `sbatch` says, in lower case, of a limit that passes as jobs end.
-const PASSING: [&str; 4] = ["maxsubmit", "grpsubmit", "temporarily", "try again"];
-
-/// Whether the site takes no more jobs just now. Its message for a breach of policy follows a line with the
-/// limit's name, where it gives one.
-pub fn is_full(error: &anyhow::Error) -> bool {
-    let said = error.to_string().to_lowercase();
-    PASSING.iter().any(|words| said.contains(words))
-        || (said.contains("job submit limit") && said.lines().count() == 1)
+/// The clusters that these arguments of `sbatch` send a job to.
+pub fn named_clusters(arguments: &[String]) -> Vec<String> {
+    let value = |(at, argument): (usize, &String)| {
+        let rest = ["--clusters", "--cluster", "-M"].iter().find_map(|name| argument.strip_prefix(name))?;
+        let value = if rest.is_empty() { arguments.get(at + 1)? } else { rest.trim_start_matches('=') };
+        // `--cluster-constraint` names none.
+        (!value.starts_with('-')).then(|| value.split(',').map(str::to_owned).collect::<Vec<_>>())
+    };
+    arguments.iter().enumerate().filter_map(value).flatten().collect()
 }
 
 pub fn submit(Submission { name, script, log, after, arguments }: Submission) -> Result<Queued> {
@@ -120,7 +136,7 @@ pub fn submit(Submission { name, script, log, after, arguments }: Submission) ->
         command.args(first.cluster.iter().map(|cluster| format!("--clusters={cluster}")));
         command.arg(format!(
             "--dependency=afterok{}",
-            after.iter().map(|job| format!(":{}", job.id)).collect::<String>()
+            after.iter().filter_map(|job| job.id).map(|id| format!(":{id}")).collect::<String>()
         ));
     }
     let answer = call(command.arg(script))?;
@@ -128,12 +144,21 @@ pub fn submit(Submission { name, script, log, after, arguments }: Submission) ->
     let (id, cluster) =
         last.split_once(';').map_or((last, None), |(id, cluster)| (id, Some(cluster.to_owned())));
     let id = id.parse().ok().with_context(|| format!("`sbatch` gave no job id, but `{}`", answer.trim()))?;
-    Ok(Queued { id, cluster, running: false, state: "pending".to_owned() })
+    Ok(Queued::pending(Some(id), cluster))
 }
 
 pub fn cancel(jobs: &[Queued]) -> Result<()> {
-    for (cluster, jobs) in jobs.iter().into_group_map_by(|job| job.cluster.as_ref()) {
-        call(command("scancel", cluster).args(jobs.iter().map(|job| job.id.to_string())))?;
+    for (cluster, ids) in jobs.iter().filter_map(|job| Some((job.cluster.as_ref(), job.id?))).into_group_map()
+    {
+        call(command("scancel", cluster).args(ids.iter().map(u64::to_string)))?;
+    }
+    Ok(())
+}
+
+/// Cancels a job whose id was never given, if there is one.
+pub fn cancel_named(name: &str, clusters: &BTreeSet<String>) -> Result<()> {
+    for cluster in [None].into_iter().chain(clusters.iter().map(Some)) {
+        call(command("scancel", cluster).arg(format!("--name={name}")))?;
     }
     Ok(())
 }
