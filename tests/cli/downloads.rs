@@ -13,18 +13,18 @@ use std::sync::{Arc, Mutex};
 const PATH: &str = "/gym_mujoco_v2/hopper_medium-v2.hdf5";
 
 /// Serves files by path. Each answer is cut off after the next of `breaks` bytes, while those last.
-struct Server {
-    address: String,
+pub struct Server {
+    pub address: String,
     /// The first byte that each request asked for.
     asked: Arc<Mutex<Vec<usize>>>,
     /// The statuses, with any headers, that the next requests get in place of a file. The last is first.
-    refusals: Arc<Mutex<Vec<&'static str>>>,
+    pub refusals: Arc<Mutex<Vec<&'static str>>>,
     /// The header of each request that had a token.
-    tokens: Arc<Mutex<Vec<String>>>,
+    pub tokens: Arc<Mutex<Vec<String>>>,
 }
 
 impl Server {
-    fn start(files: HashMap<String, Vec<u8>>, breaks: Vec<usize>, ranges: bool) -> Self {
+    pub fn start(files: HashMap<String, Vec<u8>>, breaks: Vec<usize>, ranges: bool) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Self {
             address: format!("http://{}", listener.local_addr().unwrap()),
@@ -73,7 +73,7 @@ impl Server {
         server
     }
 
-    fn asked(&self) -> Vec<usize> {
+    pub fn asked(&self) -> Vec<usize> {
         self.asked.lock().unwrap().clone()
     }
 }
@@ -84,7 +84,7 @@ fn hopper() -> Vec<u8> {
     table.hdf5()
 }
 
-fn project(source: &str, mirror: &str) -> Project {
+pub fn project(source: &str, mirror: &str) -> Project {
     let project = Project::new();
     project.write("tiny.toml", project.read("tiny.toml").replace("env = \"detour\"", ""));
     project.extend(&format!("[stages.dataset]\nsource = '{source}'\nmirror = '{mirror}'"));
@@ -180,61 +180,6 @@ fn the_hubs_token_goes_to_the_hub_and_to_no_mirror() {
         assert!(!Run::from(command.output().unwrap()).expect(1, &[message]).stderr.contains("secret"));
     }
     assert_eq!([&hub, &mirror].map(|server| server.tokens.lock().unwrap().len()), [1, 0]);
-}
-
-/// Asks a stand-in for the hub for a dataset that it lacks, with a home folder of the project's own.
-fn ask_hub(project: &Project, hub: &Server, variables: &[(&str, &str)]) -> Run {
-    let mut command = project.command(&["run", "p.toml"]);
-    command.env_clear().env("HOME", project.path("home")).env("HF_ENDPOINT", &hub.address);
-    Run::from(command.envs(variables.iter().copied()).output().unwrap()).expect(1, &[])
-}
-
-#[cfg(unix)]
-#[test]
-fn the_token_that_a_login_stored_goes_to_the_hub_alone() {
-    let [hub, other] = [(); 2].map(|()| Server::start(HashMap::new(), Vec::new(), true));
-    let (direct, mirrored) = (project("minari:own/set-v0", ""), project("minari:own/set-v0", &other.address));
-    for folder in ["home/.cache/huggingface", "xdg/huggingface", "home/hf", "own"] {
-        [&direct, &mirrored]
-            .iter()
-            .for_each(|own| own.write(&format!("{folder}/token"), format!("{folder}\n")));
-    }
-    let sent = |variables: &[(&str, &str)]| {
-        ask_hub(&direct, &hub, variables);
-        hub.tokens.lock().unwrap().pop().map(|header| header.split_once("Bearer ").unwrap().1.to_owned())
-    };
-    let mut variables = Vec::new();
-    for (variable, token) in [
-        (("HF_TOKEN", ""), "home/.cache/huggingface"),
-        (("XDG_CACHE_HOME", "xdg"), "xdg/huggingface"),
-        (("HF_HOME", "~/hf"), "home/hf"),
-        (("HF_TOKEN_PATH", "own/token"), "own"),
-        (("HF_TOKEN", "given"), "given"),
-    ] {
-        variables.push(variable);
-        assert_eq!(sent(&variables).unwrap(), token);
-    }
-    assert_eq!(sent(&[("HF_HUB_DISABLE_IMPLICIT_TOKEN", "true")]), None);
-
-    ask_hub(&mirrored, &hub, &[]);
-    let redirect = format!("302 Found\r\nLocation: {}/file", other.address.replace("127.0.0.1", "localhost"));
-    hub.refusals.lock().unwrap().push(redirect.leak());
-    assert!(sent(&[]).is_some());
-    assert_eq!((other.asked().len(), other.tokens.lock().unwrap().len()), (3, 0));
-}
-
-#[test]
-fn the_hubs_rate_limit_gives_the_wait() {
-    let (hub, project) = (Server::start(HashMap::new(), Vec::new(), true), project("minari:own/set-v0", ""));
-    hub.refusals.lock().unwrap().extend([
-        "429 Too Many Requests\r\nRateLimit: \"resolvers\";r=0;t=3000",
-        "429 Too Many Requests\r\nRateLimit: \"api\";r=7;t=200, \"resolvers\";r=0;t=3",
-        "503 Service Unavailable\r\nRateLimit: \"resolvers\";r=99;t=250",
-    ]);
-    let start = std::time::Instant::now();
-    let waits = ["Unavailable; asking again in 1 s", "Requests; asking again in 3 s", "a wait of 3000 s"];
-    assert_has(&ask_hub(&project, &hub, &[]).stderr, &waits);
-    assert!(start.elapsed().as_secs() >= 4);
 }
 
 #[test]

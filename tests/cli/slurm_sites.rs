@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 /// Each command notes its arguments in `calls`, and then does as it is given.
-fn site(sbatch: &str, squeue: &str) -> Project {
+pub fn site(sbatch: &str, squeue: &str) -> Project {
     let project = Project::new();
     for (name, body) in [("sbatch", sbatch), ("squeue", squeue), ("scancel", "")] {
         let path = format!("bin/{name}");
@@ -16,7 +16,7 @@ fn site(sbatch: &str, squeue: &str) -> Project {
     project
 }
 
-fn on_slurm(project: &Project, flags: &[&str]) -> Command {
+pub fn on_slurm(project: &Project, flags: &[&str]) -> Command {
     let mut command = project.command(&["run", "p.toml", "--json", "--executor", "slurm"]);
     command
         .args(flags)
@@ -24,11 +24,11 @@ fn on_slurm(project: &Project, flags: &[&str]) -> Command {
     command
 }
 
-fn calls(project: &Project, name: &str) -> Vec<String> {
+pub fn calls(project: &Project, name: &str) -> Vec<String> {
     project.read("calls").lines().filter(|line| line.starts_with(name)).map(str::to_owned).collect()
 }
 
-const RUN_AT_ONCE: &str = r#"bash "${@: -1}" > /dev/null 2>&1; echo 7"#;
+pub const RUN_AT_ONCE: &str = r#"bash "${@: -1}" > /dev/null 2>&1; echo 7"#;
 
 #[test]
 fn a_job_that_is_one_too_many_is_submitted_again_later() {
@@ -41,45 +41,6 @@ fn a_job_that_is_one_too_many_is_submitted_again_later() {
 
     let policy = "echo 'sbatch: error: QOSMaxWallDurationPerJobLimit\nsbatch: error: (job submit limit, or time limits)' >&2; exit 1";
     Run::from(on_slurm(&site(policy, ""), &[]).output().unwrap()).expect(1, &["QOSMaxWall"]);
-}
-
-#[test]
-fn a_limit_that_no_jobs_end_can_lift_fails_the_run() {
-    let project = site("echo 'sbatch: error: AssocMaxSubmitJobLimit' >&2; exit 1", "");
-    Run::from(on_slurm(&project, &[]).output().unwrap())
-        .expect(1, &["AssocMaxSubmitJobLimit", "`slurm.account`"]);
-    assert_eq!(calls(&project, "sbatch").len(), 5);
-}
-
-const TIME_OUT_ONCE: &str = "if [ $(grep -c ^sbatch calls) = 2 ]; then
-    echo 'sbatch: error: Batch job submission failed: Socket timed out on send/recv operation' >&2; exit 1; fi";
-/// Lists the job in `jobs`, with the number of the call for its id.
-const ENQUEUE: &str = r#"id=$(grep -c ^sbatch calls); echo "$id|PENDING|None|$(echo "$*" | grep -oP 'job-name=\K\S*')" >> jobs"#;
-
-#[test]
-fn a_job_whose_submission_timed_out_is_in_the_queue_once() {
-    let arrives = format!("{ENQUEUE}\n{TIME_OUT_ONCE}; echo $id");
-    let is_lost = format!("{TIME_OUT_ONCE}\n{ENQUEUE}; echo $id");
-    let elsewhere = format!("{arrives}';north'");
-    for (sbatch, cluster, submissions) in [(arrives, "", 3), (is_lost, "", 4), (elsewhere, "north", 3)] {
-        let project = site(&sbatch, &format!("if [[ $* == *{cluster}* && -e jobs ]]; then cat jobs; fi"));
-        let mut command = on_slurm(&project, &["--until", "variance", "--detach"]);
-        if !cluster.is_empty() {
-            command.args(["--set", "slurm.args=['--clusters=north']"]);
-        }
-        let run = Run::from(command.output().unwrap()).expect(0, &["timed out"]);
-        let id = &run.stage("model")["job_id"];
-        assert_eq!((project.read("jobs").lines().count(), calls(&project, "sbatch").len()), (3, submissions));
-        assert_has(calls(&project, "sbatch").last().unwrap(), &[&format!("afterok:1:{id} ")]);
-        assert!(calls(&project, "scancel").is_empty());
-    }
-}
-
-#[test]
-fn a_job_that_ran_while_sbatch_timed_out_is_not_run_again() {
-    let project = site(&format!("{RUN_AT_ONCE}\n{TIME_OUT_ONCE}"), "");
-    let run = Run::from(on_slurm(&project, &["--until", "variance"]).output().unwrap()).expect(0, &[]);
-    assert_eq!((run.those("ran").len(), calls(&project, "sbatch").len()), (3, 3));
 }
 
 #[test]

@@ -1,4 +1,6 @@
 //! Outside services and formats, as their own documents describe them.
 
+mod hub;
 mod robomimic;
+mod slurm;
 mod spaces;
