@@ -107,14 +107,18 @@ impl Session {
 
 fn check_proven(verdicts: &Verdicts) -> Result<(), Error> {
     let ladder = &verdicts.ladder;
-    if ladder.verdict == Verdict::Better {
-        return Ok(());
-    }
-    let explanation = verdicts.explain(&ladder.chosen).unwrap_or_default();
+    let (why, details) = match (ladder.verdict, ladder.evidence.judge_agrees) {
+        (Verdict::Better, true) => return Ok(()),
+        (Verdict::Better, false) => (
+            "the judge failed its own check",
+            "An earlier release stored this verdict. `gelato run` judges the candidates again.".to_owned(),
+        ),
+        (Verdict::Unproven, _) => {
+            ("the verdict is `unproven`", verdicts.explain(&ladder.chosen).unwrap_or_default())
+        }
+    };
     let names = ladder.candidates.iter().map(|candidate| &candidate.name).join("`, `");
-    let message = format!(
-        "the verdict is `unproven`, so no controller is exported: keep the present one\n{explanation}"
-    );
+    let message = format!("{why}, so no controller is exported: keep the present one\n{details}");
     Err(hinted(message, format!("`--candidate NAME` exports any of `{names}`, at your own risk")).into())
 }
 

@@ -13,7 +13,7 @@ use tempfile::{NamedTempFile, TempPath};
 /// The files of a policy's export and of a model's, each beginning with its description.
 const EXPORTS: [&[&str]; 2] = [
     &["policy.json", "controller.onnx", "policy.onnx", "policy.safetensors", "guard.onnx", "drift.onnx"],
-    &["model.json", "model.onnx", "guard.onnx", "drift.onnx"],
+    &["model.json", "model.onnx", "ending.onnx", "guard.onnx", "drift.onnx"],
 ];
 
 type Files<'a> = &'a [(&'static str, Vec<u8>)];

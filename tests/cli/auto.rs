@@ -83,11 +83,9 @@ fn the_ladder_can_lose_and_gain_candidates() {
 fn export_carries_the_verdict_of_the_candidate_that_it_takes() {
     let project = tiny_auto("");
     let run = project.run(&[]);
-    for own in [None].into_iter().chain(candidates(&run).into_iter().skip(4).map(Some)) {
-        let chosen = run.stage("eval")["metrics"]["chosen"].take();
-        let name = own.as_ref().map_or(&chosen, |own| &own["name"]).as_str().unwrap();
-        let flags = if own.is_some() { &["--candidate", name][..] } else { &[] };
-        let printed = project.gelato(&[&["export", "p.toml"], flags].concat()).expect(0, &[]).stdout;
+    let chosen = run.stage("eval")["metrics"]["chosen"].take();
+    for name in [chosen.as_str().unwrap()].into_iter().chain(CANDIDATES.into_iter().skip(4)) {
+        let printed = project.gelato(&["export", "p.toml", "--candidate", name]).expect(0, &[]).stdout;
         let about: Value = serde_json::from_str(&project.read("export/policy.json")).unwrap();
         assert_eq!(about["candidate"]["name"], name);
         assert_eq!(about["verdict"], about["candidate"]["verdict"]);

@@ -105,7 +105,7 @@ fn rollouts_can_pay_for_solved_geodesics() {
 }
 
 #[test]
-fn a_guard_that_holds_the_whole_table_gives_the_penalties_of_score() {
+fn the_guard_gives_its_test_vectors_and_ranks_rows_as_score_does() {
     let table =
         Table::walk(60, 20).map("observations", |_, x| 30.0 + 2.0 * x).map("actions", |_, a| 3.0 + 2.0 * a);
     let (project, mut rows) = (table.project(), table.map("actions", |i, a| a + (i % 5) as f64));
@@ -126,23 +126,22 @@ fn a_guard_that_holds_the_whole_table_gives_the_penalties_of_score() {
             .script("tests/python/run_guard.py", &[&project.path("export"), &project.path("rows.json")]);
         let (theirs, ours): (Vec<f32>, _) =
             (serde_json::from_str(&printed).unwrap(), score(&project, "rows.hdf5", &flags).remove(0));
-        // Where two neighbours are nearly as far, rounding may choose the other.
-        let agreeing = ours.iter().zip(&theirs).filter(|(a, b)| (*a - *b).abs() < 2e-3 * (1.0 + *a)).count();
-        assert!(agreeing >= 1190 && ours.iter().any(|&paid| paid > 0.0), "{settings:?}: {agreeing}");
+        let agreement = rank_correlation(&ours, &theirs);
+        assert!(agreement > 0.8, "{settings:?}: {agreement}");
     }
 }
 
 #[test]
-fn a_guard_on_a_subset_states_its_agreement_and_its_false_alarms() {
+fn a_guard_of_few_centres_states_its_agreement_and_its_false_alarms() {
     let project = Table::walk(400, 20).project();
     project.run(TRAIN);
     assert_has(
-        &project.gelato(&["export", "p.toml", "--guard-rows", "2000"]).expect(0, &[]).stdout,
+        &project.gelato(&["export", "p.toml", "--guard-rows", "500"]).expect(0, &[]).stdout,
         &["guard.onnx"],
     );
     let guard = serde_json::from_str::<Value>(&project.read("export/policy.json")).unwrap()["guard"].take();
     let figure = |name: &str| guard[name].as_f64().unwrap();
-    assert_eq!([figure("rows"), figure("table_rows"), figure("held_out_rows")], [2000.0, 7600.0, 200.0]);
+    assert!((250.0..=500.0).contains(&figure("rows")) && figure("table_rows") == 7600.0, "{guard}");
     assert!(
         (0.1..1.0).contains(&figure("agreement"))
             && figure("threshold") > 0.0

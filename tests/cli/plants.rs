@@ -106,17 +106,18 @@ fn deployed(project: &Project, rows: &[[f32; 6]]) -> Vec<Deployed> {
 #[test]
 fn a_policy_with_a_switch_beats_its_logs_and_keeps_a_limit_that_the_reward_would_break() {
     let project = room("limits = ['temp <= 22', 'heat * cool <= 0']");
-    let run = train(
-        &project,
-        "model.steps=1500 model.learning_rate=0.01 judge.steps=1000 tight.steps=3000 tight.hidden=[32,32] \
-         tight.batch_size=64 tight.learning_rate=0.004 tight.discount=0.6 tight.rollouts=100 tight.rollout_every=200",
-    );
+    const SETTINGS: &str = "model.steps=1500 model.learning_rate=0.01 judge.steps=1000 tight.steps=3000 tight.hidden=[32,32] \
+         tight.batch_size=64 tight.learning_rate=0.004 tight.discount=0.6 tight.rollouts=100 tight.rollout_every=200";
+    let run = train(&project, SETTINGS);
     let metrics = run.stage("policy")["metrics"].take();
     assert_eq!([&metrics["verdict"], &metrics["chosen"]], ["better", "tight"], "{metrics}");
     assert_has(
         metrics["explanation"].as_str().unwrap(),
         &["`temp <= 22` on", "`heat * cool <= 0` is built into it"],
     );
+    let sets = SETTINGS.split_whitespace().flat_map(|setting| ["--set", setting]);
+    project.gelato(&["export", "p.toml"].into_iter().chain(sets).collect::<Vec<_>>()).expect(0, &[]);
+    assert_has(&project.read("export/policy.json"), &["\"verdict\": \"better\"", "\"threshold\""]);
 
     let (policy, mut room) = (policy(&run), Room::new(1));
     let mut play = |_| {

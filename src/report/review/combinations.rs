@@ -2,7 +2,7 @@
 
 use super::drawing::{LIMIT, LOGS, chart, policy_colour, row, rows};
 use super::summary::{Finding, contenders};
-use super::words::{counted, percent};
+use super::words::{counted, percent, setting};
 use crate::Review;
 use anyhow::Result;
 use gelato_stages::figures::{Layer, Shape};
@@ -15,11 +15,11 @@ const NAMED: usize = 3;
 /// Half the width of a level's region, as a share of its action's span.
 const LEVEL_WIDTH: f32 = 0.04;
 
-fn described(combination: &Combination) -> Markup {
+fn described(review: &Review, combination: &Combination) -> Markup {
     let [a, b] = combination
         .conditions
         .each_ref()
-        .map(|own| html! { code { (own.action) } " " (own.relation) " " (own.value) });
+        .map(|own| html! { code { (own.action) } " " (own.relation) " " (setting(review, &own.action, own.value)) });
     html! { (a) " with " (b) }
 }
 
@@ -36,7 +36,7 @@ pub fn findings(review: &Review) -> Vec<Finding> {
     let all: Vec<&Combination> = review.unseen_combinations.iter().filter(is_taken).collect();
     let finding = |own: &&Combination| {
         let text = html! {
-            "The logs have " (described(own)) " on " (in_the_logs(own)) "."
+            "The logs have " (described(review, own)) " on " (in_the_logs(own)) "."
             @for (i, policy) in policies.iter().enumerate().filter(|(i, _)| own.is_taken_by(*i)) {
                 " " code { (policy.name) } " would do that on " (percent(own.shares_on_logs[i])) " of the logged steps, and does on "
                 (percent(own.shares_imagined[i])) " of its imagined ones."
@@ -94,7 +94,7 @@ pub fn section(review: &Review) -> Result<Markup> {
     let charts = all.iter().map(|own| {
         let policy = html! { code { (review.policies[own.policy].name) } };
         let logged = draw(own, &own.logged_cells, LOGS, html! { "the logs" });
-        row(described(own), [logged, draw(own, &own.policy_cells, policy_colour(own.policy), policy)])
+        row(described(review, own), [logged, draw(own, &own.policy_cells, policy_colour(own.policy), policy)])
     });
     Ok(html! {
         h2 #combinations { "Combinations that the logs never show" }
@@ -114,7 +114,7 @@ pub fn section(review: &Review) -> Result<Markup> {
                     @for own in &review.policies { th.figure { (own.name) ", on the logs" } th.figure { (own.name) ", imagined" } }
                 }
                 @for own in all { tr {
-                    td { (described(own)) }
+                    td { (described(review, own)) }
                     td.number { (own.logged_count) " of " (own.logged_steps) }
                     @for i in 0..review.policies.len() {
                         @for share in [own.shares_on_logs[i], own.shares_imagined[i]] { td.number.warning[own.is_taken_by(i)] { (percent(share)) } }

@@ -2,7 +2,7 @@
 
 use super::drawing::{LOGS, THIRD, chart, legend, policy_colour, policy_keys, row, rows};
 use super::summary::{Finding, contenders};
-use super::words::{number, percent};
+use super::words::{number, percent, setting};
 use crate::Review;
 use anyhow::Result;
 use gelato_stages::figures::{Layer, Shape};
@@ -28,7 +28,7 @@ pub fn findings(review: &Review) -> Vec<Finding> {
         let text = html! {
             "Where " code { (curve.input) } " is about " (number(point.input)) ", " code { (policy.name) }
             @if let Some(level) = curve.level {
-                " has " code { (curve.action) } " at " (level) " on " (percent(own)) " of the steps, and the logged controller on " (percent(logged)) "."
+                " has " code { (curve.action) } " at " (setting(review, &curve.action, level)) " on " (percent(own)) " of the steps, and the logged controller on " (percent(logged)) "."
             } @else {
                 @let (verb, by) = if curve.is_move { (" moves ", " by ") } else { (" sets ", " to ") };
                 (verb) code { (curve.action) } (by) (number(own)) " on average, and the logged controller" (by) (number(logged)) "."
@@ -57,7 +57,7 @@ pub fn section(review: &Review) -> Result<Markup> {
     let charts = groups.into_iter().map(|curves| {
         let title = html! {
             code { (curves[0].action) }
-            @if let Some(level) = curves[0].level { ": the share of steps at " (level) }
+            @if let Some(level) = curves[0].level { ": the share of steps at " (setting(review, &curves[0].action, level)) }
             @if curves[0].is_move { ": its move in one step" }
         };
         row(title, curves.iter().map(draw))

@@ -2,7 +2,7 @@
 
 use super::drawing::{JUDGE, RIVAL, THIRD, ZERO, chart, legend, row, rows};
 use super::summary::Finding;
-use super::words::{Clock, names, number, span};
+use super::words::{Clock, names, number, setting, span};
 use crate::Review;
 use anyhow::Result;
 use gelato_stages::figures::{Layer, Shape};
@@ -29,11 +29,11 @@ pub fn findings(review: &Review) -> Vec<Finding> {
     Vec::from_iter((count > 0).then(|| Finding::new(true, text)))
 }
 
-fn step_name(response: &StepResponse) -> Markup {
+fn step_name(review: &Review, response: &StepResponse) -> Markup {
     html! {
         code { (response.action) }
         @match response.levels {
-            Some([from, to]) => { " from " (from) " to " (to) }
+            Some([from, to]) => { " from " (setting(review, &response.action, from)) " to " (setting(review, &response.action, to)) }
             None => { " up by " (response.size) }
         }
     }
@@ -58,8 +58,9 @@ pub fn section(review: &Review) -> Result<Markup> {
             html! { "change in " code { (own.column) } ", against " (clock.unit) },
         )
     };
-    let charts =
-        all.iter().map(|response| row(step_name(response), by_strength(response).take(DRAWN).map(draw)));
+    let charts = all
+        .iter()
+        .map(|response| row(step_name(review, response), by_strength(response).take(DRAWN).map(draw)));
     let model =
         first.model.as_ref().map(|_| (RIVAL, "the model that the candidates were trained in".to_owned()));
     Ok(html! {
@@ -71,7 +72,7 @@ pub fn section(review: &Review) -> Result<Markup> {
             "A question mark means that the models disagree on its direction."
         }
         div.wide { table #gains {
-            tr { th { "column" } @for response in all { th.figure { (step_name(response)) } } }
+            tr { th { "column" } @for response in all { th.figure { (step_name(review, response)) } } }
             @for (col, own) in all[0].columns.iter().enumerate() { tr {
                 td { (own.column) }
                 @for own in all.iter().map(|response| &response.columns[col]) {

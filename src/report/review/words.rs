@@ -46,6 +46,12 @@ pub fn names<'a>(all: impl IntoIterator<Item = &'a String>) -> Markup {
     }
 }
 
+/// A value of an action, as its word if the action was logged as text.
+pub fn setting(review: &Review, action: &str, value: f32) -> Markup {
+    let word = review.words.get(action).and_then(|words| words.get(value as usize));
+    html! { @match word { Some(word) => code { (word) }, None => (value) } }
+}
+
 /// The unit of an axis of time.
 #[derive(Clone, Copy)]
 pub struct Clock {

@@ -20,8 +20,7 @@ pub fn controller(policy: &Policy, obs_columns: &[String]) -> (Vec<u8>, Value) {
     let previous_action = graph.input(PREVIOUS_ACTION, bounds.cols());
     let state = graph.input(STATE, 1 + width);
 
-    let [good_reading, good_action, good_state] =
-        [reading, previous_action, state].map(|x| is_usable(x).all());
+    let [good_action, good_state] = [previous_action, state].map(|x| is_usable(x).all());
     let state = good_state.choose(state, state.constant(0.0));
     let (started, last) = (!state.column(0).is_at_most(state.constant(0.0)), state.columns(1..1 + width));
     // Where nothing says how an actuator stands, it is taken to have followed the policy.
@@ -40,7 +39,7 @@ pub fn controller(policy: &Policy, obs_columns: &[String]) -> (Vec<u8>, Value) {
     let restarts = good_action & Input::new(policy, afresh).can_act;
     let kept = acts.choose(observation, restarts.choose(afresh, last));
     let status = status(&[
-        (good_reading, Status::BadReading),
+        (input.are_usable.columns(0..reading_dim).all(), Status::BadReading),
         (good_action, Status::BadPreviousAction),
         (good_state, Status::BadState),
         (input.can_act, Status::UndefinedFormula),

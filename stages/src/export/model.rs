@@ -12,12 +12,14 @@ use crate::data::{Dataset, Role};
 use crate::imagine::Simulation;
 use crate::kinds::Context;
 use crate::model::LatentModel;
+use crate::nn::Mlp;
 use anyhow::Result;
 use serde_json::json;
 
 /// The version of `model.json`.
 const FORMAT: u32 = 1;
-const OUTPUTS: [&str; 4] = ["next_observation", "reward", "terminal", "code"];
+const CODE: &str = "code";
+const OUTPUTS: [&str; 4] = ["next_observation", "reward", "terminal", CODE];
 
 /// The model in `context` and its description, with a guard that searches at most `guard_rows` centres.
 pub fn model_bundle(context: &Context, guard_rows: usize) -> Result<Files> {
@@ -25,6 +27,7 @@ pub fn model_bundle(context: &Context, guard_rows: usize) -> Result<Files> {
     let (data, model) = (&simulation.data, &simulation.table()?.immersion.model);
     let (guard_files, guard) = super::guard::guard(context, guard_rows)?.unzip();
     let mut files = vec![("model.onnx", graph(model, data))];
+    files.extend(model.ending.as_ref().map(|head| ("ending.onnx", ending(head, model.code_dim()))));
     files.extend(guard_files.into_iter().flatten());
 
     let (observations, actions) = (vectors::observations(data), vectors::actions(data, TEST_VECTORS));
@@ -53,6 +56,13 @@ pub fn model_bundle(context: &Context, guard_rows: usize) -> Result<Files> {
     });
     files.push(("model.json", format!("{description:#}\n").into_bytes()));
     Ok(files)
+}
+
+/// The probability that a step ends its episode. An ending that is never likely shows only to a caller who samples it.
+fn ending(head: &Mlp, code_dim: usize) -> Vec<u8> {
+    let graph = &Graph::default();
+    let probability = graph.input(CODE, code_dim).mlp(head).then("Sigmoid", &[]);
+    graph.finish("ending", &[(probability, "end_probability", 1)])
 }
 
 /// What [`Simulation::predict`] computes, where disturbances keep their values.

@@ -21,8 +21,7 @@ pub fn policy(policy: &Policy) -> Vec<u8> {
         policy.last_action_columns().into_iter().zip(policy.limits().resting()).map(last_action).collect();
     let input = Input::new(policy, observation);
     let action = input.can_act.choose(input.action(), input.held(graph.join(&last)));
-    let checks =
-        [(is_usable(observation).all(), Status::BadReading), (input.can_act, Status::UndefinedFormula)];
+    let checks = [(input.are_usable.all(), Status::BadReading), (input.can_act, Status::UndefinedFormula)];
     graph.finish("policy", &[(action, ACTION, policy.bounds.cols()), (status(&checks), STATUS, 1)])
 }
 
@@ -38,6 +37,8 @@ pub struct Input<'a, 'g> {
     policy: &'a Policy,
     states: Value<'g>,
     windows: Vec<Window<Value<'g>>>,
+    /// For each column, whether the network can be given it.
+    pub are_usable: Value<'g>,
     pub can_act: Value<'g>,
 }
 
@@ -49,7 +50,7 @@ impl<'a, 'g> Input<'a, 'g> {
             limits.windows(&limits.coding.actuators(), observation, &|col| observation.column(col));
         let are_usable = is_usable(states);
         let states = are_usable.choose(states, states.constant(0.0));
-        Self { policy, states, windows, can_act: are_usable.all() & are_defined }
+        Self { policy, states, windows, are_usable, can_act: are_usable.all() & are_defined }
     }
 
     pub fn action(&self) -> Value<'g> {

@@ -50,9 +50,7 @@ impl Policy {
         if let Some((observation, action)) = before {
             return self.derived.appended(stacked, Before { observation: Some(observation), action });
         }
-        let free = Controls::free(&ActionCoding::Box(self.bounds.clone()));
-        let resting = self.controls().unwrap_or(&free).resting();
-        self.derived.appended(stacked, Before { observation: None, action: &resting })
+        self.derived.appended(stacked, Before { observation: None, action: &self.limits().resting() })
     }
 
     /// The columns of one reading.

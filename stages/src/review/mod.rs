@@ -23,7 +23,7 @@ pub use step_responses::{ColumnResponse, StepResponse};
 pub use tracking::Tracking;
 
 use crate::arrays::Matrix;
-use crate::data::{Dataset, Schema};
+use crate::data::{Dataset, Schema, Words};
 use crate::evaluate::Ladder;
 use crate::evaluate::judge::{Court, Judge, Trials, spread};
 use crate::imagine::Steps;
@@ -84,6 +84,8 @@ pub struct Review {
     pub step_seconds: Option<f64>,
     /// The columns that are taken from the logs, and not predicted.
     pub replayed: Vec<String>,
+    /// The words of each column of text. An action's level is a place among its words.
+    pub words: Words,
     /// `None` where the logs are too short for any step to be held out.
     pub prediction: Option<Prediction>,
     pub step_responses: Vec<StepResponse>,
@@ -130,6 +132,7 @@ impl Review {
             tracking: Tracking::all(&plant, &court.trials.each, &conducts),
             step_seconds: plant.step_seconds,
             replayed: plant.replayed.iter().map(|&col| plant.observations[col].clone()).collect(),
+            words: schema.words(),
             prediction: Prediction::new(&plant, &models),
             step_responses: StepResponse::all(&plant, &models.members, models.trained_in.as_ref()),
             response_curves: ResponseCurve::all(&plant, &asked, &conducts),
