@@ -119,9 +119,9 @@ impl Session {
         let reader = self.existing_cache(false)?;
         let mut keep = HashSet::new();
         for pipeline in options.keep {
-            let plan = Planner::new(pipeline, &reader, Purpose::Report)
-                .plan(&pipeline.select(&[])?, &self.threads)?;
-            keep.extend(plan.values().filter_map(Outcome::key));
+            let plans = Planner::new(pipeline, &reader, Purpose::Report)
+                .plans(&pipeline.select(&[])?, &self.threads)?;
+            keep.extend(plans.iter().flat_map(|plan| plan.values()).filter_map(Outcome::key));
         }
         let age = options.older_than.or(options.max_bytes.is_none().then_some(Duration::ZERO));
         let store = self.existing_cache(!options.dry_run)?;

@@ -75,7 +75,10 @@ impl<'a> Claim<'a> {
                 files.insert(name, self.intern(&file)?);
             }
             let entry = Entry { format: FORMAT, output: Hash::of_data(&files), recipe, files, report };
-            self.attach(seal::RECORD, &serde_json::to_vec_pretty(&entry)?)?;
+            let record = serde_json::to_vec_pretty(&entry)?;
+            serde_json::from_slice::<serde_json::Value>(&record)
+                .context("its record could not be read again")?;
+            self.attach(seal::RECORD, &record)?;
             self.attach(seal::NAME, &seal::of_folder(&self.draft())?)?;
             gelato_platform::sync(&self.draft().join("files"))?;
             gelato_platform::sync(&self.draft())?;
@@ -101,8 +104,13 @@ impl<'a> Claim<'a> {
         let hash = Hash::of_file(file)?;
         let (object, link) =
             (self.store.root.join("objects").join(hash.to_string()), self.draft().join("link"));
-        let (from, to) =
-            if Hash::of_file(&object).ok() == Some(hash) { (&*object, file) } else { (file, &*object) };
+        let is_stored = Hash::of_file(&object).ok() == Some(hash);
+        // Links share their permissions, so a program is never linked to a plain file of the same bytes.
+        let is_executable = |path: &Path| path.metadata().map(|file| gelato_platform::is_executable(&file));
+        if is_stored && is_executable(&object).ok() != Some(is_executable(file)?) {
+            return Ok(hash);
+        }
+        let (from, to) = if is_stored { (&*object, file) } else { (file, &*object) };
         // Where the file system has no hard links, the entry keeps a copy of its own.
         if gelato_platform::inode(&file.metadata()?).is_some() && fs::hard_link(from, &link).is_ok() {
             fs::rename(link, to)?;

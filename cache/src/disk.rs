@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 /// Replaces a file in one step, making its folder if need be.
 pub fn replace(path: &Path, parts: &[&[u8]]) -> Result<()> {
@@ -33,6 +33,32 @@ pub fn files_in(folder: &Path) -> io::Result<Vec<(String, PathBuf)>> {
         }
     }
     Ok(files)
+}
+
+/// A file's absolute path, with no link among its folders.
+pub fn in_real_folder(file: &Path) -> io::Result<PathBuf> {
+    let file = std::path::absolute(file)?;
+    Ok(file.with_file_name("").canonicalize()?.join(file.file_name().unwrap_or_default()))
+}
+
+/// The way from a folder to a path. Both are absolute, and pass through no link.
+pub fn path_from(folder: &Path, path: &Path) -> PathBuf {
+    let common =
+        folder.ancestors().enumerate().find_map(|(up, own)| Some((up, path.strip_prefix(own).ok()?)));
+    let (up, down) = common.unwrap_or((0, path));
+    std::iter::repeat_n(Component::ParentDir, up).chain(down.components()).collect()
+}
+
+/// Where such a way leads.
+pub fn follow(folder: &Path, way: &Path) -> PathBuf {
+    let mut path = folder.to_owned();
+    for part in way.components() {
+        match part {
+            Component::ParentDir => drop(path.pop()),
+            part => path.push(part),
+        }
+    }
+    path
 }
 
 fn naming(folder: &Path, error: &io::Error) -> io::Error {

@@ -11,7 +11,7 @@ pub const FORMAT: u32 = 1;
 /// What is known of a run apart from its files. None of it is hashed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Report {
-    /// Every setting as resolved, whether in the key or not.
+    /// The settings as resolved, whether in the key or not, in a form that is fit to be shared.
     pub settings: Map<String, Value>,
     pub metrics: Map<String, Value>,
     pub notes: Vec<String>,
@@ -21,6 +21,9 @@ pub struct Report {
     /// The name of the processor that made them, which decides their rounding. Older entries lack it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub processor: Option<String>,
+    /// Whether its files hold what a user may want kept on this machine. Older entries do not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub private: Option<bool>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

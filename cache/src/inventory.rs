@@ -1,6 +1,6 @@
 //! What the cache holds, how large it is and when it was last used.
 
-use crate::{Hash, History, Store, disk};
+use crate::{Entry, Hash, History, Store, disk, seal};
 use anyhow::Result;
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
@@ -58,10 +58,23 @@ impl Store {
         Ok(all)
     }
 
-    /// Each pipeline that has been run, with its history.
+    /// The record of every entry, whether or not its files are still there. Nothing in them has been checked.
+    pub fn records(&self) -> impl Iterator<Item = Entry> {
+        let folders =
+            ["entries", "records"].map(|name| disk::list(&self.root.join(name)).unwrap_or_default());
+        let read =
+            |folder: PathBuf| serde_json::from_slice(&std::fs::read(folder.join(seal::RECORD)).ok()?).ok();
+        folders.into_iter().flatten().filter_map(read)
+    }
+
+    /// The absolute path of each pipeline that has been run, with its history.
     pub fn pipelines(&self) -> Result<Vec<(String, History)>> {
-        let mut all: Vec<_> =
-            disk::list(&self.root.join("pipelines"))?.iter().filter_map(|path| read_history(path)).collect();
+        let read = |path: &PathBuf| {
+            let (pipeline, history) = read_history(path)?;
+            let pipeline = disk::follow(&self.root.canonicalize().ok()?, pipeline.as_ref());
+            Some((pipeline.to_string_lossy().into_owned(), history))
+        };
+        let mut all: Vec<_> = disk::list(&self.root.join("pipelines"))?.iter().filter_map(read).collect();
         all.sort_by(|a, b| a.0.cmp(&b.0));
         Ok(all)
     }

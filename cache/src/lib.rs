@@ -23,5 +23,5 @@ pub use entry::{Entry, FORMAT, Report};
 pub use hash::Hash;
 pub use inventory::Holding;
 pub use recipe::Recipe;
-pub use remote::{Address, Damaged, Haste, Pushed, Remote, Stopped};
+pub use remote::{Address, AwsConfiguration, Damaged, Haste, Pushed, Remote, Stopped, Unwritable};
 pub use store::{History, Lookup, NewerFormat, Store};

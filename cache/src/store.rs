@@ -218,7 +218,9 @@ impl Store {
     }
 
     pub fn record(&self, pipeline: &Path, stages: &History) -> Result<()> {
-        let record = serde_json::json!({"format": FORMAT, "pipeline": std::path::absolute(pipeline)?.to_string_lossy(), "stages": stages});
+        let from_here = disk::path_from(&self.root.canonicalize()?, &disk::in_real_folder(pipeline)?);
+        let record =
+            serde_json::json!({"format": FORMAT, "pipeline": from_here.to_string_lossy(), "stages": stages});
         disk::replace(&self.history_path(pipeline), &[&serde_json::to_vec_pretty(&record)?])
     }
 }

@@ -35,11 +35,17 @@ pub fn open_folder(folder: &Path) -> io::Result<File> {
     File::open(folder)
 }
 
+pub fn is_executable(file: &Metadata) -> bool {
+    file.mode() & 0o111 != 0
+}
+
+/// Lets all who may read a file run it.
 pub fn make_executable(path: &Path) -> io::Result<()> {
-    if path.metadata()?.permissions().mode() & 0o111 != 0 {
+    let file = path.metadata()?;
+    if is_executable(&file) {
         return Ok(());
     }
-    fs::set_permissions(path, PermissionsExt::from_mode(0o755))
+    fs::set_permissions(path, PermissionsExt::from_mode(file.mode() | (file.mode() & 0o444) >> 2))
 }
 
 /// Starts a program in a group of its own, which the terminal's Ctrl-C does not reach.

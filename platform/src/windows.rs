@@ -29,6 +29,10 @@ pub fn open_folder(folder: &Path) -> io::Result<File> {
     File::options().access_mode(FILE_WRITE_ATTRIBUTES).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(folder)
 }
 
+pub fn is_executable(_: &Metadata) -> bool {
+    false
+}
+
 pub fn make_executable(_: &Path) -> io::Result<()> {
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Building one job: claim its key, check its inputs, run it, publish it.
 
 use super::monitor::StageMonitor;
+use super::privacy;
 use super::puller::Puller;
 use super::runtime::Runtime;
 use crate::pipeline::Job;
@@ -9,6 +10,7 @@ use gelato_cache::{Claim, Entry, Hash, Lookup, Recipe, Report, Store};
 use gelato_stages::error::hinted;
 use gelato_stages::kinds::{Context, Supplied};
 use gelato_stages::nn::{DeviceKind, Interrupted, thread_pool};
+use gelato_stages::program::FILE;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
@@ -47,15 +49,20 @@ impl<'a> Build<'a> {
         {
             return claim.publish(entry.recipe, entry.report).map(Built::Pulled);
         }
-        let mut inputs = BTreeMap::new();
+        let mut entries = BTreeMap::new();
         for (name, &key) in &self.inputs {
             let entry = match store.verify(key)? {
-                Lookup::Sound(entry) if job.input_hash(name, &entry) == self.recipe.inputs[name] => entry,
+                Lookup::Sound(entry) if job.input_hash(name, &entry) == self.recipe.inputs[name] => *entry,
                 Lookup::Damaged(fault) => return Ok(Built::InputDamaged(fault)),
                 _ => return Ok(Built::InputDamaged(format!("its `{name}` is no longer in the cache"))),
             };
-            inputs.insert(name.clone(), Supplied { folder: store.files(key), metrics: entry.report.metrics });
+            entries.insert(name, entry);
         }
+        let supply = |(&name, entry): (&&String, &Entry)| {
+            let (folder, metrics) = (store.files(self.inputs[name]), job.handed_metrics(name, entry));
+            (name.clone(), Supplied { folder, metrics })
+        };
+        let inputs = entries.iter().map(supply).collect();
 
         let start = Instant::now();
         let monitor = StageMonitor::new(job, Some(&claim), self.runtime);
@@ -66,23 +73,23 @@ impl<'a> Build<'a> {
         // In the session's own pool, a thread that waits for one stage's work could take on the whole of another.
         let metrics =
             thread_pool(self.threads)?.install(|| job.kind.run(&job.settings, &context, &folder))?;
-        let Context { inputs, .. } = context;
+        drop(context);
         let (notes, curves) = monitor.finish();
 
-        let of_inputs = inputs.iter().map(|(name, input)| (&name[..], &input.metrics)).collect();
+        let of_inputs = entries.iter().map(|(name, entry)| (&name[..], &entry.report.metrics)).collect();
         let as_read = job.recipe(self.recipe.inputs.clone(), &of_inputs, &|path| store.hash_afresh(path))?;
-        ensure!(
-            as_read == self.recipe,
-            hinted(
-                format!("{} while the stage ran", as_read.changes_since(&self.recipe).join(", ")),
-                "run it again"
-            )
-        );
+        let changes = as_read.changes_since(&self.recipe);
+        let hint = match changes.iter().any(|change| change.starts_with(FILE)) {
+            true => "run it again; if the program writes there itself, add `\"!PATH\"` to its `sources`",
+            false => "run it again",
+        };
+        ensure!(changes.is_empty(), hinted(format!("{} while the stage ran", changes.join(", ")), hint));
         if !curves.is_empty() {
             claim.attach("curves.json", &serde_json::to_vec(&curves)?)?;
         }
         let report = Report {
-            settings: job.settings.clone(),
+            settings: privacy::stored_settings(job.kind, &job.settings),
+            private: Some(privacy::holds_rows(job, entries.values().any(privacy::entry_holds_rows))),
             seconds: start.elapsed().as_secs_f64(),
             source: gelato_stages::SOURCE.to_owned(),
             processor: gelato_stages::nn::processor(),

@@ -29,7 +29,7 @@ impl<'a> Journal<'a> {
         if let Some(entry) = &outcome.entry {
             self.store.mark_used(entry.recipe.key());
             self.changed |=
-                self.history.insert(job.label(), entry.recipe.clone()).as_ref() != Some(&entry.recipe);
+                self.history.insert(job.stored_label(), entry.recipe.clone()).as_ref() != Some(&entry.recipe);
         }
     }
 

@@ -5,6 +5,7 @@ mod journal;
 mod local;
 mod monitor;
 mod prepare;
+mod privacy;
 mod puller;
 mod run;
 mod runtime;

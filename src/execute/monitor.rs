@@ -37,7 +37,7 @@ impl<'a> StageMonitor<'a> {
             last_checkpoint: Instant::now(),
             notes: Vec::new(),
             curves: Curves::new(),
-            events: claim.map(|claim| CurveWriter::new(claim.store, &job.label(), claim.key)),
+            events: claim.map(|claim| CurveWriter::new(claim.store, &job.stored_label(), claim.key)),
         };
         let checkpoint_seconds = job
             .settings

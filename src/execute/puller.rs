@@ -5,7 +5,7 @@ use crate::pipeline::RemoteChoice;
 use crate::plan::{Outcomes, Planner, State};
 use crate::{Error, Event, Pipeline};
 use anyhow::Result;
-use gelato_cache::{Address, Claim, Damaged, Entry, Hash, Haste, Lookup, Remote, Stopped, Store};
+use gelato_cache::{Address, Claim, Damaged, Entry, Hash, Haste, Lookup, Remote, Stopped, Store, Unwritable};
 use rayon::prelude::*;
 use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -48,7 +48,7 @@ pub struct Tally {
     asked: HashSet<Hash>,
     pub pulled: HashSet<Hash>,
     pub faults: Vec<Error>,
-    is_given_up: bool,
+    pub is_given_up: bool,
 }
 
 impl<'a> Puller<'a> {
@@ -64,6 +64,11 @@ impl<'a> Puller<'a> {
         self.tally.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Whether the remote has refused a request, in a way that could mean only that a file is missing.
+    pub fn was_denied(&self) -> bool {
+        self.remote.get().is_some_and(|remote| remote.as_ref().is_some_and(Remote::was_denied))
+    }
+
     /// One damaged entry says nothing of the others. After any other fault, the remote is asked no more.
     fn fault(&self, label: &str, error: anyhow::Error) {
         let (mut tally, address, is_damage) = (self.tally(), &self.address.0, error.is::<Damaged>());
@@ -75,6 +80,10 @@ impl<'a> Puller<'a> {
             true => (
                 format!("cannot pull `{label}` from `{address}`"),
                 "once it has run here, `gelato cache push` mends the remote",
+            ),
+            false if error.is::<Unwritable>() => (
+                format!("cannot pull `{label}`"),
+                "make room there, as with `gelato cache gc`, or choose another `--cache-dir`",
             ),
             false => (
                 format!("cannot read the remote `{address}`"),

@@ -9,11 +9,12 @@ use super::{simulators, slurm};
 use crate::pipeline::Job;
 use crate::plan::{Outcomes, Planner, Purpose, State};
 use crate::{Error, Event, Pipeline, Selection, Session, Status};
-use gelato_cache::Store;
+use gelato_cache::{Address, Store};
 use gelato_stages::data::Spec;
 use itertools::Itertools;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// Where stages run.
 #[derive(Clone, Debug)]
@@ -62,11 +63,22 @@ impl Session {
         options: &RunOptions,
         observer: &(dyn Fn(Event) + Sync),
     ) -> Result<Status, Error> {
+        let remote = remote_of(Some(pipeline), None)?.filter(|_| !options.dry_run);
+        self.run_with(pipeline, options, remote, observer)
+    }
+
+    /// The same, with the remote to ask and how long it may stay silent.
+    pub(super) fn run_with(
+        &self,
+        pipeline: &mut Pipeline,
+        options: &RunOptions,
+        remote: Option<(Address, Duration)>,
+        observer: &(dyn Fn(Event) + Sync),
+    ) -> Result<Status, Error> {
         let runtime = self.runtime(observer);
         let (mut selected, mut specs) = checked(pipeline, &options.selection)?;
         let downloads = selected.iter().any(|&i| pipeline.jobs[i].awaits_download());
         let store = if options.dry_run { self.read_only()? } else { Store::for_run(&self.cache)? };
-        let remote = remote_of(Some(pipeline), None)?.filter(|_| !options.dry_run);
         if !options.dry_run {
             if let Some(outcomes) = self.prepare(pipeline, &options.selection, runtime)? {
                 return Ok(status(&pipeline.jobs, outcomes, &store));

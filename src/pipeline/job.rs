@@ -3,10 +3,11 @@
 use super::request::Request;
 use anyhow::{Context, Result};
 use gelato_cache::{Entry, Hash, Recipe};
-use gelato_stages::envs::{Env, python};
-use gelato_stages::kinds::{EnvUse, InputMetrics, KindInfo, Work};
+use gelato_stages::envs::{Env, EnvId, python};
+use gelato_stages::kinds::{EnvUse, InputMetrics, KindInfo, Metrics, Work, is_a_timing};
 use gelato_stages::nn::DeviceKind;
-use gelato_stages::settings::{Field, Values};
+use gelato_stages::program::{Program, Reach};
+use gelato_stages::settings::{Field, Values, digest, has_text};
 use itertools::Itertools;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -58,7 +59,22 @@ impl Job {
 
     /// Its name, and in a sweep its values, as in `penalty[penalty.k=5,seed=0]`.
     pub fn label(&self) -> String {
-        let values = self.variant.iter().map(|(axis, value)| format!("{axis}={}", shown(value))).join(",");
+        self.labelled(shown)
+    }
+
+    /// The label that a cache keeps. A hash stands for a swept value that could be a command line, an address or an
+    /// absolute path.
+    pub fn stored_label(&self) -> String {
+        let is_telling =
+            |text: &str| text.contains(' ') || text.contains("://") || Path::new(text).has_root();
+        self.labelled(|value| match has_text(value, &|text| !value.is_string() || is_telling(text)) {
+            true => format!("{:.12}", Hash::of_data(value).to_string()),
+            false => shown(value),
+        })
+    }
+
+    fn labelled(&self, show: impl Fn(&Value) -> String) -> String {
+        let values = self.variant.iter().map(|(axis, value)| format!("{axis}={}", show(value))).join(",");
         if values.is_empty() { self.name.clone() } else { format!("{}[{values}]", self.name) }
     }
 
@@ -84,9 +100,64 @@ impl Job {
         self.kind.all_inputs.iter().find(|own| own.owns(input))?.unread
     }
 
+    /// The hash of those files of an input that it reads.
+    fn files_hash(&self, input: &str, entry: &Entry) -> Hash {
+        self.unread(input).map_or(entry.output, |file| entry.output_without(file))
+    }
+
+    /// The metrics of an input that are in its key, if any are. gelato's timings never are.
+    fn keyed_metrics(&self, input: &str, entry: &Entry) -> Option<Metrics> {
+        let is_declared = self.kind.all_inputs.iter().any(|own| own.owns(input) && own.has_metrics());
+        (is_declared || self.program().is_some()).then(|| {
+            let mut metrics = entry.report.metrics.clone();
+            metrics.retain(|name, _| KindInfo::is_a_command(&entry.recipe.kind) || !is_a_timing(name));
+            metrics
+        })
+    }
+
+    /// The metrics of an input that it is given. gelato's own stages also get the timings, which they only pass on.
+    pub fn handed_metrics(&self, input: &str, entry: &Entry) -> Metrics {
+        match self.keyed_metrics(input, entry) {
+            Some(_) if self.program().is_none() => entry.report.metrics.clone(),
+            keyed => keyed.unwrap_or_default(),
+        }
+    }
+
     /// What stands for an input's entry in its recipe.
     pub fn input_hash(&self, input: &str, entry: &Entry) -> Hash {
-        self.unread(input).map_or(entry.output, |file| entry.output_without(file))
+        let files = self.files_hash(input, entry);
+        self.keyed_metrics(input, entry).map_or(files, |metrics| Hash::of_data(&(files, metrics)))
+    }
+
+    /// A test of whether a recipe's inputs are these entries. An earlier release may have hashed only their files.
+    pub fn reads(&self, inputs: &BTreeMap<&str, &Entry>) -> impl Fn(&Recipe) -> bool {
+        let hashes = |(&name, entry): (&&str, &&Entry)| {
+            (name.to_owned(), [entry.output, self.files_hash(name, entry), self.input_hash(name, entry)])
+        };
+        let known: BTreeMap<_, _> = inputs.iter().map(hashes).collect();
+        move |recipe| {
+            recipe.inputs.keys().eq(known.keys())
+                && recipe.inputs.iter().all(|(name, hash)| known[name].contains(hash))
+        }
+    }
+
+    fn program(&self) -> Option<Program> {
+        let own = self.kind.fields.iter().filter(|field| field.private && field.in_key(&self.settings));
+        Program::among(own.map(|field| (field.name, &self.settings[field.name])))
+    }
+
+    /// What the user's program reads, if it runs one.
+    pub fn program_files(&self) -> Option<Result<Reach>> {
+        self.program()
+            .map(|program| Reach::of_program(&program, self.settings.get("seed").unwrap_or(&Value::Null)))
+    }
+
+    /// The code of the user's simulator, if it runs one.
+    fn simulator_files(&self) -> Option<Reach> {
+        let Env { id: EnvId::Gym(id), options, .. } = self.env.as_ref().filter(|_| self.simulates)? else {
+            return None;
+        };
+        Some(Reach::of_simulator(id, &options.clone().into()))
     }
 
     pub fn work(&self) -> Option<Work> {
@@ -136,15 +207,50 @@ impl Job {
         metrics: &InputMetrics,
         hash: &dyn Fn(&Path) -> std::io::Result<Hash>,
     ) -> Result<Recipe> {
+        Ok(self.recipe_of(self.fingerprints(hash)?, inputs, metrics))
+    }
+
+    pub fn recipe_of(
+        &self,
+        fingerprints: BTreeMap<String, Value>,
+        inputs: BTreeMap<String, Hash>,
+        metrics: &InputMetrics,
+    ) -> Recipe {
+        let settings = conceal(self.kind, fingerprints);
+        Recipe { kind: self.kind.name.to_owned(), revision: self.revision(metrics), settings, inputs }
+    }
+
+    /// All that the output depends on apart from its inputs, with a hash in the place of each file.
+    pub fn fingerprints(
+        &self,
+        hash: &dyn Fn(&Path) -> std::io::Result<Hash>,
+    ) -> Result<BTreeMap<String, Value>> {
         let hash = |path: &Path| {
             Ok(hash(path).with_context(|| format!("cannot read `{}`", path.display()))?.to_string())
         };
-        let mut settings: BTreeMap<_, _> =
-            self.shared().map(|(name, value)| (name.to_owned(), value)).collect();
+        let mut all: BTreeMap<_, _> = self.shared().map(|(name, value)| (name.to_owned(), value)).collect();
         for (field, value) in self.deciding() {
-            settings.insert(field.name.to_owned(), field.fingerprint(value, &hash)?);
+            all.insert(field.name.to_owned(), field.fingerprint(value, &hash)?);
         }
-        settings.extend(self.needs_python().then(|| ("simulator".to_owned(), json!(python::versions()))));
-        Ok(Recipe { kind: self.kind.name.to_owned(), revision: self.revision(metrics), settings, inputs })
+        all.extend(self.needs_python().then(|| ("simulator".to_owned(), json!(python::versions()))));
+        for files in self.program_files().transpose()?.into_iter().chain(self.simulator_files()) {
+            all.extend(files.fingerprints(&hash)?);
+        }
+        Ok(all)
     }
+}
+
+/// A job's fingerprints as its recipe holds them, with a hash for each that could hold a secret or an absolute path.
+pub fn conceal(kind: &KindInfo, fingerprints: BTreeMap<String, Value>) -> BTreeMap<String, Value> {
+    let conceal = |(name, value): (String, Value)| {
+        let value = match kind.fields.iter().find(|field| field.name == name) {
+            Some(field) => field.concealed(value),
+            None if has_text(&value, &|text| Path::new(text).has_root() || text.contains("://")) => {
+                digest(value)
+            }
+            None => value,
+        };
+        (name, value)
+    };
+    fingerprints.into_iter().map(conceal).collect()
 }

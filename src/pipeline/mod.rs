@@ -18,7 +18,7 @@ mod top;
 mod variant;
 
 pub use inspect::{ResolvedSetting, StageNode};
-pub use job::{Job, shown};
+pub use job::{Job, conceal, shown};
 pub use overrides::Override;
 pub use request::Request;
 pub use top::{Layout, RemoteChoice, Top, Wiring};
@@ -133,6 +133,19 @@ impl Pipeline {
     pub(crate) fn remote(&self) -> (Option<RemoteChoice>, Duration) {
         let top = Top::from_values(&self.variants[0].shared.top.values);
         (top.remote, Duration::from_secs_f64(top.remote_timeout_seconds))
+    }
+
+    /// Whether a push may send rows of the user's files.
+    pub(crate) fn shares_logs(&self) -> bool {
+        self.variants.iter().all(|variant| Top::from_values(&variant.shared.top.values).share_logs)
+    }
+
+    /// Whether the user gave a job's setting, and not a default or a bundled pipeline.
+    pub(crate) fn is_users(&self, job: usize, setting: &str) -> bool {
+        let (stage, variant) = &self.sources[job];
+        let place =
+            stage.settings.places.get(setting).or(self.variants[*variant].shared.top.places.get(setting));
+        place.is_some_and(|place| !place.origin.starts_with('<'))
     }
 
     /// Gives each job the swept values that it depends on: those of the axes on which it does not

@@ -13,7 +13,7 @@ gelato_stages::settings! {
     pub struct Top {
         /// The simulator: `detour`, `four-rooms`, `hopper`, `walker2d`, `halfcheetah`, or `gym:` and any Gymnasium id. By default, the one that a `d4rl:` or `minari:` source names. With `false`, nothing is simulated.
         env: Option<EnvChoice> = None;
-        /// Raise it when your own environment changes, to rerun what simulates it.
+        /// Raise it when an installed package or a data file of your environment changes, to rerun what simulates it.
         env_version: u64 = 0;
         /// How long the environment may take to answer before its stage fails.
         env_timeout_seconds: f64 = 120.0 => between(0, 1e9).run_only();
@@ -29,6 +29,8 @@ gelato_stages::settings! {
         remote: Option<RemoteChoice> = None => run_only();
         /// How long that may stay silent before the run goes on without it.
         remote_timeout_seconds: f64 = 10.0 => between(0, 1e6).run_only();
+        /// Whether `gelato cache push` also sends the results that [hold rows of your files](sharing.md#what-is-sent).
+        share_logs: bool = false => run_only();
     }
 }
 

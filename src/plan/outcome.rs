@@ -32,6 +32,8 @@ pub struct Outcome {
     /// Known once all the stage's inputs are.
     pub recipe: Option<Recipe>,
     pub entry: Option<Entry>,
+    /// Whether an earlier release stored that entry, under a key that the job no longer has.
+    pub is_outdated: bool,
     /// For a stale job, an earlier entry from which its own will differ only in its goal.
     pub same_but_for_goal: Option<Box<Entry>>,
     /// Its job in Slurm.
@@ -49,6 +51,7 @@ impl Outcome {
             hint: None,
             recipe: None,
             entry: None,
+            is_outdated: false,
             same_but_for_goal: None,
             job_id: None,
         }

@@ -30,7 +30,7 @@ impl Past {
     /// The job's own last recipe. A swept value that was edited gives the job a new label, so failing
     /// that it is the most similar variant of the stage, and for choice one that has left the sweep.
     pub fn nearest(&self, job: &Job, recipe: &Recipe, all: &[Job]) -> Option<&Recipe> {
-        let label = job.label();
+        let label = job.stored_label();
         if self.history.is_empty() || self.history.contains_key(&label) {
             return self.history.get(&label);
         }
@@ -43,7 +43,7 @@ impl Past {
     }
 
     fn index(&self, jobs: &[Job]) -> HashMap<String, Vec<Relative>> {
-        let current: HashSet<String> = jobs.iter().map(Job::label).collect();
+        let current: HashSet<String> = jobs.iter().map(Job::stored_label).collect();
         let mut by_stage = HashMap::<_, Vec<_>>::new();
         for (label, recipe) in &self.history {
             let relative = Relative {

@@ -62,7 +62,7 @@ const GEODESIC: &str = "penalty.distance=geodesic penalty.k=2 penalty.geodesic_s
 const RECORDED: &[(&str, &str, u64, f64)] = &[
     ("behaviour", "", 2, 0.1397),
     ("import", "", 1, 0.5),
-    ("command", "", 1, 0.5),
+    ("command", "", 2, 0.5),
     ("dataset", "", 1, 0.5158),
     ("dataset", "dataset.history=2", 1, 0.4937),
     ("model", "", 1, 1.1206),

@@ -15,7 +15,7 @@ enum Remote<'a> {
 }
 
 /// Never the user's own credentials, servers or proxies.
-fn speaking_to(mut command: Command, endpoint: &str) -> Command {
+pub fn speaking_to(mut command: Command, endpoint: &str) -> Command {
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("AWS_")) {
         command.env_remove(name);
     }

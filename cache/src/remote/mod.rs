@@ -4,9 +4,12 @@
 //! written last, so a push that is cut off shows nothing. Nothing that is read is believed without its hash.
 
 mod address;
+mod aws;
 mod bucket;
+mod s3;
 
 pub use address::Address;
+pub use aws::AwsConfiguration;
 pub use bucket::Stopped;
 
 use crate::{Claim, Entry, FORMAT, Hash, Store, disk, seal};
@@ -15,6 +18,7 @@ use bucket::Bucket;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
@@ -26,6 +30,11 @@ const LARGEST_MANIFEST: u64 = 256 << 20;
 #[derive(Debug, thiserror::Error)]
 #[error("its `{0}` is {1}")]
 pub struct Damaged(String, Fault);
+
+/// The error of a pull that failed on this machine's side, as when its disk is full.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write in the cache `{}`", .0.display())]
+pub struct Unwritable(PathBuf);
 
 #[derive(Debug, thiserror::Error)]
 enum Fault {
@@ -49,6 +58,8 @@ struct Manifest {
 struct Object {
     hash: Hash,
     bytes: u64,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    executable: bool,
 }
 
 impl Object {
@@ -80,10 +91,10 @@ fn manifest_name(key: Hash) -> String {
     format!("entries/{key}")
 }
 
-/// Whether a path stays inside the folder that it starts from, on any system.
+/// Whether this system takes each part between slashes for a plain name, so that the path stays inside its folder.
 fn is_inside(name: &str) -> bool {
-    !name.contains(['\\', ':', '\0'])
-        && Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
+    let parts = name.split('/').map(|part| Component::Normal(part.as_ref()));
+    !name.contains([':', '\0']) && Path::new(name).components().eq(parts)
 }
 
 impl Store {
@@ -101,6 +112,11 @@ impl<'a> Remote<'a> {
 
     pub fn keys(&self) -> Result<Vec<Hash>> {
         Ok(self.bucket.list("entries")?.iter().filter_map(|name| Hash::parse(name)).collect())
+    }
+
+    /// Whether a refusal was taken to mean that a file is missing.
+    pub fn was_denied(&self) -> bool {
+        self.bucket.was_denied()
     }
 
     fn manifest(&self, key: Hash) -> Result<Option<Manifest>> {
@@ -125,19 +141,33 @@ impl<'a> Remote<'a> {
     fn download(&self, object: Object, to: &Path, store: &Store, deadline: Option<Instant>) -> Result<()> {
         fs::create_dir_all(to.with_file_name(""))?;
         let is_sound = || Hash::of_file(to).is_ok_and(|hash| hash == object.hash);
-        if fs::copy(store.root.join("objects").join(object.hash.to_string()), to).is_ok() && is_sound() {
-            return Ok(());
+        // Only the bytes of an equal file here are taken, and not its permissions.
+        let copy = |mut equal: File| io::copy(&mut equal, &mut File::create(to)?);
+        if !(File::open(store.root.join("objects").join(object.hash.to_string())).and_then(copy).is_ok()
+            && is_sound())
+        {
+            let found = self.bucket.read(&object.name(), object.bytes, &mut File::create(to)?, deadline)?;
+            if !(found && is_sound()) {
+                disk::replace(&store.damage_mark(object), &[])?;
+                bail!(Damaged(object.name(), if found { Fault::Corrupt } else { Fault::Unread }));
+            }
         }
-        let found = self.bucket.read(&object.name(), object.bytes, &mut File::create(to)?, deadline)?;
-        if !(found && is_sound()) {
-            disk::replace(&store.damage_mark(object), &[])?;
-            bail!(Damaged(object.name(), if found { Fault::Corrupt } else { Fault::Unread }));
+        if object.executable {
+            gelato_platform::make_executable(to)?;
         }
         Ok(())
     }
 
     /// Fills the claim's draft with the remote's entry, if it has one, and gives the record to publish it with.
     pub fn fetch(&self, claim: &Claim, haste: Haste) -> Result<Option<Entry>> {
+        // The bucket gives the remote's errors as text, so one of I/O is this machine's.
+        self.fill(claim, haste).map_err(|error| match error.is::<io::Error>() {
+            true => error.context(Unwritable(claim.store.root.clone())),
+            false => error,
+        })
+    }
+
+    fn fill(&self, claim: &Claim, haste: Haste) -> Result<Option<Entry>> {
         let Some(mut manifest) = self.manifest(claim.key)? else { return Ok(None) };
         let damaged = || Damaged(manifest_name(claim.key), Fault::Corrupt);
         let (start, draft) = (Instant::now(), claim.begin()?.with_file_name(""));
@@ -167,44 +197,65 @@ impl<'a> Remote<'a> {
         Ok(!store.damage_mark(object).exists() && self.bucket.size(&object.name())? == Some(object.bytes))
     }
 
-    fn has_entry(&self, key: Hash, store: &Store) -> Result<bool> {
+    /// Whether the remote's entry for a key has all its files. `None` if there is no entry.
+    fn is_whole(&self, key: Hash, store: &Store) -> Result<Option<bool>> {
         let manifest = match self.manifest(key) {
-            Err(error) if matches!(error.downcast_ref(), Some(Damaged(_, Fault::Corrupt))) => None,
+            Err(error) if matches!(error.downcast_ref(), Some(Damaged(_, Fault::Corrupt))) => {
+                return Ok(Some(false));
+            }
             manifest => manifest?,
         };
-        let Some(manifest) = manifest.filter(|own| own.files.contains_key(seal::RECORD)) else {
-            return Ok(false);
+        let is_whole = |Manifest { files, .. }| {
+            let has_record = files.contains_key(seal::RECORD);
+            files.values().try_fold(has_record, |all, &object| Ok(all && self.has(object, store)?))
         };
-        manifest.files.values().try_fold(true, |all, &object| Ok(all && self.has(object, store)?))
+        manifest.map(is_whole).transpose()
     }
 
-    /// Sends an entry of the store, and whatever of its files the remote lacks. With `force`, it sends them all.
+    /// Sends `entry` as the record of the store's files under its key, with those that the remote lacks. With `force`,
+    /// it sends them all.
     pub fn push(&self, store: &Store, entry: &Entry, force: bool) -> Result<Pushed> {
         let key = entry.recipe.key();
-        if !force && self.has_entry(key, store)? {
+        let is_whole = self.is_whole(key, store);
+        let replaces = force || matches!(is_whole, Ok(Some(false)));
+        if !force && is_whole? == Some(true) {
             return Ok(Pushed::Present);
         }
         let (mut manifest, mut sent) = (Manifest { format: FORMAT, key, files: BTreeMap::new() }, 0);
-        for (name, path) in disk::files_in(&store.entry_folder(key))? {
-            let recorded = name.strip_prefix("files/").map(|own| entry.files.get(own));
-            // Other programs leave files of their own in any folder.
-            if recorded == Some(None) || (recorded.is_none() && name.starts_with('.')) || name == seal::NAME {
-                continue;
-            }
-            let object = Object { hash: Hash::of_file(&path)?, bytes: path.metadata()?.len() };
-            ensure!(
-                recorded.flatten().is_none_or(|hash| *hash == object.hash),
-                "`{}` is damaged",
-                path.display()
-            );
+        let mut send = |name: String, object: Object, contents: &mut dyn io::Read| {
             if force || !self.has(object, store)? {
-                self.bucket.write(&object.name(), File::open(&path)?)?;
+                self.bucket.write(&object.name(), contents)?;
                 disk::clear(&store.damage_mark(object))?;
                 sent += object.bytes;
             }
             manifest.files.insert(name, object);
+            anyhow::Ok(())
+        };
+        for (name, path) in disk::files_in(&store.entry_folder(key))? {
+            let recorded = name.strip_prefix("files/").map(|own| entry.files.get(own));
+            // Other programs leave files of their own in any folder.
+            let is_foreign =
+                recorded.map_or(name.starts_with('.') || !is_inside(&name), |hash| hash.is_none());
+            if is_foreign || [seal::NAME, seal::RECORD].contains(&&name[..]) {
+                continue;
+            }
+            ensure!(is_inside(&name), "no pull would take the name of `{}`", path.display());
+            let (hash, file) = (Hash::of_file(&path)?, path.metadata()?);
+            ensure!(recorded.flatten().is_none_or(|own| *own == hash), "`{}` is damaged", path.display());
+            let object =
+                Object { hash, bytes: file.len(), executable: gelato_platform::is_executable(&file) };
+            send(name, object, &mut File::open(&path)?)?;
         }
-        self.bucket.write(&manifest_name(key), &serde_json::to_vec_pretty(&manifest)?[..])?;
+        let record = serde_json::to_vec_pretty(entry)?;
+        let object = Object { hash: Hash::of_bytes(&record), bytes: record.len() as u64, executable: false };
+        send(seal::RECORD.to_owned(), object, &mut &record[..])?;
+
+        let (name, manifest) = (manifest_name(key), serde_json::to_vec_pretty(&manifest)?);
+        if replaces {
+            self.bucket.write(&name, &manifest[..])?;
+        } else if !self.bucket.create(&name, &manifest)? {
+            return Ok(Pushed::Present);
+        }
         Ok(Pushed::Sent { bytes: sent })
     }
 }

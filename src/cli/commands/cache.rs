@@ -19,9 +19,9 @@ pub enum Cache {
     Gc(Gc),
     /// Check every stored file against its hash
     Verify(CacheDir),
-    /// Copy a pipeline's results to a shared cache
+    /// Copy a pipeline's results to a shared cache. Those that hold your logged rows stay, unless it has `share_logs = true`
     Push(Push),
-    /// Copy them from one, and run nothing
+    /// Copy them from one. Only the stages that a push keeps back are run
     Pull(Share),
 }
 

@@ -4,6 +4,7 @@ use crate::cli::arguments::Target;
 use crate::cli::console::{self, Console};
 use crate::{Error, Event, Session, Transfer, Transferred};
 use anyhow::{Result, ensure};
+use gelato_stages::data::listed;
 use std::io::Write;
 
 /// The most stages that a note names.
@@ -54,18 +55,25 @@ impl Share {
         let transfer = Transfer { pipeline: pipeline.as_mut(), all: self.all, remote: self.remote, force };
         let console = Console::default();
         let done = direction(&session, transfer, &|event| console.show(event))?;
-        let Transferred { remote, copied, present, missing, faults } = &done;
+        let Transferred { remote, copied, present, withheld, made, missing, faults, notes } = &done;
         let text = match self.json {
             true => serde_json::to_string_pretty(&done)?,
             false => format!("{verb} {copied} entries {towards} {remote}; {present} were there already"),
         };
         writeln!(std::io::stdout(), "{text}")?;
-        if !missing.is_empty() {
-            console::notes(&[format!(
-                "there is no result for {}",
-                gelato_stages::data::listed(missing, LISTED)
-            )]);
-        }
+        let about = |stages: &[String], say: fn(String) -> String| {
+            (!stages.is_empty()).then(|| say(listed(stages, LISTED)))
+        };
+        let said = [
+            about(withheld, |stages| {
+                format!(
+                    "logged rows can be read from {stages}, which stayed here; `share_logs = true` sends them too"
+                )
+            }),
+            about(made, |stages| format!("made {stages} here, since a push keeps logged rows back")),
+            about(missing, |stages| format!("there is no result for {stages}")),
+        ];
+        console::notes(&said.into_iter().flatten().chain(notes.iter().cloned()).collect::<Vec<_>>());
         ensure!(faults.is_empty(), "not everything could be {verb}");
         Ok(())
     }

@@ -15,7 +15,7 @@ use tempfile::TempDir;
 /// The output of an earlier stage.
 pub struct Supplied {
     pub folder: PathBuf,
-    /// They are not in the key, so a stage may report them, and must not compute from them.
+    /// A running stage has them only where they are in its key: see [`Input::has_metrics`].
     pub metrics: Metrics,
 }
 

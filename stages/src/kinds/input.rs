@@ -1,6 +1,7 @@
 //! The inputs that a kind of stage declares.
 
 use super::Artifact;
+use crate::policy::Policy;
 
 /// How many stages supply an input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +78,11 @@ impl Input {
 
     pub const fn subject(self) -> Self {
         Self { subject: true, ..self }
+    }
+
+    /// Whether the stage is given its metrics, which are then in the stage's key. A policy's say how it was trained.
+    pub fn has_metrics(&self) -> bool {
+        [Policy::ROLE, Self::ANY_ROLE].contains(&self.role)
     }
 
     /// What a key calls one of the stages that supply a `Many`, as in `candidates.0.clone`.

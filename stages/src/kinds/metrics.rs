@@ -9,6 +9,11 @@ pub type Metrics = Map<String, Value>;
 /// The metrics of a stage's inputs by name, as far as they have been made.
 pub type InputMetrics<'a> = BTreeMap<&'a str, &'a Metrics>;
 
+/// Whether one of gelato's own metrics measures the machine, and so differs between runs that give the same result.
+pub fn is_a_timing(metric: &str) -> bool {
+    metric.ends_with("_per_second") || metric == "sampling_cost"
+}
+
 /// The table that a `json!({…})` makes.
 pub fn metrics(table: Value) -> Metrics {
     match table {

@@ -29,6 +29,6 @@ pub use context::{Context, Supplied};
 pub use dataset::scoring_options;
 pub use input::{Count, Input};
 pub use kind::{EnvUse, Facts, Kind};
-pub use metrics::{InputMetrics, Metrics, figure};
+pub use metrics::{InputMetrics, Metrics, figure, is_a_timing};
 pub use registry::{KindInfo, registry};
 pub use work::Work;

@@ -248,7 +248,9 @@ impl Kind for Stage {
                     handover.add_transitions(&data, scratch.path())?;
                     let own =
                         PenaltyServer::start((program, &handover, scratch.path()), ours, &data, *monitor)?;
-                    offline::train(sac, &data, Some(&own), &hopeless, device, *monitor)?
+                    let trained = offline::train(sac, &data, Some(&own), &hopeless, device, *monitor)?;
+                    own.finish()?;
+                    trained
                 }
                 None => offline::train(sac, &data, penalty, &hopeless, device, *monitor)?,
             },

@@ -6,7 +6,7 @@ use super::{
     policy, variance,
 };
 use crate::data::Spec;
-use crate::data::source::Origin;
+use crate::data::source::{Origin, Source};
 use crate::envs::Env;
 use crate::memory;
 use crate::nn::Monitor;
@@ -69,6 +69,18 @@ pub struct KindInfo {
 }
 
 impl KindInfo {
+    /// Whether its output is rows that came from the user: any data but a published or a simulated one.
+    pub fn reads_logs(&self, values: &Values) -> bool {
+        let is_local = |source: &Source| matches!(source, Source::Local(_));
+        let has_local_source = || dataset::Settings::from_values(values).sources().iter().any(is_local);
+        self.role == "dataset" && (self.name == command::NAME || has_local_source())
+    }
+
+    /// Whether its metrics are a program's, and not gelato's own.
+    pub fn is_a_command(name: &str) -> bool {
+        name == command::NAME
+    }
+
     /// This kind, for a stage whose setting `makes` has this value. Only a command has that setting.
     pub fn making(&'static self, makes: Option<&Value>) -> &'static Self {
         makes.filter(|_| self.name == command::NAME).and_then(command::making).unwrap_or(self)

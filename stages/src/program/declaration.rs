@@ -6,12 +6,14 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 /// A user's own settings, which gelato only passes on.
 pub type Table = Map<String, Value>;
 
 impl Setting for Table {
+    const PRIVATE: bool = true;
+
     fn expected() -> String {
         "a table".to_owned()
     }
@@ -50,9 +52,20 @@ impl TryFrom<WrittenCommand> for CommandLine {
 }
 
 impl CommandLine {
-    /// The files that its words name by relative paths, such as its script. Nobody should have to declare those.
-    fn named_files(&self) -> impl Iterator<Item = (&String, PathBuf)> {
-        // A program that is reached through a link, as in `.venv/bin/python`, differs from machine to machine.
+    /// The line without any word that could be a secret or a path of this machine.
+    pub fn abridged(&self) -> String {
+        let program = Path::new(&self.words[0]).file_name().unwrap_or_default().to_string_lossy();
+        let is_harmless =
+            |word: &&String| word.as_str() == "{output}" || self.named_files().any(|(own, _)| own == *word);
+        let mut words = vec![&*program];
+        words.extend(self.words[1..].iter().map(|word| if is_harmless(&word) { word } else { "…" }));
+        words.dedup();
+        words.join(" ")
+    }
+
+    /// The files that whole words name by relative paths, such as its script. [`Reach`](super::Reach) finds the rest.
+    pub(super) fn named_files(&self) -> impl Iterator<Item = (&String, PathBuf)> {
+        // A link may lead to an interpreter, which is no part of the key.
         let is_linked_program = self.folder.join(&self.words[0]).is_symlink();
         let words = self.words.iter().skip(usize::from(is_linked_program));
         let relative = words.filter(|word| Path::new(word).is_relative());
@@ -61,6 +74,8 @@ impl CommandLine {
 }
 
 impl Setting for CommandLine {
+    const PRIVATE: bool = true;
+
     fn expected() -> String {
         "a command line, or a list of its words".to_owned()
     }
@@ -75,7 +90,7 @@ impl Setting for CommandLine {
     }
 }
 
-/// The files, folders and patterns that a program's result depends on.
+/// The files, folders and patterns that a program's result depends on, and after a `!` those that it does not.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(from = "WrittenSources")]
 pub struct Sources {
@@ -100,11 +115,23 @@ impl From<WrittenSources> for Sources {
 }
 
 impl Sources {
+    /// Whether a `!` names this path, or a folder above it.
+    pub(super) fn leaves_out(&self, path: &Path) -> bool {
+        let plain =
+            |path: &Path| path.components().filter(|part| *part != Component::CurDir).collect::<PathBuf>();
+        self.patterns.iter().filter_map(|pattern| pattern.strip_prefix('!')).any(|pattern| {
+            let (pattern, path) = (plain(pattern.as_ref()), plain(path));
+            let glob = glob::Pattern::new(&pattern.to_string_lossy());
+            path.starts_with(&pattern)
+                || glob.is_ok_and(|glob| path.ancestors().any(|own| glob.matches_path(own)))
+        })
+    }
+
     /// Each file, by its path from the folder. Those in a named folder count, unless they are hidden or are
     /// what Python compiled.
     pub fn files(&self) -> Result<BTreeMap<String, PathBuf>> {
         let mut files = BTreeMap::new();
-        for pattern in &self.patterns {
+        for pattern in self.patterns.iter().filter(|pattern| !pattern.starts_with('!')) {
             let mut found = vec![self.folder.join(pattern)];
             if !found[0].exists() {
                 let folder = glob::Pattern::escape(&self.folder.to_string_lossy());
@@ -128,7 +155,7 @@ impl Sources {
                     let path = entry?.into_path();
                     let name =
                         path.strip_prefix(&self.folder).unwrap_or(&path).to_string_lossy().replace('\\', "/");
-                    if path.is_file() && !name.contains("__pycache__/") {
+                    if path.is_file() && !name.contains("__pycache__/") && !self.leaves_out(name.as_ref()) {
                         files.insert(name, path);
                     }
                 }
@@ -139,6 +166,8 @@ impl Sources {
 }
 
 impl Setting for Sources {
+    const PRIVATE: bool = true;
+
     fn expected() -> String {
         "a file, a folder or a pattern, or a list of them".to_owned()
     }
@@ -160,4 +189,19 @@ pub struct Program {
     pub sources: Option<Sources>,
     #[serde(default)]
     pub settings: Table,
+}
+
+impl Program {
+    /// The one that a stage runs, given each setting in its key: its `command`, or its `own_penalty`.
+    pub fn among<'a>(settings: impl Iterator<Item = (&'a str, &'a Value)>) -> Option<Self> {
+        let mut parts = Table::new();
+        for (name, value) in settings {
+            match name {
+                "own_penalty" => return Self::deserialize(value).ok(),
+                "command" | "sources" | "settings" => drop(parts.insert(name.to_owned(), value.clone())),
+                _ => {}
+            }
+        }
+        Self::deserialize(Value::from(parts)).ok()
+    }
 }

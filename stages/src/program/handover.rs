@@ -1,6 +1,6 @@
 //! What a program is told: its inputs, its settings and where to write, as placeholders, variables and one file.
 
-use super::{Program, Table};
+use super::{Program, Reach, Table};
 use crate::arrays::Matrix;
 use crate::data::{Dataset, Ending};
 use crate::error::hinted;
@@ -67,12 +67,16 @@ impl Handover {
         if std::env::var_os("OMP_NUM_THREADS").is_none() {
             command.env("OMP_NUM_THREADS", self.threads.to_string());
         }
+        // Python checks what it compiled against the source's size and its time in seconds, so it would miss a further edit.
+        if Reach::of_program(program, &job["seed"])?.was_just_edited() {
+            command.env("PYTHONDONTWRITEBYTECODE", "1");
+        }
         Ok(command)
     }
 }
 
 /// A word with each placeholder, such as `{output}` or `{settings.rate}`, replaced. Other braces stay.
-fn fill(word: &str, job: &Value) -> Result<String> {
+pub(super) fn fill(word: &str, job: &Value) -> Result<String> {
     let mut parts = word.split('{');
     let mut filled = parts.next().unwrap_or_default().to_owned();
     for part in parts {

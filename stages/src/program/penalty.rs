@@ -16,13 +16,17 @@ use anyhow::{Result, bail, ensure};
 use burn::tensor::Tensor;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 const READY: &str = "gelato: ready";
+/// How long the end of a reply is waited for, when stray text may have stood in for it.
+const LAST_WORD: Duration = Duration::from_millis(250);
+/// The most of such text that an error repeats.
+const QUOTED: usize = 60;
 
 /// The setting. `false` is the same as not giving it, so that a sweep can compare with gelato's penalty.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -46,6 +50,8 @@ impl TryFrom<Value> for OwnPenalty {
 }
 
 impl Setting for OwnPenalty {
+    const PRIVATE: bool = true;
+
     fn expected() -> String {
         "`false`, a command line, or a table of `command`, `sources` and `settings`".to_owned()
     }
@@ -73,11 +79,13 @@ pub struct PenaltyServer<'a> {
     line: Mutex<Line>,
 }
 
-/// A thread does the reading and writing, so that a program which hangs can still be stopped.
+/// Threads do the reading and writing, so that a program which hangs can still be stopped.
 struct Line {
     process: Process,
-    requests: Sender<(usize, Vec<u8>)>,
-    replies: Receiver<io::Result<Vec<u8>>>,
+    requests: Sender<Vec<u8>>,
+    /// All that it writes once it is ready, as it arrives.
+    output: Receiver<Vec<u8>>,
+    last_reply: Vec<u8>,
     failure: Option<anyhow::Error>,
 }
 
@@ -92,7 +100,8 @@ impl<'a> PenaltyServer<'a> {
         let pipes = process.child.stdin.take().zip(process.child.stdout.take());
         let (mut stdin, stdout) = pipes.expect("both are pipes");
         let printed = process.printer.clone();
-        let ((requests, asked), (answer, replies)) = (mpsc::channel::<(usize, Vec<u8>)>(), mpsc::channel());
+        let ((requests, asked), (answer, output)) = (mpsc::channel::<Vec<u8>>(), mpsc::channel());
+        std::thread::spawn(move || asked.iter().try_for_each(|request| stdin.write_all(&request)));
         std::thread::spawn(move || {
             let mut stdout = BufReader::new(stdout);
             for line in stdout.by_ref().split(b'\n').map_while(Result::ok) {
@@ -102,29 +111,53 @@ impl<'a> PenaltyServer<'a> {
                     line => drop(printed.send(line.to_owned())),
                 }
             }
-            for (rows, request) in asked {
-                let mut reply = vec![0; rows * size_of::<f32>()];
-                let done = stdin.write_all(&request).and_then(|()| stdout.read_exact(&mut reply));
-                let _ = answer.send(done.map(|()| reply));
+            while let Ok(bytes @ [_, ..]) = stdout.fill_buf() {
+                let count = bytes.len();
+                let _ = answer.send(bytes.to_vec());
+                stdout.consume(count);
             }
         });
-        Ok(Self { ours, data, monitor, line: Mutex::new(Line { process, requests, replies, failure: None }) })
+        let line = Line { process, requests, output, last_reply: Vec::new(), failure: None };
+        Ok(Self { ours, data, monitor, line: Mutex::new(line) })
+    }
+
+    /// Checks that the last reply too was no longer than it should be.
+    pub fn finish(self) -> Result<()> {
+        self.line.into_inner().unwrap_or_else(PoisonError::into_inner).expect_silence(LAST_WORD, self.monitor)
     }
 }
 
 impl Line {
+    /// Replies have no frame, so stray text shows only as bytes beyond those that were asked for.
+    fn expect_silence(&mut self, time: Duration, monitor: &dyn Monitor) -> Result<()> {
+        let Ok(surplus) = self.output.recv_timeout(time) else { return Ok(()) };
+        self.last_reply.extend(surplus);
+        Err(self.stray_output(monitor))
+    }
+
+    fn stray_output(&mut self, monitor: &dyn Monitor) -> anyhow::Error {
+        let texts = self.last_reply.split(|byte| !(b' '..=b'~').contains(byte));
+        let longest = String::from_utf8_lossy(texts.max_by_key(|text| text.len()).unwrap_or_default());
+        // A few bytes of any number can be letters.
+        let quote = if longest.len() > 4 { format!(", such as `{longest:.QUOTED$}`") } else { String::new() };
+        let what = format!("wrote more to its standard output than one `f32` for each row{quote}");
+        let hint = format!("after `{READY}`, print only to the standard error");
+        hinted(self.process.failure(&what, monitor).to_string(), hint).into()
+    }
+
     fn ask(&mut self, parts: [&Matrix; 3], monitor: &dyn Monitor) -> Result<Vec<f32>> {
+        self.expect_silence(Duration::ZERO, monitor)?;
         let rows = parts[0].rows();
         let numbers = parts.iter().flat_map(|part| part.values()).flat_map(|x| x.to_le_bytes());
-        self.requests.send((rows, (rows as u32).to_le_bytes().into_iter().chain(numbers).collect()))?;
-        loop {
+        // It fails only if the program has gone, which the wait for its reply finds.
+        let _ = self.requests.send((rows as u32).to_le_bytes().into_iter().chain(numbers).collect());
+        self.last_reply.clear();
+        while self.last_reply.len() < rows * size_of::<f32>() {
             self.process.relay(monitor);
-            match self.replies.recv_timeout(POLL) {
-                Ok(Ok(reply)) => {
-                    return Ok(reply.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect());
-                }
+            match self.output.recv_timeout(POLL) {
+                Ok(bytes) => self.last_reply.extend(bytes),
                 Err(RecvTimeoutError::Timeout) => ensure!(!monitor.stopping(), Interrupted),
-                _ => {
+                Err(RecvTimeoutError::Disconnected) => {
                     let status = self.process.ends_within(Duration::from_secs(1));
                     let how = status
                         .map_or("closed its output".to_owned(), |status| format!("ended with {status}"));
@@ -136,6 +169,10 @@ impl Line {
                 }
             }
         }
+        if self.last_reply.len() > rows * size_of::<f32>() {
+            return Err(self.stray_output(monitor));
+        }
+        Ok(self.last_reply.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect())
     }
 }
 

@@ -3,9 +3,11 @@
 
 mod alternatives;
 mod macros;
+mod stored;
 mod types;
 
 pub use alternatives::{Alternative, merge};
+pub use stored::{digest, has_text};
 pub use types::{Fingerprinter, OneOrMany, Setting};
 
 use crate::error::Hinted;
@@ -70,6 +72,8 @@ pub struct Field {
     pub choices: &'static [&'static str],
     /// It changes how a stage runs and never its result, so it is left out of the key.
     pub run_only: bool,
+    /// It is a user's own text for a program, of which a cache keeps only a hash.
+    pub private: bool,
     /// Its default is the top-level setting of the same name.
     pub inherited: bool,
     /// It matters only while the named setting has one of these values; with none listed, while
@@ -98,6 +102,7 @@ impl Field {
             default: serde_json::to_value(default).expect("settings are plain data"),
             choices: T::CHOICES,
             run_only: false,
+            private: T::PRIVATE,
             inherited: false,
             only: None,
             replaces: None,

@@ -11,6 +11,8 @@ pub type Fingerprinter<'a> = &'a dyn Fn(&Path) -> Result<String>;
 /// A type that a setting can have.
 pub trait Setting: Serialize + DeserializeOwned {
     const CHOICES: &[&str] = &[];
+    /// See [`Field::private`](super::Field::private).
+    const PRIVATE: bool = false;
 
     /// What it accepts, as in "a whole number".
     fn expected() -> String;
@@ -57,6 +59,7 @@ impl<T: Setting> Setting for Vec<T> {
 
 impl<T: Setting> Setting for Option<T> {
     const CHOICES: &[&str] = T::CHOICES;
+    const PRIVATE: bool = T::PRIVATE;
 
     fn expected() -> String {
         T::expected()

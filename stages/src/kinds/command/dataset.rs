@@ -51,7 +51,7 @@ pub struct Stage;
 impl Kind for Stage {
     const NAME: &str = super::NAME;
     const ABOUT: &str = super::ABOUT;
-    const REVISION: u32 = 1;
+    const REVISION: u32 = 2;
     const INPUTS: &[Input] = &[INPUTS];
     type Settings = Settings;
     type Output = WithGoal;
@@ -91,8 +91,8 @@ impl Kind for Stage {
         let every_file = Path::new(&glob::Pattern::escape(&made.output().to_string_lossy())).join("*");
         let (data, mut metrics) =
             Reader::run(&s.reading(&every_file), context).context("in the program's output")?;
-        let words = s.program.command.iter().flat_map(|command| &command.words).map(String::as_str);
-        metrics.insert("origin".into(), format!("made by `{}`", words.collect::<Vec<_>>().join(" ")).into());
+        let origin = s.program.command.as_ref().map(|command| format!("made by `{}`", command.abridged()));
+        metrics.insert("origin".into(), origin.into());
         metrics.shift_remove("read_from");
         for (name, value) in made.metrics {
             metrics.entry(name).or_insert(value);

@@ -53,7 +53,7 @@ pub struct Stage;
 impl Kind for Stage {
     const NAME: &str = super::NAME;
     const ABOUT: &str = super::ABOUT;
-    const REVISION: u32 = 1;
+    const REVISION: u32 = 2;
     const INPUTS: &[Input] = &[INPUTS];
     type Settings = Settings;
     type Output = Files;

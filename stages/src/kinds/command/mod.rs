@@ -3,6 +3,7 @@
 
 mod dataset;
 mod files;
+mod metrics;
 mod policy;
 
 use super::{Artifact, Context, Input, KindInfo, Metrics, Supplied, WithGoal};
@@ -23,8 +24,6 @@ const ABOUT: &str =
     "[Your own program](extending.md), run with its inputs' folders, its settings and an output folder.";
 /// The stages that `needs` lists, whatever they make.
 const INPUTS: Input = Input::any("inputs");
-/// What a program may write to give its stage metrics. It is not part of the output, so it may hold times.
-const METRICS: &str = "metrics.json";
 /// The most metrics that a summary shows.
 const SHOWN: usize = 6;
 
@@ -34,9 +33,9 @@ crate::choice! {
 
 crate::settings! {
     pub struct Settings {
-        /// The program and its arguments, with any [placeholders](extending.md#what-a-program-is-given). It runs in the folder of the file that gives it. The files that it names there are in the key.
+        /// The program and its arguments, with any [placeholders](extending.md#what-a-program-is-given). It runs in the folder of the file that gives it. The files that it names, and the code that they load, are in the key.
         command: Option<CommandLine> = None;
-        /// Further files that its result depends on.
+        /// Further files that its result depends on. One that begins with `!` is left out of the key.
         sources: Option<Sources> = None;
         /// Its own settings, which can be swept as `STAGE.settings.NAME`.
         settings: Table = Table::new();
@@ -112,12 +111,9 @@ impl Settings {
         let _ = fs::remove_dir(&checkpoints);
         finished?;
 
-        let file = made.output().join(METRICS);
-        if file.exists() {
-            // Python writes `NaN` for a loss that diverged, which is JSON5 and not JSON.
-            let metrics = json5::from_str(&fs::read_to_string(&file)?);
-            made.metrics =
-                metrics.with_context(|| format!("the program's `{METRICS}` is not a JSON object"))?;
+        let file = made.output().join(metrics::FILE);
+        if file.is_file() {
+            made.metrics = metrics::read(&file)?;
             fs::remove_file(file)?;
         }
         Ok(made)

@@ -18,7 +18,7 @@ pub struct Stage;
 impl Kind for Stage {
     const NAME: &str = super::NAME;
     const ABOUT: &str = super::ABOUT;
-    const REVISION: u32 = 1;
+    const REVISION: u32 = 2;
     const INPUTS: &[Input] = &[Input::if_any::<WithGoal>(), INPUTS];
     type Settings = Settings;
     type Output = Policy;
