@@ -16,6 +16,6 @@ fi
 wheels=$(mktemp -d)
 trap 'rm -rf "$wheels"' EXIT
 "$venv/bin/maturin" build --release --out "$wheels"
-"$venv/bin/python" -m pip uninstall --quiet --yes gelato
+"$venv/bin/python" -m pip uninstall --quiet --yes gelato gelato-rl
 "$venv/bin/python" -m pip install --quiet "$wheels"/*.whl
 PATH="$venv/bin:/usr/bin:/bin" pytest -q -p no:cacheprovider -m "$marks" "$tests"

@@ -29,6 +29,7 @@ pub mod cli;
 mod error;
 mod event;
 mod execute;
+mod fits;
 mod output;
 mod pipeline;
 mod plan;
@@ -47,6 +48,7 @@ pub use check::{Check, DatasetCheck};
 pub use error::{Error, ErrorKind, Place};
 pub use event::Event;
 pub use execute::{Executor, RunOptions, Transfer, Transferred};
+pub use fits::FitFiles;
 pub use gelato_stages::arrays::Matrix;
 pub use gelato_stages::diagnose::{
     Advice, DeadTime, Diagnosis, Excitation, Exogenous, Memory, Sign, StepTest, Variation,

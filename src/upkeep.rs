@@ -1,6 +1,7 @@
 //! Looking after the cache: listing it, freeing space, and checking it.
 
 use crate::execute::{forget_curves, slurm};
+use crate::fits::DataCopy;
 use crate::plan::{Outcome, Planner, Purpose};
 use crate::{Error, Pipeline, Session};
 use anyhow::Result;
@@ -70,7 +71,7 @@ pub struct Collected {
 pub struct Removed {
     /// Its key.
     pub key: String,
-    /// Its kind of stage, or `unfinished` for checkpoints.
+    /// Its kind of stage, `unfinished` for checkpoints, or `logs` for the copy of a frame that Python's `fit` made.
     pub kind: String,
     /// Its size.
     pub bytes: u64,
@@ -127,7 +128,9 @@ impl Session {
         let store = self.existing_cache(!options.dry_run)?;
         let limits = Limits { age, bytes: options.max_bytes };
         let collected = store.collect(limits, || Ok(&keep | &slurm::needed_keys(&store)?))?;
+        let copies = DataCopy::unused(&store, &collected, options.keep)?;
         if !options.dry_run {
+            DataCopy::remove(&copies, &store)?;
             forget_curves(&store, collected.removed.iter().map(|holding| holding.key))
                 .map_err(anyhow::Error::from)?;
             age.iter().try_for_each(|&age| slurm::forget_jobs(&store, age))?;
@@ -142,8 +145,13 @@ impl Session {
             }
         };
         Ok(Collected {
-            removed: collected.removed.iter().map(removed).collect(),
-            freed_bytes: collected.freed_bytes,
+            freed_bytes: collected.freed_bytes + copies.iter().map(|copy| copy.about.bytes).sum::<u64>(),
+            removed: collected
+                .removed
+                .iter()
+                .map(removed)
+                .chain(copies.into_iter().map(|copy| copy.about))
+                .collect(),
             kept_bytes: collected.kept_bytes,
         })
     }

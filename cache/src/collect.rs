@@ -20,6 +20,8 @@ pub struct Collection {
     pub removed: Vec<Holding>,
     pub freed_bytes: u64,
     pub kept_bytes: u64,
+    /// The keys that were pinned or named, and so were spared.
+    pub needed: HashSet<Hash>,
 }
 
 impl Store {
@@ -60,7 +62,7 @@ impl Store {
             }
             self.sweep_objects()?;
         }
-        Ok(Collection { removed, freed_bytes: before - left, kept_bytes: left })
+        Ok(Collection { removed, freed_bytes: before - left, kept_bytes: left, needed })
     }
 
     fn remove(&self, holding: &Holding) -> Result<()> {

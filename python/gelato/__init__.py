@@ -15,7 +15,7 @@ from gelato.policy import save_policy
 from gelato.result import Report, Result
 from gelato.status import Stage, Status
 
-__version__ = version("gelato")
+__version__ = version("gelato-rl")
 __all__ = [
     "Error",
     "FailedError",

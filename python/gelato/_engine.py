@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from importlib.metadata import files
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,12 +19,8 @@ with warnings.catch_warnings(action="ignore", category=TqdmWarning):
 
 T = TypeVar("T")
 SECONDS_BETWEEN_DRAWS = 0.1
-
-
-def command_path() -> Path:
-    """The `gelato` command that was installed with this package."""
-    scripts = (file for file in files("gelato") or [] if file.name in ("gelato", "gelato.exe"))
-    return next((Path(str(file.locate())).resolve() for file in scripts), Path("gelato"))
+# All of gelato that a Slurm job needs, of which it is given a copy.
+PROGRAM = Path(_native.__file__)
 
 
 class Progress:

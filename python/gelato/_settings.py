@@ -24,9 +24,20 @@ def plain(value: Any) -> Any:
     raise InvalidError(f"a setting cannot be a `{type(value).__name__}`")
 
 
+def labelled(value: Any) -> Any:
+    """A Series whose labels are names as a dict, so that it is never read by position."""
+    has_names = hasattr(value, "iloc") and value.ndim == 1 and all(isinstance(x, str) for x in value.index)
+    return value.to_dict() if has_names else value
+
+
+def setting(value: Any) -> Any:
+    named = labelled(value)
+    return plain(value) if named is value else named
+
+
 def toml(value: Any, whole_file: bool = False) -> str:
     try:
-        return _native.toml_text(json.dumps(value, default=plain, allow_nan=False), whole_file)
+        return _native.toml_text(json.dumps(value, default=setting, allow_nan=False), whole_file)
     except ValueError as error:
         raise InvalidError(f"`{value}` cannot be a setting: {error}") from None
 

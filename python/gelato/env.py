@@ -21,7 +21,8 @@ def action_space(model: Model) -> gym.Space[Any]:
 
 
 class ModelEnv(gym.Env[Array, Any]):
-    """`Model.env` makes one. A step follows the model's mean, and disturbances are replayed from the logs.
+    """`Model.env` makes one. A step follows the model's mean, endings are sampled, and disturbances are
+    replayed from the logs.
 
     `info` has the step's `penalty`, its `reward` before that, and the `broken_limits`. A step on which the
     model breaks down has an infinite penalty, earns the least logged reward, and truncates its episode.
@@ -56,13 +57,19 @@ class ModelEnv(gym.Env[Array, Any]):
         return observation.copy(), {"row": self.row}
 
     def in_units(self, action: Any) -> Array:
-        values, model = np.array(action, np.float32).reshape(-1), self.model
+        model = self.model
+        values = np.array(model._actions.read(action)[0]).reshape(-1)
         if len(values) != len(model.action_columns):
             raise InvalidError(
                 f"the action has {len(values)} values, and the model takes {model.action_columns}"
             )
         is_numbered = all(model.action_levels)
         for col, levels in enumerate(model.action_levels):
+            if is_numbered and not 0 <= values[col] <= len(levels) - 1:
+                raise InvalidError(
+                    f"`{model.action_columns[col]}` has no choice {values[col]:g}",
+                    f"its levels {levels} are numbered from 0",
+                )
             if levels:
                 nearest = np.abs((np.arange(len(levels)) if is_numbered else np.array(levels)) - values[col])
                 values[col] = levels[int(nearest.argmin())]
@@ -72,7 +79,7 @@ class ModelEnv(gym.Env[Array, Any]):
         if self.observation is None:
             raise gym.error.ResetNeeded("call `reset` before `step`")
         step = self.model._native.predict(self.observation[None], self.in_units(action)[None], [self.row])
-        [arrived], [reward], [terminal], [penalty], [broken] = step
+        [arrived], [reward], [end_probability], [penalty], [broken] = step
         self.row, self.steps = min(self.row + 1, int(self.last_rows[self.row])), self.steps + 1
         info = {
             "penalty": float(penalty),
@@ -81,6 +88,6 @@ class ModelEnv(gym.Env[Array, Any]):
         }
         if not np.isfinite([penalty, reward, *arrived]).all():
             return self.observation.copy(), self.least_reward, False, True, info
-        self.observation = arrived
+        self.observation, terminal = arrived, bool(self.np_random.random() < end_probability)
         earned = float(reward) - self.penalty_weight * self.model.reward_scale * float(penalty)
         return arrived.copy(), earned, terminal, not terminal and self.steps >= self.max_steps, info

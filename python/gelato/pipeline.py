@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from gelato import _native, _settings
-from gelato._engine import Target, command_path
+from gelato._engine import PROGRAM, Target
 from gelato.errors import FailedError, InvalidError
 from gelato.model import Model
 from gelato.result import Result
@@ -98,7 +98,7 @@ class Pipeline:
         """
         if executor not in ("local", "slurm"):
             raise InvalidError(f"there is no executor `{executor}`", "the choices are `local`, `slurm`")
-        target, slurm = self._target(), command_path() if executor == "slurm" else None
+        target, slurm = self._target(), PROGRAM if executor == "slurm" else None
         document = target.call(
             lambda engine: engine.run(listed(until), listed(force), jobs, keep_going, slurm)
         )

@@ -3,6 +3,7 @@
 import html
 import json
 import os
+import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gelato import _native
-from gelato._data import Contents, Data, as_source, rows_of
+from gelato._columns import Columns, matrix
+from gelato._data import Contents, Data, as_source
 from gelato._engine import Target
 from gelato.errors import Error, InvalidError
 from gelato.model import Model
@@ -34,6 +36,16 @@ class Report:
         return f'<iframe style="{style}" srcdoc="{html.escape(self.html)}"></iframe>'
 
 
+def score_column(name: str, cells: list[Any]) -> NDArray[Any]:
+    has_words = any(isinstance(cell, str) for cell in cells)
+    return np.array(cells, None if name == "time" else object if has_words else float)
+
+
+def in_python(text: str) -> str:
+    """A message of the command's, with its option as a method takes it."""
+    return re.sub(r"`--candidate ([^`]+)`", r'`candidate="\1"`', text)
+
+
 class Result(Status):
     """A finished run. Where a method takes `candidate`, that is used in place of the chosen policy."""
 
@@ -41,6 +53,9 @@ class Result(Status):
         super().__init__(document)
         self._target = target
         self._policies: dict[str | None, _native.Policy] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_policies": {}}
 
     @property
     def file(self) -> Path:
@@ -73,13 +88,23 @@ class Result(Status):
         """Each candidate's judged return, with its interval and its own verdict."""
         return list(self._choice().get("candidates", []))
 
-    def predict(self, observations: Data, *, candidate: str | None = None) -> NDArray[np.float32]:
-        """The policy's action for one observation, for each row of an array, or for each row of a frame."""
+    def _policy(self, candidate: str | None) -> _native.Policy:
         if candidate not in self._policies:
             self._policies[candidate] = self._target.call(lambda engine: engine.policy(candidate))
-        policy = self._policies[candidate]
-        rows, is_single = rows_of(observations, json.loads(policy.description()).get("obs_columns"))
-        actions = policy.act(rows)
+        return self._policies[candidate]
+
+    def predict(self, observations: Data, *, candidate: str | None = None) -> NDArray[Any]:
+        """The policy's action for one observation, for each row of an array, or for each row of a frame.
+
+        An action that was logged as text is given as its word.
+        """
+        policy = self._policy(candidate)
+        if about := json.loads(policy.description()):
+            rows, is_single = Columns(about["obs_columns"], about["schema"]).read(observations)
+            actions = Columns(about["action_columns"], about["schema"]).worded(policy.act(rows))
+        else:
+            # A policy that was trained online has no names for its columns.
+            actions, is_single = policy.act(matrix(observations)), np.ndim(observations) < 2
         return actions.reshape(-1) if is_single else actions
 
     def score(
@@ -95,7 +120,7 @@ class Result(Status):
             columns = json.loads(
                 self._target.call(lambda engine: engine.score(path, error, stage, candidate))
             )
-        return {name: np.array(cells, None if name == "time" else float) for name, cells in columns.items()}
+        return {name: score_column(name, cells) for name, cells in columns.items()}
 
     def export(
         self,
@@ -105,9 +130,16 @@ class Result(Status):
         stage: str | None = None,
         model: bool = False,
     ) -> Path:
-        """Writes the policy and its guard as ONNX, or else the `model`, and gives the main file."""
+        """Writes the policy and its guard as ONNX, or else the `model`, and gives the main file.
+
+        If the verdict is `unproven`, it raises and writes nothing, unless a `candidate` is named.
+        """
         path = Path(folder).expanduser()
-        return self._target.call(lambda engine: engine.export(path, stage, candidate, model))[0]
+        try:
+            return self._target.call(lambda engine: engine.export(path, stage, candidate, model))[0]
+        except Error as error:
+            hint = error.hint and in_python(error.hint)
+            raise type(error)(in_python(error.message), hint, error.place) from None
 
     def model(self, stage: str | None = None) -> Model:
         """The trained model. `stage` names its penalty, where there are several."""

@@ -114,7 +114,7 @@ impl Engine {
         json(&with_summaries(&status))
     }
 
-    /// With `slurm`, which is the path of the `gelato` command, stages run as Slurm jobs.
+    /// With `slurm`, which is this module's file, stages run as Slurm jobs.
     fn run(
         &self,
         py: Python,
@@ -206,8 +206,11 @@ impl Engine {
             shadow.times.iter().for_each(|times| columns["time"] = json!(times));
             columns["drift"] = json!(shadow.drift);
             for (col, name) in shadow.action_columns.iter().enumerate() {
-                columns[format!("policy_{name}")] =
-                    shadow.actions.iter().map(|action| action.as_ref().map(|own| own[col])).collect();
+                let cell = |(row, action): (usize, &Option<Vec<f32>>)| match shadow.word(row, col) {
+                    Some(word) => json!(word),
+                    None => json!(action.as_ref().map(|own| own[col])),
+                };
+                columns[format!("policy_{name}")] = shadow.actions.iter().enumerate().map(cell).collect();
             }
         }
         json(&columns)

@@ -1,23 +1,34 @@
-//! The contents of the files that the package writes: tables, pipelines and policies.
+//! The files that the package writes: pipelines, policies and the data of `fit`.
 
 use crate::convert::{invalid, raise};
 use gelato::cli::Draft;
 use gelato_stages::arrays::ArraysWriter;
 use gelato_stages::data::source::Source;
-use gelato_stages::data::table::{Column, Expression, TableOptions, parquet_bytes};
+use gelato_stages::data::table::{Expression, TableOptions, lone_number};
 use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
 use serde_json::{Value, json};
+use std::path::PathBuf;
 
-/// A Parquet table. Each column is an array of `float64`, or a list of texts.
-#[pyfunction]
-pub fn parquet(py: Python, columns: Vec<(String, Bound<PyAny>)>) -> PyResult<Vec<u8>> {
-    let column = |(name, values): (String, Bound<PyAny>)| match PyBuffer::<f64>::get(&values) {
-        Ok(numbers) => Ok((name, Column::Numbers(numbers.to_vec(py)?))),
-        Err(_) => Ok((name, Column::Texts(values.extract()?))),
-    };
-    let columns = columns.into_iter().map(column).collect::<PyResult<_>>()?;
-    py.detach(|| parquet_bytes(columns)).map_err(invalid)
+/// Where one call of `fit` keeps its files. Garbage collection leaves them alone until it is closed.
+#[pyclass]
+pub struct FitFiles(Option<gelato::FitFiles>);
+
+#[pymethods]
+impl FitFiles {
+    #[new]
+    fn new(py: Python, cache: PathBuf) -> PyResult<Self> {
+        Ok(Self(Some(py.detach(|| gelato::FitFiles::new(&cache)).map_err(raise)?)))
+    }
+
+    fn store(&self, py: Python, name: &str, contents: &[u8]) -> PyResult<PathBuf> {
+        let files = self.0.as_ref().ok_or_else(|| invalid(anyhow::anyhow!("it is closed")))?;
+        py.detach(|| files.store(name, contents)).map_err(raise)
+    }
+
+    fn close(&mut self) {
+        self.0 = None;
+    }
 }
 
 /// What `gelato init --data` makes of some data, as JSON. `columns` is JSON too.
@@ -32,6 +43,12 @@ pub fn draft(py: Python, source: String, columns: &str, reward: Option<String>) 
     let first = Source::from(source.clone()).paths().map_err(invalid)?.into_iter().next();
     let draft = py.detach(|| Draft::new(&source, first.as_deref(), &given, None)).map_err(raise)?;
     Ok(json!({"text": draft.text(), "guesses": draft.guesses, "to_fill_in": draft.to_fill_in}).to_string())
+}
+
+/// The number in a cell of text, as a table's reader takes it. A blank is NaN, and a word has none.
+#[pyfunction]
+pub fn number(text: &str) -> Option<f64> {
+    lone_number(text)
 }
 
 /// A JSON value in TOML: as a whole file, or else as what follows an equals sign.

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 #[global_allocator]
 static ALLOCATOR: gelato::cli::Allocator = gelato::cli::Allocator;
 
-/// Runs the `gelato` command, and gives its exit code.
+/// Runs the `gelato` command, and gives its exit code. `program` is this module's file.
 #[pyfunction]
 fn main(py: Python, arguments: Vec<OsString>, program: PathBuf) -> u8 {
     py.detach(|| gelato::cli::main(arguments, program))
@@ -29,7 +29,7 @@ mod _native {
     #[pymodule_export]
     use super::engine::Engine;
     #[pymodule_export]
-    use super::files::{draft, parquet, policy_file, toml_text};
+    use super::files::{FitFiles, draft, number, policy_file, toml_text};
     #[pymodule_export]
     use super::trained::{Model, Policy};
     #[pymodule_export]

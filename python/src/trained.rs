@@ -8,8 +8,8 @@ use pyo3::prelude::*;
 use std::path::PathBuf;
 
 type Array<'py> = Bound<'py, PyAny>;
-/// Next observations, rewards, terminals, penalties and broken limits.
-type Predicted<'py> = (Array<'py>, Array<'py>, Vec<bool>, Array<'py>, Vec<Vec<usize>>);
+/// Next observations, rewards, the probabilities of ending, penalties and broken limits.
+type Predicted<'py> = (Array<'py>, Array<'py>, Array<'py>, Array<'py>, Vec<Vec<usize>>);
 
 #[pyclass(frozen)]
 pub struct Model(pub TrainedModel);
@@ -28,6 +28,13 @@ impl Model {
 
     fn description(&self) -> PyResult<String> {
         json(self.0.description())
+    }
+
+    /// What `new` would make it from.
+    fn inputs(&self) -> PyResult<Vec<(String, PathBuf, String)>> {
+        let input =
+            |(name, own): (&String, &Supplied)| Ok((name.clone(), own.folder.clone(), json(&own.metrics)?));
+        self.0.inputs().iter().map(input).collect()
     }
 
     fn transitions<'py>(&self, py: Python<'py>) -> PyResult<Vec<(&'static str, Array<'py>)>> {
@@ -57,7 +64,7 @@ impl Model {
         Ok((
             table(py, &step.next_observations)?,
             flat(&step.rewards)?,
-            step.terminals,
+            flat(&step.end_probabilities)?,
             flat(&step.penalties)?,
             step.broken_limits,
         ))

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import gymnasium as gym
 import minari
 import numpy as np
 import pandas as pd
@@ -76,12 +77,38 @@ def test_a_minari_dataset_is_its_folder_and_a_filtered_one_only_its_episodes():
     assert first["mean_return"] == pytest.approx(dataset[0].rewards.sum(), rel=1e-5)
 
 
+def test_a_minari_choice_keeps_its_values_through_a_filter(monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(Path("minari").absolute()))
+    rng = np.random.default_rng(0)
+    episodes = [
+        minari.data_collector.EpisodeBuffer(
+            observations=rng.normal(size=(31, 1)).astype("float32"),
+            actions=rng.integers(-1, 2, 30),
+            rewards=list(rng.normal(size=30)),
+            terminations=[False] * 30,
+            truncations=[False] * 29 + [True],
+        )
+        for _ in range(4)
+    ]
+    with pytest.warns(UserWarning):
+        dataset = minari.create_dataset_from_buffers(
+            "steer-v0",
+            episodes,
+            observation_space=gym.spaces.Box(-9, 9, (1,)),
+            action_space=gym.spaces.Discrete(3, start=-1),
+        )
+    for form in (dataset, dataset.filter_episodes(lambda episode: episode.id > 0)):
+        columns = gelato.fit(form, **QUICK)["dataset"].metrics["schema"]["columns"]
+        assert [own["levels"] for own in columns if own["role"] == "action"] == [[-1, 0, 1]]
+
+
 def test_blanks_split_the_log_as_in_a_file(tank):
     tank.loc[700, "level"] = np.nan
     for form in (
         tank,
         tank.astype({"level": "Float64"}),
         pl.DataFrame({name: tank[name].to_numpy() for name in tank}).fill_nan(None),
+        {name: tank[name] for name in tank} | {"level": np.ma.masked_equal(tank.level.fillna(-999), -999)},
     ):
         metrics = gelato.fit(form, action="valve", reward="-abs(level)", **QUICK)["dataset"].metrics
         assert (metrics["missing_cells"], metrics["episodes"]) == (1, 2)
@@ -96,6 +123,7 @@ def test_blanks_split_the_log_as_in_a_file(tank):
         ({"obs": [1, 2], "action": [1]}, "`action` has 1 rows"),
         (pd.DataFrame({"obs": [[1], [1, 2]]}), "differ in length"),
         ({"observations": np.array(["a"])}, "not an array of numbers"),
+        ({"observations": np.ma.masked_equal([[1.0], [-999.0]], -999)}, "row 1 of `observations` is masked"),
         ({"observations": np.zeros((5, 2))}, "actions"),
         ("absent.csv", "there is no file"),
     ],

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +68,22 @@ def test_a_result_predicts_scores_exports_and_reports_alike(tank, command):
 
     page = result.report().html
     assert result.verdict in page.lower() and html.escape(page) in result._repr_html_()
+
+
+def test_an_unproven_policy_is_exported_only_by_name(tank):
+    # No action moves this reward, so no policy can beat the logs.
+    logs = tank.assign(noise=np.random.default_rng(1).normal(size=len(tank)))
+    result = gelato.fit(logs, **TANK | {"obs": "level", "reward": "noise"})
+    assert result.verdict == "unproven"
+    with pytest.raises(gelato.Error, match=r"(?si)keep the present.*`candidate=") as caught:
+        result.export("out")
+    assert "--candidate" not in str(caught.value) and not Path("out").exists()
+    assert result.export("out", candidate=result.chosen).exists()
+
+
+def test_the_distribution_has_a_name_of_its_own_and_brings_what_reads_a_frame():
+    assert metadata.version("gelato-rl") == gelato.__version__
+    assert any(re.fullmatch("pyarrow[^;]*", needed) for needed in metadata.requires("gelato-rl"))
 
 
 def test_a_columns_name_stays_text_in_the_notebook(tank):
