@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 use gelato_stages::data::goal::find_name;
 use gelato_stages::data::read::{self, Options};
-use gelato_stages::data::table::{Columns, Expression, Missing, Survey, TableOptions};
-use gelato_stages::data::{Bounds, ColumnNames, Loaded, Logs, listed};
+use gelato_stages::data::table::{Columns, Expression, Missing, Survey, TableOptions, in_a_formula};
+use gelato_stages::data::{Bounds, ColumnNames, Loaded, listed};
 use gelato_stages::diagnose::{find_exogenous, plainly};
 use gelato_stages::error::Hinted;
 use itertools::Itertools;
@@ -86,7 +86,7 @@ impl Draft {
     fn describe_table(
         &mut self,
         path: &Path,
-        Survey { mut options, guesses, left_out, mode }: Survey,
+        Survey { mut options, guesses, left_out }: Survey,
     ) -> Result<()> {
         self.guesses = guesses;
         let left_out = left_out
@@ -102,7 +102,7 @@ impl Draft {
         self.set_columns(&options.columns)?;
         let trial = (!self.to_fill_in.contains(&ACTION)).then(|| try_out(path, &options));
         let loaded = trial.as_ref().and_then(|trial| trial.as_ref().ok());
-        let read = loaded.and_then(|loaded| Some((&loaded.logs, loaded.names.as_ref()?)));
+        let read = loaded.and_then(|loaded| Some((loaded, loaded.names.as_ref()?)));
         let exogenous = self.suggest_exogenous(&options.columns, read)?;
         match &options.reward {
             Some(formula) => self.set("reward", formula)?,
@@ -115,9 +115,15 @@ impl Draft {
         }
         self.comment("What a policy must never do:");
         self.suggest("limits", example_limits(read, &exogenous, options.reward.as_deref()))?;
-        self.suggest_baseline(mode)?;
+        self.comment("The rows of the controller to beat, if the log has manual moves too:");
+        match &options.baseline {
+            Some(condition) => self.set("baseline", condition)?,
+            None => self.suggest("baseline", "COLUMN == 0")?,
+        }
         options.sheet.iter().try_for_each(|sheet| self.set("sheet", sheet))?;
-        for (name, list) in [("hold", &options.hold), ("blanks", &options.blanks)] {
+        for (name, list) in
+            [("categories", &options.categories), ("hold", &options.hold), ("blanks", &options.blanks)]
+        {
             (!list.is_empty()).then(|| self.set(name, list)).transpose()?;
         }
         match options.missing {
@@ -155,13 +161,16 @@ impl Draft {
     fn suggest_exogenous(
         &mut self,
         columns: &Columns,
-        read: Option<(&Logs, &ColumnNames)>,
+        read: Option<(&Loaded, &ColumnNames)>,
     ) -> Result<Vec<String>> {
         if let Some(given) = &columns.exogenous {
             return Ok(given.clone());
         }
-        let found = read.map_or_else(Vec::new, |(logs, names)| find_exogenous(logs, &names.observations));
-        let names: Vec<String> = found.iter().map(|own| own.observation.clone()).collect();
+        let (mut found, mut names) = (Vec::new(), Vec::new());
+        if let Some((loaded, own)) = read {
+            found = find_exogenous(&loaded.logs, &own.observations);
+            names = found.iter().map(|own| column_of(loaded, &own.observation).to_owned()).unique().collect();
+        }
         self.comment("What the policy sees and cannot move, such as weather and setpoints:");
         if names.is_empty() {
             self.suggest("columns.exogenous", ["COLUMN"])?;
@@ -173,13 +182,13 @@ impl Draft {
         }
         Ok(names)
     }
+}
 
-    fn suggest_baseline(&mut self, mode: Option<(String, u8)>) -> Result<()> {
-        self.comment("The rows of the controller to beat, if the log has manual moves too:");
-        let Some((name, automatic)) = mode else { return self.suggest("baseline", "COLUMN == 0") };
-        self.suggestions.push(format!("if `{name}` marks who was in control, uncomment `baseline`"));
-        self.suggest("baseline", format!("{} == {automatic}", in_a_formula(&name)))
-    }
+/// The table's column that an observation is from, which for `segment=business` is `segment`.
+fn column_of<'a>(loaded: &'a Loaded, observation: &'a str) -> &'a str {
+    let is_its =
+        |column: &&String| observation.strip_prefix(*column).is_some_and(|rest| rest.starts_with('='));
+    loaded.words.keys().find(is_its).map_or(observation, String::as_str)
 }
 
 /// Reads the table as the pipeline will. A reward that is still to be filled in stands in no one's way.
@@ -191,11 +200,11 @@ fn try_out(path: &Path, options: &TableOptions) -> Result<Loaded> {
     let (_, loaded) = read::read_parts(path, &Options { table, ..Options::default() })?.remove(0);
     let exogenous = options.columns.exogenous.as_deref().unwrap_or_default();
     ensure!(
-        loaded
-            .names
-            .iter()
-            .flat_map(|names| &names.observations)
-            .any(|name| find_name(exogenous, name).is_none()),
+        loaded.names.iter().flat_map(|names| &names.observations).any(|name| find_name(
+            exogenous,
+            column_of(&loaded, name)
+        )
+        .is_none()),
         "every observation is exogenous, so the actions move nothing; list what they move in `columns.obs`"
     );
     Ok(loaded)
@@ -204,22 +213,26 @@ fn try_out(path: &Path, options: &TableOptions) -> Result<Loaded> {
 /// A limit on an observation and one on an action's rate, each about as far as the logs go. The observation is one
 /// that the reward mentions, if any is.
 fn example_limits(
-    read: Option<(&Logs, &ColumnNames)>,
+    read: Option<(&Loaded, &ColumnNames)>,
     exogenous: &[String],
     reward: Option<&str>,
 ) -> Vec<String> {
-    let Some((logs, names)) = read else { return vec!["COLUMN <= 80".to_owned()] };
+    let Some((loaded @ Loaded { logs, .. }, names)) = read else { return vec!["COLUMN <= 80".to_owned()] };
     let mut limits = Vec::new();
     let formula = reward.and_then(|text| Expression::parse(text).ok());
     let mentions = formula.iter().flat_map(Expression::mentions);
     let rewarded = mentions.filter_map(|mention| find_name(&names.observations, mention.column()?));
-    let is_moved = |&col: &usize| find_name(exogenous, &names.observations[col]).is_none();
+    let is_moved = |&col: &usize| {
+        let name = &names.observations[col];
+        column_of(loaded, name) == name && find_name(exogenous, name).is_none()
+    };
     if let Some(col) = rewarded.chain(0..names.observations.len()).find(is_moved) {
         let greatest = Bounds::of(&logs.observations).high[col];
         limits.push(format!("{} <= {}", in_a_formula(&names.observations[col]), plainly(greatest.into())));
     }
     let is_amount = |&col: &usize| {
-        logs.actions.iter().map(|action| action[col].to_bits()).unique().nth(FEW_LEVELS).is_some()
+        !loaded.words.contains_key(&names.actions[col])
+            && logs.actions.iter().map(|action| action[col].to_bits()).unique().nth(FEW_LEVELS).is_some()
     };
     if let Some(col) = (0..names.actions.len()).find(is_amount) {
         let size = |row: usize| (logs.actions.row(row + 1)[col] - logs.actions.row(row)[col]).abs();
@@ -228,12 +241,4 @@ fn example_limits(
         limits.push(format!("abs({name} - prev({name})) <= {}", plainly(largest.into())));
     }
     limits
-}
-
-/// A column's name, in backticks if a formula needs them.
-fn in_a_formula(name: &str) -> String {
-    match Expression::parse(name) {
-        Ok(Expression::Column(read)) if read == name => read,
-        _ => format!("`{name}`"),
-    }
 }

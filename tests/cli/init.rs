@@ -60,9 +60,8 @@ fn counters_clocks_rewards_and_nearly_empty_columns_are_not_observed_and_are_sho
     let shown = [
         "(counters): `n`",
         "(clocks): `hour`",
-        "(constant): `setpoint`",
         "(often blank): `alarm`",
-        "(text): `shift`",
+        "(constant): `setpoint`, `shift`",
         "(rewards): `step_reward`",
     ];
     assert_has(&project.read("gelato.toml"), &shown);
@@ -165,14 +164,14 @@ fn accept_suggestions(project: &Project, settings: &[&str]) {
 }
 
 #[test]
-fn exogenous_columns_limits_and_a_baseline_are_suggested_and_run_once_uncommented() {
+fn exogenous_columns_and_limits_are_suggested_and_run_once_uncommented() {
     let flags = ["--action", "Valve (%)", "--reward", "-abs(next(temp) - target)"];
     let (project, run) = init(&Heater::default().log(), &flags);
     assert_has(&run.stderr, &["if no action moves `target`, `draught`", "(the controller's mode): `manual`"]);
     let before = loaded(&project);
-    assert!(exogenous(&before).is_empty() && before["limits"].is_null() && before["baseline"].is_null());
+    assert!(exogenous(&before).is_empty() && before["limits"].is_null());
 
-    accept_suggestions(&project, &["columns.exogenous", "limits", "baseline"]);
+    accept_suggestions(&project, &["columns.exogenous", "limits"]);
     assert_has(&project.read("gelato.toml"), &["\nbaseline = \"manual == 0\"", "\"abs(`Valve (%)` - prev("]);
     let after = loaded(&project);
     assert_eq!(exogenous(&after), ["target", "draught"]);

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
 use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchReader};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Field};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use std::fs::File;
 use std::path::Path;
@@ -35,22 +35,15 @@ pub struct Leaf {
     pub name: String,
     /// The name of the column or the field that it is, or that it is a place of, as in `observations/pos`.
     pub field: String,
-    values: ArrayRef,
+    pub values: ArrayRef,
+    /// The frequency of a column of pandas' periods, whose values are their numbers.
+    pub period: Option<String>,
     /// Row `r` is `values[r × stride + offset]`.
     stride: usize,
     offset: usize,
 }
 
 impl Leaf {
-    pub fn is_text(&self) -> bool {
-        let stored = if let DataType::Dictionary(_, values) = self.values.data_type() {
-            values
-        } else {
-            self.values.data_type()
-        };
-        matches!(stored, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View)
-    }
-
     pub fn is_numeric(&self) -> bool {
         is_numeric(self.values.data_type())
     }
@@ -64,41 +57,20 @@ impl Leaf {
         Ok(self.places().map(|at| if numbers.is_null(at) { f64::NAN } else { numbers.value(at) }).collect())
     }
 
-    /// One text for each row, empty where it is null.
-    pub fn texts(&self) -> Result<Vec<String>> {
-        if let DataType::Duration(unit) = self.values.data_type() {
-            let in_a_second = [1.0, 1e3, 1e6, 1e9][*unit as usize];
-            let ticks = Self {
-                name: self.name.clone(),
-                field: String::new(),
-                values: arrow_cast::cast(&self.values, &DataType::Int64)?,
-                ..*self
-            };
-            return Ok(ticks.numbers()?.into_iter().map(|ticks| (ticks / in_a_second).to_string()).collect());
-        }
-        // Without its zone an instant reads as UTC, which needs no database of zones.
-        let plain = match self.values.data_type() {
-            DataType::Timestamp(unit, _) => arrow_cast::cast(
-                &arrow_cast::cast(&self.values, &DataType::Int64)?,
-                &DataType::Timestamp(*unit, None),
-            )?,
-            _ => self.values.clone(),
-        };
-        let formatter = arrow_cast::display::ArrayFormatter::try_new(&plain, &Default::default())?;
-        let has_zone = matches!(self.values.data_type(), DataType::Timestamp(_, Some(_)));
-        let text = |at| {
-            Ok(formatter.value(at).try_to_string()? + if has_zone && !plain.is_null(at) { "Z" } else { "" })
-        };
-        self.places().map(text).collect()
-    }
-
-    fn places(&self) -> impl Iterator<Item = usize> {
+    /// Where each row stands in `values`.
+    pub fn places(&self) -> impl Iterator<Item = usize> {
         (self.offset..self.values.len()).step_by(self.stride)
     }
 }
 
 fn is_numeric(stored: &DataType) -> bool {
     stored.is_numeric() || *stored == DataType::Boolean
+}
+
+fn period(field: &Field) -> Option<String> {
+    let about =
+        field.extension_type_metadata().filter(|_| field.extension_type_name() == Some("pandas.period"))?;
+    Some(serde_json::from_str::<serde_json::Value>(about).ok()?["freq"].as_str()?.to_owned())
 }
 
 /// A batch's columns, with vectors spread into `name_0`, `name_1`… and structs into their fields.
@@ -110,6 +82,7 @@ pub fn leaves(batch: &RecordBatch) -> Result<Vec<Leaf>> {
                 name: field.name().clone(),
                 field: field.name().clone(),
                 values: values.clone(),
+                period: period(field),
                 stride: 1,
                 offset: 0,
             },
@@ -120,7 +93,7 @@ pub fn leaves(batch: &RecordBatch) -> Result<Vec<Leaf>> {
 }
 
 fn spread(leaf: Leaf, leaves: &mut Vec<Leaf>) -> Result<()> {
-    let Leaf { name, field: parent, values, stride, offset } = &leaf;
+    let Leaf { name, field: parent, values, stride, offset, .. } = &leaf;
     match values.data_type() {
         DataType::Struct(fields) => {
             for (field, values) in fields.iter().zip(values.as_struct().columns()) {
@@ -129,6 +102,7 @@ fn spread(leaf: Leaf, leaves: &mut Vec<Leaf>) -> Result<()> {
                         name: format!("{name}_{}", field.name()),
                         field: format!("{parent}/{}", field.name()),
                         values: values.clone(),
+                        period: period(field),
                         ..leaf
                     },
                     leaves,
@@ -147,6 +121,7 @@ fn spread(leaf: Leaf, leaves: &mut Vec<Leaf>) -> Result<()> {
                         name: format!("{name}_{i}"),
                         field: parent.clone(),
                         values: values.clone(),
+                        period: None,
                         stride: stride * size,
                         offset: offset * size + i,
                     },

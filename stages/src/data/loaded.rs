@@ -1,6 +1,7 @@
 //! What a reader makes of one file.
 
-use super::{ColumnNames, Lines, Logs, SimulatorStates, Spec};
+use super::overlap::Stamp;
+use super::{ColumnNames, Lines, Logs, SimulatorStates, Spec, Words};
 use crate::error::Hinted;
 
 /// What a file of rows back to back has that shows where its episodes end.
@@ -20,6 +21,10 @@ pub struct Loaded {
     pub notes: Vec<String>,
     /// Arrays have none.
     pub names: Option<ColumnNames>,
+    /// The words of a table's columns of text.
+    pub words: Words,
+    /// One for each step of a table that has times.
+    pub stamps: Vec<Stamp>,
     /// The usual interval in a table's time column.
     pub time_step: Option<f64>,
     /// The seconds in one unit of that column, where that is known.
@@ -47,6 +52,8 @@ impl Loaded {
             layout,
             notes: Vec::new(),
             names: None,
+            words: Words::new(),
+            stamps: Vec::new(),
             time_step: None,
             time_unit: None,
             unused_columns: Vec::new(),
@@ -65,6 +72,7 @@ impl Loaded {
         let before = self.step_of_row.take().unwrap_or_else(|| (0..self.logs.steps()).map(Some).collect());
         self.step_of_row = Some(before.into_iter().map(|step| kept.binary_search(&step?).ok()).collect());
         self.baseline = self.baseline.take().map(|marks| kept.iter().map(|&step| marks[step]).collect());
+        self.stamps = kept.iter().filter_map(|&step| self.stamps.get(step).copied()).collect();
         (self.logs, self.simulator_states) = (logs, None);
     }
 

@@ -15,6 +15,7 @@ mod lines;
 mod loaded;
 mod logs;
 mod names;
+pub mod overlap;
 mod ranking;
 pub mod read;
 mod resets;

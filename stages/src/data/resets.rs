@@ -1,6 +1,6 @@
 //! Checking a file's episodes against its observations. They jump at a reset, and move smoothly otherwise.
 
-use super::{Ending, Flags, Loaded, Logs, Marks};
+use super::{Ending, Loaded, Logs, Marks};
 use crate::arrays::stats;
 
 /// The most steps that a column's usual change is measured on.
@@ -169,7 +169,6 @@ fn cut_at_other_successors(loaded: &mut Loaded) {
         ));
     } else if !breaks.is_empty() {
         breaks.iter().for_each(|&row| logs.cut_after(row));
-        loaded.notes.retain(|note| note != Flags::ONE_EPISODE);
         loaded.notes.push(format!(
             "episodes are split at {} resets that no flag marks, where the stored successor is not the next row",
             breaks.len()

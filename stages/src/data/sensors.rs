@@ -49,14 +49,22 @@ fn profiles(values: &Matrix) -> Vec<Profile> {
     all
 }
 
+fn is_familiar(value: f32) -> bool {
+    let digits = value.abs().to_string().replace('.', "");
+    REGISTER_LIMITS.contains(&value.abs())
+        || (value.abs() > 90.0 && digits.bytes().all(|digit| digit == b'9'))
+}
+
+/// A number that loggers write for no reading, if one lies far from the rest of these.
+pub(super) fn familiar_marker(values: &[f64]) -> Option<f32> {
+    let column = Matrix::new(values.iter().map(|&value| value as f32).collect::<Vec<_>>(), 1);
+    let (marker, _) = profiles(&column)[0].marker(values.len())?;
+    (values.len() >= FEWEST && is_familiar(marker)).then_some(marker)
+}
+
 impl Profile {
     /// An extreme that lies far from all the other values, and how often it is there.
     fn marker(&self, steps: usize) -> Option<(f32, usize)> {
-        let is_familiar = |value: f32| {
-            let digits = value.abs().to_string().replace('.', "");
-            REGISTER_LIMITS.contains(&value.abs())
-                || (value.abs() > 90.0 && digits.bytes().all(|digit| digit == b'9'))
-        };
         [0, 1].into_iter().find_map(|side| {
             let ((extreme, count, nearest), (other, _, other_nearest)) =
                 (self.edges[side], self.edges[1 - side]);

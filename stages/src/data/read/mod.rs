@@ -15,7 +15,7 @@ mod stored;
 use super::format::Format;
 use super::table::{self, Survey, TableOptions};
 use super::unpack::unpack;
-use super::{Loaded, Spec, names, resets};
+use super::{Flags, Loaded, Spec, names, resets};
 use crate::error::hinted;
 use anyhow::{Result, bail, ensure};
 use archive::Archive;
@@ -95,6 +95,10 @@ fn read_and_reconcile(path: &Path, options: &Options) -> Result<Loaded> {
         loaded = read_as_marked(path, &Options { environments: Some(count), ..options.clone() })?;
     }
     resets::reconcile(&mut loaded);
+    // Blanks, `where` and resets cut episodes where no mark does.
+    if loaded.logs.episodes().len() > 1 {
+        loaded.notes.retain(|note| note != Flags::ONE_EPISODE);
+    }
     Ok(loaded)
 }
 

@@ -20,23 +20,15 @@ const DONE: &[&str] = &["done", "dones"];
 const EPISODE: &[&str] = &["episode", "episodes", "episodeid", "episodeindex", "trajectory", "trajectoryid"];
 const ENV: &[&str] = &["env", "envid", "envindex", "envidx"];
 const TIME: &[&str] = &["time", "timestamp", "datetime"];
+#[rustfmt::skip]
 const TAG: &[&str] = &[
-    "tag",
-    "tagname",
-    "name",
-    "point",
-    "pointname",
-    "variable",
-    "sensor",
-    "signal",
-    "metric",
-    "channel",
-    "field",
-    "parameter",
+    "tag", "tagname", "name", "point", "pointname", "variable", "sensor", "signal", "metric", "channel",
+    "field", "parameter",
 ];
 const VALUE: &[&str] = &["value", "val", "reading"];
 /// LeRobot's and TorchRL's names, which count only where there is none of the others.
 const OTHER_OBS: &[&str] = &["observationstate"];
+const OTHER_SCENE: &[&str] = &["observationenvironmentstate"];
 const OTHER_REWARD: &[&str] = &["nextreward"];
 const OTHER_TERMINAL: &[&str] = &["nextterminated"];
 const OTHER_TIMEOUT: &[&str] = &["nexttruncated"];
@@ -105,9 +97,23 @@ fn is_among(name: &str, given: &Option<Vec<String>>, stems: &[&str]) -> bool {
     }
 }
 
-/// Whether it is the row counter that pandas or a spreadsheet adds.
-pub(super) fn is_index(name: &str) -> bool {
-    ["", "index", "unnamed0", "indexlevel0"].contains(&&plain(name)[..])
+/// The words of a name in lower case, as of `Time (sec)` or `TimeUS`.
+pub(super) fn words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for letter in name.chars() {
+        spaced.extend((letter.is_uppercase() && spaced.ends_with(char::is_lowercase)).then_some(' '));
+        spaced.push(letter);
+    }
+    spaced
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_lowercase)
+        .collect()
+}
+
+/// Whether it is a row counter or a level of an index, to which its user gave no name.
+pub(super) fn is_unnamed(name: &str) -> bool {
+    numbered(name, &["indexlevel"]).is_some() || ["", "unnamed0", "index"].contains(&&plain(name)[..])
 }
 
 /// Tells the names of columns that would be used.
@@ -180,7 +186,11 @@ impl Columns {
             None => usual(role, tiers, |name, stems| stems.contains(&&plain(name)[..]).then_some(0))
                 .map(|mut found| found.pop()),
         };
-        let mut obs = many(&self.obs, "obs", &[OBS, OTHER_OBS])?;
+        let mut obs = many(&self.obs, "obs", &[OBS])?;
+        if obs.is_none() {
+            let parts = [usual("obs", &[OTHER_OBS], numbered)?, usual("obs", &[OTHER_SCENE], numbered)?];
+            obs = Some(parts.concat()).filter(|found| !found.is_empty());
+        }
         if let Some(obs) = &mut obs {
             let listed: HashSet<String> = obs.iter().map(|name| plain(name)).collect();
             obs.extend(

@@ -1,19 +1,21 @@
 //! Where a table's own columns say that an episode ends.
 
 use super::mapping::Mapping;
-use super::numerals;
 use super::rows::Rows;
 use crate::data::Flags;
 use anyhow::{Result, ensure};
 
 impl Rows {
-    /// Its flags, with a cut wherever another episode's number or another environment follows.
+    /// Whether the next row is of another episode or another environment.
+    fn is_cut_after(&self, row: usize) -> bool {
+        row + 1 < self.count()
+            && (self.series[row], self.lanes[row]) != (self.series[row + 1], self.lanes[row + 1])
+    }
+
     pub fn flags(&self, mapping: &Mapping, names: &[String]) -> Result<Flags> {
         let [terminals, timeouts, dones] = [mapping.terminal, mapping.timeout, mapping.done]
             .map(|col| col.map(|col| self.flag_column(col, &names[col])).transpose());
-        let mut cuts =
-            mapping.episode.map_or_else(|| vec![false; self.count()], |col| self.renumberings(col));
-        cuts.iter_mut().zip(self.lanes.windows(2)).for_each(|(cut, lanes)| *cut |= lanes[0] != lanes[1]);
+        let cuts = (0..self.count()).map(|row| self.is_cut_after(row)).collect();
         Ok(Flags { terminals: terminals?, timeouts: timeouts?, dones: dones?, cuts: Some(cuts) })
     }
 
@@ -35,14 +37,25 @@ impl Rows {
         self.cells.numbers[col].iter().enumerate().map(flag).collect()
     }
 
-    /// Whether another episode number follows each row. A blank keeps the number above it.
-    fn renumberings(&self, col: usize) -> Vec<bool> {
-        let (mut changes, mut current) = (vec![false; self.count()], None);
-        for (row, id) in self.cells.texts[col].iter().enumerate().filter(|(_, id)| !numerals::is_blank(id)) {
-            if current.replace(id).is_some_and(|last| last != id) {
-                changes[row - 1] = true;
+    /// A flag that stays set until the last row of a numbered episode ends it there, once.
+    pub fn end_episodes_once(&mut self, mapping: &Mapping, names: &[String], notes: &mut Vec<String>) {
+        let flags = [mapping.terminal, mapping.timeout, mapping.done];
+        for col in flags.into_iter().flatten().filter(|_| mapping.episode.is_some()) {
+            let (mut stays_set, mut cleared) = (true, 0);
+            for row in (0..self.count()).rev() {
+                let is_last = row + 1 == self.count() || self.is_cut_after(row);
+                let flag = &mut self.cells.numbers[col][row];
+                stays_set = (stays_set || is_last) && *flag == 1.0;
+                if stays_set && !is_last {
+                    (*flag, cleared) = (0.0, cleared + 1);
+                }
+            }
+            if cleared > 0 {
+                notes.push(format!(
+                    "`{}` is set on {cleared} rows before the last of their episodes, and only the last counts",
+                    names[col]
+                ));
             }
         }
-        changes
     }
 }

@@ -1,12 +1,14 @@
 //! The place in a table of each part of a step.
 
+use super::categories::Vocabularies;
 use super::condition::Condition;
 use super::grid::Interval;
 use super::{Expression, TableOptions};
+use crate::data::formula::Operator;
 use crate::data::names::plain;
 use crate::error::{Hinted, hinted};
 use anyhow::{Context, Result, bail, ensure};
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 fn listed(names: &[String]) -> String {
     let shown: Vec<&str> = names
@@ -43,6 +45,11 @@ impl<'a> Finder<'a> {
         self.by_plain_name.get(&plain(name)).map_or(&[], Vec::as_slice)
     }
 
+    /// A column called `date` beside the time, which may be only a clock.
+    pub fn date_beside(&self, time: usize) -> Option<usize> {
+        self.alike("date").first().copied().filter(|&date| date != time)
+    }
+
     /// The place of the column that the user means: the one of that very name, else the one that is alike.
     pub fn find(&self, wanted: &str) -> Result<usize> {
         let alike = self.alike(wanted);
@@ -58,7 +65,65 @@ impl<'a> Finder<'a> {
     }
 }
 
+/// A formula's comparison of a column with a word, which is in lower case.
+#[derive(PartialEq)]
+pub struct WordTest {
+    pub col: usize,
+    pub word: String,
+}
+
+/// Finds a formula's columns. The next value of one of `obs` is its twin in `next_obs`, if there are twins. Each
+/// comparison with a word becomes a column after the table's own.
+fn bind(
+    text: &str,
+    finder: &Finder,
+    [obs, next_obs]: [&[usize]; 2],
+    tests: &mut Vec<WordTest>,
+) -> Result<Expression<usize>> {
+    let formula = Expression::parse(text)?;
+    check_quotes(&formula, finder)?;
+    formula.with_words(&mut |mention, word| {
+        let mut bound = mention.bind(&|name| finder.find(name), obs, next_obs)?;
+        if let (Some(word), Expression::Column(col) | Expression::Next(col) | Expression::Previous(col)) =
+            (word, &mut bound)
+        {
+            let test = WordTest { col: *col, word: word.trim().to_lowercase() };
+            *col = finder.names.len() + tests.iter().position(|known| *known == test).unwrap_or(tests.len());
+            tests.extend((*col == finder.names.len() + tests.len()).then_some(test));
+        }
+        Ok(bound)
+    })
+}
+
+/// Points out a word that lacks its quotes.
+fn check_quotes(formula: &Expression<String>, finder: &Finder) -> Result<()> {
+    let Expression::Call(operator, arguments) = formula else { return Ok(()) };
+    if let (Operator::Equal | Operator::Unequal, [Expression::Column(left), Expression::Column(right)]) =
+        (operator, &arguments[..])
+        && finder.find(left).is_ok()
+        && finder.alike(right.strip_prefix("next_").unwrap_or(right)).is_empty()
+        && finder.alike(right).is_empty()
+    {
+        bail!(hinted(
+            format!("there is no column `{right}`"),
+            format!("if it is a word in the column `{left}`, put it in quotes: `'{right}'`")
+        ));
+    }
+    arguments.iter().try_for_each(|argument| check_quotes(argument, finder))
+}
+
+fn each_once(columns: impl IntoIterator<Item = usize>) -> Vec<usize> {
+    columns.into_iter().collect::<BTreeSet<_>>().into_iter().collect()
+}
+
 pub struct Mapping {
+    /// The number of the table's own columns. One for each of `tests` follows them.
+    own: usize,
+    pub tests: Vec<WordTest>,
+    /// Those that the settings list as categories.
+    pub categories: Vec<usize>,
+    /// The words of those that other data has settled.
+    pub settled: Vocabularies,
     pub obs: Vec<usize>,
     pub action: Vec<usize>,
     /// Empty, or one for each of `obs`.
@@ -120,10 +185,9 @@ impl Mapping {
             )
         );
         let reward_column = one(&columns.reward)?;
+        let mut tests = Vec::new();
         let reward = match (&options.reward, reward_column) {
-            (Some(text), _) => Expression::parse(text)?
-                .bind(&|name| finder.find(name), &obs, &next_obs)
-                .context("in `reward`")?,
+            (Some(text), _) => bind(text, &finder, [&obs, &next_obs], &mut tests).context("in `reward`")?,
             (None, Some(col)) => Expression::Column(col),
             (None, None) => bail!(hinted(
                 "there is no column `reward`",
@@ -135,20 +199,33 @@ impl Mapping {
         };
         let [terminal, timeout, done, episode, time] =
             [&columns.terminal, &columns.timeout, &columns.done, &columns.episode, &columns.time].map(one);
-        let held = options.hold.iter().map(|name| finder.find(name)).collect::<Result<Vec<_>>>();
-        let mut held = held.context("in `hold`")?;
-        held.sort_unstable();
+        let listed = |setting: &str, list: &[String]| {
+            many(&Some(list.to_vec())).with_context(|| format!("in `{setting}`"))
+        };
         let time = time?;
         ensure!(resample.is_none() || time.is_some(), no_time_to_resample());
-        let condition = |setting, text: &Option<String>| {
-            text.as_deref().map(|text| Condition::new(setting, text, &finder)).transpose()
+        let mut condition = |setting, text: &String| {
+            let formula =
+                bind(text, &finder, [&[], &[]], &mut tests).with_context(|| format!("in `{setting}`"))?;
+            anyhow::Ok(Condition { setting, text: text.clone(), formula })
         };
+        let baseline = options.baseline.as_ref().map(|text| condition("baseline", text)).transpose()?;
+        let condition = options.condition.as_ref().map(|text| condition("where", text)).transpose()?;
+        let held = listed("hold", &options.hold)?;
+        let held_tests = (0..tests.len()).filter(|&test| held.contains(&tests[test].col));
+        let held = each_once(held_tests.map(|test| names.len() + test).chain(held.iter().copied()));
+        let settled =
+            options.words.iter().filter_map(|(name, words)| Some((finder.find(name).ok()?, words.clone())));
         Ok(Self {
-            condition: condition("where", &options.condition)?,
-            baseline: condition("baseline", &options.baseline)?,
+            own: names.len(),
+            categories: listed("categories", &options.categories)?,
+            settled: settled.collect(),
+            tests,
+            condition,
+            baseline,
             logged_reward: if let Expression::Column(col) = reward { Some(col) } else { reward_column },
             resample,
-            date: finder.alike("date").first().copied().filter(|&date| time.is_some_and(|time| time != date)),
+            date: time.and_then(|time| finder.date_beside(time)),
             env: one(&columns.env)?,
             held,
             obs,
@@ -163,33 +240,38 @@ impl Mapping {
         })
     }
 
-    /// The columns that are read as numbers, each once.
+    pub fn width(&self) -> usize {
+        self.own + self.tests.len()
+    }
+
+    /// The table's own column that one is read from.
+    pub fn source(&self, col: usize) -> usize {
+        col.checked_sub(self.own).map_or(col, |test| self.tests[test].col)
+    }
+
+    pub fn conditions(&self) -> impl Iterator<Item = &Condition> {
+        self.condition.iter().chain(&self.baseline)
+    }
+
+    /// The columns that a step needs a number in, in order.
     pub fn numbers(&self) -> Vec<usize> {
-        let mut all = [
-            &self.obs[..],
-            &self.action,
-            &self.next_obs,
-            &self.reward.columns(false),
-            &self.reward.columns(true),
-        ]
-        .concat();
-        all.extend([self.terminal, self.timeout, self.done].into_iter().flatten());
-        all.sort_unstable();
-        all.dedup();
-        all
+        let rewarded = [false, true].map(|next| self.reward.columns(next)).concat();
+        let flags = [self.terminal, self.timeout, self.done].into_iter().flatten();
+        each_once([&self.obs[..], &self.action, &self.next_obs, &rewarded].concat().into_iter().chain(flags))
     }
 
-    /// The columns that the conditions read.
-    pub fn tested(&self) -> impl Iterator<Item = usize> {
-        self.condition.iter().chain(&self.baseline).flat_map(Condition::columns)
+    /// The columns that a formula computes with, in order.
+    pub fn amounts(&self) -> Vec<usize> {
+        let rewarded = [false, true].map(|next| self.reward.columns(next)).concat();
+        each_once(rewarded.into_iter().chain(self.conditions().flat_map(Condition::columns)))
     }
 
-    /// The columns that are read as text, each once.
-    pub fn texts(&self) -> Vec<usize> {
-        let mut all: Vec<usize> =
-            [self.episode, self.env, self.time, self.date].into_iter().flatten().collect();
-        all.sort_unstable();
-        all.dedup();
-        all
+    /// The table's own columns that are read, in order, and those of them that only a condition reads.
+    pub fn wanted(&self) -> (Vec<usize>, Vec<usize>) {
+        let order = [self.episode, self.env, self.time, self.date].into_iter().flatten();
+        let needed = each_once(self.numbers().into_iter().chain(order).map(|col| self.source(col)));
+        let tested = self.conditions().flat_map(Condition::columns).map(|col| self.source(col));
+        let asides = each_once(tested.filter(|col| needed.binary_search(col).is_err()));
+        (each_once([needed, asides.clone()].concat()), asides)
     }
 }

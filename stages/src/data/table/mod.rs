@@ -1,19 +1,20 @@
 //! Tables: text, Parquet and workbooks, with one row for each step or for each reading.
 //!
-//! A [`Sheet`] gives cells, `rows` puts them in order, `choice` and `grid` apply `where` and `resample`, and
-//! `series` makes steps of them.
+//! Each format gives the `typed` columns of a [`Sheet`]. `cells` reads the numbers in them, `order` and `rows` put
+//! those in order, `condition` and `grid` apply `where` and `resample`, and `series` makes steps of them.
 
-mod choice;
+mod categories;
+mod cells;
 mod columns;
 mod condition;
 mod ends;
 mod grid;
 mod header;
-mod labels;
 mod long;
 mod mapping;
 mod moments;
 mod numerals;
+mod order;
 mod parquet;
 mod records;
 mod rows;
@@ -21,24 +22,26 @@ mod series;
 mod survey;
 mod text;
 mod time;
+mod typed;
 mod unit;
 mod workbook;
 mod writing;
 
 pub use super::formula::Expression;
+pub use categories::sorted as sorted_words;
 pub use columns::Columns;
-pub use survey::Survey;
 pub(super) use survey::survey;
+pub use survey::{Survey, in_a_formula};
 pub(super) use text::SAMPLE_BYTES;
 pub use writing::{Column, parquet_bytes};
 
 use super::format::Format;
-use super::{Lines, Loaded, Words};
+use super::{Loaded, Words};
 use crate::settings::Problem;
 use anyhow::Result;
-use labels::Labels;
-use mapping::Mapping;
+use mapping::{Finder, Mapping};
 use std::path::Path;
+use typed::{Sheet, Wanted};
 
 /// The rows that are read to learn a table's shapes before any work starts.
 pub const SAMPLE_ROWS: usize = 2000;
@@ -65,6 +68,8 @@ pub struct TableOptions {
     pub blanks: Vec<String>,
     /// Columns whose blanks take the value above them.
     pub hold: Vec<String>,
+    /// Columns whose cells are words, even those that read as numbers.
+    pub categories: Vec<String>,
     pub separator: Option<u8>,
     pub decimal: Option<Decimal>,
     /// 0 says that there is no header.
@@ -92,74 +97,37 @@ impl TableOptions {
         }
         Ok(())
     }
-}
 
-/// The columns to read, by their places.
-#[derive(Clone, Copy)]
-struct Wanted<'a> {
-    numbers: &'a [usize],
-    texts: &'a [usize],
-    /// More texts, none of them in `texts`. They have no say in the decimal mark, nor in a long table's rows.
-    asides: &'a [usize],
-    /// Whether a word among numbers becomes [`numerals::WORD`]. Otherwise it is an error.
-    lenient: bool,
-}
-
-/// The columns that were asked for, by their place in the table. The others are empty.
-struct Cells {
-    /// NaN where a cell is blank.
-    numbers: Vec<Vec<f64>>,
-    texts: Vec<Vec<String>>,
-    /// Each row's number, as the user's own tools count, and how many lines it takes.
-    lines: Vec<(usize, usize)>,
-    /// What those tools call a row.
-    unit: &'static str,
-    decimal: Decimal,
-    ledger: Lines,
-}
-
-impl Cells {
-    fn new(cols: usize, unit: &'static str, decimal: Decimal) -> Self {
-        Self {
-            numbers: vec![Vec::new(); cols],
-            texts: vec![Vec::new(); cols],
-            lines: Vec::new(),
-            ledger: Lines::default(),
-            unit,
-            decimal,
+    /// Rows that are each wanted by themselves may come in any order, and have no successors.
+    fn ignore_episodes(&mut self) {
+        let Columns { next_obs, terminal, timeout, done, episode, env, time, .. } = &mut self.columns;
+        *next_obs = Some(Vec::new());
+        // A held value is that of the row before, in time and in its own environment.
+        let order = [env, time].into_iter().filter(|_| self.hold.is_empty() && self.resample.is_none());
+        for column in [terminal, timeout, done, episode].into_iter().chain(order) {
+            *column = Some(String::new());
         }
     }
-
-    fn place(&self, row: usize, column: &str) -> String {
-        format!("{} {}, column `{column}`", self.unit, self.lines[row].0)
-    }
-
-    fn blanks(&self, columns: &[usize], row: usize) -> usize {
-        columns.iter().filter(|&&col| self.numbers[col][row].is_nan()).count()
-    }
 }
 
-/// A table whose header has been read.
-trait Sheet {
-    fn names(&self) -> &[String];
-    fn cells(&self, wanted: Wanted) -> Result<Cells>;
-    /// What kind of table it is, in words.
-    fn layout(&self) -> &'static str;
-
-    /// What the user should know of how it was opened.
-    fn notes(&self) -> Vec<String> {
-        Vec::new()
-    }
-}
-
-/// Opens a table, of which at most `rows` rows will be read.
-fn open(path: &Path, format: Format, options: &TableOptions, rows: usize) -> Result<Box<dyn Sheet>> {
-    let sheet: Box<dyn Sheet> = match format {
-        Format::Parquet => Box::new(parquet::Parquet::open(path, options, rows)?),
-        Format::Workbook => Box::new(workbook::open(path, options, rows)?),
-        _ => Box::new(text::Text::open(path, options, rows)?),
+/// Opens a table as it is laid out in its file. At most `rows` rows will be read.
+fn open(path: &Path, format: Format, options: &mut TableOptions, rows: usize) -> Result<Sheet> {
+    let mut sheet = match format {
+        Format::Parquet => parquet::open(path)?,
+        Format::Workbook => workbook::open(path, options, rows)?.into_sheet(),
+        _ => text::Page::open(path, options, rows)?.into_sheet(),
     };
-    long::widened(sheet, options)
+    // A frame's index has an empty header in text, and these names in Parquet.
+    let unnamed = sheet.names.iter().take_while(|name| name.is_empty()).count();
+    (0..unnamed).for_each(|level| sheet.names[level] = format!("__index_level_{level}__"));
+
+    let usual = Columns { time: None, ..options.columns.clone() }.completed(&sheet.names)?;
+    let names_the_index = unnamed > 0 && options.columns.time.as_deref() == Some("");
+    if usual.time.is_none() && (options.columns.time.is_none() || names_the_index) {
+        let index = time::index_of_times(&sheet, &usual, options)?;
+        options.columns.time = index.or(options.columns.time.take());
+    }
+    Ok(sheet)
 }
 
 /// Reads at most `rows` rows.
@@ -169,29 +137,43 @@ pub(super) fn read(
     options: &super::read::Options,
     rows: usize,
 ) -> Result<Loaded> {
-    let sheet = open(path, format, &options.table, rows)?;
-    let (names, mut table) = (sheet.names(), options.table.clone());
-    let labels = Labels::find(names, &table).filter(|_| options.ignore_rewards);
-    // Rows that are each wanted by themselves may come in any order, so their times are only labels.
-    if options.ignore_episodes && table.hold.is_empty() && table.resample.is_none() {
-        table.columns.time = Some(String::new());
+    let mut options = options.clone();
+    let given = &mut options.table;
+    let sheet = long::widened(open(path, format, given, rows)?, given, rows)?;
+    let finder = Finder::new(&sheet.names);
+    let labelling = given.columns.completed(&sheet.names)?.time.filter(|name| !name.is_empty());
+    let labelling = labelling.and_then(|name| finder.find(&name).ok()).filter(|_| options.ignore_rewards);
+    let labelling = labelling.map(|time| (time, finder.date_beside(time)));
+    if options.ignore_episodes {
+        given.ignore_episodes();
     }
-    let mapping = Mapping::new(names, &table)?;
-    let (numbers, texts) = (mapping.numbers(), mapping.texts());
-    let mut asides: Vec<usize> = mapping.tested().chain(labels.iter().flat_map(Labels::columns)).collect();
-    asides.retain(|col| !texts.contains(col));
-    asides.sort_unstable();
-    asides.dedup();
-    let cells = sheet.cells(Wanted { numbers: &numbers, texts: &texts, asides: &asides, lenient: false })?;
-    let labels = labels.map(|labels| labels.written(&cells));
+    let mapping = Mapping::new(&sheet.names, given)?;
+    let names: Vec<String> =
+        (0..mapping.width()).map(|col| sheet.names[mapping.source(col)].clone()).collect();
 
-    let mut notes = sheet.notes();
-    let mut rows = rows::Rows { labels, ..rows::Rows::arrange(cells, &mapping, names, options, &mut notes)? };
-    rows.choose(&mapping, names, &table, &mut notes)?;
+    let (mut columns, asides) = mapping.wanted();
+    let is_used = |col: usize| columns.binary_search(&col).is_ok() || sheet.remarks.contains(&(col, true));
+    let unused = (0..sheet.names.len()).filter(|&col| !is_used(col) && !columns::is_unnamed(&names[col]));
+    let unused_columns: Vec<String> = unused.map(|col| names[col].clone()).collect();
+    columns.extend(labelling.iter().flat_map(|&(time, date)| [time].into_iter().chain(date)));
+    columns.sort_unstable();
+    columns.dedup();
+    let mut table = sheet.read(Wanted { columns: &columns, asides: &asides, rows }, given)?;
+    table.settle_decimal(given.decimal)?;
+
+    let mut notes = sheet.notes;
+    let mut rows = rows::Rows::arrange(&table, &mapping, &names, &options, &mut notes)?;
+    rows.labels = labelling.map(|(time, date)| time::written(&table, time, date));
+    rows.choose(&table, &mapping, &names, &mut notes)?;
+    drop(table);
     if let Some(interval) = &mapping.resample {
-        rows = grid::resample(rows, interval, &mapping, names, options, &mut notes)?;
+        rows = grid::resample(rows, interval, &mapping, &names, &options, &mut notes)?;
     }
-    Ok(Loaded { layout: sheet.layout(), ..series::assemble(rows, &mapping, names, options, notes)? })
+    let mut loaded = series::assemble(rows, &mapping, &names, &options, notes)?;
+    if !unused_columns.is_empty() {
+        loaded.notes.push(format!("columns left unused: {}", super::listed(&unused_columns, 30)));
+    }
+    Ok(Loaded { layout: sheet.layout, unused_columns, ..loaded })
 }
 
 #[cfg(test)]

@@ -3,29 +3,11 @@
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 
 /// Short years come first, since `%Y` would read `24` as a year of the first century.
+#[rustfmt::skip]
 const DATES: [&str; 22] = [
-    "%m/%d/%y",
-    "%d/%m/%y",
-    "%d.%m.%y",
-    "%d-%m-%y",
-    "%m-%d-%y",
-    "%d-%B-%y",
-    "%d %B %y",
-    "%Y-%m-%d",
-    "%Y/%m/%d",
-    "%Y.%m.%d",
-    "%d.%m.%Y",
-    "%m/%d/%Y",
-    "%d/%m/%Y",
-    "%d-%m-%Y",
-    "%m-%d-%Y",
-    "%d-%B-%Y",
-    "%d/%B/%Y",
-    "%d %B %Y",
-    "%B %d, %Y",
-    "%B %d %Y",
-    "%A, %d %B %Y",
-    "%A, %B %d, %Y",
+    "%m/%d/%y", "%d/%m/%y", "%d.%m.%y", "%d-%m-%y", "%m-%d-%y", "%d-%B-%y", "%d %B %y", "%Y-%m-%d",
+    "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%m/%d/%Y", "%d/%m/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d-%B-%Y",
+    "%d/%B/%Y", "%d %B %Y", "%B %d, %Y", "%B %d %Y", "%A, %d %B %Y", "%A, %B %d, %Y",
 ];
 const CLOCKS: [&str; 5] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S,%3f"];
 /// As `date` and Java write it, with any zone before the year.
@@ -154,29 +136,55 @@ pub fn compact(cell: &str) -> Option<Moment> {
     Some((seconds + fraction, origin))
 }
 
+/// The start of a month, a quarter or a week, as in `2025-03`, `202503`, `Mar 2025`, `2025Q1` or
+/// `2025-03-03/2025-03-09`.
+pub fn period(cell: &str) -> Option<Moment> {
+    let first_day = |format: &str| formatted(&format!("1 {cell}"), &format!("%d {format}"));
+    let (seconds, origin) = match (cell.split_once('Q'), cell.split_once('/')) {
+        (Some((year, quarter)), _) => {
+            let month = 3 * i32::from(quarter.parse::<u8>().ok()?) - 2;
+            formatted(&format!("{}-{month}-1", year.trim_end_matches([' ', '-'])), "%Y-%m-%d")
+        }
+        (_, Some((first, last))) if first.len() == 10 && last.len() == 10 => formatted(first, "%Y-%m-%d"),
+        _ if cell.len() < 6 => None,
+        _ => ["%b-%y", "%Y-%m", "%Y/%m", "%m/%Y", "%B %Y", "%b-%Y", "%Y%m"].into_iter().find_map(first_day),
+    }?;
+    // From 1970 to 2096, so that few plain numbers pass for a month.
+    (0.0..4e9).contains(&seconds).then_some((seconds, origin))
+}
+
+/// The seconds in a cell that can only be a duration or a clock, which `5 m` and `P1M` need not be.
+pub fn elapsed(cell: &str) -> Option<f64> {
+    let is_one = cell.contains(':') || cell.contains(" day") || (cell.starts_with('P') && cell.contains('T'));
+    is_one.then(|| Some(duration(cell)?.0))?
+}
+
 /// A duration as pandas, Python, Excel or ISO 8601 writes it: `0 days 00:10:00`, `1 day, 0:10:00`,
 /// `25:10:00`, `PT10M` or `10 min`.
 pub fn duration(cell: &str) -> Option<Moment> {
+    let seconds = match cell.strip_prefix('-').map(|rest| rest.split_once(['+', ',']).unwrap_or((rest, "0s")))
+    {
+        // Only the days are negative in `-1 days +23:59:50`.
+        Some((back, forward)) => length(forward.trim())? - length(back.trim())?,
+        None => length(cell)?,
+    };
+    Some((seconds, Origin::Clock))
+}
+
+fn length(cell: &str) -> Option<f64> {
     let (mut rest, mut seconds) = (cell.strip_prefix('P').unwrap_or(cell).trim_start_matches('T'), 0.0);
     loop {
         let (number, after) =
             rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(rest.len()));
         if after.starts_with(':') {
-            let parts: Vec<f64> = rest
-                .trim_start_matches('+')
-                .split(':')
-                .map(|part| part.parse().ok())
-                .collect::<Option<_>>()?;
+            let parts: Vec<f64> = rest.split(':').map(|part| part.parse().ok()).collect::<Option<_>>()?;
             // Excel shows minutes and seconds with tenths, and hours and minutes without.
             let units = match parts.len() {
                 2 if rest.contains('.') => &[60.0, 1.0][..],
                 2 | 3 => &[3600.0, 60.0, 1.0],
                 _ => return None,
             };
-            return Some((
-                seconds + parts.iter().zip(units).map(|(part, unit)| part * unit).sum::<f64>(),
-                Origin::Clock,
-            ));
+            return Some(seconds + parts.iter().zip(units).map(|(part, unit)| part * unit).sum::<f64>());
         }
         let after = after.trim_start();
         let (unit, after) = after.split_at(after.find(|c: char| !c.is_alphabetic()).unwrap_or(after.len()));
@@ -191,8 +199,58 @@ pub fn duration(cell: &str) -> Option<Moment> {
             };
         rest = after.trim_start_matches([' ', ',']);
         if rest.is_empty() {
-            return Some((seconds, Origin::Clock));
+            return Some(seconds);
         }
+    }
+}
+
+const NANOSECONDS: i128 = 1_000_000_000;
+
+/// A duration in nanoseconds, as a clock whose hours may go past 24.
+pub fn written_duration(nanoseconds: i128) -> String {
+    let (sign, seconds) = (if nanoseconds < 0 { "-" } else { "" }, nanoseconds.abs() / NANOSECONDS);
+    let fraction = format!(".{:09}", nanoseconds.abs() % NANOSECONDS);
+    let fraction = fraction.trim_end_matches('0').trim_end_matches('.');
+    format!("{sign}{:02}:{:02}:{:02}{fraction}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+}
+
+/// Nanoseconds from 1970, in ISO 8601.
+pub fn written_moment(nanoseconds: i128) -> Option<String> {
+    let (seconds, rest) = (nanoseconds.div_euclid(NANOSECONDS), nanoseconds.rem_euclid(NANOSECONDS));
+    Some(format!("{:?}", DateTime::from_timestamp(seconds.try_into().ok()?, rest as u32)?.naive_utc()))
+}
+
+/// The start of one of pandas' periods, which are counted from 1970 in the unit of their `frequency`.
+pub fn written_period(ordinal: i64, frequency: &str) -> Option<String> {
+    const DAY: i128 = 86_400 * NANOSECONDS;
+    let count = i128::from(ordinal);
+    let month =
+        |months: i128| format!("{}-{:02}-01", 1970 + months.div_euclid(12), months.rem_euclid(12) + 1);
+    written_moment(match frequency.trim_start_matches(char::is_numeric).split('-').next()? {
+        "Y" | "A" => return Some(month(12 * count)),
+        "Q" => return Some(month(3 * count)),
+        "M" => return Some(month(count)),
+        "W" => (7 * count - 10) * DAY,
+        "B" => ((count + 3).div_euclid(5) * 2 + count) * DAY,
+        "D" => count * DAY,
+        "h" | "H" => count * 3600 * NANOSECONDS,
+        "min" | "T" => count * 60 * NANOSECONDS,
+        "s" | "S" => count * NANOSECONDS,
+        "ms" | "L" => count * 1_000_000,
+        "us" | "U" => count * 1000,
+        _ => count,
+    })
+}
+
+/// A moment that no cell holds, in ISO 8601 if it is a date or a clock.
+pub fn written((seconds, origin): Moment) -> String {
+    let nanoseconds = 1000 * i128::from((seconds * 1e6).round() as i64);
+    match (origin, written_moment(nanoseconds)) {
+        (Origin::Universal, Some(moment)) => moment + "Z",
+        (Origin::Local, Some(moment)) => moment,
+        (Origin::Clock, _) => written_duration(nanoseconds),
+        // To fifteen digits, so that three times 0.1 is 0.3.
+        _ => format!("{seconds:.14e}").parse().unwrap_or(seconds).to_string(),
     }
 }
 
@@ -209,6 +267,18 @@ mod tests {
         }
         assert_eq!(duration("10:02.5"), Some((602.5, Origin::Clock)));
         assert_eq!(["", "12", "5 kg", "1:2:3:4"].map(duration), [None; 4]);
+    }
+
+    #[test]
+    fn a_moment_is_written_as_its_origin_allows() {
+        for (moment, text) in [
+            ((1_740_787_800.0, Origin::Universal), "2025-03-01T00:10:00Z"),
+            ((1_740_787_800.5, Origin::Local), "2025-03-01T00:10:00.500"),
+            ((90_600.0, Origin::Clock), "25:10:00"),
+            ((3.0 * 0.1, Origin::Number), "0.3"),
+        ] {
+            assert_eq!(written(moment), text);
+        }
     }
 
     #[test]

@@ -1,53 +1,21 @@
 //! Numbers as people and spreadsheets write them.
 
 use super::Decimal;
-use crate::error::hinted;
-use anyhow::{Result, bail};
+use super::typed::Cell;
 
 /// A blank that says that the reading failed, where an empty cell says only that there was none.
 pub const FAULT: f64 = -f64::NAN;
-/// Stands for a cell that is no number, where that is allowed.
-pub const WORD: f64 = f64::INFINITY;
+/// A blank among numbers, and a word like any other among words.
+pub const NONE: &str = "none";
 
-const BLANKS: [&str; 12] = ["", "nan", "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "-", "--", "---"];
+const BLANKS: [&str; 12] = ["", "nan", "na", "n/a", "#n/a", "<na>", "nat", "null", NONE, "-", "--", "---"];
 /// What historians and spreadsheets write in place of a reading.
-const FAULTS: [&str; 36] = [
-    "bad",
-    "bad input",
-    "bad data",
-    "bad value",
-    "bad quality",
-    "bad total",
-    "calc failed",
-    "comm fail",
-    "configure",
-    "error",
-    "err",
-    "failed",
-    "i/o timeout",
-    "intf shut",
-    "invalid",
-    "missing",
-    "no data",
-    "no result",
-    "no sample",
-    "not connect",
-    "offline",
-    "out of serv",
-    "over range",
-    "under range",
-    "pt created",
-    "scan off",
-    "scan timeout",
-    "shutdown",
-    "unit down",
-    "?",
-    "#value!",
-    "#div/0!",
-    "#ref!",
-    "#num!",
-    "#name?",
-    "#null!",
+#[rustfmt::skip]
+const FAULTS: [&str; 31] = [
+    "bad", "bad input", "bad data", "bad value", "bad quality", "bad total", "calc failed", "comm fail",
+    "configure", "error", "err", "failed", "i/o timeout", "intf shut", "invalid", "missing", "no data",
+    "no result", "no sample", "not connect", "offline", "out of serv", "over range", "under range",
+    "pt created", "scan off", "scan timeout", "shutdown", "unavailable", "unit down", "?",
 ];
 const WORDS: [(&str, f64); 6] =
     [("true", 1.0), ("false", 0.0), ("yes", 1.0), ("no", 0.0), ("on", 1.0), ("off", 0.0)];
@@ -60,9 +28,15 @@ pub fn is_fault(value: f64) -> bool {
     value.is_nan() && value.is_sign_negative()
 }
 
-/// The numbers among the user's `blanks`. A 32-bit file holds one such as -999.9 only roughly.
-pub fn markers(blanks: &[String]) -> Vec<f32> {
-    blanks.iter().filter_map(|text| parse(text, Decimal::Point)).map(|marker| marker as f32).collect()
+/// Whether a blank among numbers is a plain word, such as `Shutdown`, that a column of words may well hold.
+pub fn is_also_a_word(cell: &str) -> bool {
+    let is_listed = FAULTS.iter().chain([&NONE]).any(|word| word.eq_ignore_ascii_case(cell));
+    is_listed && cell.chars().all(char::is_alphabetic)
+}
+
+/// Whether it is one of the words for 0 and 1 that may stand beside others, as `off` does beside `eco`.
+pub fn is_a_switch(cell: &str) -> bool {
+    WORDS[2..].iter().any(|(word, _)| word.eq_ignore_ascii_case(cell))
 }
 
 /// Whether it is either, under either decimal mark.
@@ -72,29 +46,6 @@ pub fn is_number_or_blank(cell: &str) -> bool {
 
 pub fn is_number(cell: &str) -> bool {
     [Decimal::Point, Decimal::Comma].iter().any(|&mark| parse(cell.trim(), mark).is_some_and(|x| !x.is_nan()))
-}
-
-/// The number in the cell at `place`. The user's own `blanks` count as faults.
-pub fn read(
-    cell: &str,
-    decimal: Decimal,
-    blanks: &[String],
-    lenient: bool,
-    place: impl Fn() -> String,
-) -> Result<f64> {
-    match parse(cell, decimal) {
-        Some(number) => Ok(number),
-        None if blanks.iter().any(|blank| blank.trim().eq_ignore_ascii_case(cell)) => Ok(FAULT),
-        None if lenient => Ok(WORD),
-        None => bail!(hinted(
-            format!("{}: `{cell:.60}` is not a number", place()),
-            if is_number(cell) {
-                "other cells have another decimal mark; set `decimal`"
-            } else {
-                "if it stands for a blank, list it in `blanks` and set `missing = \"split\"`"
-            }
-        )),
-    }
 }
 
 /// The number in a cell, NaN for a blank, or `None` if it holds something else.
@@ -107,9 +58,11 @@ pub fn parse(cell: &str, decimal: Decimal) -> Option<f64> {
     if is_blank(cell) {
         return Some(f64::NAN);
     }
-    // PI writes its error's number first, as in `[-11059] No Good Data For Calculation`.
+    // PI writes its error's number first, as in `[-11059] No Good Data For Calculation`, and a spreadsheet's
+    // errors are like `#DIV/0!`.
+    let is_an_error = cell.starts_with("[-") || (cell.starts_with('#') && cell.ends_with(['!', '?']));
     let is_worded = !cell.starts_with(|c: char| c.is_ascii_digit());
-    if is_worded && (cell.starts_with("[-") || FAULTS.iter().any(|fault| fault.eq_ignore_ascii_case(cell))) {
+    if is_worded && (is_an_error || FAULTS.iter().any(|fault| fault.eq_ignore_ascii_case(cell))) {
         return Some(FAULT);
     }
     if let Some(&(_, value)) = WORDS.iter().find(|(word, _)| word.eq_ignore_ascii_case(cell)) {
@@ -153,11 +106,13 @@ pub enum Evidence {
     Ambiguous,
 }
 
-pub fn evidence(cell: &str) -> Evidence {
-    if !cell.contains(['.', ',']) {
-        return Evidence::None;
-    }
+pub fn evidence(cell: Cell) -> Evidence {
+    let cell = match cell {
+        Cell::Text(text) if text.contains(['.', ',']) => text,
+        _ => return Evidence::None,
+    };
     match (parse(cell, Decimal::Point), parse(cell, Decimal::Comma)) {
+        (Some(blank), _) if blank.is_nan() => Evidence::None,
         (Some(_), Some(_)) => Evidence::Ambiguous,
         (Some(_), None) => Evidence::For(Decimal::Point),
         (None, Some(_)) => Evidence::For(Decimal::Comma),
@@ -171,6 +126,7 @@ mod tests {
 
     #[test]
     fn both_conventions_are_read_and_told_apart() {
+        let evidence = |text| evidence(Cell::Text(text));
         for (point, comma, value) in [
             ("1,234.5", "1.234,5", 1234.5),
             ("−0.125", "-0,125", -0.125),

@@ -1,5 +1,6 @@
-//! Splitting text into rows of cells, each with its line number.
+//! The rows of a text or of a workbook's sheet, each with its line number.
 
+use super::typed::Cell;
 use anyhow::Result;
 use csv::StringRecord;
 
@@ -17,12 +18,48 @@ impl Separator {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Record {
     pub line: usize,
     /// The lines that it takes, which are several where a quoted cell holds line breaks.
     pub span: usize,
     pub cells: StringRecord,
+    /// Which of a sheet's cells are stored as numbers, and so have a point in any locale.
+    pub is_number: Vec<bool>,
+}
+
+impl Record {
+    pub fn cell(&self, col: usize) -> Cell<'_> {
+        let text = self.cells.get(col).unwrap_or_default();
+        let number = self.is_number.get(col).filter(|&&is_number| is_number).and_then(|_| text.parse().ok());
+        number.map_or(Cell::Text(text), Cell::Number)
+    }
+}
+
+pub enum Records {
+    Text(String),
+    Sheet(Vec<Record>),
+}
+
+impl Records {
+    /// Hands each row that is not empty to `visit`, until that returns false.
+    pub fn each(&self, separator: Separator, visit: &mut dyn FnMut(&Record) -> Result<bool>) -> Result<()> {
+        match self {
+            Self::Text(text) => each_record(text, separator, visit),
+            Self::Sheet(rows) => {
+                rows.iter().map(visit).find(|more| !matches!(more, Ok(true))).transpose().map(drop)
+            }
+        }
+    }
+
+    pub fn line_count(&self) -> usize {
+        match self {
+            Self::Text(text) => {
+                line_breaks(text) + usize::from(!text.is_empty() && !text.ends_with(['\r', '\n']))
+            }
+            Self::Sheet(rows) => rows.last().map_or(0, |row| row.line),
+        }
+    }
 }
 
 fn line_breaks(text: &str) -> usize {
@@ -32,11 +69,6 @@ fn line_breaks(text: &str) -> usize {
     (0..bytes.len()).filter(ends_a_line).count()
 }
 
-pub fn line_count(text: &str) -> usize {
-    line_breaks(text) + usize::from(!text.is_empty() && !text.ends_with(['\r', '\n']))
-}
-
-/// Hands each row that is not empty to `visit`, until that returns false.
 pub fn each_record(
     text: &str,
     separator: Separator,
@@ -45,7 +77,7 @@ pub fn each_record(
     let mut builder = csv::ReaderBuilder::new();
     let mut reader =
         builder.delimiter(separator.byte()).has_headers(false).flexible(true).from_reader(text.as_bytes());
-    let (mut record, mut counted) = (Record { line: 1, span: 0, cells: StringRecord::new() }, 0);
+    let (mut record, mut counted) = (Record { line: 1, ..Record::default() }, 0);
     while reader.read_record(&mut record.cells)? {
         // The library's own count leaves out the empty lines just before a row.
         let start = record.cells.position().map_or(0, |position| position.byte() as usize);

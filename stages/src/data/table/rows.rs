@@ -1,12 +1,15 @@
-//! Putting a table's rows in the order of their steps, and leaving out those that are no samples.
+//! A table's rows with their times and series, without those that are no samples.
 
+use super::cells::Cells;
 use super::mapping::Mapping;
+use super::numerals;
+use super::order::{ids, numbered};
 use super::time::{self, GAP, Times};
-use super::{Cells, numerals};
+use super::typed::Table;
+use crate::data::LeftOut;
+use crate::data::overlap::{digest, is_one_log};
 use crate::data::read::Options;
-use crate::data::{LeftOut, limits};
-use crate::error::hinted;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use std::collections::HashMap;
 
 /// A time lies on the grid of the samples if it is within this share of their interval.
@@ -17,12 +20,14 @@ pub struct Rows {
     pub times: Option<Times>,
     /// Which of the environments that were logged side by side each row is of.
     pub lanes: Vec<usize>,
+    /// A digest of each row's ids, which are those of its environment and its episode.
+    pub series: Vec<u64>,
     /// Each row's place among those of the file, of which there are `in_the_file`.
     pub places: Vec<usize>,
     pub in_the_file: usize,
     /// The time of each of those as text, where that is wanted.
     pub labels: Option<Vec<String>>,
-    /// The times before they were straightened. Only a grid needs them.
+    /// The times on the file's own clock, before they were straightened.
     pub written_times: Vec<f64>,
     /// The interval of the grid that they are on. They then have no `times`.
     pub time_step: Option<f64>,
@@ -34,19 +39,6 @@ pub struct Rows {
     pub baseline: Option<Vec<bool>>,
 }
 
-/// A number for each distinct text, in the order that they first appear. A blank keeps the number above it.
-fn numbered(texts: &[String]) -> Vec<usize> {
-    let (mut known, mut current) = (HashMap::new(), 0);
-    let number = |text| {
-        if !numerals::is_blank(text) {
-            let next = known.len();
-            current = *known.entry(text).or_insert(next);
-        }
-        current
-    };
-    texts.iter().map(String::as_str).map(number).collect()
-}
-
 impl Rows {
     /// One series, in the order of `cells`.
     pub fn new(cells: Cells) -> Self {
@@ -55,6 +47,7 @@ impl Rows {
             cells,
             times: None,
             lanes: vec![0; count],
+            series: vec![0; count],
             places: (0..count).collect(),
             in_the_file: count,
             labels: None,
@@ -67,42 +60,33 @@ impl Rows {
     }
 
     pub fn arrange(
-        mut cells: Cells,
+        table: &Table,
         mapping: &Mapping,
         names: &[String],
         options: &Options,
         notes: &mut Vec<String>,
     ) -> Result<Self> {
-        let count = cells.lines.len();
-        ensure!(count > 0, "the table has no rows below its header");
-        let markers = numerals::markers(&options.table.blanks);
-        for col in mapping.numbers() {
-            let is_marker = |value: &&mut f64| markers.contains(&(**value as f32));
-            cells.numbers[col].iter_mut().filter(is_marker).for_each(|value| *value = numerals::FAULT);
-            for (row, &value) in cells.numbers[col].iter().enumerate().filter(|(_, value)| !value.is_nan()) {
-                limits::check_value(value).with_context(|| cells.place(row, &names[col]))?;
-            }
-        }
-        let time = mapping.time.map(|col| (col, &names[col]));
-        let times = time
-            .map(|(col, name)| time::read_with_date(&cells, (col, mapping.date), name, &options.table, notes))
-            .transpose()?;
-        let mut rows = Self { times, ..Self::new(cells) };
-
-        if rows.times.as_ref().is_some_and(Times::newest_first) {
-            notes.push("the newest row comes first, so the rows are read from the bottom".to_owned());
-            rows.keep(&(0..count).rev().collect::<Vec<_>>());
-        }
-        rows.separate_lanes(mapping, names, options.environments, notes)?;
-        mapping.held.iter().for_each(|&col| rows.hold(col));
-        let held_texts = mapping.tested().filter(|col| mapping.held.contains(col));
-        held_texts.filter(|col| !mapping.texts().contains(col)).for_each(|col| rows.hold_text(col));
-        if let Some((times, (_, name))) = rows.times.as_mut().zip(time) {
-            if mapping.resample.is_some() {
-                rows.written_times = times.seconds.clone();
-            }
-            times.straighten(name, notes);
+        ensure!(table.rows() > 0, "the table has no rows below its header");
+        let mut rows = Self::new(Cells::new(table, mapping)?);
+        let times = mapping.time.map(|col| time::read(table, col, mapping.date, &options.table, notes));
+        rows.times = times.transpose()?;
+        let envs = ids(table, mapping.env, &rows.lanes);
+        rows.lanes = match options.environments {
+            Some(count) => (0..rows.count()).map(|row| row % count).collect(),
+            None => numbered(envs.iter()),
+        };
+        let episodes = ids(table, mapping.episode, &rows.lanes);
+        rows.series = envs.iter().zip(&episodes).map(digest).collect();
+        rows.order(&episodes, mapping, names, notes)?;
+        rows.end_episodes_once(mapping, names, notes);
+        let read: Vec<usize> =
+            mapping.held.iter().copied().filter(|&col| !rows.cells.numbers[col].is_empty()).collect();
+        read.into_iter().for_each(|col| rows.hold(col));
+        if let Some((times, col)) = rows.times.as_mut().zip(mapping.time) {
+            rows.written_times = times.seconds.clone();
+            times.straighten(&names[col], notes);
             rows.leave_out(LeftOut::Repeated, &rows.repeats(mapping));
+            rows.leave_out(LeftOut::Overlap, &rows.overlaps(mapping));
             // A grid has a use for events, since they say when an action changed.
             if mapping.resample.is_none() {
                 rows.leave_out(LeftOut::Event, &rows.events(mapping));
@@ -116,7 +100,7 @@ impl Rows {
     }
 
     /// Keeps these rows, in this order.
-    fn keep(&mut self, rows: &[usize]) {
+    pub fn keep(&mut self, rows: &[usize]) {
         fn select<T: Default>(column: &mut Vec<T>, rows: &[usize]) {
             if !column.is_empty() {
                 *column = rows.iter().map(|&row| std::mem::take(&mut column[row])).collect();
@@ -124,7 +108,7 @@ impl Rows {
         }
         let times = self.times.iter_mut().map(|times| &mut times.seconds);
         self.cells.numbers.iter_mut().chain(times).for_each(|column| select(column, rows));
-        self.cells.texts.iter_mut().for_each(|column| select(column, rows));
+        select(&mut self.series, rows);
         select(&mut self.cells.lines, rows);
         select(&mut self.lanes, rows);
         select(&mut self.places, rows);
@@ -143,70 +127,6 @@ impl Rows {
         }
     }
 
-    /// Brings together the rows of each environment, where several were logged in turn.
-    fn separate_lanes(
-        &mut self,
-        mapping: &Mapping,
-        names: &[String],
-        environments: Option<usize>,
-        notes: &mut Vec<String>,
-    ) -> Result<()> {
-        self.lanes = match (environments, mapping.env, mapping.episode) {
-            (Some(count), ..) => (0..self.count()).map(|row| row % count).collect(),
-            (None, Some(col), _) => numbered(&self.cells.texts[col]),
-            (None, None, Some(col)) if self.episodes_take_turns(col, &names[col], mapping)? => {
-                numbered(&self.cells.texts[col])
-            }
-            _ => return Ok(()),
-        };
-        if !self.lanes.is_sorted() {
-            let mut order: Vec<usize> = (0..self.count()).collect();
-            order.sort_by_key(|&row| self.lanes[row]);
-            self.keep(&order);
-            notes.push(format!(
-                "{} series take turns in the rows, and each is read by itself",
-                self.lanes[order.len() - 1] + 1
-            ));
-        }
-        Ok(())
-    }
-
-    /// Whether the rows of episodes alternate. Rows that were shuffled have lost their order, which a time or
-    /// a steady turn would show. They are an error, unless each holds its own successor.
-    fn episodes_take_turns(&self, col: usize, name: &str, mapping: &Mapping) -> Result<bool> {
-        let episodes = numbered(&self.cells.texts[col]);
-        let changes = episodes.windows(2).filter(|pair| pair[0] != pair[1]).count();
-        let returning = (1..episodes.len()).find(|&row| episodes[row] < episodes[row - 1]);
-        let Some(row) = returning.filter(|_| 3 * changes > episodes.len()) else { return Ok(false) };
-
-        // For each episode, its last row and the distance to the one before.
-        let (mut last, mut steady, mut later, mut all) = (HashMap::new(), 0, 0, 0);
-        for (row, episode) in episodes.iter().enumerate() {
-            let (before, stride) = last.get(episode).copied().unwrap_or((row, 0));
-            last.insert(episode, (row, row - before));
-            if before < row {
-                all += 1;
-                steady += usize::from(stride == 0 || stride == row - before);
-                later += usize::from(
-                    self.times.as_ref().is_some_and(|times| times.seconds[row] > times.seconds[before]),
-                );
-            }
-        }
-        let in_order = 10 * steady.max(later) >= 9 * all;
-        ensure!(
-            in_order || !mapping.next_obs.is_empty(),
-            hinted(
-                format!(
-                    "{}: episode `{}` comes back after others",
-                    self.cells.place(row, name),
-                    self.cells.texts[col][row]
-                ),
-                "sort the rows by episode, and then by time"
-            )
-        );
-        Ok(in_order)
-    }
-
     /// Fills a column's empty cells with the value above them. A fault holds too, until the next value.
     fn hold(&mut self, col: usize) {
         let values = &mut self.cells.numbers[col];
@@ -217,33 +137,48 @@ impl Rows {
         }
     }
 
-    /// The same, for a column that a condition reads.
-    fn hold_text(&mut self, col: usize) {
-        let texts = &mut self.cells.texts[col];
-        for row in (1..texts.len()).filter(|&row| self.lanes[row] == self.lanes[row - 1]) {
-            if numerals::is_blank(&texts[row]) {
-                texts[row] = texts[row - 1].clone();
-            }
-        }
-    }
-
     pub fn seconds(&self) -> &[f64] {
         self.times.as_ref().map_or(&[], |times| &times.seconds)
     }
 
-    /// Which rows are the row before over again, as overlapping exports leave.
+    fn moment(&self, row: usize) -> (usize, u64, u64) {
+        (self.lanes[row], self.series[row], self.seconds()[row].to_bits())
+    }
+
+    fn are_alike(&self, columns: &[usize], [a, b]: [usize; 2]) -> bool {
+        columns.iter().map(|&col| &self.cells.numbers[col]).all(|own| own[a].to_bits() == own[b].to_bits())
+    }
+
+    /// Which rows are the row before over again.
     fn repeats(&self, mapping: &Mapping) -> Vec<bool> {
-        let (times, numbers, Cells { texts, .. }) = (self.seconds(), mapping.numbers(), &self.cells);
+        let numbers = mapping.numbers();
         let repeats = |row: usize| {
-            let is_same = |&col: &usize| {
-                self.cells.numbers[col][row].to_bits() == self.cells.numbers[col][row - 1].to_bits()
-            };
-            times[row] == times[row - 1]
-                && self.lanes[row] == self.lanes[row - 1]
-                && mapping.episode.is_none_or(|col| texts[col][row] == texts[col][row - 1])
-                && numbers.iter().all(is_same)
+            !self.seconds()[row].is_nan()
+                && self.moment(row) == self.moment(row - 1)
+                && self.are_alike(&numbers, [row - 1, row])
         };
         (0..self.count()).map(|row| row > 0 && repeats(row)).collect()
+    }
+
+    /// Which rows go over dates that were logged further up, as where overlapping exports were pasted together.
+    fn overlaps(&self, mapping: &Mapping) -> Vec<bool> {
+        let mut is_copy = vec![false; self.count()];
+        let is_dated =
+            self.times.as_ref().is_some_and(|times| times.are_dates() || times.unit_since_1970().is_some());
+        if !is_dated || self.seconds().is_sorted() {
+            return is_copy;
+        }
+        let (numbers, mut first, mut same, mut shared) = (mapping.numbers(), HashMap::new(), 0, 0);
+        for row in (0..self.count()).filter(|&row| !self.seconds()[row].is_nan()) {
+            let original = *first.entry(self.moment(row)).or_insert(row);
+            is_copy[row] = original + 1 < row;
+            shared += usize::from(is_copy[row]);
+            same += usize::from(is_copy[row] && self.are_alike(&numbers, [original, row]));
+        }
+        if !is_one_log(same, shared) {
+            is_copy.fill(false);
+        }
+        is_copy
     }
 
     /// Which rows record only an event, such as a fan that starts, between two samples of the observations.

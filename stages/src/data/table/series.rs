@@ -1,19 +1,16 @@
 //! From a table's cells to steps and episodes.
 
-use super::columns::is_index;
+use super::cells::Cells;
 use super::mapping::Mapping;
 use super::rows::Rows;
-use super::{Cells, Missing};
+use super::{Missing, categories};
 use crate::arrays::Matrix;
-use crate::data::names::listed;
+use crate::data::overlap::{Stamp, digest};
 use crate::data::read::Options;
-use crate::data::{ColumnNames, Ending, Flags, LeftOut, Lines, Loaded, Logs, Marks, Spec, limits};
+use crate::data::{Ending, LeftOut, Lines, Loaded, Logs, Marks, limits};
 use crate::error::hinted;
 use anyhow::{Context, Result, bail, ensure};
-use std::collections::HashSet;
 
-/// A lone action column of whole numbers below this is taken for a choice among them.
-const FEW_CHOICES: f32 = 10.0;
 const SPARSE_HINT: &str = "leave the column out, or list it in `hold` if it is logged only when it changes";
 
 struct Series<'a> {
@@ -66,33 +63,22 @@ pub(super) fn assemble(
     let mut step_of_row = vec![None; rows.in_the_file];
     steps.iter().enumerate().for_each(|(step, &row)| step_of_row[rows.places[row]] = Some(step));
 
-    let used: HashSet<usize> =
-        mapping.numbers().into_iter().chain(mapping.texts()).chain(mapping.tested()).collect();
-    let unused_columns: Vec<String> = (0..names.len())
-        .filter(|col| !used.contains(col) && !is_index(&names[*col]))
-        .map(|col| names[col].clone())
-        .collect();
-    if !unused_columns.is_empty() {
-        series.notes.push(format!("columns left unused: {}", listed(&unused_columns, 30)));
-    }
-    let choices = logs.actions.values();
-    let discrete = mapping.action.len() == 1
-        && choices.iter().all(|a| a.fract() == 0.0 && (0.0..FEW_CHOICES).contains(a))
-        && choices.iter().any(|&a| a != choices[0]);
-    let spec = if discrete {
-        Spec::discrete(mapping.obs.len(), None)
-    } else {
-        Spec::continuous(mapping.obs.len(), mapping.action.len(), None)
+    let stamp = |&row: &usize| {
+        let time = rows.written_times.get(row)?;
+        // A row with no time is at no moment that another source could share.
+        let own = time.is_nan().then_some(cells.lines[row].0);
+        Some(Stamp { moment: digest((rows.series[row], time.to_bits(), own)), lines: cells.lines[row] })
     };
-    let [observations, actions] = [&mapping.obs, &mapping.action]
-        .map(|columns| columns.iter().map(|&col| names[col].clone()).collect());
+    let stamps = steps.iter().filter_map(stamp).collect();
+    let (logs, spec, own_names, words) = categories::spread(logs, cells, mapping, names)?;
     let time_unit = mapping.time.zip(rows.times.as_ref()).and_then(|(col, times)| times.unit(&names[col]));
     Ok(Loaded {
         notes: series.notes,
-        names: Some(ColumnNames { observations, actions }),
+        names: Some(own_names),
+        words,
+        stamps,
         time_step: series.time_step,
         time_unit: time_unit.or(rows.time_unit),
-        unused_columns,
         missing_cells,
         step_of_row: Some(step_of_row),
         baseline: rows.baseline.as_ref().map(|met| steps.iter().map(|&row| met[row]).collect()),
@@ -134,9 +120,6 @@ impl Series<'_> {
             if endings[row - 1] == Ending::Continues {
                 endings[row - 1] = Ending::Timeout;
             }
-        }
-        if rows.kept.as_ref().is_some_and(|kept| kept.contains(&false)) {
-            self.notes.retain(|note| note != Flags::ONE_EPISODE);
         }
         Ok(endings)
     }

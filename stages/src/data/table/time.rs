@@ -1,11 +1,16 @@
 //! A table's time column: reading it, undoing clock changes, and finding the gaps that split episodes.
 
+use super::columns::is_unnamed;
+use super::mapping::Finder;
 use super::moments::{self, Moment, Origin};
-use super::{Cells, TableOptions, numerals};
+use super::order::{ids, successive};
+use super::typed::{Cell, EMPTY, Sheet, Table, Wanted};
+use super::{Columns, SAMPLE_ROWS, TableOptions, numerals};
 use crate::arrays::stats;
 use crate::error::hinted;
 use anyhow::{Result, bail, ensure};
 use chrono::{DateTime, Datelike, Timelike, Weekday};
+use std::hash::Hash;
 
 /// An interval of more than this many usual ones is a gap.
 pub const GAP: f64 = 1.5;
@@ -49,30 +54,64 @@ fn read_with(texts: &[String], parse: &mut dyn FnMut(&str) -> Option<Moment>) ->
     Ok(times)
 }
 
+/// Whether a column's first cells look like dates or clocks, even if they read in no way or in two.
+pub fn looks_like_times(table: &Table, col: usize) -> bool {
+    let mut cells = table.columns[col].cells().filter(|cell| *cell != EMPTY).take(SAMPLE_ROWS).peekable();
+    let is_time = |text: &str| moments::looks_like_a_time(text) && !numerals::is_number(text);
+    cells.peek().is_some() && cells.all(|cell| matches!(cell, Cell::Text(text) if is_time(text)))
+}
+
+/// The name of a frame's unnamed index, if that holds dates or durations that run one way. `columns` are complete.
+pub fn index_of_times(sheet: &Sheet, columns: &Columns, options: &TableOptions) -> Result<Option<String>> {
+    let levels: Vec<usize> = (0..sheet.names.len()).filter(|&col| is_unnamed(&sheet.names[col])).collect();
+    if levels.is_empty() {
+        return Ok(None);
+    }
+    let named = columns.episode.iter().chain(&columns.env).find(|name| !name.is_empty());
+    let id = named.and_then(|name| Finder::new(&sheet.names).find(name).ok());
+    let wanted: Vec<usize> = levels.iter().copied().chain(id.filter(|id| !levels.contains(id))).collect();
+    let table = sheet.read(Wanted { columns: &wanted, asides: &[], rows: SAMPLE_ROWS }, options)?;
+    let series = ids(&table, id, &vec![0; table.rows()]);
+    let is_the_time = |&col: &usize| {
+        read(&table, col, None, options, &mut Vec::new()).is_ok_and(|times| {
+            let [forward, back, still] = times.directions(&series);
+            times.origin != Origin::Number && forward.max(back) > 2 * (forward.min(back) + still)
+        })
+    };
+    Ok(levels.into_iter().find(is_the_time).map(|col| sheet.names[col].clone()))
+}
+
+/// Each row's time as the file wrote it. A clock alone gets the date that stands beside it.
+pub fn written(table: &Table, col: usize, date: Option<usize>) -> Vec<String> {
+    let label = |(row, time): (usize, String)| {
+        let is_a_clock = time.split_once(':').is_some_and(|(hours, _)| hours.parse::<u8>().is_ok());
+        let Some(date) = date.filter(|_| is_a_clock).map(|date| table.text(date, row)) else { return time };
+        // A typed date may come with a clock of midnight.
+        format!("{} {time}", date.strip_suffix("00:00:00").unwrap_or(&date).trim_end_matches([' ', 'T']))
+    };
+    table.texts(col).into_iter().enumerate().map(label).collect()
+}
+
 /// The times of a column. Clocks alone take their days from a `date` column, if the two read as one.
-pub fn read_with_date(
-    cells: &Cells,
-    (col, date): (usize, Option<usize>),
-    name: &str,
+pub fn read(
+    table: &Table,
+    col: usize,
+    date: Option<usize>,
     options: &TableOptions,
     notes: &mut Vec<String>,
 ) -> Result<Times> {
-    let times = read(cells, &cells.texts[col], name, options, notes)?;
-    let Some(date) = date.filter(|_| times.origin == Origin::Clock) else { return Ok(times) };
-    // A workbook's date comes with a clock of midnight.
-    let joined =
-        |(date, clock): (&String, &String)| format!("{} {clock}", date.trim_end_matches(" 00:00:00"));
-    let texts: Vec<String> = cells.texts[date].iter().zip(&cells.texts[col]).map(joined).collect();
-    Ok(read(cells, &texts, name, &TableOptions { time_format: None, ..options.clone() }, notes)
-        .unwrap_or(times))
+    let times = read_texts(table, col, &table.texts(col), options.time_format.as_deref(), notes)?;
+    if times.origin != Origin::Clock || date.is_none() {
+        return Ok(times);
+    }
+    Ok(read_texts(table, col, &written(table, col, date), None, notes).unwrap_or(times))
 }
 
-/// `texts` has a cell for each row of `cells`.
-pub fn read(
-    cells: &Cells,
+fn read_texts(
+    table: &Table,
+    col: usize,
     texts: &[String],
-    name: &str,
-    options: &TableOptions,
+    format: Option<&str>,
     notes: &mut Vec<String>,
 ) -> Result<Times> {
     let mut furthest = 0;
@@ -80,15 +119,18 @@ pub fn read(
         read_with(texts, parse).inspect_err(|&row| furthest = row.max(furthest)).ok()
     };
     let mut readings = Vec::new();
-    if let Some(format) = &options.time_format {
+    if let Some(format) = format {
         readings.extend(attempt(&mut |cell| moments::formatted(cell, format)));
     } else {
         let could_be_a_clock = |cell: &str| cell.len() == 6 && texts.len() > ROWS_OF_A_FALSE_CLOCK;
         let undated = attempt(&mut moments::compact)
+            .or_else(|| attempt(&mut moments::period))
             .or_else(|| {
                 attempt(&mut |cell| moments::formatted(cell, "%H%M%S").filter(|_| could_be_a_clock(cell)))
             })
-            .or_else(|| attempt(&mut |cell| Some((numerals::parse(cell, cells.decimal)?, Origin::Number))))
+            .or_else(|| {
+                attempt(&mut |cell| Some((numerals::parse(cell, table.decimal_of(col))?, Origin::Number)))
+            })
             .or_else(|| attempt(&mut moments::duration));
         let families = if undated.is_some() { Vec::new() } else { moments::families() };
         readings.extend(undated);
@@ -107,13 +149,13 @@ pub fn read(
     ensure!(
         !readings.is_empty(),
         hinted(
-            format!("{}: `{:.60}` is not a time", cells.place(furthest, name), texts[furthest]),
+            format!("{}: `{:.60}` is not a time", table.place(col, furthest), texts[furthest]),
             "set `time_format`, as in \"%d/%m/%Y %H:%M\", or `columns.time = \"\"` to ignore the column"
         )
     );
-    likeliest(readings, name, notes).or_else(|row| {
+    likeliest(readings, &table.names[col], notes).or_else(|row| {
         bail!(hinted(
-            format!("{}: `{}` may have the day or the month first", cells.place(row, name), texts[row]),
+            format!("{}: `{}` may have the day or the month first", table.place(col, row), texts[row]),
             "set `time_format`, as in \"%d/%m/%Y %H:%M\""
         ))
     })
@@ -146,10 +188,25 @@ fn likeliest(readings: Vec<Times>, name: &str, notes: &mut Vec<String>) -> Resul
 }
 
 impl Times {
-    /// Whether they are dates, and mostly fall.
-    pub fn newest_first(&self) -> bool {
-        let falls: f64 = intervals(&self.seconds).filter(|&interval| interval != 0.0).map(f64::signum).sum();
-        falls < 0.0 && matches!(self.origin, Origin::Universal | Origin::Local)
+    /// How many of the intervals within each row's series go forward, how many go back, and how many stand still.
+    pub fn directions<K: Hash + Eq>(&self, series: &[K]) -> [usize; 3] {
+        let mut counts = [0; 3];
+        for (last, row) in successive(series) {
+            let interval = self.seconds[row] - self.seconds[last];
+            (0..3).for_each(|at| {
+                counts[at] += usize::from([interval > 0.0, interval < 0.0, interval == 0.0][at])
+            });
+        }
+        counts
+    }
+
+    pub fn are_dates(&self) -> bool {
+        matches!(self.origin, Origin::Universal | Origin::Local)
+    }
+
+    /// Whether they are dates, and mostly fall within each row's series.
+    pub fn newest_first<K: Hash + Eq>(&self, series: &[K]) -> bool {
+        self.are_dates() && matches!(self.directions(series), [forward, back, _] if back > forward)
     }
 
     /// Makes the times run on through midnight where they have no date, and through the changes of summer
@@ -209,8 +266,8 @@ impl Times {
             usual > 0.0 && 5 * repeats < 2 * times.len(),
             hinted(
                 format!("`{name}` mostly stays the same from one row to the next"),
-                "if the rows are of several units in turn, name their column in `columns.env`; or give the time in full; \
-                 or set `columns.time = \"\"` to ignore it"
+                "if the rows are of several units or customers in turn, name their column in `columns.env` or `columns.episode`; \
+                 or give the time in full; or set `columns.time = \"\"` to ignore it"
             )
         );
         let longest = max_gap.unwrap_or(GAP * f64::from(usual));

@@ -1,11 +1,14 @@
 //! The unit of a table's time column.
 
+use super::columns::words;
 use super::moments::Origin;
 use super::time::Times;
 use std::ops::Range;
 
 /// The words by which a column of plain numbers names its unit, and that unit in seconds.
-const UNITS: [(&[&str], f64); 5] = [
+const UNITS: [(&[&str], f64); 7] = [
+    (&["ns", "nsec", "nanos", "nanoseconds"], 1e-9),
+    (&["us", "µs", "μs", "usec", "micros", "microseconds"], 1e-6),
     (&["ms", "msec", "millis", "milliseconds"], 1e-3),
     (&["s", "sec", "secs", "seconds"], 1.0),
     (&["min", "mins", "minutes"], 60.0),
@@ -23,10 +26,14 @@ impl Times {
         if self.origin != Origin::Number {
             return Some(1.0);
         }
-        let lowered = name.to_lowercase();
-        let words: Vec<&str> = lowered.split(|c: char| !c.is_alphanumeric()).collect();
-        let named = UNITS.iter().find(|(own, _)| own.iter().any(|word| words.contains(word)));
-        let since_1970 = |unit: &f64| self.seconds.iter().all(|time| EPOCH.contains(&(time * unit)));
-        named.map(|(_, unit)| *unit).or_else(|| [1.0, 1e-3].into_iter().find(since_1970))
+        let words = words(name);
+        let named = UNITS.iter().find(|(own, _)| words.iter().any(|word| own.contains(&&word[..])));
+        named.map(|(_, unit)| *unit).or_else(|| self.unit_since_1970())
+    }
+
+    /// That unit, for numbers that count from 1970.
+    pub(super) fn unit_since_1970(&self) -> Option<f64> {
+        let times = || self.seconds.iter().filter(|time| !time.is_nan());
+        [1.0, 1e-3, 1e-6, 1e-9].into_iter().find(|unit| times().all(|time| EPOCH.contains(&(time * unit))))
     }
 }

@@ -1,31 +1,44 @@
-//! Excel and OpenDocument workbooks. A sheet is written out as text, and then read as any text table is.
+//! Excel and OpenDocument workbooks. A sheet's rows are told from its titles and totals as a text table's are.
 
-use super::text::Text;
-use super::{ALL_ROWS, TableOptions};
+use super::header::Header;
+use super::records::{Record, Records};
+use super::text::Page;
+use super::typed::check_text;
+use super::{ALL_ROWS, TableOptions, moments};
 use crate::data::limits;
 use crate::error::hinted;
+use crate::memory;
 use anyhow::{Context, Result, anyhow, bail};
-use calamine::{Data, Reader, Sheets};
+use calamine::{Data, DataRef, Reader, Sheets};
 use std::io::Cursor;
 use std::path::Path;
 
 type Workbook<'a> = Sheets<Cursor<&'a [u8]>>;
 
+/// About what a cell takes in memory beside its text, while a sheet is read.
+const BYTES_A_CELL: usize = 64;
+/// A date of fewer days than this lies before 1915. It is a clock, or a duration in a clock's format.
+const LONGEST_DURATION: f64 = 3650.0;
+
 /// The sheet that `options` name, or else the one that has the most of their columns.
-pub fn open(path: &Path, options: &TableOptions, rows: usize) -> Result<Text> {
-    let mut tables = tables(path, options, rows)?;
-    let most = tables.iter().map(|table| table.header.known).max();
-    tables.retain(|table| Some(table.header.known) == most);
-    if tables.len() > 1 {
-        let names: Vec<&str> = tables.iter().filter_map(|table| table.sheet.as_deref()).collect();
+pub fn open(path: &Path, options: &TableOptions, rows: usize) -> Result<Page> {
+    let mut pages = pages(path, options, rows)?;
+    let most = pages.iter().map(|page| page.header.known).max();
+    pages.retain(|page| Some(page.header.known) == most);
+    if pages.len() > 1 {
+        let names: Vec<&str> = pages.iter().filter_map(|page| page.sheet.as_deref()).collect();
         bail!(hinted(format!("the sheets `{}` could each be the table", names.join("`, `")), "set `sheet`"));
     }
-    tables.pop().context("no sheet holds a table")
+    pages.pop().context("no sheet holds a table")
 }
 
 /// Each sheet that holds a table.
-pub fn tables(path: &Path, options: &TableOptions, rows: usize) -> Result<Vec<Text>> {
+pub fn pages(path: &Path, options: &TableOptions, rows: usize) -> Result<Vec<Page>> {
     let bytes = std::fs::read(path)?;
+    if let Some(size) = zip::ZipArchive::new(Cursor::new(&bytes)).ok().and_then(|zip| zip.decompressed_size())
+    {
+        check_text(size.try_into().unwrap_or(usize::MAX))?;
+    }
     let mut workbook = calamine::open_workbook_auto_from_rs(Cursor::new(&bytes[..])).map_err(|_| {
         anyhow!(hinted("the workbook is damaged, or has a password", "save it again without one, or as CSV"))
     })?;
@@ -35,70 +48,92 @@ pub fn tables(path: &Path, options: &TableOptions, rows: usize) -> Result<Vec<Te
         let hint = format!("the workbook has `{}`", names.join("`, `"));
         names = vec![found.context(hinted(format!("there is no sheet `{wanted}`"), hint))?.clone()];
     }
-    let (options, mut tables) = (TableOptions { separator: Some(b'\t'), ..options.clone() }, Vec::new());
+    let (mut pages, mut failure) = (Vec::new(), None);
     for name in &names {
-        let table = as_text(&mut workbook, name, rows).and_then(|text| Text::new(text, &options, rows));
-        match table {
-            Ok(mut table) => {
-                table.sheet = Some(name.clone());
-                tables.push(table);
-            }
-            Err(error) if names.len() == 1 => return Err(error.context(format!("sheet `{name}`"))),
+        let page = records(&mut workbook, name, rows).and_then(|records| {
+            let header = Header::of_sheet(&records, options)?;
+            Ok(Page { records, header, sheet: Some(name.clone()) })
+        });
+        match page.with_context(|| format!("sheet `{name}`")) {
+            Ok(page) => pages.push(page),
+            Err(error) if error.is::<TooLarge>() => return Err(error),
             // Such as a chart, or a page of remarks.
-            Err(_) => {}
+            Err(error) => failure = Some(error),
         }
     }
-    Ok(tables)
+    failure.filter(|_| names.len() == 1).map_or(Ok(pages), Err)
 }
 
-/// A line for each row, so that lines have the rows' numbers.
-fn as_text(workbook: &mut Workbook, name: &str, rows: usize) -> Result<String> {
-    let mut cells: Vec<((u32, u32), String)> = Vec::new();
+/// Marks an error that no other sheet makes good.
+#[derive(Debug)]
+struct TooLarge;
+
+impl std::fmt::Display for TooLarge {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("it is too large")
+    }
+}
+
+fn check_room(cells: usize, text: usize) -> Result<()> {
+    let bytes = (BYTES_A_CELL * cells + 2 * text) as f64;
+    let fits = || Ok(memory::check(bytes, "reading it", "save it as Parquet, or in several files")?);
+    check_text(text).and_then(|()| fits()).context(TooLarge)
+}
+
+fn records(workbook: &mut Workbook, name: &str, rows: usize) -> Result<Records> {
+    let mut cells: Vec<((u32, u32), Data)> = Vec::new();
     if let Sheets::Xlsx(workbook) = workbook {
-        // Cell by cell, since one stray cell far from the rest makes a sheet's whole range vast.
-        let mut reader = workbook.worksheet_cells_reader(name)?;
+        // Cell by cell, since one stray cell far from the rest makes a sheet's whole range vast. Texts that cells
+        // share are measured before they are copied.
+        let (mut reader, mut shared, mut text) = (workbook.worksheet_cells_reader(name)?, Vec::new(), 0);
         while let Some(cell) = reader.next_cell()? {
             if rows != ALL_ROWS && cell.get_position().0 as usize > rows {
                 break;
             }
-            cells.push((cell.get_position(), written(&cell.get_value().clone().into())));
+            text += match cell.get_value() {
+                DataRef::Empty => continue,
+                DataRef::SharedString(own) => own.len(),
+                DataRef::String(own) => own.len(),
+                _ => 0,
+            };
+            shared.push(cell);
+            check_room(shared.len(), text)?;
         }
+        cells.extend(shared.into_iter().map(|cell| (cell.get_position(), cell.get_value().clone().into())));
     } else {
         let range = workbook.worksheet_range(name)?;
         let (top, left) = range.start().unwrap_or_default();
-        cells.extend(
-            range
-                .used_cells()
-                .map(|(row, col, value)| ((top + row as u32, left + col as u32), written(value))),
-        );
+        let placed =
+            |(row, col, value): (usize, usize, &Data)| ((top + row as u32, left + col as u32), value.clone());
+        cells.extend(range.used_cells().map(placed));
     }
-    cells.retain(|(_, text)| !text.is_empty());
+    cells.retain(|(_, value)| !matches!(value, Data::String(text) if text.trim().is_empty()));
     cells.sort_by_key(|(place, _)| *place);
     let width = cells.iter().map(|((_, col), _)| *col as usize + 1).max().unwrap_or(0);
-    limits::check_size(cells.last().map_or(0, |((row, _), _)| *row as usize), width)?;
+    let rows = || cells.chunk_by(|(a, _), (b, _)| a.0 == b.0);
+    limits::check_size(rows().count(), width)?;
+    check_room(rows().count() * width / 4, 0)?;
 
-    let (mut text, mut lines) = (String::new(), 0);
-    for row in cells.chunk_by(|(a, _), (b, _)| a.0 == b.0) {
-        let ((number, _), _) = row[0];
-        let mut line = vec![""; width];
-        row.iter().for_each(|((_, col), cell)| line[*col as usize] = cell);
-        text += &"\n".repeat((number - lines) as usize);
-        text += &line.join("\t");
-        lines = number;
-    }
-    Ok(text)
+    let record = |row: &[((u32, u32), Data)]| {
+        let (mut texts, mut is_number) = (vec![String::new(); width], vec![false; width]);
+        for ((_, col), value) in row {
+            texts[*col as usize] = written(value);
+            is_number[*col as usize] = matches!(value, Data::Float(_) | Data::Int(_));
+        }
+        Record { line: row[0].0.0 as usize + 1, span: 1, cells: texts.into(), is_number }
+    };
+    Ok(Records::Sheet(rows().map(record).collect()))
 }
 
 fn written(value: &Data) -> String {
     const MILLISECONDS_A_DAY: f64 = 86_400_000.0;
     match value {
-        // A clock with no date is a fraction of a day.
-        Data::DateTime(time) if time.is_duration() || time.as_f64() < 2.0 => {
-            let all = (time.as_f64() * MILLISECONDS_A_DAY).round() as u64;
-            format!("{}:{:02}:{:02}.{:03}", all / 3_600_000, all / 60_000 % 60, all / 1000 % 60, all % 1000)
+        Data::DateTime(time) if time.is_duration() || time.as_f64() < LONGEST_DURATION => {
+            moments::written_duration(
+                1_000_000 * i128::from((time.as_f64() * MILLISECONDS_A_DAY).round() as i64),
+            )
         }
         Data::DateTime(time) => time.as_datetime().map(|moment| moment.to_string()).unwrap_or_default(),
-        Data::Error(_) => "#VALUE!".to_owned(),
-        other => other.to_string().replace(['\t', '\r', '\n'], " ").trim().trim_start_matches('"').to_owned(),
+        other => other.to_string(),
     }
 }

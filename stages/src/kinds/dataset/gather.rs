@@ -2,16 +2,19 @@
 
 use super::origin::{self, Part, listed};
 use super::settings::Settings;
-use crate::data::{ColumnNames, Loaded, Logs, Spec, read, sensors};
+use crate::data::table::sorted_words;
+use crate::data::{ColumnNames, Loaded, Logs, Spec, Words, overlap, read, sensors};
 use crate::envs::{Env, EnvId, Recording, Task};
 use crate::error::hinted;
 use crate::evaluate::{Budget, LANES, run_episodes};
 use crate::kinds::artifacts::OnlinePolicy;
 use crate::kinds::{Context, Input};
+use crate::nn::Monitor;
 use crate::sampling::Seed;
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use serde_json::{Value, json};
 use std::collections::HashSet;
+use std::path::Path;
 
 /// Time steps that differ by less than this share count as one.
 const SAME_TIME_STEP: f64 = 0.05;
@@ -97,8 +100,9 @@ pub fn read(settings: &Settings, context: &Context) -> Result<Gathered> {
     };
     let options = settings.read_options(env_limit).map_err(|problem| problem.error)?;
     let (files, mut parts, mut read_from) = (origin::files(settings)?, Vec::new(), Vec::new());
-    for (file, (_, path)) in files.iter().enumerate() {
-        for (member, mut part) in read::read_parts(path, &options)? {
+    let paths: Vec<&Path> = files.iter().map(|(_, path)| path.as_path()).collect();
+    for (file, (path, members)) in paths.iter().zip(read_files(&paths, options, monitor)?).enumerate() {
+        for (member, mut part) in members {
             for (setting, is_given) in settings.for_tables_only() {
                 ensure!(
                     part.lines.is_some() || !is_given,
@@ -120,10 +124,47 @@ pub fn read(settings: &Settings, context: &Context) -> Result<Gathered> {
             let source = Part { file, member, layout: part.layout.to_owned() };
             parts.push((source.name(&files), part));
             read_from.push(source);
-            monitor.tick(0)?;
         }
     }
     join(parts, origin::describe(&read_from, &files), read_from)
+}
+
+/// The parts of each file, each beside its name within a zip.
+type Members = Vec<(Option<String>, Loaded)>;
+
+/// Reads each file. One that lacks a word of the others is read again with them all, so that the columns agree.
+fn read_files(paths: &[&Path], mut options: read::Options, monitor: &dyn Monitor) -> Result<Vec<Members>> {
+    let read = |path: &Path, options: &read::Options| {
+        monitor.tick(0)?;
+        read::read_parts(path, options)
+    };
+    let mut files = paths.iter().map(|path| read(path, &options)).collect::<Result<Vec<_>>>()?;
+    let mut all = Words::new();
+    for (column, words) in files.iter().flatten().flat_map(|(_, part)| &part.words) {
+        let name = all.keys().find(|name| name.eq_ignore_ascii_case(column)).unwrap_or(column).clone();
+        let known = all.entry(name).or_default();
+        *known = sorted_words([&known[..], words].concat());
+    }
+    options.table.words = all;
+    for (path, members) in paths.iter().zip(&mut files) {
+        for (names, own) in members.iter().filter_map(|(_, part)| Some((part.names.as_ref()?, &part.words))) {
+            let mut amounts =
+                names.observations.iter().chain(&names.actions).filter(|name| !own.contains_key(*name));
+            if let Some(name) = amounts.find(|name| options.table.words.contains_key(*name)) {
+                bail!(hinted(
+                    format!(
+                        "`{name}` holds numbers in `{}`, and only words in another source",
+                        path.display()
+                    ),
+                    "list the column in `categories`, or those words in `blanks`"
+                ));
+            }
+        }
+        if members.iter().any(|(_, part)| part.lines.is_some() && part.words != options.table.words) {
+            *members = read(path, &options)?;
+        }
+    }
+    Ok(files)
 }
 
 /// Puts a table's columns in the simulator's order. Where the two share no name, they go by position.
@@ -155,9 +196,10 @@ fn match_parts(parts: &mut [(String, Loaded)]) -> Result<()> {
 
 fn join(mut parts: Vec<(String, Loaded)>, origin: String, read_from: Vec<Part>) -> Result<Gathered> {
     let summary = |(name, Loaded { logs, .. }): &(String, Loaded)| json!({"name": name, "steps": logs.steps(), "episodes": logs.episodes().len(), "mean_return": logs.mean_return()});
-    let summaries = parts.iter().map(summary).collect();
     ensure!(!parts.is_empty(), "the data has not been downloaded");
     match_parts(&mut parts)?;
+    overlap::read_each_moment_once(&mut parts);
+    let summaries = parts.iter().map(summary).collect();
     if parts.len() > 1 {
         for (name, part) in &mut parts {
             part.notes.iter_mut().for_each(|note| *note = format!("{name}: {note}"));

@@ -92,16 +92,6 @@ impl Settings {
         Ok(places)
     }
 
-    pub fn apply_goal(
-        &self,
-        data: Dataset,
-        (names, unused): (&ColumnNames, &[String]),
-        baseline: Option<Vec<bool>>,
-        monitor: &dyn Monitor,
-    ) -> Result<Dataset> {
-        self.with_goal(data, (names, &Words::new(), unused), baseline, monitor)
-    }
-
     /// The data under its goal. `unused` are the columns of its table that were not read.
     pub fn with_goal(
         &self,

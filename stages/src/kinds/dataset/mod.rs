@@ -35,13 +35,16 @@ const SECONDS_A_PYTHON_STEP: f64 = 2e-4;
 /// The summary shows the bounds of this many actions.
 const ACTIONS_SHOWN: usize = 8;
 
+/// A note names this many words of a category.
+const WORDS_SHOWN: usize = 12;
+
 pub struct Stage;
 
 impl Kind for Stage {
     const NAME: &str = "dataset";
     const ABOUT: &str =
         "Logged steps, read from files or collected in the simulator. [Data](data.md) has the formats.";
-    const REVISION: u32 = 1;
+    const REVISION: u32 = 3;
     const INPUTS: &[Input] = &[gather::BEHAVIOUR];
     type Settings = Settings;
     type Output = WithGoal;
@@ -49,11 +52,6 @@ impl Kind for Stage {
     fn inputs(settings: &Settings, _: Option<&Env>) -> Vec<Input> {
         let replays = settings.sources().is_empty() && settings.collect.iter().any(|part| part.is_replay());
         if replays { Self::INPUTS.to_vec() } else { Vec::new() }
-    }
-
-    /// Revision 1 misread some files. One that it read rightly gives the same bytes, so nothing after it runs again.
-    fn revision(settings: &Settings, _: Option<&Env>) -> u32 {
-        if settings.sources().is_empty() { Self::REVISION } else { Self::REVISION + 1 }
     }
 
     fn refresh(settings: &Values, _: &InputMetrics, metrics: &mut Metrics, notes: &mut [String]) {
@@ -155,6 +153,7 @@ impl Kind for Stage {
             baseline,
             notes,
             names,
+            words,
             time_step,
             time_unit,
             unused_columns,
@@ -164,6 +163,9 @@ impl Kind for Stage {
             ..
         } = all;
         notes.iter().for_each(|note| context.monitor.note(note));
+        for (column, own) in &words {
+            context.monitor.note(&format!("`{column}` is a category: {}", listed(own, WORDS_SHOWN)));
+        }
 
         let all_names = match spec.frame() {
             Some(_) => {
@@ -176,6 +178,7 @@ impl Kind for Stage {
         if computes_rewards {
             logs.rewards.to_mut().fill(0.0);
         }
+        let spec = settings.with_choices(spec, &all_names.actions, &words)?;
         let coding =
             actions::coding(settings, &spec, &logs, (&all_names.actions, lines.is_some()), context.monitor)?;
         let (bounds, frame) = (coding.bounds(&logs), spec.frame());
@@ -216,9 +219,9 @@ impl Kind for Stage {
         let mut dataset = stacked(logs, history)?;
         dataset.about.simulator_states = simulator_states;
         let dataset =
-            settings.apply_goal(dataset, (&all_names, &unused_columns), baseline, context.monitor)?;
+            settings.with_goal(dataset, (&all_names, &words, &unused_columns), baseline, context.monitor)?;
         // It lies beside the files, so that names alone never make later stages run again.
-        let schema = Schema { time_unit, ..Schema::new(&dataset, names, time_step) };
+        let schema = Schema { time_unit, ..Schema::new(&dataset, names, time_step).with_words(&words) };
 
         let logs = &dataset.logs;
         let mut metrics = metrics(json!({

@@ -3,8 +3,9 @@
 use super::collect::Collect;
 use crate::data::source::{Remote, Source};
 use crate::data::table::{Columns, Decimal, Expression, Missing, TableOptions};
-use crate::data::{Bounds, Frame, Spec, read};
+use crate::data::{Bounds, Frame, Spec, Words, read};
 use crate::envs::{Env, EnvId, Task};
+use crate::error::hinted;
 use crate::settings::{OneOrMany, Problem, Setting, Settings as _, Values};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -112,6 +113,8 @@ crate::settings! {
         blanks: Option<OneOrMany<Marker>> = None => only("source", GIVEN);
         /// Columns that are logged only when they change. An empty cell in them takes the value above it.
         hold: Option<OneOrMany<String>> = None => only("source", GIVEN);
+        /// Observations and actions that are [categories](data.md#categories) even where a cell reads as a number. A column of words alone is one anyway.
+        categories: Option<OneOrMany<String>> = None => only("source", GIVEN);
         /// The longest interval in `time` that does not split an episode. By default 1.5 times the usual one.
         max_gap: Option<f64> = None => positive().only("source", GIVEN);
         /// How `time` is written, in `strftime` notation. By default it is found from the file.
@@ -144,11 +147,12 @@ impl Settings {
     }
 
     /// Settings that would silently do nothing for arrays, and whether each is given.
-    pub fn for_tables_only(&self) -> [(&'static str, bool); 6] {
+    pub fn for_tables_only(&self) -> [(&'static str, bool); 7] {
         [
             ("reward", self.reward.is_some()),
             ("blanks", self.blanks.is_some()),
             ("hold", self.hold.is_some()),
+            ("categories", self.categories.is_some()),
             ("where", self.r#where.is_some()),
             ("resample", self.resample.is_some()),
             ("baseline", self.baseline.is_some()),
@@ -182,6 +186,7 @@ impl Settings {
         let table = TableOptions {
             blanks: self.blanks.iter().flat_map(|markers| &markers.0).map(written).collect(),
             hold: self.hold.clone().map_or_else(Vec::new, |columns| columns.0),
+            categories: self.categories.clone().map_or_else(Vec::new, |columns| columns.0),
             sheet: self.sheet.clone(),
             columns: self.columns.clone(),
             // A reward of 0 after a flag would be taken for a reset.
@@ -228,6 +233,24 @@ impl Settings {
         Ok(settled.seeing(frame))
     }
 
+    /// The same, where each action that was logged as words is a choice among them, whichever others `discrete` names.
+    pub fn with_choices(&self, spec: Spec, actions: &[String], words: &Words) -> Result<Spec> {
+        let Some(worded) = actions.iter().find(|name| words.contains_key(*name)) else { return Ok(spec) };
+        ensure!(
+            self.discrete != Some(Discrete::Whole(false)),
+            hinted(
+                format!("`discrete` is false, but `{worded}` holds words"),
+                "remove it, or list the choices in it"
+            )
+        );
+        let levels = |(col, name): (usize, &String)| match words.get(name) {
+            Some(own) => (0..own.len()).map(|level| level as f32).collect(),
+            None => spec.levels(col).to_vec(),
+        };
+        let levels = actions.iter().enumerate().map(levels).collect();
+        Ok(spec.choosing(levels))
+    }
+
     /// `default`, with each side that the settings give in its place.
     pub fn bounds(&self, default: Bounds) -> Result<Bounds> {
         let dim = default.cols();
@@ -264,17 +287,8 @@ impl Settings {
 /// rewards, and no episodes unless they are read `in_order`.
 pub fn scoring_options(settings: &Values, in_order: bool) -> Result<read::Options> {
     let mut options = Settings::from_values(settings).read_options(None).map_err(|problem| problem.error)?;
-    let (table, absent) = (&mut options.table, || Some(String::new()));
-    (table.reward, table.columns.reward, table.missing) = (Some("0".to_owned()), absent(), Missing::Split);
-    table.baseline = None;
-    if !in_order {
-        let Columns { next_obs, terminal, timeout, done, episode, env, time, .. } = &mut table.columns;
-        *next_obs = Some(Vec::new());
-        [terminal, timeout, done, episode].into_iter().for_each(|column| *column = absent());
-        // A held value is that of the row before, in time and in its own environment.
-        if table.hold.is_empty() && table.resample.is_none() {
-            (*env, *time) = (absent(), absent());
-        }
-    }
+    let table = &mut options.table;
+    (table.reward, table.columns.reward) = (Some("0".to_owned()), Some(String::new()));
+    (table.baseline, table.missing) = (None, Missing::Split);
     Ok(read::Options { ignore_rewards: true, ignore_episodes: !in_order, ..options })
 }

@@ -8,10 +8,11 @@ mod signal;
 
 pub use interval::Interval;
 
+use super::cells::Cells;
 use super::mapping::Mapping;
 use super::rows::Rows;
 use super::time::{self, GAP, Times};
-use super::{Cells, Missing, labels};
+use super::{Missing, moments};
 use crate::data::read::Options;
 use crate::data::{LeftOut, limits};
 use crate::error::hinted;
@@ -91,12 +92,14 @@ pub fn resample(
     );
     grid.time_step = Some(size);
     grid.time_unit = times.unit(name);
+    // On the file's own clock, which summer time may have moved.
+    let written =
+        |&(point, row): &(f64, usize)| point * size + (rows.written_times[row] - times.seconds[row]);
+    grid.written_times = sources.iter().map(written).collect();
+    grid.series = sources.iter().map(|&(_, row)| rows.series[row]).collect();
     if options.ignore_rewards {
-        // On the file's own clock, which summer time may have moved.
-        let label = |&(point, row): &(f64, usize)| {
-            labels::of_moment((point * size + (rows.written_times[row] - times.seconds[row]), times.origin))
-        };
-        grid.labels = Some(sources.iter().map(label).collect());
+        grid.labels =
+            Some(grid.written_times.iter().map(|&time| moments::written((time, times.origin))).collect());
     }
 
     notes.push(format!("{} rows become {} on a grid of {}", rows.count(), grid.count(), interval.text));
@@ -148,8 +151,12 @@ fn rules(mapping: &Mapping, cells: &Cells) -> Vec<(usize, Rule)> {
     all.dedup();
     let rule = |col: usize| {
         if mapping.action.contains(&col) {
-            Rule::over_an_interval(&cells.numbers[col])
-        } else if states.binary_search(&col).is_ok() {
+            if cells.words.contains_key(&col) {
+                Rule::Longest
+            } else {
+                Rule::over_an_interval(&cells.numbers[col])
+            }
+        } else if [col, mapping.source(col)].iter().any(|col| states.binary_search(col).is_ok()) {
             Rule::Latest
         } else if mapping.logged_reward == Some(col) {
             Rule::Mean
@@ -197,8 +204,7 @@ impl Resampler<'_> {
     /// A row for each point; and each one's point, with the row of the log that is in force at it.
     fn grid(&self, stretches: &[Range<usize>]) -> (Rows, Vec<(f64, usize)>) {
         let logged = &self.rows.cells;
-        let mut cells = Cells::new(logged.numbers.len(), logged.unit, logged.decimal);
-        cells.ledger = logged.ledger.clone();
+        let mut cells = logged.emptied();
         let (mut sources, mut lanes, mut baseline) = (Vec::new(), Vec::new(), Vec::new());
         let mut is_used = vec![false; self.rows.count()];
         for (lane, stretch) in stretches.iter().enumerate() {
@@ -217,9 +223,6 @@ impl Resampler<'_> {
         for row in (0..self.rows.count()).filter(|&row| !is_used[row]) {
             let reason = if self.rows.is_kept(row) { LeftOut::OffGrid } else { LeftOut::Where };
             cells.ledger.leave_out(reason, logged.lines[row].0, logged.lines[row].1);
-        }
-        if let Some(col) = self.mapping.episode {
-            cells.texts[col] = lanes.iter().map(usize::to_string).collect();
         }
         let baseline = self.rows.baseline.as_ref().map(|_| baseline);
         (Rows { lanes, baseline, ..Rows::new(cells) }, sources)
