@@ -12,6 +12,9 @@ const PIT_RADIUS: f32 = 0.3;
 const GOAL_RADIUS: f32 = 0.15;
 const SPEED: f32 = 0.05;
 const NOISE: f32 = 0.005;
+/// Where there is wind, it adds this much noise on the line x = 0, and dies away to either side.
+const GUST: f32 = 0.03;
+const GUST_WIDTH: f32 = 0.3;
 
 /// The logged behaviour: a slow, noisy walk along the circle over the top.
 pub fn walker(position: &[f32], noise: &[f32]) -> [f32; 2] {
@@ -22,13 +25,13 @@ pub fn walker(position: &[f32], noise: &[f32]) -> [f32; 2] {
 }
 
 #[derive(Clone)]
-pub(super) struct Crossing {
+pub(super) struct Crossing<const WINDY: bool = false> {
     position: [f32; 2],
     steps: usize,
     noise: Stream,
 }
 
-impl Episode for Crossing {
+impl<const WINDY: bool> Episode for Crossing<WINDY> {
     fn new(seed: u32) -> Self {
         let mut noise = Seed::new(seed.into()).stream("detour", 0);
         Self { position: [-RING + noise.uniform(0.05), noise.uniform(0.05)], steps: 0, noise }
@@ -48,8 +51,9 @@ impl Episode for Crossing {
     }
 
     fn step(&mut self, action: &[f32]) -> Step {
+        let gust = if WINDY { GUST * (-(self.position[0] / GUST_WIDTH).powi(2)).exp() } else { 0.0 };
         for (x, a) in self.position.iter_mut().zip(action) {
-            *x = (*x + SPEED * a.clamp(-1.0, 1.0) + NOISE * self.noise.normal()).clamp(-1.0, 1.0);
+            *x = (*x + SPEED * a.clamp(-1.0, 1.0) + (NOISE + gust) * self.noise.normal()).clamp(-1.0, 1.0);
         }
         self.steps += 1;
         let [x, y] = self.position;
@@ -65,7 +69,7 @@ mod tests {
 
     #[test]
     fn the_straight_way_ends_in_the_pit_with_no_reward() {
-        let mut lane = Crossing::new(3);
+        let mut lane = Crossing::<false>::new(3);
         let last = std::iter::repeat_with(|| lane.step(&[1.0, 0.0]))
             .find(|step| step.ending != Ending::Continues)
             .unwrap();

@@ -65,7 +65,8 @@ pub enum EnvId {
 }
 
 impl EnvId {
-    pub const BUILT_IN: [&str; 5] = ["detour", "four-rooms", "hopper", "walker2d", "halfcheetah"];
+    pub const BUILT_IN: [&str; 6] =
+        ["detour", "windy-detour", "four-rooms", "hopper", "walker2d", "halfcheetah"];
 
     pub fn parse(name: &str) -> Option<Self> {
         match name.strip_prefix("gym:") {

@@ -12,14 +12,16 @@ const SIGHT: f32 = 0.7;
 const SAMPLES: usize = 3;
 
 crate::choice! {
-    pub enum Task { Detour = "detour", FourRooms = "four-rooms" }
+    pub enum Task { Detour = "detour", WindyDetour = "windy-detour", FourRooms = "four-rooms" }
 }
 
 impl Task {
     /// The shapes and the step limit.
     pub fn known(self) -> (Spec, usize) {
         match self {
-            Self::Detour => (Spec::continuous(2, 2, Some(Bounds::unit(2))), detour::STEP_LIMIT),
+            Self::Detour | Self::WindyDetour => {
+                (Spec::continuous(2, 2, Some(Bounds::unit(2))), detour::STEP_LIMIT)
+            }
             Self::FourRooms => (Spec::discrete(2, Some(rooms::MOVES.len())), rooms::STEP_LIMIT),
         }
     }
@@ -28,6 +30,9 @@ impl Task {
         let (spec, step_limit) = self.known();
         match self {
             Self::Detour => Box::new(Lanes::<detour::Crossing> { spec, step_limit, lanes: Vec::new() }),
+            Self::WindyDetour => {
+                Box::new(Lanes::<detour::Crossing<true>> { spec, step_limit, lanes: Vec::new() })
+            }
             Self::FourRooms => Box::new(Lanes::<rooms::Walk> { spec, step_limit, lanes: Vec::new() }),
         }
     }
@@ -40,7 +45,7 @@ impl Task {
     /// The view from above a position, in colours from 0 to 1.
     pub fn render(self, position: &[f32], side: usize) -> Vec<f32> {
         let ground = match self {
-            Self::Detour => detour::Crossing::ground,
+            Self::Detour | Self::WindyDetour => <detour::Crossing>::ground,
             Self::FourRooms => rooms::Walk::ground,
         };
         let (fine, mut frame) = (side * SAMPLES, vec![0.0; 3 * side * side]);
