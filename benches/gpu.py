@@ -3,7 +3,6 @@ network and no Python package, and takes a few minutes on a real card."""
 
 import shutil
 import sys
-import time
 from pathlib import Path
 from typing import Any
 
@@ -56,15 +55,15 @@ def main() -> None:
         sys.exit(f"`{args.device}` does not agree with the CPU")
 
     def seconds(device: str, seeds: range) -> float:
+        """Those of one update of each policy, as the stage times them, so without the program's start."""
         run(TIMED, device, "--until=penalty")
         sweep = f'[sweep]\n"policy.seed" = {list(seeds)}\n'
-        start = time.perf_counter()
-        run(TIMED + sweep, device, f"--set=policy.steps={args.updates}", "--until=policy", f"-j{len(seeds)}")
-        return time.perf_counter() - start
+        flags = [f"--set=policy.steps={args.updates}", "--until=policy", f"-j{len(seeds)}"]
+        return 1 / float(run(TIMED + sweep, device, *flags)["policy"]["updates_per_second"])
 
     for device in ["cpu", args.device]:
         one = seconds(device, range(1))
-        print(f"{device}: 1M updates would take {one / args.updates * 1e6 / 60:.1f} minutes", flush=True)
+        print(f"{device}: 1M updates would take {one * 1e6 / 60:.1f} minutes", flush=True)
     print(f"{device}: eight seeds take {seconds(device, range(1, 9)) / one:.2f} times as long as one")
 
 

@@ -8,7 +8,7 @@ use gelato_stages::export::model_bundle;
 use gelato_stages::imagine::Simulation;
 use gelato_stages::kinds::{Context, Supplied, WithGoal};
 use gelato_stages::nn::{DeviceKind, Silent, thread_pool};
-use gelato_stages::policy::{Policy, is_usable};
+use gelato_stages::policy::Policy;
 use rayon::ThreadPool;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -177,8 +177,7 @@ impl TrainedPolicy {
         &self.description
     }
 
-    /// One action for each observation, which has all of `obs_columns`. On one that it cannot use, it holds the last
-    /// action as the exported policy does. It fails where its input does not say what that was.
+    /// One action for each observation, which has all of `obs_columns`. It fails on one that the exported policy would hold on.
     pub fn act(&self, observations: &Matrix) -> Result<Matrix, Error> {
         let (given, width) = (observations.cols(), self.policy.standardiser.mean.len());
         if given != width {
@@ -188,11 +187,7 @@ impl TrainedPolicy {
             .hint("its `obs_columns` name them, with any history and derived observations"));
         }
         let (actions, acted) = self.threads.install(|| self.policy.respond(observations))?;
-        let last_actions = self.policy.last_action_columns();
-        let can_hold = |row: usize| {
-            last_actions.iter().all(|col| col.is_some_and(|col| is_usable(observations.row(row)[col])))
-        };
-        match (0..acted.len()).find(|&row| !acted[row] && !can_hold(row)) {
+        match acted.iter().position(|&acted| !acted) {
             Some(row) => Err(Error::invalid(format!(
                 "row {row} of the observations is not finite, is too large, or leaves a limit without a value"
             ))),

@@ -62,7 +62,7 @@ def test_a_column_is_read_by_its_name(tank):
 
 
 def test_words_go_in_and_come_out(customers):
-    trained = {"policy.steps": 1000, "model.steps": 1500, "model.learning_rate": 0.01}
+    trained = {"policy.steps": 1000, "model.steps": 1500, "model.learning_rate": 0.01, "policy.lambda": 0}
     result = fit(customers, settings=trained, limits="usage <= 99")
     model, plans = result.model(), result.predict(customers)
     assert model.obs_columns == ["segment=business", "segment=family", "segment=student", "usage"]

@@ -91,8 +91,8 @@ impl Job {
     }
 
     pub fn revision(&self, inputs: &InputMetrics) -> u32 {
-        let corrected = (self.kind.corrected_for)(&self.settings, inputs, self.env.as_ref());
-        (self.kind.revision)(&self.settings, self.env.as_ref()) + u32::from(corrected)
+        let corrections = (self.kind.corrections)(&self.settings, inputs, self.env.as_ref());
+        (self.kind.revision)(&self.settings, self.env.as_ref()) + corrections
     }
 
     /// The file of an input that it does not read.

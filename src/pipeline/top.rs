@@ -11,7 +11,7 @@ use std::time::Duration;
 
 gelato_stages::settings! {
     pub struct Top {
-        /// The simulator: `detour`, `four-rooms`, `hopper`, `walker2d`, `halfcheetah`, or `gym:` and any Gymnasium id. By default, the one that a `d4rl:` or `minari:` source names. With `false`, nothing is simulated.
+        /// The simulator: `detour`, `windy-detour`, `four-rooms`, `hopper`, `walker2d`, `halfcheetah`, or `gym:` and any Gymnasium id. By default, the one that a `d4rl:` or `minari:` source names. With `false`, nothing is simulated.
         env: Option<EnvChoice> = None;
         /// Raise it when an installed package or a data file of your environment changes, to rerun what simulates it.
         env_version: u64 = 0;

@@ -2,7 +2,7 @@
 
 use crate::auto::tiny_auto;
 use crate::data::{TRAIN, policy};
-use crate::support::{Project, Run};
+use crate::support::{Project, Run, assert_has};
 use gelato_stages::arrays::Matrix;
 use gelato_stages::sampling::{Seed, Stream};
 use serde_json::Value;
@@ -30,7 +30,7 @@ fn play(task: Task, [episodes, steps]: [usize; 2], act: &dyn Fn(f32, &mut Stream
 }
 
 /// `auto` on the log of random actions, with `bold` as its only candidate beside the clones.
-fn trained(task: Task, size: [usize; 2]) -> (Project, Run) {
+fn trained(task: Task, size: [usize; 2], flags: &[&str]) -> (Project, Run) {
     let project = tiny_auto(
         "env = false\n[stages.dataset]\nsource = 'log.csv'\n[stages.model]\nsteps = 2500\nlearning_rate = 0.01\n\
          [stages.judge]\nsteps = 1500\n[stages.policy]\nepisodes = 512\n\
@@ -40,7 +40,7 @@ fn trained(task: Task, size: [usize; 2]) -> (Project, Run) {
          [stages.far]\nenabled = false\n[stages.firm]\nenabled = false",
     );
     project.write("log.csv", play(task, size, &|_, stream| stream.uniform(1.0)).0);
-    let run = project.run(TRAIN);
+    let run = project.run(&[TRAIN, flags].concat());
     (project, run)
 }
 
@@ -60,7 +60,7 @@ fn a_policy_is_charged_for_endings_that_are_less_likely_than_not() {
         let leaves = stream.happens(0.02 + 0.08 * (1.0 + fee).powi(2));
         (0.5 * visits + stream.uniform(1.0), 1.5 + 0.5 * fee, leaves)
     };
-    let (_project, run) = trained(club, [1000, 20]);
+    let (_project, run) = trained(club, [1000, 20], &[]);
     let [own, logged] = ["ending_rate", "logged_ending_rate"].map(|name| run.metric("model", name));
     assert!((own / logged - 1.0).abs() < 0.3, "the model ends {own} of its steps, and the logs {logged}");
 
@@ -70,15 +70,29 @@ fn a_policy_is_charged_for_endings_that_are_less_likely_than_not() {
     assert!(truth > 15.0 && low < truth && truth < high && bold["verdict"] == "better", "{truth}: {bold}");
 }
 
+/// The same fee is best in every month but the last ones, when a member who leaves takes nothing away.
+#[test]
+fn a_policy_that_sees_the_month_spends_the_last_one_unless_the_task_goes_on() {
+    let club: Task = |month, fee, stream| (month + 1.0, 1.5 + 0.5 * fee, stream.happens(0.2 + 0.18 * fee));
+    // Every logged state is one of twelve, so the penalty would take the model's least error for a long way.
+    let flags = ["--set=bold.lambda=0", "--set=bold.rollouts=200", "--set=bold.batch_size=128"];
+    let (project, run) = trained(club, [1000, 12], &flags);
+    assert_has(&run.notes("dataset"), &["episodes stop when `obs_0` is 11"]);
+    let fees = policy(&run).act(&Matrix::new(vec![0.0, 11.0], 1), None);
+    assert!(fees.row(0)[0] < -0.5 && fees.row(1)[0] > 0.0, "{fees:?}: {:?}", candidates(&run));
+    let endless = project.run(&["--until=dataset", "--set=dataset.deadline=false"]);
+    assert!(!endless.notes("dataset").contains("episodes stop"));
+}
+
 #[test]
 fn a_reward_that_few_steps_earn_is_learned_and_paid_once() {
     let corridor: Task = |place, step, _| {
         let place = (place + 0.2 * step).max(0.0);
         (place, f32::from(place > 1.0), place > 1.0)
     };
-    let (_project, run) = trained(corridor, [400, 60]);
+    let (_project, run) = trained(corridor, [400, 60], &[]);
     let [own, constant] = ["reward_error", "constant_reward_error"].map(|name| run.metric("model", name));
     assert!(own < 0.7 * constant, "{own} against {constant}");
     assert!(candidates(&run).iter().all(|own| own["judged_return"].as_f64().unwrap() <= 1.0));
-    assert_eq!(true_return(corridor, 60, &run), 1.0);
+    assert_eq!(true_return(corridor, 60, &run), 1.0, "{:?}", candidates(&run));
 }

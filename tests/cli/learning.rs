@@ -12,6 +12,7 @@ fn the_demos_policy_beats_its_data_and_the_same_run_without_the_penalty() {
     let mut without_python = project.command(&["run", "p.toml", "--json"]);
     let run = crate::support::Run::from(without_python.env("PATH", "").output().unwrap()).expect(0, &[]);
     let (logs, penalised) = (run.metric("dataset", "mean_return"), run.metric("eval", "mean_return"));
+    assert!(!run.notes("variance").contains("constant"), "{}", run.notes("variance"));
     let unpenalised = project.run(&["--set", "policy.lambda=0"]).metric("eval", "mean_return");
     assert!(
         penalised > logs + 10.0 && penalised > unpenalised + 10.0,

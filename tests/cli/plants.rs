@@ -107,7 +107,8 @@ fn deployed(project: &Project, rows: &[[f32; 6]]) -> Vec<Deployed> {
 fn a_policy_with_a_switch_beats_its_logs_and_keeps_a_limit_that_the_reward_would_break() {
     let project = room("limits = ['temp <= 22', 'heat * cool <= 0']");
     const SETTINGS: &str = "model.steps=1500 model.learning_rate=0.01 judge.steps=1000 tight.steps=3000 tight.hidden=[32,32] \
-         tight.batch_size=64 tight.learning_rate=0.004 tight.discount=0.6 tight.rollouts=100 tight.rollout_every=200";
+         tight.batch_size=64 tight.learning_rate=0.004 tight.discount=0.6 tight.rollouts=100 tight.rollout_every=200 \
+         clone.steps=1000 clone.learning_rate=0.01";
     let run = train(&project, SETTINGS);
     let metrics = run.stage("policy")["metrics"].take();
     assert_eq!([&metrics["verdict"], &metrics["chosen"]], ["better", "tight"], "{metrics}");
@@ -219,7 +220,10 @@ fn editing_the_reward_a_limit_or_the_baseline_retrains_no_model_and_status_says_
 #[test]
 fn a_candidate_that_heats_and_cools_at_once_is_unproven_where_the_logs_never_do() {
     // An actor that has hardly moved opens every valve halfway.
-    let run = train(&room(""), "tight.learning_rate=1e-9 judge.steps=1000");
+    let run = train(
+        &room(""),
+        "tight.learning_rate=1e-9 judge.steps=1000 clone.steps=1000 clone.learning_rate=0.01",
+    );
     let tight = run.stage("policy")["metrics"]["candidates"][2].take();
     assert_eq!(
         [&tight["doubt"], &tight["unseen_pair"]],

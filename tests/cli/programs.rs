@@ -166,7 +166,7 @@ fn a_program_that_makes_a_dataset_feeds_the_whole_pipeline_as_its_file_would() {
     let (run, project) = made;
     assert_eq!(run.stage("dataset")["metrics"]["origin"], "made by `cp log.csv {output}`");
     assert_eq!(project.status(&["--set", "seed=1"]).text("dataset", "state"), "cached");
-    project.gelato(&["export", "p.toml"]).expect(0, &[]);
+    project.gelato(&["export", "p.toml", "--candidate", "clone"]).expect(0, &[]);
     assert_has(&project.read("export/policy.json"), &["\"level\""]);
     assert_eq!(project.gelato(&["score", "p.toml", "log.csv"]).expect(0, &[]).stdout.lines().count(), 401);
     project.attempt(&["--set", "dataset.command=['true']"]).expect(1, &["the program wrote no data"]);

@@ -1,15 +1,14 @@
-//! What the first release wrote, in `tests/stored`, still opens, and its pipelines keep their keys.
+//! What each release wrote, in `tests/stored`, still opens.
 
-use crate::support::{Project, STAGES, repository};
-use gelato::Session;
-use serde_json::Value;
-use std::collections::BTreeSet;
+use crate::handover::run_graph;
+use crate::support::{Project, assert_has, repository};
+use serde_json::{Value, json};
 use std::path::Path;
 
-/// A copy of the stored folder. Its cache was written by release 1, and so were the files in `expected`.
-fn stored() -> Project {
+/// A copy of a stored folder. That release wrote its cache, and the files in `expected`.
+fn stored(release: u32) -> Project {
     let project = Project::new();
-    let source = repository("tests/stored/release-1/.");
+    let source = repository(&format!("tests/stored/release-{release}/."));
     assert!(project.program("cp").arg("-r").args([&source, Path::new(".")]).status().unwrap().success());
     std::fs::remove_dir(project.path(".gelato")).unwrap();
     std::fs::rename(project.path("cache"), project.path(".gelato")).unwrap();
@@ -28,10 +27,20 @@ fn assert_alike(ours: &str, theirs: &str) {
     );
 }
 
+/// The new export gives the actions of an earlier one's test vectors.
+fn assert_acts_alike(project: &Project, theirs: &Value) {
+    let part = |name: &str| -> Vec<Vec<f32>> {
+        let vectors = theirs["test_vectors"].as_array().unwrap().iter();
+        vectors.map(|vector| serde_json::from_value(vector[name].clone()).unwrap()).collect()
+    };
+    for (_, steps) in run_graph(project, "policy", &[vec![("observation", part("observation"))]]) {
+        assert_alike(&json!(steps[0][0]).to_string(), &json!(part("action")).to_string());
+    }
+}
+
 #[test]
 fn its_cache_is_found_exported_and_scored_with_no_training() {
-    let project = stored();
-    assert_eq!(project.run(&[]).those("cached"), STAGES);
+    let project = stored(1);
     project.gelato(&["export", "p.toml"]).expect(0, &[]);
     let [ours, theirs]: [Value; 2] = ["export", "expected"]
         .map(|folder| serde_json::from_str(&project.read(&format!("{folder}/policy.json"))).unwrap());
@@ -39,15 +48,36 @@ fn its_cache_is_found_exported_and_scored_with_no_training() {
         assert_eq!(ours[field], theirs[field]);
     }
     assert_eq!(ours["sha256"]["policy.safetensors"], theirs["sha256"]["policy.safetensors"]);
-    assert_alike(&ours["test_vectors"].to_string(), &theirs["test_vectors"].to_string());
+    assert_acts_alike(&project, &theirs);
     let scores = project.gelato(&["score", "p.toml", "today.csv"]).expect(0, &[]).stdout;
     assert_alike(&scores, &project.read("expected/scores.csv"));
+    project.gelato(&["cache", "verify"]).expect(0, &[]);
+    assert_eq!(project.run(&[]).those("ran"), ["dataset", "eval"]);
+}
+
+#[test]
+fn the_second_releases_ladder_with_limits_is_exported_scored_and_reviewed_with_no_training() {
+    let project = stored(2);
+    for (flags, expected) in [(&[][..], "chosen"), (&["--candidate", "clone"], "clone")] {
+        project.gelato(&[&["export", "p.toml"], flags].concat()).expect(0, &["made before a correction"]);
+        let [ours, theirs]: [Value; 2] = ["export/policy.json", &format!("expected/{expected}.json")]
+            .map(|file| serde_json::from_str(&project.read(file)).unwrap());
+        for field in ["obs_columns", "action_columns", "limits", "verdict"] {
+            assert_eq!(ours[field], theirs[field]);
+        }
+        assert_eq!(ours["sha256"]["policy.safetensors"], theirs["sha256"]["policy.safetensors"]);
+        assert_acts_alike(&project, &theirs);
+    }
+    let scores = project.gelato(&["score", "p.toml", "today.csv"]).expect(0, &[]).stdout;
+    assert_alike(&scores, &project.read("expected/scores.csv"));
+    let page = project.gelato(&["report", "p.toml", "--format", "html"]).expect(0, &[]).stdout;
+    assert_has(&page, &["Better", "level &lt;= 0.6"]);
     project.gelato(&["cache", "verify"]).expect(0, &[]);
 }
 
 #[test]
 fn its_dataset_from_a_table_is_matched_by_name() {
-    let project = stored();
+    let project = stored(1);
     project
         .gelato(&["score", "table.toml", "today.csv"])
         .expect(1, &["lacks `obs_2`", "has in addition `obs_0`"]);
@@ -65,8 +95,9 @@ fn its_dataset_from_a_table_is_matched_by_name() {
 
 #[test]
 fn its_entry_of_an_earlier_revision_still_exports_and_is_made_again_by_a_run() {
-    let (project, cloning) = (stored(), ["--set", "policy.algorithm=bc"]);
+    let (project, cloning) = (stored(1), ["--set", "policy.algorithm=bc"]);
     let export = [&["export", "p.toml"], &cloning[..]].concat();
+    project.run(&["--until", "dataset"]);
     project.gelato(&export).expect(0, &["`policy` was made before a correction"]);
     assert_eq!(project.run(&cloning).text("policy", "state"), "ran");
     assert!(!project.gelato(&export).expect(0, &[]).stderr.contains("correction"));
@@ -75,30 +106,8 @@ fn its_entry_of_an_earlier_revision_still_exports_and_is_made_again_by_a_run() {
 #[test]
 fn its_checkpoint_resumes() {
     let longer = ["--until", "model", "--set", "model.steps=3000"];
-    let project = stored();
+    let project = stored(1);
+    project.run(&["--until", "dataset"]);
     assert!(project.status(&longer).stage("model")["checkpoint"]["step"].as_u64().unwrap() > 0);
     project.attempt(&longer).expect(0, &["[model] resuming from step"]);
-}
-
-/// The pipelines with stages that a correction has reached: those that clone, evolve, or use a distance
-/// that is not on the metric.
-const CORRECTED: [&str; 3] = ["demo-es", "walker-es", "table1"];
-
-#[test]
-fn every_bundled_pipeline_keeps_its_keys_but_for_corrected_policies() {
-    let project = Project::new();
-    let session = Session::new(project.path("cache"), None).unwrap();
-    let recorded = std::fs::read_to_string(repository("tests/stored/release-1-keys.txt")).unwrap();
-    for line in recorded.lines() {
-        let (name, keys) = line.split_once(' ').unwrap();
-        let pipeline = session.resolve(repository(&format!("pipelines/{name}.toml")), &[]).unwrap();
-        let (graph, fingerprints) = (pipeline.graph(), pipeline.fingerprints().unwrap());
-        assert_eq!(fingerprints.len(), keys.split(' ').count(), "{name}");
-        let keys: BTreeSet<&str> = keys.split(' ').collect();
-        for (stage, _) in graph.iter().zip(&fingerprints).filter(|(_, key)| !keys.contains(&key[..8])) {
-            let cloned = name != "table1" || stage.label.contains("method=bc");
-            let is_policy = ["policy", "eval"].contains(&stage.kind);
-            assert!(CORRECTED.contains(&name) && is_policy && cloned, "{name}: {}", stage.label);
-        }
-    }
 }

@@ -63,8 +63,8 @@ const RECORDED: &[(&str, &str, u64, f64)] = &[
     ("behaviour", "", 2, 0.1397),
     ("import", "", 1, 0.5),
     ("command", "", 2, 0.5),
-    ("dataset", "", 1, 0.5158),
-    ("dataset", "dataset.history=2", 1, 0.4937),
+    ("dataset", "", 3, 0.5158),
+    ("dataset", "dataset.history=2", 3, 0.4937),
     ("model", "", 1, 1.1206),
     ("model", "model.early_stopping=true model.full_rows=8000", 2, 0.9671),
     ("model", "model.forward_members=2 model.layer_norm=true model.unroll=2", 1, 0.9904),
@@ -80,7 +80,7 @@ const RECORDED: &[(&str, &str, u64, f64)] = &[
     ("penalty", "penalty.distance=euclidean", 4, 0.1136),
     ("penalty", "penalty.distance=variance", 4, 0.0105),
     ("penalty", GEODESIC, 3, 0.2203),
-    ("judge", "", 1, 0.7363),
+    ("judge", "", 2, 0.7363),
     ("policy", "", 4, 0.0922),
     ("policy", "model.method=ensemble", 4, 0.0832),
     ("policy", "policy.doubt_quantile=0.5 policy.return_steps=3", 4, 0.0901),
@@ -90,7 +90,7 @@ const RECORDED: &[(&str, &str, u64, f64)] = &[
     ("policy", "policy.algorithm=td3-bc", 5, 0.0926),
     ("policy", "policy.conservative_weight=5", 4, 0.1003),
     ("policy", "model.method=ensemble policy.lambda=0 policy.inconsistency_weight=10", 4, 0.0836),
-    ("choice", "", 1, 18.1652),
+    ("choice", "", 2, 18.1652),
     ("eval", "", 1, 12.4948),
     ("eval", "eval.estimate=true", 1, 36.8120),
     ("atlas", "", 1, 0.6505),
@@ -152,7 +152,12 @@ fn results_change_only_with_a_revision() {
 }
 
 /// On a plant with a limit: each candidate's doubt, and the ends of its interval.
-const VERDICTS: &[(&str, &str, [f64; 2])] = &[];
+const VERDICTS: &[(&str, &str, [f64; 2])] = &[
+    ("clone", "no_clear_gain", [-52.09, -27.51]),
+    ("best-clone", "", [-35.47, -15.17]),
+    ("bold", "", [-25.94, -8.50]),
+    ("tight", "", [-33.11, -13.32]),
+];
 const CHOICE_REVISION: u64 = 2;
 
 #[test]

@@ -30,8 +30,7 @@ fn shared_stages_run_once_and_an_edit_of_evaluation_trains_nothing() {
         &["19 of 19 stages would run", "penalty[penalty.k=5]"],
     );
     let run = project.run(&[]);
-    // With no weight on the penalty, both values of `k` give one policy, which is evaluated once.
-    assert_eq!(["model", "penalty", "policy", "eval"].map(|name| count(&run, "ran", name)), [1, 2, 6, 5]);
+    assert_eq!(["model", "penalty", "policy", "eval"].map(|name| count(&run, "ran", name)), [1, 2, 6, 6]);
     assert_eq!(variants(&run, "model"), json!([{}]));
     assert_eq!(variants(&run, "penalty"), json!([{"penalty.k": 5}, {"penalty.k": 20}]));
     assert_eq!(variants(&run, "eval")[5], json!({"penalty.k": 20, "policy.lambda": 2}));

@@ -1,8 +1,8 @@
 """Runs an exported graph in onnxruntime and in tract, which treat NaN differently.
 
 It reads a list of steps, each with the rows of every input, and prints each runtime's outputs for each step.
-A step that has no `state` is given the last `next_state`, or zeros. Numbers are written as their 32 bits, since
-JSON has no NaN."""
+A step that has no `state` is given the last `next_state`, or zeros. Numbers are written as their 32 bits,
+since JSON has no NaN."""
 
 import json
 import sys

@@ -28,7 +28,7 @@ pub mod table;
 mod unpack;
 
 pub use coding::{ActionCoding, Actuator};
-pub use dataset::{Dataset, SimulatorStates};
+pub use dataset::{Dataset, Deadline, SimulatorStates};
 pub use flags::Flags;
 pub use frame::Frame;
 pub use history::History;

@@ -50,15 +50,18 @@ struct Evidence {
     significance: f64,
     /// The actions' effect, in deviations of the column's change for one deviation of each action.
     effect: f64,
+    /// The most of the error that a sensor's noise can let the past explain. Such an error is undone by the next one,
+    /// and this is the correlation that shows it. It cannot pass a half.
+    noise: f64,
 }
 
 impl Evidence {
     /// The past always explains a little, of sensor noise and of the judge's own misfit. That is harmless unless
-    /// it changes what the actions seem to do, or is a large part of a large error.
-    fn is_strong(&self) -> bool {
+    /// it changes what the actions seem to do, or is a large part of a large error beyond the `excused` share.
+    fn is_strong(&self, excused: f64) -> bool {
         let HiddenState { explained, effect_change, .. } = self.found;
         let misleads = explained > 0.02 && effect_change > 0.25 && effect_change * self.effect > 0.1;
-        let is_large = explained > 0.3 && self.size > 0.02;
+        let is_large = explained - excused > 0.3 && self.size > 0.02;
         self.significance > 3.0 && (misleads || is_large)
     }
 }
@@ -66,12 +69,13 @@ impl Evidence {
 /// What it finds is of the column with the strongest evidence.
 pub fn test_hidden_state(judge: &Judge, data: &Dataset) -> HiddenStateTest {
     let Some(evidence) = evidence(judge, data) else { return HiddenStateTest::CouldNotRun };
-    let strongest = evidence.into_iter().filter(Evidence::is_strong).max_by(|a, b| a.size.total_cmp(&b.size));
+    let strong = evidence.into_iter().filter(|evidence| evidence.is_strong(evidence.noise));
+    let strongest = strong.max_by(|a, b| a.size.total_cmp(&b.size));
     strongest.map_or(HiddenStateTest::Clear, |evidence| HiddenStateTest::Found(evidence.found))
 }
 
 /// The shortest history that leaves no sign of hidden state to a small judge, or else the longest that is
-/// tried. `stacked` gives the data with a history.
+/// tried. A sensor's noise counts here, since a history averages it out. `stacked` gives the data with a history.
 pub fn choose_history(
     stacked: &dyn Fn(usize) -> Result<Dataset>,
     device: &Device,
@@ -89,7 +93,7 @@ pub fn choose_history(
     for history in shorter {
         let data = stacked(history)?;
         let (judge, _) = Judge::train(&format!("history-{history}"), &small, &data, device, monitor)?;
-        if !matches!(test_hidden_state(&judge, &data), HiddenStateTest::Found(_)) {
+        if !evidence(&judge, &data).iter().flatten().any(|evidence| evidence.is_strong(0.0)) {
             return Ok(history);
         }
     }
@@ -121,12 +125,9 @@ fn evidence(judge: &Judge, data: &Dataset) -> Option<Vec<Evidence>> {
     };
     let regressors = Matrix::from_rows(width, rows.iter().map(regressors));
     let scale = Standardiser::fit(&regressors);
-    let errors = judge.residuals(data, &rows);
-    if !errors.values().iter().all(|error| error.is_finite()) {
-        return None;
-    }
-    let errors = Standardiser { std: vec![1.0; reading + 1], ..Standardiser::fit(&errors) }.apply(errors);
-    let (x, y) = (dense(&scale.apply(regressors)), dense(&errors));
+    let x = dense(&scale.apply(regressors));
+    let y = centred_errors(judge, data, &rows)?;
+    let earlier = centred_errors(judge, data, &Vec::from_iter(rows.iter().map(|row| row - 1)))?;
 
     let without = cross_validate(&x.columns(0, present).into(), &y)?;
     let with = cross_validate(&x, &y)?;
@@ -142,7 +143,10 @@ fn evidence(judge: &Judge, data: &Dataset) -> Option<Vec<Evidence>> {
         let own: Vec<f64> = effects.iter().map(|effect| effect[col]).collect();
         let corrected: Vec<f64> = own.iter().zip(&shift).map(|(own, shift)| own + shift).collect();
         let effect = norm(&own).max(norm(&corrected));
+        let [now, earlier] = [&y, &earlier].map(|errors| errors.column(col));
+        let persistence = now.dot(&earlier) / (now.norm() * earlier.norm()).max(f64::MIN_POSITIVE);
         Evidence {
+            noise: (-persistence).clamp(0.0, 0.5),
             found: HiddenState {
                 column: (col < reading).then_some(col),
                 explained: gain / before.mean(),
@@ -154,6 +158,13 @@ fn evidence(judge: &Judge, data: &Dataset) -> Option<Vec<Evidence>> {
         }
     };
     Some((0..=reading).map(of_outcome).collect())
+}
+
+/// The judge's errors on these steps, less their mean. `None` if some are not numbers.
+fn centred_errors(judge: &Judge, data: &Dataset, rows: &[usize]) -> Option<DMatrix<f64>> {
+    let errors = judge.residuals(data, rows);
+    let centring = Standardiser { std: vec![1.0; errors.cols()], ..Standardiser::fit(&errors) };
+    errors.values().iter().all(|error| error.is_finite()).then(|| dense(&centring.apply(errors)))
 }
 
 /// For each action, the mean change of each standardised outcome as the action rises by its `spread`.

@@ -26,6 +26,8 @@ pub struct Graph {
     names: RefCell<Vec<String>>,
     /// The value of each constant, by its hash, so that a network that is applied twice is stored once.
     constants: RefCell<HashMap<blake3::Hash, usize>>,
+    /// The first result of each operation, by its hash, so that it is computed once. tract fails on some that are repeated.
+    results: RefCell<HashMap<blake3::Hash, usize>>,
 }
 
 /// An input, a constant or a result.
@@ -101,16 +103,22 @@ impl Graph {
         inputs: &[Value],
         attributes: &[(&str, i64)],
     ) -> [Value<'_>; N] {
-        let outputs = [(); N].map(|()| self.named(None));
         let attribute =
             |&(name, value): &(&str, i64)| Attribute { name: name.into(), value, kind: proto::INT_ATTRIBUTE };
-        self.graph.borrow_mut().nodes.push(Node {
+        let node = Node {
             inputs: inputs.iter().map(|input| input.name()).collect(),
-            outputs: outputs.iter().map(|output| output.name()).collect(),
+            outputs: vec![String::new(); N],
             op_type: op_type.into(),
             attributes: attributes.iter().map(attribute).collect(),
-        });
-        outputs
+        };
+        let first =
+            *self.results.borrow_mut().entry(blake3::hash(&node.encode_to_vec())).or_insert_with(|| {
+                let outputs = [(); N].map(|()| self.named(None));
+                let node = Node { outputs: outputs.iter().map(|output| output.name()).collect(), ..node };
+                self.graph.borrow_mut().nodes.push(node);
+                outputs[0].id
+            });
+        std::array::from_fn(|i| Value { graph: self, id: first + i })
     }
 
     /// The values side by side.
@@ -150,9 +158,18 @@ impl Value<'_> {
         self.graph.names.borrow()[self.id].clone()
     }
 
-    /// Applies an operator to this value, followed by `others`.
+    /// Applies an operator to this value, followed by `others`. Adding 0 or multiplying by 1 is left out, so that
+    /// what follows is seen to repeat.
     pub fn then(self, op_type: &str, others: &[Self]) -> Self {
-        self.graph.apply::<1>(op_type, &[&[self], others].concat(), &[])[0]
+        let is = |value: Self, number: f32| value.id == self.graph.row(&[number]).id;
+        match (op_type, others) {
+            ("Add" | "Sub", &[other]) if is(other, 0.0) => self,
+            ("Mul" | "Div", &[other]) if is(other, 1.0) => self,
+            ("Add", &[other]) if is(self, 0.0) => other,
+            ("Mul", &[other]) if is(self, 1.0) => other,
+            ("Add" | "Mul", &[other]) if other.id < self.id => other.then(op_type, &[self]),
+            _ => self.graph.apply::<1>(op_type, &[&[self], others].concat(), &[])[0],
+        }
     }
 
     pub fn columns(self, columns: impl IntoIterator<Item = usize>) -> Self {

@@ -35,8 +35,12 @@ impl Fence {
             let of_state = |col: usize| {
                 let start =
                     stats::quantile(columns.row(col).iter().copied(), quantile).expect("there are steps");
-                // History only repeats what earlier steps have paid for, and no policy can help a disturbance.
-                let is_moved = col < data.reading_dim() && !data.about.exogenous.contains(&col);
+                // History only repeats what earlier steps have paid for, and no policy can help a disturbance or
+                // the count of its steps. A flag is always at an edge, and only the model's error takes it past.
+                let is_moved = col < data.reading_dim()
+                    && !data.about.exogenous.contains(&col)
+                    && !data.about.flags.contains(&col)
+                    && data.about.deadline.is_none_or(|deadline| deadline.column != col);
                 let slope = if is_moved { outward } else { 0.0 };
                 [start, slope / (states.row(side)[col] - start).abs().max(NARROWEST)]
             };
@@ -60,7 +64,21 @@ impl Fence {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::data::{ActionCoding, Ending, Logs};
+    use crate::data::{ActionCoding, Deadline, Ending, Logs};
+
+    #[test]
+    fn neither_a_flag_nor_the_count_of_steps_is_fenced() {
+        let states = Matrix::from_rows(3, (0..12).map(|t| [t, t % 2, t % 3].map(|x| x as f32)));
+        let logs = Logs::episode(&states, Matrix::new(vec![0.0; 11], 1), vec![0.0; 11], false);
+        let mut data = Dataset::new(logs, ActionCoding::Box(Bounds::unit(1)), None).unwrap();
+        data.about.flags = (0..3).filter(|&col| data.is_a_flag(col)).collect();
+        data.about.deadline = Some(Deadline { column: 0, tick: 1.0, last: 10.0 });
+        let device = crate::testing::device();
+        let past = data.about.standardiser.apply(Matrix::from_rows(3, [[11.0, 1.1, 1.0], [5.0, 0.0, 3.0]]));
+        let costs =
+            Fence::new(&data, &device).cost(nn::tensor(&past, &device), nn::column([0.0; 2], &device));
+        assert_eq!(nn::values(costs), [0.0, HIGHEST]);
+    }
 
     #[test]
     fn the_cost_is_zero_among_the_logs_and_one_at_their_extreme() {

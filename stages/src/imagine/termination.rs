@@ -1,7 +1,7 @@
 //! Which imagined states end their episodes, and which show that the model has broken down.
 
 use crate::arrays::Matrix;
-use crate::data::{Bounds, Dataset, Healthy};
+use crate::data::{Bounds, Dataset, Deadline, Healthy};
 use crate::model::Imagined;
 use crate::nn;
 use burn::tensor::{Bool, Device, Tensor};
@@ -45,6 +45,13 @@ impl Region {
     /// The states that a sound model can predict.
     pub fn plausible(data: &Dataset, device: &Device) -> Self {
         Self::new(Bounds::of(&data.logs.observations), BREAKDOWN, data, device)
+    }
+
+    /// The states that an episode can reach before its deadline, if it has one.
+    pub fn before_the_deadline(data: &Dataset, device: &Device) -> Option<Self> {
+        let Deadline { column, tick, last } = data.about.deadline?;
+        let [edge, far] = [last + 0.5 * tick, -tick * f32::INFINITY];
+        Some(Self::of_rule(&Healthy(vec![(column, edge.min(far), edge.max(far))]), data, device))
     }
 
     fn of_rule(Healthy(limits): &Healthy, data: &Dataset, device: &Device) -> Self {

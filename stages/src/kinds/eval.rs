@@ -66,13 +66,14 @@ impl Kind for Stage {
     type Settings = Settings;
     type Output = Evaluation;
 
-    /// Revision 1 discounted estimates at 0.99, whatever the policy was trained with.
-    fn corrected_for(s: &Settings, inputs: &InputMetrics, env: Option<&Env>) -> bool {
+    /// One discounts estimates as the policy was trained, and not at 0.99. The other samples endings.
+    fn corrections(s: &Settings, inputs: &InputMetrics, env: Option<&Env>) -> u32 {
         let differs = match inputs.get(POLICY.name).and_then(|policy| trained_discount(policy)) {
             Some(discount) => discount != FORMER_DISCOUNT,
             None => inputs.get(Dataset::ROLE).is_some_and(|data| data.get("terminals") != Some(&json!(0))),
         };
-        differs && s.discount.is_none() && Self::uses_device(s, env)
+        u32::from(differs && s.discount.is_none() && Self::uses_device(s, env))
+            + u32::from(super::model::samples_endings(inputs))
     }
 
     fn inputs(s: &Settings, env: Option<&Env>) -> Vec<Input> {

@@ -44,10 +44,9 @@ pub trait Kind {
         Self::REVISION
     }
 
-    /// Whether a correction reaches these settings on such inputs, and not on others. The revision is then
-    /// one higher.
-    fn corrected_for(_: &Self::Settings, _inputs: &InputMetrics, _env: Option<&Env>) -> bool {
-        false
+    /// How many corrections reach these settings on such inputs, and not on others. Each adds one to the revision.
+    fn corrections(_: &Self::Settings, _inputs: &InputMetrics, _env: Option<&Env>) -> u32 {
+        0
     }
 
     /// The settings that change only the file which some of its readers [leave unread](Artifact::UNREAD).

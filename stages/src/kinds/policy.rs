@@ -137,8 +137,8 @@ impl Kind for Stage {
         if matches!(s, Settings::Sac(_)) { Self::REVISION } else { Self::REVISION + 1 }
     }
 
-    /// Without the correction, negative rewards made short fragments the best episodes.
-    fn corrected_for(s: &Settings, inputs: &InputMetrics, _: Option<&Env>) -> bool {
+    /// One keeps negative rewards from making short fragments the best episodes. The other samples endings.
+    fn corrections(s: &Settings, inputs: &InputMetrics, _: Option<&Env>) -> u32 {
         let ranks_episodes = match s {
             Settings::Sac(sac) => {
                 sac.imitation_share < 1.0 && (sac.imitation > 0.0 || sac.start_from_clone == Some(true))
@@ -147,7 +147,8 @@ impl Kind for Stage {
             Settings::Es(_) | Settings::Iql(_) | Settings::Td3Bc(_) => false,
         };
         let mean_return = inputs.get(Dataset::ROLE).and_then(|data| data.get("mean_return")?.as_f64());
-        ranks_episodes && mean_return.is_some_and(|mean| mean < 0.0)
+        u32::from(ranks_episodes && mean_return.is_some_and(|mean| mean < 0.0))
+            + u32::from(super::model::samples_endings(inputs))
     }
 
     fn inputs(s: &Settings, _: Option<&Env>) -> Vec<Input> {

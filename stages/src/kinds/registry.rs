@@ -45,7 +45,7 @@ pub struct KindInfo {
     pub name: &'static str,
     pub about: &'static str,
     pub revision: fn(&Values, Option<&Env>) -> u32,
-    pub corrected_for: fn(&Values, &InputMetrics, Option<&Env>) -> bool,
+    pub corrections: fn(&Values, &InputMetrics, Option<&Env>) -> u32,
     /// What its output is to the stages that read it.
     pub role: &'static str,
     pub fields: Vec<Field>,
@@ -121,9 +121,7 @@ impl KindInfo {
             name: K::NAME,
             about: K::ABOUT,
             revision: |values, env| K::revision(&K::Settings::from_values(values), env),
-            corrected_for: |values, inputs, env| {
-                K::corrected_for(&K::Settings::from_values(values), inputs, env)
-            },
+            corrections: |values, inputs, env| K::corrections(&K::Settings::from_values(values), inputs, env),
             role: K::Output::ROLE,
             fields: K::Settings::fields(),
             inputs: |values, env| K::inputs(&K::Settings::from_values(values), env),

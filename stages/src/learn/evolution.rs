@@ -41,7 +41,7 @@ crate::settings! {
         rollouts: Option<usize> = None => within(1, MAX_BATCH);
         /// The discount per step.
         discount: f64 = 0.99 => between(0, 1);
-        /// Rewards are divided by their `mean` absolute value, or mapped to the `unit` range [-1, 1] as in the paper.
+        /// Rewards are divided by their `mean` absolute value, or by their `max` as in the paper. `unit` shifts them too, to fill [-1, 1].
         reward_scaling: RewardScaling = RewardScaling::Mean;
         /// Whether imagined rewards are kept within the logged range.
         clip_rewards: bool = true;

@@ -56,7 +56,7 @@ impl<'a> LoggedSteps<'a> {
             action: actions.row(i),
             reward: self.rewards.logged(data, row) - self.costs.of(data.logs.step(row)),
             next_state: next_states.row(i),
-            discount: if data.logs.is_terminal(row) { 0.0 } else { self.discount },
+            discount: if data.ends_the_task(row) { 0.0 } else { self.discount },
         });
         Batch::new(transitions, &self.device)
     }

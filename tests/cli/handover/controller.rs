@@ -54,7 +54,7 @@ fn on_a_bad_input_it_holds_says_why_and_goes_on_as_if_that_step_had_not_been() {
 }
 
 #[test]
-fn score_and_predict_hold_where_it_does_and_no_past_reading_stops_it_for_good() {
+fn score_holds_and_predict_fails_where_it_holds_and_no_past_reading_stops_it_for_good() {
     let project =
         exported(&MEMORY.replace("'temp / flow'", "'temp / (flow - 1)', growth = 'flow / prev(flow)'"));
     let flows = [25.0, 1.0, 24.0, 0.0, 23.0, 22.0, 21.0];
@@ -77,10 +77,11 @@ fn score_and_predict_hold_where_it_does_and_no_past_reading_stops_it_for_good() 
     let inputs = vec![input.clone(), [&[f32::NAN], &input[1..]].concat()];
     let session = Session::new(project.path(".gelato"), None).unwrap();
     let policy = session.policy(&session.resolve(project.path("p.toml"), &[]).unwrap(), None).unwrap();
-    let predicted = policy.act(&Matrix::from_rows(input.len(), &inputs)).unwrap();
+    let predicted = policy.act(&Matrix::from_rows(input.len(), &inputs[..1])).unwrap();
+    assert!(policy.act(&Matrix::from_rows(input.len(), &inputs)).unwrap_err().message.contains("row 1"));
     for (runtime, steps) in run_graph(&project, "policy", &[vec![("observation", inputs)]]) {
         let [actions, statuses] = [0, 1].map(|output| steps[0][output].concat());
-        assert_eq!((actions[1], predicted.row(1)[0], statuses), (55.0, 55.0, vec![1.0, 2.0]), "{runtime}");
+        assert_eq!((actions[1], statuses), (55.0, vec![1.0, 2.0]), "{runtime}");
         assert!((actions[0] - predicted.row(0)[0]).abs() < 1e-3);
     }
 }

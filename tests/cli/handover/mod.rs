@@ -59,7 +59,7 @@ fn description(project: &Project, name: &str) -> Value {
 
 /// For each runtime, the rows of each output of an exported graph on each of some steps. A step that has no
 /// `state` gets that of the last, or zeros.
-fn run_graph(project: &Project, name: &str, steps: &[Inputs]) -> BTreeMap<String, Vec<Vec<Rows>>> {
+pub fn run_graph(project: &Project, name: &str, steps: &[Inputs]) -> BTreeMap<String, Vec<Vec<Rows>>> {
     fn each<A: Copy, B>(rows: &[Vec<A>], map: fn(A) -> B) -> Vec<Vec<B>> {
         rows.iter().map(|row| row.iter().copied().map(map).collect()).collect()
     }

@@ -40,6 +40,7 @@ fn a_stored_better_is_exported_only_if_its_judge_passed_its_check() {
     let path = project.run(TRAIN).file("policy", "../entry.json");
     let mut entry: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
     entry["metrics"]["verdict"] = "better".into();
+    std::fs::remove_file(path.with_file_name("seal.json")).unwrap();
     for (agrees, code, parts) in [(false, 1, &["failed its own check", "`gelato run`"][..]), (true, 0, &[])] {
         entry["metrics"]["evidence"]["judge_agrees"] = agrees.into();
         std::fs::remove_file(&path).unwrap();
@@ -63,7 +64,7 @@ fn a_candidate_has_the_guard_and_the_hashes_of_its_own_model() {
         "[stages.model2]\nkind = 'model'\nsteps = 20\nlatent_dim = 3\nhidden = [8]\nforward_hidden = [8]\n{}\
          [stages.variance]\nneeds = ['model']\n[stages.embed]\nneeds = ['model']\n[stages.index]\nneeds = ['embed']\n\
          [stages.penalty]\nneeds = ['variance', 'embed', 'index', 'model']\n\
-         [stages.careful]\nneeds = {{ penalty = 'penalty' }}\n[stages.bold]\nneeds = {{ penalty = 'penalty2' }}",
+         [stages.eval]\nenabled = false\n[stages.careful]\nneeds = {{ penalty = 'penalty' }}\n[stages.bold]\nneeds = {{ penalty = 'penalty2' }}",
         second.concat().replace("kind = 'variance'", "kind = 'variance'\nsteps = 10\nhidden = [8]")
     ));
     let run = project.run(TRAIN);

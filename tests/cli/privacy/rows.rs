@@ -9,13 +9,10 @@ const HOLDERS: [&str; 4] = ["dataset", "embed", "index", "penalty"];
 /// The stages of which the remote has a file.
 fn sent(run: &Run, host: &Project) -> Vec<String> {
     let is_sent = |stage: &Value| {
-        let mut files = std::fs::read_dir(stage["path"].as_str().unwrap()).unwrap();
-        files.any(|file| {
-            host.path(&format!(
-                "remote/objects/{}",
-                gelato_cache::Hash::of_file(&file.unwrap().path()).unwrap()
-            ))
-            .exists()
+        let files = walkdir::WalkDir::new(stage["path"].as_str().unwrap()).into_iter().map(Result::unwrap);
+        files.filter(|file| file.file_type().is_file()).any(|file| {
+            let hash = gelato_cache::Hash::of_file(file.path()).unwrap();
+            host.path(&format!("remote/objects/{hash}")).exists()
         })
     };
     run.stages().into_iter().filter(is_sent).map(|stage| stage["name"].as_str().unwrap().to_owned()).collect()

@@ -18,7 +18,7 @@ fn shop(plans: &[&str], offers: &[&str]) -> String {
 
 #[test]
 fn an_observation_of_words_is_a_column_for_each_and_an_action_a_choice() {
-    let run = load(&shop(&["solo", "Family", " SOLO", "none"], &["off", "gold", "basic"]), SHOP);
+    let run = load(&shop(&["solo", "Family", " SOLO\0", "none"], &["off", "gold", "basic"]), SHOP);
     let (metrics, logs) = (&run.stage("dataset")["metrics"], dataset(&run).logs);
     assert_eq!(metrics["obs_columns"], json!(["plan=Family", "plan=none", "plan=solo", "use"]));
     assert_eq!(logs.observations.row(2), [0.0, 0.0, 1.0, temp(2) as f32]);

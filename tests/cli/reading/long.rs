@@ -73,7 +73,7 @@ fn a_reading_that_is_not_valid_is_a_blank_and_a_condition_reads_any_further_colu
 fn a_tags_words_and_attributes_are_kept() {
     let log = readings("time,tag,value,target", |row, tag, x| {
         let own = if (row, tag) == (12, "temp") { "stale".to_owned() } else { x.to_string() };
-        let room = format!("\n{},room,{},{}", clock(row), ["heat", "off"][row / 4 % 2], 20 + row % 7);
+        let room = format!("\n{},room,{},{}", clock(row), ["heat", "off"][row / 4 % 2], 20 + row * row % 7);
         format!("{},{tag},{own},{}", clock(row), if tag == "valve" { &room } else { "" })
     });
     table(&log, PLANT).attempt(LOAD).expect(1, &["line 38, column `temp`: `stale` is not a number"]);

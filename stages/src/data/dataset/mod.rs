@@ -1,7 +1,10 @@
 //! Logs, with everything that learning from them needs: scalers, a held-out part, and the rule
 //! that ends an episode.
 
+mod deadline;
 mod held_out;
+
+pub use deadline::Deadline;
 
 use super::goal::{Baseline, Controls, Goal};
 use super::{ActionCoding, Ending, Frame, Healthy, Logs, Observations, Standardiser, reward_scale};
@@ -57,6 +60,11 @@ pub struct Description {
     /// Whether a few steps hold most of the rewards' variance, so that many a batch has none of them.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rare_rewards: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<Deadline>,
+    /// The columns of a reading that take two values and no more, as a switch or a category's word does.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flags: Vec<usize>,
 }
 
 pub struct Dataset {
@@ -95,6 +103,8 @@ impl Dataset {
             exogenous: Vec::new(),
             computes_rewards: false,
             rare_rewards: stats::kurtosis(&logs.rewards) > RARE_KURTOSIS,
+            deadline: None,
+            flags: Vec::new(),
         };
         let dataset = Self::without_goal(logs, about, held_out.into());
         let learnable = |row| !dataset.is_held_out(row) && dataset.logs.successor(row).is_some();
@@ -129,6 +139,14 @@ impl Dataset {
         self
     }
 
+    /// Whether a column of the observations takes exactly two values.
+    pub fn is_a_flag(&self, col: usize) -> bool {
+        let mut values = self.logs.observations.iter().map(|row| row[col]);
+        let first = values.next();
+        let second = values.find(|&value| Some(value) != first);
+        second.is_some() && values.all(|value| [first, second].contains(&Some(value)))
+    }
+
     pub fn observations(&self) -> Observations {
         self.about.frame.map_or(Observations::Vector(self.obs_dim()), Observations::Image)
     }
@@ -147,6 +165,12 @@ impl Dataset {
     /// The columns of an action as networks see it.
     pub fn action_dim(&self) -> usize {
         self.about.actions.width()
+    }
+
+    /// Whether nothing more is earned after this step: it is terminal, or the last before the deadline.
+    pub fn ends_the_task(&self, row: usize) -> bool {
+        let is_due = |deadline: Deadline| deadline.is_due(self.logs.observations.row(row));
+        self.logs.is_terminal(row) || self.about.deadline.is_some_and(is_due)
     }
 
     pub fn is_held_out(&self, row: usize) -> bool {

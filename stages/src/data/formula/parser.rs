@@ -143,7 +143,7 @@ impl<'a> Parser<'a> {
         let name = self.take(self.rest.find(|c| !is_in_a_name(c)).unwrap_or(self.rest.len()));
         ensure!(!name.is_empty(), "a number or a column is missing");
         if name.eq_ignore_ascii_case("not")
-            && self.rest.trim_start().starts_with(|c| is_in_a_name(c) || "(`".contains(c))
+            && self.rest.trim_start().starts_with(|c| is_in_a_name(c) || "(`'\"+-".contains(c))
         {
             return Ok(Expression::Call(Operator::Not, vec![self.expression(COMPARISON)?]));
         }

@@ -30,6 +30,7 @@ mod writing;
 pub use super::formula::Expression;
 pub use categories::sorted as sorted_words;
 pub use columns::Columns;
+pub use numerals::lone_number;
 pub(super) use survey::survey;
 pub use survey::{Survey, in_a_formula};
 pub(super) use text::SAMPLE_BYTES;

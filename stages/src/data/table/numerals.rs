@@ -85,6 +85,13 @@ pub fn parse(cell: &str, decimal: Decimal) -> Option<f64> {
     fraction.map_or_else(|| whole.parse(), |fraction| format!("{whole}.{fraction}").parse()).ok()
 }
 
+/// The same for a cell with no file to tell its decimal mark. A point is one, and `1,234` could be either number.
+pub fn lone_number(cell: &str) -> Option<f64> {
+    let cell = cell.trim();
+    let is_ambiguous = cell.contains(',') && evidence(Cell::Text(cell)) == Evidence::Ambiguous;
+    parse(cell, Decimal::Point).or(parse(cell, Decimal::Comma)).filter(|_| !is_ambiguous)
+}
+
 /// A number without full-width digits, and with its minus sign first. Accountants write `(5)`, and SAP `5-`.
 fn in_plain_digits(cell: &str) -> String {
     const FULL_WIDTH: u32 = '０' as u32 - '0' as u32;
@@ -147,5 +154,6 @@ mod tests {
         );
         assert_eq!(["12 kg", "1,2,3", "5%"].map(|cell| parse(cell, Decimal::Point)), [None; 3]);
         assert_eq!(parse("TRUE", Decimal::Comma), Some(1.0));
+        assert_eq!(["1.234", " 0,5", "1,234"].map(lone_number), [Some(1.234), Some(0.5), None]);
     }
 }

@@ -42,11 +42,14 @@ impl Column {
                 self.numbers.resize(self.rows, f64::NAN);
                 self.numbers.push(number);
             }
-            Cell::Text(text) if text.trim().is_empty() => {}
             Cell::Text(text) => {
-                self.ends.resize(self.rows, self.text.len());
-                self.text += text.trim();
-                self.ends.push(self.text.len());
+                // Fixed-width exports pad their cells with NULs.
+                let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\0');
+                if !text.is_empty() {
+                    self.ends.resize(self.rows, self.text.len());
+                    self.text += text;
+                    self.ends.push(self.text.len());
+                }
             }
         }
         self.rows += 1;

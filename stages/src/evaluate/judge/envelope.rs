@@ -109,12 +109,16 @@ impl Envelope {
         }
     }
 
-    /// `None` if all of the `steps` stayed inside.
-    pub fn worst(&self, tally: &Tally, steps: usize) -> Option<Excursion> {
+    /// `None` if all of the `steps` stayed inside. A change that is outside on no more than the `spared` share of
+    /// them does not count.
+    pub fn worst(&self, tally: &Tally, steps: usize, spared: f64) -> Option<Excursion> {
         let sides =
             tally.0.iter().enumerate().flat_map(|(i, sides)| {
                 [(i, self.logged.low[i], sides[0]), (i, self.logged.high[i], sides[1])]
             });
+        let changes = self.reading..2 * self.reading;
+        let sides =
+            sides.filter(|(i, _, (count, _))| !changes.contains(i) || *count as f64 > spared * steps as f64);
         let (i, logged, (count, reached)) = sides.rev().max_by_key(|(_, _, (count, _))| *count)?;
         let (quantity, column) = match i.checked_sub(2 * self.reading) {
             None if i < self.reading => (Quantity::Observation, i),

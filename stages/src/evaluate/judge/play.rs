@@ -22,6 +22,12 @@ const DISAGREEMENT_ALLOWED: f32 = 3.0;
 const DISTANCE_ALLOWED: f32 = 1.5;
 /// Within this many standard deviations of a logged reading, an episode has never left the logs.
 const NEAR: f32 = 0.5;
+/// Where disturbances change, an episode may go this many times further still on both counts, for this many steps in a
+/// row. A quicker controller than the logged one passes through such states after each change of setpoint.
+const PASSING: f32 = 3.0;
+const PASSING_STEPS: usize = 10;
+/// On this share of its steps, a column may then also change faster than it did in the logs.
+const QUICK_CHANGES: f64 = 0.01;
 /// A column is a setting from outside, such as a setpoint, if it keeps its value on this share of the steps
 /// and the judge cannot foresee its changes.
 const MOSTLY_HELD: f64 = 0.8;
@@ -41,6 +47,8 @@ pub struct Court<'a> {
     exclusions: Exclusions,
     /// The columns that are replayed from the logs, and not predicted.
     pub replayed: Vec<usize>,
+    /// Whether any of those changes within an episode.
+    is_disturbed: bool,
     /// Held-out errors, in units of their predicted deviations. They are the noise of imagined steps.
     noise: Matrix,
     /// The most that the members may disagree on a step.
@@ -78,11 +86,13 @@ struct Lane<'a> {
     number: usize,
     trial: &'a Trial,
     observation: Vec<f32>,
+    /// The steps in a row for which the members have disagreed on it, or it has lain too far from the logs.
+    away: usize,
 }
 
 impl<'a> Lane<'a> {
     fn start(number: usize, trial: &'a Trial, data: &Dataset) -> Self {
-        Self { number, trial, observation: data.logs.observations.row(trial.rows.start).to_vec() }
+        Self { number, trial, observation: data.logs.observations.row(trial.rows.start).to_vec(), away: 0 }
     }
 }
 
@@ -108,7 +118,12 @@ impl<'a> Court<'a> {
         let distance = distances(&logged_readings, &logged(&held_out)).into_iter().fold(0.0, f32::max);
         let poor_reward = stats::quantile(data.logs.rewards.iter().copied(), POOR_REWARD).unwrap_or(0.0);
         let is_best = imitated_rows(data, BEST);
+        let changes = |row: usize| {
+            let Step { now, next, .. } = modelled.logs.step(row);
+            replayed.iter().any(|&col| now[col] != next[col])
+        };
         Self {
+            is_disturbed: (0..modelled.logs.steps()).any(changes),
             envelope: Envelope::new(modelled, judge),
             exclusions: Exclusions::of(&data.logs.actions),
             noise: Matrix::from_rows(truth.cols(), noise),
@@ -147,6 +162,8 @@ impl<'a> Court<'a> {
         let (mut steps, mut stopped) = (0, vec![false; lanes.len()]);
         let (mut taken, mut violations) = (0u32, vec![0; data.goal.limits.len()]);
         let mut pairs = self.exclusions.tally();
+        let (passing_steps, spared) =
+            if self.is_disturbed { (PASSING_STEPS, QUICK_CHANGES) } else { (0, 0.0) };
 
         for t in 0..self.trials.steps {
             if lanes.is_empty() {
@@ -164,14 +181,20 @@ impl<'a> Court<'a> {
             let mut going_on = Vec::new();
             for (i, mut lane) in lanes.into_iter().enumerate() {
                 let own = &predictions[lane.number % members];
+                // Every policy has the same luck in a trial.
+                let ends = luck.stream("trial", lane.number).happens(own.ending[i]);
+                let is_last = ends || own.ending[i] > 0.5 || t + 1 == lane.trial.steps;
                 self.envelope.count(
-                    &self.quantities(&lane, t, expected.row(i), actions.row(i)),
+                    &self.quantities(&lane, is_last, expected.row(i), actions.row(i)),
                     &mut tallies[lane.number],
                 );
                 steps += 1;
-                let trusted = disagreements[i] <= self.most_disagreement && distances[i] <= self.furthest;
-                // Every policy has the same luck in a trial.
-                let ends = luck.stream("trial", lane.number).happens(own.ending[i]);
+                let is_within = |times: f32| {
+                    disagreements[i] <= times * self.most_disagreement
+                        && distances[i] <= times * self.furthest
+                };
+                lane.away = if is_within(1.0) { 0 } else { lane.away + 1 };
+                let trusted = lane.away <= passing_steps && is_within(PASSING);
                 let goes_on = trusted && !ends && t + 1 < lane.trial.steps;
                 let noise = goes_on.then(|| self.noise.row(stream.below(self.noise.rows())));
                 let change =
@@ -200,7 +223,7 @@ impl<'a> Court<'a> {
         }
         let worst = |counts: &dyn Fn(usize) -> bool| {
             let counted = (0..tallies.len()).filter(|&lane| counts(lane)).map(|lane| &tallies[lane]);
-            self.envelope.worst(&counted.fold(self.envelope.tally(), Tally::plus), steps)
+            self.envelope.worst(&counted.fold(self.envelope.tally(), Tally::plus), steps, spared)
         };
         Played {
             returns: self.trials.compare(&returns, members),
@@ -240,13 +263,16 @@ impl<'a> Court<'a> {
         )
     }
 
-    /// What the envelope bounds, of step `t` with this outcome. Logs need not show where an episode's last step leads.
-    fn quantities(&self, lane: &Lane, t: usize, outcome: &[f32], action: &[f32]) -> Vec<f32> {
+    /// What the envelope bounds, of a step with this outcome. Logs need not show where an episode's last step leads,
+    /// so its first state stands in for that.
+    fn quantities(&self, lane: &Lane, is_last: bool, outcome: &[f32], action: &[f32]) -> Vec<f32> {
         let mut outcome = outcome.to_vec();
         self.replayed.iter().for_each(|&col| outcome[col] = 0.0);
-        let moves = f32::from(t + 1 < lane.trial.steps);
-        let next = (0..outcome.len() - 1)
-            .map(|col| self.envelope.saturate(col, lane.observation[col] + moves * outcome[col]));
+        let first = self.data.logs.observations.row(lane.trial.rows.start);
+        let next = (0..outcome.len() - 1).map(|col| match is_last {
+            true => first[col],
+            false => self.envelope.saturate(col, lane.observation[col] + outcome[col]),
+        });
         next.chain(outcome.iter().copied()).chain(action.iter().copied()).collect()
     }
 

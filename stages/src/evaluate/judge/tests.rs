@@ -103,6 +103,31 @@ fn a_disturbance_is_replayed_where_it_is_logged_and_found_where_it_is_not() {
     assert!(found.column != Some(1) && found.effect_change > 0.5, "{found:?}");
 }
 
+/// `x′ = 0.95 x + 0.05 a`, where a random action acts `delay` steps late, read by a sensor with this `noise`.
+fn slow_plant(delay: usize, noise: f32) -> Dataset {
+    let mut stream = Seed::new(0).stream("plant", 0);
+    let episode = |_| {
+        let actions: Vec<f32> = (0..STEPS + delay).map(|_| stream.uniform(1.0)).collect();
+        let (mut states, mut x) = (Matrix::empty(1), stream.uniform(1.0));
+        for t in 0..=STEPS {
+            states.push(&[x + noise * stream.normal()]);
+            x = 0.95 * x + 0.05 * actions.get(t).unwrap_or(&0.0);
+        }
+        let rewards = states.values()[..STEPS].to_vec();
+        Logs::episode(&states, Matrix::new(actions[delay..].to_vec(), 1), rewards, false)
+    };
+    Dataset::new(Logs::join((0..200).map(episode).collect()), ActionCoding::Box(Bounds::unit(1)), None)
+        .unwrap()
+}
+
+#[test]
+fn a_noisy_sensor_is_no_hidden_state_but_a_dead_time_is() {
+    let noisy = slow_plant(0, 0.015);
+    assert_eq!(test_hidden_state(&judge(&noisy), &noisy), HiddenStateTest::Clear);
+    let late = slow_plant(2, 0.015);
+    assert!(matches!(test_hidden_state(&judge(&late), &late), HiddenStateTest::Found(_)));
+}
+
 #[test]
 fn a_candidate_that_breaks_a_limit_more_often_than_the_logs_is_not_chosen() {
     let data = plant(0.0, true);

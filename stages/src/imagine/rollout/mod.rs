@@ -68,6 +68,7 @@ pub struct World<'a> {
     costs: Costs<'a>,
     termination: Termination,
     plausible: Region,
+    in_time: Option<Region>,
     fence: Option<Fence>,
     settings: RolloutSettings,
     device: Device,
@@ -93,6 +94,7 @@ impl<'a> World<'a> {
             costs,
             termination,
             plausible,
+            in_time: Region::before_the_deadline(modelled, device),
             fence,
             settings,
             device: device.clone(),
@@ -172,8 +174,12 @@ impl<'a> World<'a> {
             };
             let sound = self.plausible.contains(step.state.clone()).bool_and(is_finite(step.reward.clone()));
             let sound = sound.bool_and(is_finite(arrival.reward.clone()));
+            let may_go_on = match &self.in_time {
+                Some(region) => region.contains(step.state.clone()).bool_and(sound.clone()),
+                None => sound.clone(),
+            };
             let chances =
-                nn::values(self.termination.probability(&step).mask_fill(sound.clone().bool_not(), 1.0));
+                nn::values(self.termination.probability(&step).mask_fill(may_go_on.bool_not(), 1.0));
             // Rollouts from one logged step share their draws, so policies that are compared there have the same luck.
             let luck = noise.unwrap_or(Seed::new(0)).child("endings", t);
             let ends =

@@ -13,8 +13,8 @@ use super::{Context, EnvUse, Facts, Input, InputMetrics, Kind, Metrics, Work};
 use crate::data::read;
 use crate::data::source::{Origin, Source};
 use crate::data::{
-    Actuator, ColumnNames, Dataset, History, Loaded, Logs, Role, Schema, Spec, column_means, limits, listed,
-    numbered_names,
+    Actuator, ColumnNames, Dataset, Deadline, History, Loaded, Logs, Role, Schema, Spec, column_means,
+    limits, listed, numbered_names,
 };
 use crate::envs::{Env, EnvId, Task};
 use crate::error::hinted;
@@ -218,6 +218,17 @@ impl Kind for Stage {
         };
         let mut dataset = stacked(logs, history)?;
         dataset.about.simulator_states = simulator_states;
+        let predicted = || (0..all_names.observations.len()).filter(|col| !exogenous.contains(col));
+        dataset.about.flags = predicted().filter(|&col| dataset.is_a_flag(col)).collect();
+        dataset.about.deadline =
+            settings.deadline.then(|| Deadline::find(&dataset.logs, predicted())).flatten();
+        if let Some(Deadline { column, last, .. }) = dataset.about.deadline {
+            context.monitor.note(&format!(
+                "episodes stop when `{}` is {last}, so policies are trained to earn nothing after that; \
+                 set `deadline = false` if the task goes on",
+                all_names.observations[column]
+            ));
+        }
         let dataset =
             settings.with_goal(dataset, (&all_names, &words, &unused_columns), baseline, context.monitor)?;
         // It lies beside the files, so that names alone never make later stages run again.
@@ -320,7 +331,7 @@ fn check_collect(settings: &Settings, env: Option<&Env>) -> Result<Option<Spec>,
         return Err(Problem::new(
             "frames",
             hinted(
-                "only `detour` and `four-rooms` are rendered",
+                "only the tasks in the plane, such as `detour`, are rendered",
                 "save other frames as arrays, and set `source`",
             ),
         ));

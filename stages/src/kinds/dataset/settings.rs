@@ -89,6 +89,8 @@ crate::settings! {
         discrete: Option<Discrete> = None => only("source", GIVEN);
         /// Where episodes are cut in data that marks no timeouts. By default, at the environment's limit.
         step_limit: Option<usize> = None => at_least(1).only("source", GIVEN);
+        /// Whether the task ends where every episode stops at one value of an observation that [counts its steps](data.md#episodes).
+        deadline: bool = true => added_later();
         /// How many environments take turns in the rows. By default, as the file's shapes, `columns.env` or its successors show.
         environments: Option<usize> = None => within(1, 1_000_000).only("source", GIVEN);
         /// A table's own names for `obs`, [`exogenous`](plants.md#disturbances), `action`, `next_obs`, `reward`, `terminal`, `timeout`, `done`, `episode`, `env` and `time`; and a long table's for `tag` and `value`.

@@ -5,7 +5,7 @@ mod settings;
 use super::artifacts::{Artifact, Model};
 use super::metrics::{figure, metrics};
 use super::work::training_bytes;
-use super::{Context, Facts, Input, Kind, Metrics, Work};
+use super::{Context, Facts, Input, InputMetrics, Kind, Metrics, Work};
 use crate::arrays::stats::significant;
 use crate::data::{Dataset, Spec};
 use crate::envs::Env;
@@ -173,6 +173,11 @@ impl Kind for Stage {
             figure(&m["five_step_error"])
         )
     }
+}
+
+/// Whether a stage with these inputs imagines steps whose endings are drawn.
+pub fn samples_endings(inputs: &InputMetrics) -> bool {
+    inputs.get(Model::ROLE).is_some_and(|model| model.get("learned_termination") == Some(&json!(true)))
 }
 
 fn learns_endings(s: &Settings, data: &Dataset) -> bool {

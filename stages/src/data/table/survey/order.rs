@@ -171,7 +171,9 @@ impl Survey {
         let is_a_count = |col: usize| {
             let is_named_so =
                 contents.has_a_clocks_name(col) || contents.is_called(col, &["step", "timestep", "frame"]);
-            (is_named_so || is_unnamed(&names[col])) && contents.is_whole(col)
+            // Of an unnamed index, the outer levels tell runs apart and the innermost counts their rows.
+            let is_innermost = names.iter().rposition(|name| is_unnamed(name)) == Some(col);
+            (is_named_so || is_innermost) && contents.is_whole(col)
         };
         let could_be = |&col: &usize| match is_given {
             true => Some(col) == own && named.as_deref() != Some(""),
