@@ -17,6 +17,13 @@ impl Ladder {
             if let Some(best) = passed_over.filter(|best| best.doubt.is_some() && *name == self.chosen) {
                 sentences.push(format!("`{}` is judged higher, but {}.", best.name, self.doubt(best, names)));
             }
+        } else if *name == self.chosen && candidate.doubt == Some(Doubt::JudgeFailsItsCheck) {
+            sentences.push(format!(
+                "Unproven: `{name}` is judged to beat the logs, and is chosen, but {}. \
+                 Keep the present controller: `{name}` may do worse.",
+                self.doubt(candidate, names)
+            ));
+            sentences.push(self.remedy(candidate, names));
         } else if *name == self.chosen {
             let best = self.best_judged().unwrap_or(candidate);
             let is_clone = self.evidence.clone.is_empty() || self.evidence.clone == *name;
@@ -29,12 +36,7 @@ impl Ladder {
             };
             sentences.push(format!("Unproven: no candidate is shown to be better than the logs, {choice}."));
             sentences.push(match best.doubt {
-                Some(
-                    Doubt::FewEpisodes
-                    | Doubt::HiddenState
-                    | Doubt::HiddenStateUntested
-                    | Doubt::JudgeFailsItsCheck,
-                ) => {
+                Some(Doubt::FewEpisodes | Doubt::HiddenState | Doubt::HiddenStateUntested) => {
                     format!("That is because {}.", self.doubt(best, names))
                 }
                 _ => format!("`{}` is judged highest, but {}.", best.name, self.doubt(best, names)),

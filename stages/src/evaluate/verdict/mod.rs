@@ -34,9 +34,9 @@ crate::choice! {
         PastTheEnvelope = "past_the_envelope",
         UnseenPair = "unseen_pair",
         LeavesTheLogs = "leaves_the_logs",
-        JudgeFailsItsCheck = "judge_fails_its_check",
         Dropped = "dropped",
         NoClearGain = "no_clear_gain",
+        JudgeFailsItsCheck = "judge_fails_its_check",
     }
 }
 
@@ -168,9 +168,11 @@ impl Ladder {
             let judged_return = played.returns.mean;
             let margin = played.returns.margin + SHARED_ERROR * trials.scale;
             // Whatever the judge gets wrong of the logged behaviour, it may get wrong of any policy.
-            let low = judged_return - margin - optimism.max(0.0);
-            let high = judged_return + margin - optimism.min(0.0);
+            // A judge that fails its check may also share the errors that a policy has learned to exploit.
             let imitates = played.departure <= IMITATION * behaviour.departure;
+            let flattery = if imitates || evidence.judge_agrees { optimism.max(0.0) } else { optimism.abs() };
+            let low = judged_return - margin - flattery;
+            let high = judged_return + margin - optimism.min(0.0);
             // The judge's own noise makes an imitator stumble, and an episode that is stopped has paid for that.
             let strays = if imitates { played.unpunished_share } else { outside(played) };
             let judged = |(logged, &violation_rate): (&LoggedLimit, &f64)| JudgedLimit {
@@ -190,9 +192,9 @@ impl Ladder {
                 (Doubt::PastTheEnvelope, strays > PAST_THE_ENVELOPE.max(2.0 * outside(behaviour))),
                 (Doubt::UnseenPair, played.unseen_pair.as_ref().is_some_and(|pair| pair.share > UNSEEN_PAIR)),
                 (Doubt::LeavesTheLogs, played.stopped > STOPPED + behaviour.stopped),
-                (Doubt::JudgeFailsItsCheck, !evidence.judge_agrees),
                 (Doubt::Dropped, *dropped),
                 (Doubt::NoClearGain, low.partial_cmp(&logged_return).is_none_or(|order| order.is_le())),
+                (Doubt::JudgeFailsItsCheck, !evidence.judge_agrees),
             ];
             let doubt = doubts.into_iter().find_map(|(doubt, holds)| holds.then_some(doubt));
             Candidate {
@@ -210,9 +212,11 @@ impl Ladder {
             }
         };
         let candidates: Vec<Candidate> = entrants.iter().map(assess).collect();
-        let proven = candidates.iter().filter(|candidate| candidate.verdict == Verdict::Better);
+        // One that only the judge's failed check holds back is unproven, but a better guess than the clone.
+        let ahead =
+            candidates.iter().filter(|own| matches!(own.doubt, None | Some(Doubt::JudgeFailsItsCheck)));
         // Breaking a limit often pays, so a return alone would favour a candidate that does.
-        let best = proven.max_by(|a, b| {
+        let best = ahead.max_by(|a, b| {
             a.keeps_limits().cmp(&b.keeps_limits()).then(a.judged_return.total_cmp(&b.judged_return))
         });
         let chosen = best.unwrap_or(&candidates[fallback(entrants, &candidates, clone)]);

@@ -75,6 +75,19 @@ fn each_doubt_is_enough_to_withhold_better() {
     }
 }
 
+#[test]
+fn a_judge_that_fails_its_check_still_chooses_and_doubts_a_new_policy_on_both_sides() {
+    let under_a_gloomy_judge =
+        |departure| decide(|case| (case.clone, case.candidate.departure) = (played(55.0), departure));
+    let (doubt, paragraph) = under_a_gloomy_judge(0.1);
+    assert!(
+        doubt == Some(Doubt::JudgeFailsItsCheck) && paragraph.starts_with("Unproven: `new`"),
+        "{paragraph}"
+    );
+    let (doubt, paragraph) = under_a_gloomy_judge(1.0);
+    assert!(doubt == Some(Doubt::NoClearGain) && paragraph.contains("`clone`, is chosen"), "{paragraph}");
+}
+
 /// Moving a threshold changes verdicts that users have cached, so raise the revision of `choice` with it.
 #[test]
 fn each_threshold_lies_where_the_manual_says() {
