@@ -27,8 +27,15 @@ fn assert_alike(ours: &str, theirs: &str) {
     );
 }
 
-/// The new export gives the actions of an earlier one's test vectors.
-fn assert_acts_alike(project: &Project, theirs: &Value) {
+/// The new export has the weights and these `fields` of the one that `expected` describes, and gives the actions of
+/// its test vectors.
+fn assert_exported_alike(project: &Project, expected: &str, fields: &[&str]) {
+    let [ours, theirs]: [Value; 2] = ["export/policy.json", &format!("expected/{expected}.json")]
+        .map(|file| serde_json::from_str(&project.read(file)).unwrap());
+    for &field in fields {
+        assert_eq!(ours[field], theirs[field]);
+    }
+    assert_eq!(ours["sha256"]["policy.safetensors"], theirs["sha256"]["policy.safetensors"]);
     let part = |name: &str| -> Vec<Vec<f32>> {
         let vectors = theirs["test_vectors"].as_array().unwrap().iter();
         vectors.map(|vector| serde_json::from_value(vector[name].clone()).unwrap()).collect()
@@ -42,13 +49,7 @@ fn assert_acts_alike(project: &Project, theirs: &Value) {
 fn its_cache_is_found_exported_and_scored_with_no_training() {
     let project = stored(1);
     project.gelato(&["export", "p.toml"]).expect(0, &[]);
-    let [ours, theirs]: [Value; 2] = ["export", "expected"]
-        .map(|folder| serde_json::from_str(&project.read(&format!("{folder}/policy.json"))).unwrap());
-    for field in ["format", "obs_columns", "action_columns", "hashes"] {
-        assert_eq!(ours[field], theirs[field]);
-    }
-    assert_eq!(ours["sha256"]["policy.safetensors"], theirs["sha256"]["policy.safetensors"]);
-    assert_acts_alike(&project, &theirs);
+    assert_exported_alike(&project, "policy", &["format", "obs_columns", "action_columns", "hashes"]);
     let scores = project.gelato(&["score", "p.toml", "today.csv"]).expect(0, &[]).stdout;
     assert_alike(&scores, &project.read("expected/scores.csv"));
     project.gelato(&["cache", "verify"]).expect(0, &[]);
@@ -60,13 +61,7 @@ fn the_second_releases_ladder_with_limits_is_exported_scored_and_reviewed_with_n
     let project = stored(2);
     for (flags, expected) in [(&[][..], "chosen"), (&["--candidate", "clone"], "clone")] {
         project.gelato(&[&["export", "p.toml"], flags].concat()).expect(0, &["made before a correction"]);
-        let [ours, theirs]: [Value; 2] = ["export/policy.json", &format!("expected/{expected}.json")]
-            .map(|file| serde_json::from_str(&project.read(file)).unwrap());
-        for field in ["obs_columns", "action_columns", "limits", "verdict"] {
-            assert_eq!(ours[field], theirs[field]);
-        }
-        assert_eq!(ours["sha256"]["policy.safetensors"], theirs["sha256"]["policy.safetensors"]);
-        assert_acts_alike(&project, &theirs);
+        assert_exported_alike(&project, expected, &["obs_columns", "action_columns", "limits", "verdict"]);
     }
     let scores = project.gelato(&["score", "p.toml", "today.csv"]).expect(0, &[]).stdout;
     assert_alike(&scores, &project.read("expected/scores.csv"));
