@@ -73,7 +73,8 @@ fn elbo_variances(
     steps: usize,
     (sampling, samples): (Scheme, usize),
 ) -> [f64; 2] {
-    (learner.config.sampling, learner.config.samples) = (sampling, samples);
+    let config = learner.config();
+    (config.sampling, config.samples) = (sampling, samples);
     let variance = |batch: Option<usize>, repeats: usize| {
         let gradient = |mut stream: Stream| {
             let mut chooser = batch

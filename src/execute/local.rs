@@ -6,7 +6,7 @@ use crate::Event;
 use crate::plan::{Outcome, Outcomes, State};
 use anyhow::{Result, anyhow};
 use gelato_stages::error::hinted;
-use gelato_stages::nn::Interrupted;
+use gelato_stages::nn::{Interrupted, full_card};
 use std::collections::VecDeque;
 use std::panic::AssertUnwindSafe;
 use std::sync::mpsc;
@@ -131,6 +131,8 @@ impl<'a> Scheduler<'a> {
 }
 
 fn guarded(build: Build) -> Result<Built> {
-    std::panic::catch_unwind(AssertUnwindSafe(|| build.run()))
-        .unwrap_or_else(|_| Err(anyhow!("it panicked, which is a bug in gelato")))
+    std::panic::catch_unwind(AssertUnwindSafe(|| build.run())).unwrap_or_else(|panic| {
+        let full = panic.downcast_ref::<String>().and_then(|message| full_card(message));
+        Err(full.map_or(anyhow!("it panicked, which is a bug in gelato"), Into::into))
+    })
 }

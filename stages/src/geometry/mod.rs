@@ -10,7 +10,6 @@ pub mod index;
 pub mod metric;
 
 mod penalty;
-mod resident;
 mod roadmap;
 mod table;
 

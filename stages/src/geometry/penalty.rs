@@ -1,6 +1,5 @@
 //! Pricing steps: a table, with the index and the model that it takes to look a step up in it.
 
-use super::resident::Resident;
 use super::table::Queries;
 use super::{Distance, Immersion, Index, PenaltyTable, Surface};
 use crate::arrays::Matrix;
@@ -9,7 +8,6 @@ use crate::model::{Dynamics, Ensemble, Imagined};
 use crate::nn;
 use crate::sampling::Seed;
 use burn::tensor::{Device, Tensor};
-use std::sync::OnceLock;
 
 /// The cost to an imagined step of leaving the data.
 pub trait Penalty: Sync {
@@ -69,8 +67,6 @@ pub struct TablePenalty {
     pub table: PenaltyTable,
     pub index: Index,
     pub immersion: Immersion,
-    /// The table on the device, where the index is there too.
-    resident: OnceLock<Resident>,
 }
 
 /// A penalty, and what lies behind it.
@@ -86,7 +82,7 @@ pub struct Score {
 
 impl TablePenalty {
     pub fn new(table: PenaltyTable, index: Index, immersion: Immersion) -> Self {
-        Self { table, index, immersion, resident: OnceLock::new() }
+        Self { table, index, immersion }
     }
 
     fn look_up(&self, codes: &Matrix, parts: &Matrix, curves: Option<usize>) -> Vec<f32> {
@@ -107,10 +103,6 @@ impl TablePenalty {
         let deviation = self.immersion.deviation(step.latent.clone(), step.spread.clone());
         let parts = vec![step.state.clone(), deviation, step.reward.clone()];
         let (codes, parts, device) = (step.code.clone(), Tensor::cat(parts, 1), &self.immersion.device);
-        if let (Index::Resident(_, tiles), None) = (&self.index, curves) {
-            let resident = self.resident.get_or_init(|| Resident::new(&self.table, device));
-            return resident.penalties((&self.table, tiles, &self.immersion), codes, parts);
-        }
         nn::column(self.look_up(&nn::matrix(codes), &nn::matrix(parts), curves), device)
     }
 

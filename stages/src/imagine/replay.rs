@@ -1,7 +1,7 @@
 //! Transitions in the networks' units, and a ring buffer of them.
 
 use crate::arrays::{Arrays, ArraysWriter, Matrix};
-use crate::nn::{self, Rows};
+use crate::nn;
 use crate::sampling::Stream;
 use anyhow::Result;
 use burn::tensor::{Device, Tensor};
@@ -48,6 +48,19 @@ impl Batch {
             obs_dim: states.dims()[1],
             rows: Tensor::cat(vec![rewards, discounts, states, next_states, actions], 1),
         }
+    }
+
+    /// The batch whose [numbers](Self::into_matrix) these are.
+    pub fn of_rows(rows: Tensor<2>, obs_dim: usize) -> Self {
+        Self { rows, obs_dim }
+    }
+
+    pub fn into_matrix(self) -> Matrix {
+        nn::matrix(self.rows)
+    }
+
+    pub fn on(self, device: &Device) -> Self {
+        Self { rows: nn::tensor(&nn::matrix(self.rows), device), ..self }
     }
 
     /// The rows of one or more batches.
@@ -106,53 +119,47 @@ impl Batch {
     }
 }
 
-/// Keeps the last `capacity` transitions.
+/// Keeps the last `capacity` transitions, in host memory.
 pub struct Replay {
-    rows: Rows,
+    rows: Matrix,
     obs_dim: usize,
     capacity: usize,
     /// The row that the next transition takes.
     cursor: usize,
-    device: Device,
 }
 
 impl Replay {
-    pub fn new(obs_dim: usize, action_dim: usize, capacity: usize, device: &Device) -> Self {
-        let rows = Rows::new(Matrix::empty(2 + 2 * obs_dim + action_dim), device);
-        Self { rows, obs_dim, capacity, cursor: 0, device: device.clone() }
+    pub fn new(obs_dim: usize, action_dim: usize, capacity: usize) -> Self {
+        Self { rows: Matrix::empty(2 + 2 * obs_dim + action_dim), obs_dim, capacity, cursor: 0 }
     }
 
     pub fn count(&self) -> usize {
-        self.rows.count()
+        self.rows.rows()
     }
 
-    pub fn push(&mut self, batch: &Batch) {
-        let mut done = 0;
-        while done < batch.count() {
-            let count = (batch.count() - done).min(self.capacity - self.cursor);
-            self.rows.write(self.cursor, batch.part(done..done + count).rows);
-            (done, self.cursor) = (done + count, (self.cursor + count) % self.capacity);
+    pub fn push(&mut self, batch: Batch) {
+        for row in batch.into_matrix().iter() {
+            if self.cursor == self.count() {
+                self.rows.push(row);
+            } else {
+                self.rows.row_mut(self.cursor).copy_from_slice(row);
+            }
+            self.cursor = (self.cursor + 1) % self.capacity;
         }
     }
 
     pub fn sample(&self, count: usize, stream: &mut Stream) -> Batch {
-        Batch {
-            rows: self.rows.select((0..count).map(|_| stream.below(self.count()))),
-            obs_dim: self.obs_dim,
-        }
+        let rows: Vec<usize> = (0..count).map(|_| stream.below(self.count())).collect();
+        self.rows.prefetch(rows.iter().copied());
+        Batch::of_rows(nn::tensor(&self.rows.select(rows), &Device::flex()), self.obs_dim)
     }
 
-    pub fn save(&self, out: &mut ArraysWriter) {
-        let rows = self.rows.to_matrix();
-        out.copy("replay.rows", &[rows.rows(), rows.cols()], rows.values()).copy(
-            "replay.cursor",
-            &[1],
-            &[self.cursor as u32],
-        );
+    pub fn save<'a>(&'a self, out: &mut ArraysWriter<'a>) {
+        out.matrix("replay.rows", &self.rows).copy("replay.cursor", &[1], &[self.cursor as u32]);
     }
 
     pub fn load(&mut self, arrays: &Arrays) -> Result<()> {
-        self.rows = Rows::new(arrays.matrix("replay.rows")?, &self.device);
+        self.rows = arrays.matrix("replay.rows")?;
         self.cursor = arrays.buffer::<u32>("replay.cursor")?[0] as usize;
         Ok(())
     }
@@ -163,22 +170,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_keeps_the_latest_in_host_memory_and_on_a_device_alike() {
-        let device = crate::testing::device();
-        for rows in [Rows::Host(Matrix::empty(5)), Rows::Device(nn::tensor(&Matrix::empty(5), &device))] {
-            let mut replay = Replay { rows, ..Replay::new(1, 1, 5, &device) };
-            for rewards in [0..3u8, 3..7, 7..19] {
-                let step = |reward: u8| Transition {
-                    state: &[1.0],
-                    action: &[2.0],
-                    reward: reward.into(),
-                    next_state: &[3.0],
-                    discount: 0.5,
-                };
-                replay.push(&Batch::new(rewards.map(step), &device));
-            }
-            assert_eq!(replay.rows.to_matrix().transposed().row(0), [15.0, 16.0, 17.0, 18.0, 14.0]);
-            assert_eq!(nn::values(replay.rows.select([4])), [14.0, 0.5, 1.0, 3.0, 2.0]);
+    fn it_keeps_the_latest() {
+        let mut replay = Replay::new(1, 1, 5);
+        for rewards in [0..3u8, 3..7, 7..19] {
+            let step = |reward: u8| Transition {
+                state: &[1.0],
+                action: &[2.0],
+                reward: reward.into(),
+                next_state: &[3.0],
+                discount: 0.5,
+            };
+            replay.push(Batch::new(rewards.map(step), &crate::testing::device()));
         }
+        assert_eq!(replay.rows.transposed().row(0), [15.0, 16.0, 17.0, 18.0, 14.0]);
+        assert_eq!(replay.rows.row(4), [14.0, 0.5, 1.0, 3.0, 2.0]);
     }
 }

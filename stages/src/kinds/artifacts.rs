@@ -118,8 +118,8 @@ impl Artifact for Index {
         self.save(folder)
     }
 
-    fn load(folder: &Path, device: &Device) -> Result<Self> {
-        Self::load(folder, device)
+    fn load(folder: &Path, _: &Device) -> Result<Self> {
+        Self::load(folder)
     }
 }
 

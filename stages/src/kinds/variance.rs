@@ -106,7 +106,9 @@ impl Kind for Stage {
         let mut learner = VarianceLearner::new(&training, shape, s.floor as f32, schedule, seed, device);
         let loss_of = |variance: &Variance| {
             let Residuals { latents, errors } = &held_out;
-            (errors.rows() > 0).then(|| f64::from(nn::scalar(variance.loss(latents, errors, device))))
+            (errors.rows() > 0).then(|| {
+                f64::from(nn::scalar(variance.loss(nn::tensor(latents, device), nn::tensor(errors, device))))
+            })
         };
         if s.early_stopping {
             let loss = |learner: &VarianceLearner| loss_of(&learner.variance()).unwrap_or(f64::NAN);

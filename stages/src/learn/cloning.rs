@@ -3,9 +3,9 @@
 use super::Trained;
 use crate::arrays::{Arrays, ArraysWriter};
 use crate::data::{Dataset, imitated_rows};
-use crate::nn::{self, Adam, Init, Learner, Monitor, Precision, Schedule, params};
+use crate::nn::{self, Adam, Init, Learner, Logged, Monitor, Precision, Recorded, Schedule, Update, params};
 use crate::policy::{Actor, Snapshots, Trainer};
-use crate::sampling::{Seed, Stream};
+use crate::sampling::Seed;
 use crate::settings::{MAX_BATCH, MAX_WIDTH};
 use anyhow::Result;
 use burn::module::Module;
@@ -68,9 +68,55 @@ pub(super) fn first_actor(
     Ok(learner.actor())
 }
 
-pub(super) struct Cloning<'a> {
+#[derive(Clone)]
+struct Trainee {
     actor: Actor,
     adam: Adam,
+}
+
+impl Trainee {
+    fn error(&self, states: Tensor<2>, logged: Tensor<2>) -> Tensor<1> {
+        nn::squared_gap(self.actor.forward(states).expected_action(), logged).mean()
+    }
+
+    /// That error, and the continuous ranked probability score of sampled actions, `E|X − a| − ½ E|X − X′|`.
+    /// Unlike a likelihood, it stays finite for a logged action that lies on its bound.
+    fn error_and_spread(&self, states: Tensor<2>, logged: Tensor<2>, noise: [Tensor<2>; 2]) -> Logged {
+        let [policy, spread] = self.actor.forward_with_spread_apart(states);
+        let [first, second] = noise.map(|noise| spread.sample(noise));
+        let score = (first.clone() - logged.clone()).abs() - (first - second).abs() * 0.5;
+        let error = nn::squared_gap(policy.expected_action(), logged).mean();
+        vec![("cloning_loss", error), ("spread_loss", score.mean())]
+    }
+}
+
+impl Update for Trainee {
+    fn map(&mut self, change: &mut dyn FnMut(Tensor<2>) -> Tensor<2>) {
+        params::map(&mut self.actor, change);
+        self.adam.map(change);
+    }
+
+    /// The inputs are states, actions and a pace, and then two draws of noise if the spread is fitted.
+    fn update(&mut self, mut inputs: Vec<Tensor<2>>) -> Logged {
+        let noise = inputs.split_off(3);
+        let [states, actions, pace] = inputs.try_into().expect("a batch and a pace");
+        let losses = match noise.try_into() {
+            Ok(noise) => self.error_and_spread(states, actions, noise),
+            Err(_) => vec![("cloning_loss", self.error(states, actions))],
+        };
+        let loss = losses.iter().map(|(_, loss)| loss.clone()).reduce(Tensor::add).expect("there is a loss");
+        let gradient = params::gradients(&self.actor, loss);
+        self.adam.follow_at(&mut self.actor, gradient, pace);
+        losses
+    }
+
+    fn can_be_recorded(&self) -> bool {
+        self.actor.steering.is_none()
+    }
+}
+
+pub(super) struct Cloning<'a> {
+    trainee: Recorded<Trainee>,
     /// Whether the `log_std` head learns how far the logged actions lie from the mean one.
     fits_spread: bool,
     data: &'a Dataset,
@@ -97,10 +143,9 @@ impl<'a> Cloning<'a> {
         )
         .steered_for(data);
         Self {
-            adam: Adam::new(&actor),
+            trainee: Recorded::new(Trainee { adam: Adam::new(&actor), actor }, device),
             fits_spread: false,
             device: device.clone(),
-            actor,
             data,
             rows,
             schedule,
@@ -110,51 +155,41 @@ impl<'a> Cloning<'a> {
 
     /// The mean squared gap between the actor's actions and those of some logged rows.
     pub fn error(&self, rows: &[usize]) -> Tensor<1> {
-        let policy = self.actor.forward(nn::tensor(&self.data.states(rows), &self.device));
-        nn::squared_gap(policy.expected_action(), nn::tensor(&self.data.actions(rows), &self.device)).mean()
-    }
-
-    /// That error, and the continuous ranked probability score of sampled actions, `E|X − a| − ½ E|X − X′|`.
-    /// Unlike a likelihood, it stays finite for a logged action that lies on its bound.
-    fn error_and_spread(&self, rows: &[usize], stream: &mut Stream) -> [Tensor<1>; 2] {
-        let [states, logged] =
+        let [states, actions] =
             [self.data.states(rows), self.data.actions(rows)].map(|x| nn::tensor(&x, &self.device));
-        let [policy, spread] = self.actor.forward_with_spread_apart(states);
-        let mut draw =
-            || spread.sample(nn::tensor(&stream.normals(rows.len(), self.data.action_dim()), &self.device));
-        let (first, second) = (draw(), draw());
-        let score = (first.clone() - logged.clone()).abs() - (first - second).abs() * 0.5;
-        [nn::squared_gap(policy.expected_action(), logged).mean(), score.mean()]
+        self.trainee.current().error(states, actions)
     }
 }
 
 impl Trainer for Cloning<'_> {
     fn actor(&self) -> Actor {
-        self.actor.valid()
+        self.trainee.current().actor.valid()
     }
 }
 
 impl Learner for Cloning<'_> {
-    fn step(&mut self, step: usize) -> Result<Vec<(&'static str, Tensor<1>)>> {
-        let (mut stream, rate) = (self.seed.stream("batch", step), self.schedule.rate(step));
-        let rows = self.data.batch(&self.rows, self.schedule.batch_size, &mut stream);
-        if !self.fits_spread {
-            let loss = self.error(&rows);
-            self.adam.descend(&mut self.actor, &loss, rate);
-            return Ok(vec![("cloning_loss", loss)]);
-        }
-        let [loss, spread] = self.error_and_spread(&rows, &mut stream);
-        self.adam.descend(&mut self.actor, &(loss.clone() + spread.clone()), rate);
-        Ok(vec![("cloning_loss", loss), ("spread_loss", spread)])
+    fn step(&mut self, step: usize) -> Result<Logged> {
+        let (data, mut stream) = (self.data, self.seed.stream("batch", step));
+        let rows = data.batch(&self.rows, self.schedule.batch_size, &mut stream);
+        Ok(self.trainee.update(|own| {
+            let pace = own.adam.pace([self.schedule.rate(step)]);
+            let mut inputs = vec![data.states(&rows), data.actions(&rows), pace];
+            if self.fits_spread {
+                inputs.extend([(); 2].map(|()| stream.normals(rows.len(), data.action_dim())));
+            }
+            inputs
+        }))
     }
 
     fn save<'a>(&'a self, out: &mut ArraysWriter<'a>) {
-        params::save(&self.actor, "actor", out);
-        self.adam.save("adam", out);
+        let Trainee { actor, adam } = self.trainee.current();
+        params::save(actor, "actor", out);
+        adam.save("adam", out);
     }
 
     fn load(&mut self, arrays: &Arrays) -> Result<()> {
-        params::load(&mut self.actor, "actor", arrays)?;
-        self.adam.load("adam", arrays)
+        let Trainee { actor, adam } = self.trainee.current_mut();
+        params::load(actor, "actor", arrays)?;
+        adam.load("adam", arrays)
     }
 }

@@ -237,10 +237,7 @@ impl Learner for Evolution<'_> {
         let losses: Vec<f32> = returns.iter().map(|x| (centre - x) / (spread + 1e-8)).collect();
         let gradient = self.shaped(&smoothed_gradient(&losses, &noise, sigma as f32));
         self.adam.follow(&mut self.layers, gradient, schedule.rate(step));
-        Ok(vec![
-            ("imagined_return", nn::number(centre, &self.device)),
-            ("return_spread", nn::number(spread, &self.device)),
-        ])
+        Ok(vec![("imagined_return", nn::number(centre)), ("return_spread", nn::number(spread))])
     }
 
     fn log_every(&self) -> usize {

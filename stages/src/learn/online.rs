@@ -1,6 +1,6 @@
 //! SAC in a simulator, which makes the behaviour policies that data is collected from.
 
-use super::{Sac, SacConfig};
+use super::{Agent, Sac, SacConfig};
 use crate::arrays::{Arrays, ArraysWriter, Matrix};
 use crate::data::{Bounds, Logs, Standardiser};
 use crate::envs::Simulator;
@@ -56,7 +56,7 @@ const TRIAL_EPISODES: [usize; 2] = [4, 32];
 
 /// Whole episodes alternate with updates, so a checkpoint never needs the simulator's state.
 pub struct Online {
-    sac: Sac,
+    agent: Agent,
     replay: Replay,
     /// The same steps as the simulator gave them, under `keep_replay`.
     played: Vec<Logs>,
@@ -66,7 +66,6 @@ pub struct Online {
     reached: bool,
     settings: Settings,
     seed: Seed,
-    device: Device,
 }
 
 impl Online {
@@ -84,15 +83,14 @@ impl Online {
         let warmup =
             run_episodes(&mut *simulator, &Behaviour::Random, budget, seed.child("warm-up", 0), &|_| Ok(()))?;
         let mut online = Self {
-            sac: Sac::new(spec.obs_dim(), spec.action_dim(), sac, seed, device),
-            replay: Replay::new(spec.obs_dim(), spec.action_dim(), u32::MAX as usize, device),
+            agent: Agent::new(Sac::new(spec.obs_dim(), spec.action_dim(), sac, seed, device)),
+            replay: Replay::new(spec.obs_dim(), spec.action_dim(), u32::MAX as usize),
             standardiser: match settings.standardise {
                 true => Standardiser::fit(&warmup.observations),
                 false => Standardiser::identity(spec.obs_dim()),
             },
             played: Vec::new(),
             reached: false,
-            device: device.clone(),
             simulator,
             bounds,
             settings,
@@ -103,7 +101,7 @@ impl Online {
     }
 
     pub fn policy(&self) -> Policy {
-        Policy::new(&self.sac.actor, self.standardiser.clone(), self.bounds.clone())
+        Policy::new(&self.agent.current().actor, self.standardiser.clone(), self.bounds.clone())
     }
 
     pub fn simulated_steps(&self) -> usize {
@@ -141,7 +139,7 @@ impl Online {
                 discount: if logs.is_terminal(last) { 0.0 } else { gamma.powi((last + 1 - row) as i32) },
             }
         };
-        self.replay.push(&Batch::new(spans.map(step), &self.device));
+        self.replay.push(Batch::new(spans.map(step), &Device::flex()));
         self.played.extend(self.settings.keep_replay.then(|| logs.clone()));
     }
 
@@ -163,11 +161,11 @@ impl Learner for Online {
         let due = self.settings.warmup_steps + (step as f64 * self.settings.steps_per_update) as usize;
         while self.replay.count() < due {
             let episode = self.play(1, self.seed.child("explore", self.replay.count()))?;
-            logged.push(("return", nn::number(episode.mean_return() as f32, &self.device)));
+            logged.push(("return", nn::number(episode.mean_return() as f32)));
             self.remember(&episode);
         }
         let batch = self.replay.sample(self.settings.batch_size, &mut self.seed.stream("batch", step));
-        logged.extend(self.sac.update(step, &batch, None));
+        logged.extend(self.agent.update(step, batch, None));
         if let Some(goal) = self.settings.stop_at_return
             && (step + 1).is_multiple_of(TRIAL_EVERY)
         {
@@ -177,7 +175,7 @@ impl Learner for Online {
     }
 
     fn save<'a>(&'a self, out: &mut ArraysWriter<'a>) {
-        self.sac.save(out);
+        self.agent.current().save(out);
         self.replay.save(out);
         if let Some(played) = self.played() {
             let mut own = ArraysWriter::default();
@@ -193,7 +191,7 @@ impl Learner for Online {
         if self.settings.keep_replay {
             self.played = vec![Logs::load(&Arrays::from_bytes(arrays.buffer::<u8>("played")?.to_vec())?)?];
         }
-        self.sac.load(arrays)?;
+        self.agent.alone().load(arrays)?;
         self.replay.load(arrays)
     }
 

@@ -78,14 +78,16 @@ impl Payoffs {
     }
 }
 
-/// Predicted states, with the exogenous columns of these logged rows.
-pub(super) fn replayed(states: Tensor<2>, data: &Dataset, rows: &[usize]) -> Tensor<2> {
+/// A predicted state times the first of these plus the second has the disturbances of these logged rows.
+pub(super) fn replay_terms(data: &Dataset, rows: &[usize]) -> [Matrix; 2] {
     let is_given = |col| f32::from(data.about.exogenous.contains(&col));
-    let device = &states.device().inner();
-    let predicted =
-        Matrix::new((0..data.obs_dim()).map(|col| 1.0 - is_given(col)).collect::<Vec<_>>(), data.obs_dim());
-    states * nn::tensor(&predicted, device)
-        + nn::tensor(&data.states(rows).map(|col, x| x * is_given(col)), device)
+    let kept = (0..data.obs_dim()).map(|col| 1.0 - is_given(col));
+    [Matrix::new(kept.collect::<Vec<_>>(), data.obs_dim()), data.states(rows).map(|col, x| x * is_given(col))]
+}
+
+fn replayed(states: Tensor<2>, data: &Dataset, rows: &[usize]) -> Tensor<2> {
+    let [kept, given] = replay_terms(data, rows).map(|term| nn::tensor(&term, &states.device().inner()));
+    states * kept + given
 }
 
 pub fn root_mean_square(values: &[f64]) -> f64 {

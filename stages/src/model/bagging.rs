@@ -1,9 +1,9 @@
 //! Fitting an ensemble: each member to its own bootstrap sample, until held-out errors stop falling.
 
 use super::ensemble::{Ensemble, EnsembleShape, Member};
-use crate::arrays::{Arrays, ArraysWriter};
+use crate::arrays::{Arrays, ArraysWriter, Matrix, stats};
 use crate::data::Dataset;
-use crate::nn::{self, Adam, Init, Learner, Schedule, params};
+use crate::nn::{self, Adam, Init, Learner, Logged, Recorded, Schedule, Update, params};
 use crate::sampling::Seed;
 use anyhow::Result;
 use burn::module::Module;
@@ -32,56 +32,84 @@ struct Examples {
 }
 
 impl Examples {
-    fn new(data: &Dataset, rows: &[usize], device: &Device) -> Self {
-        let per_row = |f: &dyn Fn(usize) -> f32| nn::column(rows.iter().map(|&row| f(row)), device);
-        let [states, actions, next] =
-            [data.states(rows), data.actions(rows), data.targets(rows)].map(|x| nn::tensor(&x, device));
-        let followed = per_row(&|row| f32::from(data.logs.successor(row).is_some()));
+    /// The states, the actions, the next states, and each row's reward, whether it has a successor and its `goes_on`.
+    fn gather(data: &Dataset, rows: &[usize]) -> [Matrix; 4] {
+        let facts = rows.iter().map(|&row| {
+            let goes_on = if data.logs.is_terminal(row) { -1.0 } else { 1.0 };
+            [data.reward(row), f32::from(data.logs.successor(row).is_some()), goes_on]
+        });
+        [data.states(rows), data.actions(rows), data.targets(rows), Matrix::from_rows(3, facts)]
+    }
+
+    fn new([states, actions, next, facts]: [Tensor<2>; 4]) -> Self {
+        let [reward, followed, goes_on] = [0, 1, 2].map(|col| nn::columns(facts.clone(), col, 1));
         Self {
-            truth: Tensor::cat(vec![next - states.clone(), per_row(&|row| data.reward(row))], 1),
+            known: Tensor::cat(vec![followed.repeat_dim(1, states.dims()[1]), reward.ones_like()], 1),
+            truth: Tensor::cat(vec![next - states.clone(), reward], 1),
             pairs: Tensor::cat(vec![states, actions], 1),
-            known: Tensor::cat(vec![followed.repeat_dim(1, data.obs_dim()), per_row(&|_| 1.0)], 1),
-            goes_on: per_row(&|row| if data.logs.is_terminal(row) { -1.0 } else { 1.0 }),
+            goes_on,
         }
     }
 }
 
-struct Trainee {
+#[derive(Clone)]
+struct Trainees {
+    members: Vec<(Member, Adam)>,
+    learns_endings: bool,
+}
+
+impl Update for Trainees {
+    fn map(&mut self, change: &mut dyn FnMut(Tensor<2>) -> Tensor<2>) {
+        for (member, adam) in &mut self.members {
+            params::map(member, change);
+            adam.map(change);
+        }
+    }
+
+    /// The inputs are each member's examples and its pace.
+    fn update(&mut self, inputs: Vec<Tensor<2>>) -> Logged {
+        let (count, learns_endings) = (self.members.len(), self.learns_endings);
+        let descend = |((member, adam), inputs): (&mut (Member, Adam), &[Tensor<2>])| {
+            let examples = Examples::new(std::array::from_fn(|i| inputs[i].clone()));
+            let outcome = member.forward(examples.pairs);
+            let surprise = (outcome.mean - examples.truth).square() * nn::exp(-outcome.log_variance.clone());
+            let mut loss = ((surprise + outcome.log_variance) * examples.known).mean()
+                + (member.most.val() - member.least.val()).sum() * (BOUND_COST / count as f32);
+            if learns_endings {
+                loss = loss + nn::softplus(outcome.ending * examples.goes_on).mean();
+            }
+            let gradient = params::gradients(member, loss.clone());
+            adam.follow_at(member, gradient, inputs[4].clone());
+            loss.inner()
+        };
+        let losses = self.members.par_iter_mut().zip(inputs.par_chunks(5)).map(descend).collect();
+        vec![("likelihood", Tensor::cat(losses, 0).mean())]
+    }
+}
+
+/// A member when it last improved, and its held-out error then.
+struct Best {
     member: Member,
-    adam: Adam,
-    sample: Vec<u32>,
-    /// The member when it last improved, and its held-out error then.
-    best: Member,
     error: f32,
 }
 
-impl Trainee {
-    fn descend(&mut self, examples: Examples, shape: &EnsembleShape, rate: f64) -> Tensor<1> {
-        let outcome = self.member.forward(examples.pairs);
-        let surprise = (outcome.mean - examples.truth).square() * nn::exp(-outcome.log_variance.clone());
-        let mut loss = ((surprise + outcome.log_variance) * examples.known).mean()
-            + (self.member.most.val() - self.member.least.val()).sum() * (BOUND_COST / shape.members as f32);
-        if shape.learns_endings {
-            loss = loss + nn::softplus(outcome.ending * examples.goes_on).mean();
-        }
-        self.adam.descend(&mut self.member, &loss, rate);
-        loss.inner()
-    }
-
-    /// Keeps the member if it has improved, and says whether it has.
-    fn judge(&mut self, Examples { pairs, truth, known, .. }: Examples) -> bool {
-        let member = self.member.valid();
+impl Best {
+    /// Takes this member if it is an improvement, and says whether it is.
+    fn challenge(&mut self, member: Member, Examples { pairs, truth, known, .. }: Examples) -> bool {
         let error = nn::scalar(((member.forward(pairs).mean - truth).square() * known).mean());
         let improved = error < (1.0 - GAIN) * self.error;
         if improved {
-            (self.best, self.error) = (member, error);
+            *self = Self { member, error };
         }
         improved
     }
 }
 
 pub struct EnsembleLearner<'a> {
-    trainees: Vec<Trainee>,
+    trainees: Recorded<Trainees>,
+    /// Each member's bootstrap sample of the rows.
+    samples: Vec<Vec<u32>>,
+    best: Vec<Best>,
     /// Epochs since any member improved.
     stale: usize,
     patience: usize,
@@ -90,7 +118,6 @@ pub struct EnsembleLearner<'a> {
     shape: EnsembleShape,
     schedule: Schedule,
     seed: Seed,
-    device: Device,
 }
 
 impl<'a> EnsembleLearner<'a> {
@@ -105,19 +132,19 @@ impl<'a> EnsembleLearner<'a> {
         let [rows, held_out] =
             [false, true].map(|held| data.rows(|row| data.logs.usable(row) && data.is_held_out(row) == held));
         let init = &mut Init::new(seed, &device.clone().autodiff()).at(schedule.precision);
-        let trainee = |i| {
-            let (member, sample) =
-                (Member::new(&shape, init), seed.stream("bootstrap", i).choose(&rows, rows.len()));
-            let sample = sample.into_iter().map(|row| row as u32).collect();
-            Trainee { adam: Adam::new(&member), best: member.valid(), error: f32::INFINITY, member, sample }
-        };
+        let members: Vec<Member> = (0..shape.members).map(|_| Member::new(&shape, init)).collect();
+        let best = members.iter().map(|own| Best { member: own.valid(), error: f32::INFINITY }).collect();
+        let members = members.into_iter().map(|own| (own.clone(), Adam::new(&own))).collect();
+        let sample =
+            |i| seed.stream("bootstrap", i).choose(&rows, rows.len()).into_iter().map(|row| row as u32);
         let judged =
             seed.stream("judged", 0).choose(if held_out.is_empty() { &rows } else { &held_out }, JUDGED);
         Self {
-            trainees: (0..shape.members).map(trainee).collect(),
-            held_out: Examples::new(data, &judged, device),
+            trainees: Recorded::new(Trainees { members, learns_endings: shape.learns_endings }, device),
+            samples: (0..shape.members).map(|i| sample(i).collect()).collect(),
+            held_out: Examples::new(Examples::gather(data, &judged).map(|part| nn::tensor(&part, device))),
             stale: 0,
-            device: device.clone(),
+            best,
             patience,
             data,
             shape,
@@ -127,48 +154,52 @@ impl<'a> EnsembleLearner<'a> {
     }
 
     pub fn ensemble(mut self) -> Ensemble {
-        self.trainees.sort_by(|a, b| a.error.total_cmp(&b.error));
-        Ensemble { members: self.trainees.into_iter().map(|own| own.best).collect(), shape: self.shape }
+        self.best.sort_by(|a, b| a.error.total_cmp(&b.error));
+        Ensemble { members: self.best.into_iter().map(|own| own.member).collect(), shape: self.shape }
     }
 }
 
 impl Learner for EnsembleLearner<'_> {
-    fn step(&mut self, step: usize) -> Result<Vec<(&'static str, Tensor<1>)>> {
-        let Self { data, ref shape, schedule, seed, ref device, .. } = *self;
-        let descend = |(i, own): (usize, &mut Trainee)| {
-            let rows = seed.child("member", i).stream("batch", step).choose(&own.sample, schedule.batch_size);
-            own.descend(Examples::new(data, &rows, device), shape, schedule.rate(step))
+    fn step(&mut self, step: usize) -> Result<Logged> {
+        let Self { data, ref samples, schedule, seed, .. } = *self;
+        let inputs = |(i, (_, adam)): (usize, &mut (Member, Adam))| {
+            let rows = seed.child("member", i).stream("batch", step).choose(&samples[i], schedule.batch_size);
+            Examples::gather(data, &rows).into_iter().chain([adam.pace([schedule.rate(step)])])
         };
-        let losses = self.trainees.par_iter_mut().enumerate().map(descend).collect();
-        let mut logged = vec![("likelihood", Tensor::cat(losses, 0).mean())];
+        let mut logged =
+            self.trainees.update(|own| own.members.iter_mut().enumerate().flat_map(inputs).collect());
 
-        let epoch = (self.trainees[0].sample.len() / schedule.batch_size).max(SHORTEST_EPOCH);
+        let epoch = (samples[0].len() / schedule.batch_size).max(SHORTEST_EPOCH);
         if (step + 1).is_multiple_of(epoch) || step + 1 == schedule.steps {
-            let improved = self.trainees.par_iter_mut().map(|own| own.judge(self.held_out.clone()));
+            let pairs = self.best.par_iter_mut().zip(&self.trainees.current().members);
+            let improved =
+                pairs.map(|(best, (member, _))| best.challenge(member.valid(), self.held_out.clone()));
             self.stale = if improved.collect::<Vec<_>>().contains(&true) { 0 } else { self.stale + 1 };
-            let errors = nn::column(self.trainees.iter().map(|own| own.error), &self.device);
-            logged.push(("held_out_error", errors.mean()));
+            let error = stats::mean(self.best.iter().map(|own| own.error));
+            logged.push(("held_out_error", nn::number(error as f32)));
         }
         Ok(logged)
     }
 
     fn save<'a>(&'a self, out: &mut ArraysWriter<'a>) {
         out.copy("stale", &[1], &[self.stale as u32]);
-        for (i, own) in self.trainees.iter().enumerate() {
-            params::save(&own.member, &format!("member.{i}"), out);
-            params::save(&own.best, &format!("best.{i}"), out);
-            own.adam.save(&format!("adam.{i}"), out);
-            out.copy(&format!("error.{i}"), &[1], &[own.error]);
+        for (i, ((member, adam), best)) in self.trainees.current().members.iter().zip(&self.best).enumerate()
+        {
+            params::save(member, &format!("member.{i}"), out);
+            params::save(&best.member, &format!("best.{i}"), out);
+            adam.save(&format!("adam.{i}"), out);
+            out.copy(&format!("error.{i}"), &[1], &[best.error]);
         }
     }
 
     fn load(&mut self, arrays: &Arrays) -> Result<()> {
         self.stale = arrays.buffer::<u32>("stale")?[0] as usize;
-        for (i, own) in self.trainees.iter_mut().enumerate() {
-            params::load(&mut own.member, &format!("member.{i}"), arrays)?;
-            params::load(&mut own.best, &format!("best.{i}"), arrays)?;
-            own.adam.load(&format!("adam.{i}"), arrays)?;
-            own.error = arrays.buffer(&format!("error.{i}"))?[0];
+        let members = self.trainees.current_mut().members.iter_mut();
+        for (i, ((member, adam), best)) in members.zip(&mut self.best).enumerate() {
+            params::load(member, &format!("member.{i}"), arrays)?;
+            params::load(&mut best.member, &format!("best.{i}"), arrays)?;
+            adam.load(&format!("adam.{i}"), arrays)?;
+            best.error = arrays.buffer(&format!("error.{i}"))?[0];
         }
         Ok(())
     }
@@ -181,7 +212,6 @@ impl Learner for EnsembleLearner<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::arrays::{Matrix, stats};
     use crate::data::{ActionCoding, Bounds, Logs};
     use crate::model::Dynamics;
 

@@ -4,7 +4,7 @@ use super::rbf::Rbf;
 use super::{Dynamics, LatentModel};
 use crate::arrays::{Arrays, ArraysWriter, Matrix};
 use crate::data::Dataset;
-use crate::nn::{self, Adam, Init, Learner, Mlp, params};
+use crate::nn::{self, Adam, Init, Learner, Logged, Mlp, Recorded, Update, params};
 use crate::sampling::Seed;
 use anyhow::Result;
 use burn::module::Module;
@@ -115,9 +115,9 @@ impl Variance {
     }
 
     /// The mean of `ln σ + ½ (error / σ)²`: a Gaussian's negative log-likelihood, less its constant.
-    pub fn loss(&self, latents: &Matrix, errors: &Matrix, device: &Device) -> Tensor<1> {
-        let std = self.std(nn::tensor(latents, device));
-        ((nn::tensor(errors, device) / std.clone()).square() * 0.5 + std.log()).mean()
+    pub fn loss(&self, latents: Tensor<2>, errors: Tensor<2>) -> Tensor<1> {
+        let std = self.std(latents);
+        ((errors / std.clone()).square() * 0.5 + std.log()).mean()
     }
 
     pub fn arrays(&self) -> ArraysWriter<'_> {
@@ -133,13 +133,32 @@ impl Variance {
     }
 }
 
-pub struct VarianceLearner<'a> {
+#[derive(Clone)]
+struct Trainee {
     variance: Variance,
     adam: Adam,
+}
+
+impl Update for Trainee {
+    fn map(&mut self, change: &mut dyn FnMut(Tensor<2>) -> Tensor<2>) {
+        params::map(&mut self.variance, change);
+        self.adam.map(change);
+    }
+
+    fn update(&mut self, inputs: Vec<Tensor<2>>) -> Logged {
+        let [latents, errors, pace] = inputs.try_into().expect("a batch and a pace");
+        let loss = self.variance.loss(latents, errors);
+        let gradient = params::gradients(&self.variance, loss.clone());
+        self.adam.follow_at(&mut self.variance, gradient, pace);
+        vec![("loss", loss)]
+    }
+}
+
+pub struct VarianceLearner<'a> {
+    trainee: Recorded<Trainee>,
     residuals: &'a Residuals,
     schedule: nn::Schedule,
     seed: Seed,
-    device: Device,
 }
 
 impl<'a> VarianceLearner<'a> {
@@ -160,11 +179,12 @@ impl<'a> VarianceLearner<'a> {
         if let VarianceShape::Rbf { centres, radius } = variance.about.shape {
             variance.network = Network::Rbf(Rbf::place(latents, errors, centres, radius, seed, init));
         }
-        Self { adam: Adam::new(&variance), device: device.clone(), variance, residuals, schedule, seed }
+        let trainee = Recorded::new(Trainee { adam: Adam::new(&variance), variance }, device);
+        Self { trainee, residuals, schedule, seed }
     }
 
     pub fn variance(&self) -> Variance {
-        self.variance.valid()
+        self.trainee.current().variance.valid()
     }
 }
 
@@ -173,19 +193,22 @@ impl Learner for VarianceLearner<'_> {
         let Residuals { latents, errors } = self.residuals;
         let mut stream = self.seed.stream("batch", step);
         let rows: Vec<usize> = (0..self.schedule.batch_size).map(|_| stream.below(latents.rows())).collect();
-        let loss = self.variance.loss(&latents.select(rows.clone()), &errors.select(rows), &self.device);
-        self.adam.descend(&mut self.variance, &loss, self.schedule.rate(step));
-        Ok(vec![("loss", loss)])
+        let rate = self.schedule.rate(step);
+        Ok(self
+            .trainee
+            .update(|own| vec![latents.select(rows.clone()), errors.select(rows), own.adam.pace([rate])]))
     }
 
     fn save<'a>(&'a self, out: &mut ArraysWriter<'a>) {
-        params::save(&self.variance, "variance", out);
-        self.adam.save("adam", out);
+        let Trainee { variance, adam } = self.trainee.current();
+        params::save(variance, "variance", out);
+        adam.save("adam", out);
     }
 
     fn load(&mut self, arrays: &Arrays) -> Result<()> {
-        params::load(&mut self.variance, "variance", arrays)?;
-        self.adam.load("adam", arrays)
+        let Trainee { variance, adam } = self.trainee.current_mut();
+        params::load(variance, "variance", arrays)?;
+        adam.load("adam", arrays)
     }
 }
 

@@ -1,8 +1,8 @@
 //! Adam (Kingma and Ba, 2015), with optional clipping of the gradient's norm.
 
 use super::kernels::{self, AdamStep};
-use super::{Precision, params, stack};
-use crate::arrays::{Arrays, ArraysWriter};
+use super::{Precision, params, stack, tensor};
+use crate::arrays::{Arrays, ArraysWriter, Matrix};
 use anyhow::Result;
 use burn::module::Module;
 use burn::tensor::Tensor;
@@ -78,31 +78,33 @@ impl Adam {
 
     /// Moves `module` one step down a gradient that is given, in the order of [`params::list`].
     pub fn follow(&mut self, module: &mut impl Module, grads: Vec<Tensor<2>>, rate: f64) {
-        self.follow_each(module, grads, [rate]);
+        let pace = tensor(&self.pace([rate]), &grads[0].device());
+        self.follow_at(module, grads, pace);
     }
 
-    /// The same, with a rate for each member of a stack.
-    pub fn follow_each(
-        &mut self,
-        module: &mut impl Module,
-        mut grads: Vec<Tensor<2>>,
-        rates: impl IntoIterator<Item = f64>,
-    ) {
+    /// Counts a step, and gives the numbers that it takes: a row for each member of a stack, from its rate.
+    pub fn pace(&mut self, rates: impl IntoIterator<Item = f64>) -> Matrix {
+        self.steps.iter_mut().for_each(|count| *count += 1);
+        let rows = rates.into_iter().zip(&self.steps).map(|(rate, &count)| kernels::adam_pace(rate, count));
+        Matrix::from_rows(2, rows)
+    }
+
+    /// Takes the step that was counted by [`Self::pace`].
+    pub fn follow_at(&mut self, module: &mut impl Module, mut grads: Vec<Tensor<2>>, pace: Tensor<2>) {
         if let Some(max_norm) = self.max_norm {
             grads = kernels::clip_norm(grads, max_norm);
         }
-        self.steps.iter_mut().for_each(|count| *count += 1);
-        let steps: Vec<_> =
-            rates.into_iter().zip(&self.steps).map(|(rate, &count)| AdamStep::new(rate, count)).collect();
-        let stacked = (steps.len() > 1).then(|| AdamStep::for_stack(&steps, &grads[0].device()));
-        let apply = |((weight, grad), moments): ((Tensor<2>, _), _)| match &stacked {
-            Some(apply) => apply(weight.inner(), grad, moments),
-            None => steps[0].apply(weight.inner(), grad, moments),
-        };
+        let step = AdamStep::new(pace);
         let state = params::list(module).into_iter().zip(grads).zip(std::mem::take(&mut self.moments));
-        let (weights, moments) = state.map(apply).unzip();
+        let (weights, moments) =
+            state.map(|((weight, grad), moments)| step.apply(weight.inner(), grad, moments)).unzip();
         self.moments = moments;
         params::replace(module, weights);
+    }
+
+    /// Replaces each moment by what `change` makes of it.
+    pub fn map(&mut self, change: &mut dyn FnMut(Tensor<2>) -> Tensor<2>) {
+        self.moments.as_flattened_mut().iter_mut().for_each(|moment| *moment = change(moment.clone()));
     }
 
     pub fn save(&self, prefix: &str, out: &mut ArraysWriter) {
@@ -124,7 +126,7 @@ impl Adam {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::nn::{Dense, Init, Mlp, tensor, values};
+    use crate::nn::{Dense, Init, Mlp, values};
     use crate::sampling::Seed;
     use burn::optim::{AdamConfig, GradientsParams};
 

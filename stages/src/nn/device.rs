@@ -1,6 +1,6 @@
 //! The one place where a device is chosen.
 
-use crate::error::hinted;
+use crate::error::{Hinted, hinted};
 use anyhow::Result;
 use burn::tensor::Device;
 use std::sync::{Mutex, PoisonError};
@@ -99,6 +99,17 @@ fn check_adapter(name: &str, is_software: bool, asked: Option<String>) -> Result
 #[cfg(not(feature = "wgpu"))]
 fn wgpu() -> Result<Device> {
     anyhow::bail!(hinted("this build has no wgpu", "build with `cargo build --release --features wgpu`"))
+}
+
+/// The error for a panic with this message, if it says that a card's memory is full. burn has no other way to say so.
+pub fn full_card(panic: &str) -> Option<Hinted> {
+    let words = panic.to_lowercase().replace(['-', ' '], "");
+    let says =
+        ["outofmemory", "outofdevicememory", "can'tallocatebuffer"].iter().any(|&own| words.contains(own));
+    says.then(|| {
+        let hint = "run fewer stages at once with `-j`, or lower `batch_size` or `rollouts`";
+        hinted("the card's memory is full", hint)
+    })
 }
 
 /// Whether this is the default CPU backend, whose tensors are plain memory.

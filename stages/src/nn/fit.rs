@@ -12,10 +12,13 @@ use std::time::Instant;
 /// Named series of `(step, value)`.
 pub type Curves = BTreeMap<String, Vec<(usize, f64)>>;
 
+/// Named quantities to log.
+pub type Logged = Vec<(&'static str, Tensor<1>)>;
+
 /// An algorithm in training. It holds all its state, so that `load` undoes a kill.
 pub trait Learner: Send {
     /// Makes one update, and returns named quantities of one element, to be logged.
-    fn step(&mut self, step: usize) -> Result<Vec<(&'static str, Tensor<1>)>>;
+    fn step(&mut self, step: usize) -> Result<Logged>;
     fn save<'a>(&'a self, out: &mut ArraysWriter<'a>);
     fn load(&mut self, arrays: &Arrays) -> Result<()>;
 

@@ -1,7 +1,7 @@
 //! Moving numbers between host memory and a device.
 
 use crate::arrays::Matrix;
-use burn::tensor::{Device, Tensor, TensorData};
+use burn::tensor::{Device, Int, Tensor, TensorData};
 use rayon::prelude::*;
 use std::ops::Range;
 
@@ -14,9 +14,16 @@ pub fn column(values: impl IntoIterator<Item = f32>, device: &Device) -> Tensor<
     tensor(&Matrix::new(values.into_iter().collect::<Vec<_>>(), 1), device)
 }
 
+/// Row numbers, as a tensor.
+pub fn indices(rows: impl IntoIterator<Item = usize>, device: &Device) -> Tensor<1, Int> {
+    let rows: Vec<i32> = rows.into_iter().map(|row| row as i32).collect();
+    let count = rows.len();
+    Tensor::from_data(TensorData::new(rows, [count]), device)
+}
+
 /// A quantity to log.
-pub fn number(value: f32, device: &Device) -> Tensor<1> {
-    column([value], device).reshape([1])
+pub fn number(value: f32) -> Tensor<1> {
+    column([value], &Device::flex()).reshape([1])
 }
 
 pub fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {

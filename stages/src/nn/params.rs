@@ -66,6 +66,12 @@ pub fn replace<M: Module>(module: &mut M, values: Vec<Tensor<2>>) {
     *module = module.clone().map(&mut Replace(values.into_iter()));
 }
 
+/// Replaces each parameter by what `change` makes of it.
+pub fn map(module: &mut impl Module, change: &mut dyn FnMut(Tensor<2>) -> Tensor<2>) {
+    let values = list(module).into_iter().map(|weights| change(weights.inner())).collect();
+    replace(module, values);
+}
+
 /// The same weights, for use in other operations than a [fused network's](kernels::network).
 pub(super) fn in_graph<M: Module>(module: &M) -> M {
     struct InGraph;

@@ -9,13 +9,13 @@ use rayon::prelude::*;
 use std::ops::Range;
 
 pub struct Lists {
-    pub(super) centres: Matrix,
+    centres: Matrix,
     searchable_centres: Points,
     /// List `i` takes the places `starts[i]..starts[i + 1]` of `rows`.
-    pub(super) starts: Buffer<u32>,
-    pub(super) rows: Buffer<u32>,
-    pub(super) blocks: Buffer<f32>,
-    pub(super) probes: usize,
+    starts: Buffer<u32>,
+    rows: Buffer<u32>,
+    blocks: Buffer<f32>,
+    probes: usize,
 }
 
 impl Lists {

@@ -3,16 +3,13 @@
 #[cfg(feature = "faiss")]
 mod faiss;
 mod lists;
-mod tiles;
 
 pub use lists::Lists;
-pub use tiles::Tiles;
 
 use crate::arrays::{Arrays, Matrix, stats};
 use crate::data::clusters::{Neighbour, Points};
 use crate::error::{Hinted, hinted};
 use anyhow::Result;
-use burn::tensor::Device;
 use rayon::prelude::*;
 use std::path::Path;
 
@@ -25,10 +22,7 @@ pub fn no_faiss() -> Hinted {
 }
 
 pub enum Index {
-    /// Searched by the processor.
     Lists(Lists),
-    /// The same lists, copied to a device and searched there.
-    Resident(Lists, Box<Tiles>),
     #[cfg(feature = "faiss")]
     Faiss(faiss::Faiss),
 }
@@ -51,7 +45,6 @@ impl Index {
     pub fn search(&self, queries: &Matrix, k: usize) -> Vec<Vec<Neighbour>> {
         match self {
             Self::Lists(lists) => lists.search(queries, k),
-            Self::Resident(_, tiles) => tiles.search_from_host(queries, k),
             #[cfg(feature = "faiss")]
             Self::Faiss(index) => index.search(queries, k),
         }
@@ -60,7 +53,7 @@ impl Index {
     /// Every indexed row, in the order in which queries at them share the most work.
     pub fn rows(&self) -> Vec<usize> {
         match self {
-            Self::Lists(lists) | Self::Resident(lists, _) => lists.rows_by_list().collect(),
+            Self::Lists(lists) => lists.rows_by_list().collect(),
             #[cfg(feature = "faiss")]
             Self::Faiss(index) => (0..index.count()).collect(),
         }
@@ -80,25 +73,20 @@ impl Index {
 
     pub fn save(&self, folder: &Path) -> Result<()> {
         match self {
-            Self::Lists(lists) | Self::Resident(lists, _) => lists.arrays().write(&folder.join(OWN_FILE)),
+            Self::Lists(lists) => lists.arrays().write(&folder.join(OWN_FILE)),
             #[cfg(feature = "faiss")]
             Self::Faiss(index) => index.write(&folder.join(FAISS_FILE)),
         }
     }
 
-    pub fn load(folder: &Path, device: &Device) -> Result<Self> {
+    pub fn load(folder: &Path) -> Result<Self> {
         if folder.join(FAISS_FILE).exists() {
             #[cfg(feature = "faiss")]
             return faiss::Faiss::read(&folder.join(FAISS_FILE)).map(Self::Faiss);
             #[cfg(not(feature = "faiss"))]
             anyhow::bail!(no_faiss());
         }
-        let lists = Lists::read(&Arrays::open(&folder.join(OWN_FILE))?)?;
-        if crate::nn::on_host(device) {
-            return Ok(Self::Lists(lists));
-        }
-        let tiles = Tiles::new(&lists, device).into();
-        Ok(Self::Resident(lists, tiles))
+        Lists::read(&Arrays::open(&folder.join(OWN_FILE))?).map(Self::Lists)
     }
 }
 
@@ -124,15 +112,6 @@ mod tests {
     #[test]
     fn recall_rises_with_the_lists_probed_until_the_search_is_exact() {
         check(|points, probes| Index::Lists(Lists::inverted(points, 100, probes, Seed::new(0))));
-    }
-
-    #[test]
-    fn so_it_does_in_tensors() {
-        check(|points, probes| {
-            let lists = Lists::inverted(points, 100, probes, Seed::new(0));
-            let tiles = Tiles::new(&lists, &crate::testing::device()).into();
-            Index::Resident(lists, tiles)
-        });
     }
 
     #[cfg(feature = "faiss")]

@@ -11,11 +11,13 @@ use crate::arrays::{Arrays, ArraysWriter, Buffer, Matrix, stats};
 use crate::data::clusters::Neighbour;
 use crate::nn::{self, Monitor};
 use anyhow::Result;
+use burn::tensor::{Device, Tensor};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 /// The held-out steps that the scales are measured on, and how many of them where geodesics are solved.
 const CALIBRATION: [usize; 2] = [10_000, 256];
+const GROUPS_ON_A_GPU: usize = 128;
 /// Distances below this are rounding error between copies of one step.
 const NEGLIGIBLE: f32 = 1e-6;
 
@@ -204,19 +206,43 @@ impl PenaltyTable {
 
     /// Each query's U.
     fn distances(&self, surface: &dyn Surface, queries: &Queries) -> Vec<f32> {
-        let Scales { config, balance, .. } = self.scales;
-        let distance = |(i, found): (usize, &Vec<Neighbour>)| {
-            if config.distance != Distance::Geodesic || found.is_empty() {
-                return self.looked_up(queries.parts.row(i), found);
-            }
-            let ends = [
-                &queries.codes.select(vec![i; found.len()]),
-                &self.codes.select(found.iter().map(|n| n.row as usize)),
-            ];
-            let ends = ends.map(|codes| nn::tensor(codes, &surface.device()));
-            nn::scalar(surface.geodesics(ends, balance, config.solver, &self.noise).mean())
+        let pairs = queries.found.par_iter().enumerate();
+        let mut distances: Vec<f32> =
+            pairs.map(|(i, found)| self.looked_up(queries.parts.row(i), found)).collect();
+        if self.scales.config.distance == Distance::Geodesic {
+            let solved = Vec::from_iter((0..distances.len()).filter(|&i| !queries.found[i].is_empty()));
+            let to_neighbours = |&i: &usize| queries.found[i].iter().map(|n| (i, n.row as usize)).collect();
+            let lengths =
+                self.geodesics(surface, queries, &solved.iter().map(to_neighbours).collect::<Vec<_>>());
+            solved
+                .into_iter()
+                .zip(lengths)
+                .for_each(|(i, lengths)| distances[i] = nn::scalar(lengths.mean()));
+        }
+        distances
+    }
+
+    /// The lengths of each group's curves, which run from a query to an indexed step. Threads take a group each, and
+    /// a GPU takes many at once.
+    fn geodesics(
+        &self,
+        surface: &dyn Surface,
+        queries: &Queries,
+        groups: &[Vec<(usize, usize)>],
+    ) -> Vec<Tensor<2>> {
+        let (Scales { config, balance, .. }, device) = (self.scales, &surface.device());
+        let solve = |groups: &[Vec<(usize, usize)>]| {
+            let (from, to): (Vec<usize>, Vec<usize>) = groups.iter().flatten().copied().unzip();
+            let ends =
+                [queries.codes.select(from), self.codes.select(to)].map(|ends| nn::tensor(&ends, device));
+            let mut lengths =
+                nn::values(surface.geodesics(ends, balance, config.solver, &self.noise)).into_iter();
+            Vec::from_iter(
+                groups.iter().map(|own| nn::column(lengths.by_ref().take(own.len()), &Device::flex())),
+            )
         };
-        queries.found.par_iter().enumerate().map(distance).collect()
+        let together = if nn::on_host(device) { 1 } else { GROUPS_ON_A_GPU };
+        groups.par_chunks(together).flat_map_iter(solve).collect()
     }
 
     /// U, or under local scaling ρ: U over the mean own U of the neighbours.

@@ -7,6 +7,7 @@
 use super::{PenaltyTable, Queries, gaps};
 use crate::geometry::Surface;
 use crate::nn;
+use burn::tensor::Tensor;
 use rayon::prelude::*;
 
 /// The curves that are solved for each stratum.
@@ -20,29 +21,30 @@ impl PenaltyTable {
         queries: &Queries,
         curves: usize,
     ) -> Vec<f32> {
-        let (Queries { codes, parts, found }, scales) = (queries, self.scales);
+        let (Queries { parts, found, .. }, scales) = (queries, self.scales);
         let mut distances: Vec<f32> =
             found.par_iter().enumerate().map(|(i, found)| self.looked_up(parts.row(i), found)).collect();
         let mut order = Vec::from_iter((0..distances.len()).filter(|&i| distances[i].is_finite()));
         order.sort_by(|&a, &b| distances[a].total_cmp(&distances[b]));
 
-        let stretch = |stratum: &[usize]| {
+        let pairs = |stratum: &[usize]| {
             let pair = |n: usize| {
                 let i = stratum[(2 * n + 1) * stratum.len() / (2 * STRATUM)];
                 (i, found[i][(2 * n + 1) * found[i].len() / (2 * STRATUM)].row as usize)
             };
-            let (from, to): (Vec<usize>, Vec<usize>) = (0..STRATUM).map(pair).unzip();
-            let chord = |(&i, &row)| scales.balance.chord(gaps(parts.row(i), self.parts.row(row)));
-            let chords: f32 = from.iter().zip(&to).map(chord).sum();
-            let ends =
-                [codes.select(from), self.codes.select(to)].map(|ends| nn::tensor(&ends, &surface.device()));
-            let solved =
-                nn::scalar(surface.geodesics(ends, scales.balance, scales.config.solver, &self.noise).sum());
-            // A curve that could not be solved must not break every step of its stratum.
-            Some(solved / chords).filter(|ratio| ratio.is_finite()).unwrap_or(1.0)
+            (0..STRATUM).map(pair).collect()
         };
         let size = order.len().div_ceil(curves / STRATUM).max(1);
-        let stretches: Vec<f32> = order.par_chunks(size).map(stretch).collect();
+        let strata: Vec<Vec<(usize, usize)>> = order.chunks(size).map(pairs).collect();
+        let stretch = |(pairs, lengths): (&Vec<(usize, usize)>, Tensor<2>)| {
+            let chord =
+                |&(i, row): &(usize, usize)| scales.balance.chord(gaps(parts.row(i), self.parts.row(row)));
+            let ratio = nn::scalar(lengths.sum()) / pairs.iter().map(chord).sum::<f32>();
+            // A curve that could not be solved must not break every step of its stratum.
+            if ratio.is_finite() { ratio } else { 1.0 }
+        };
+        let stretches =
+            Vec::from_iter(strata.iter().zip(self.geodesics(surface, queries, &strata)).map(stretch));
         order.iter().enumerate().for_each(|(rank, &i)| distances[i] *= stretches[rank / size]);
         distances
     }

@@ -7,7 +7,7 @@ use crate::arrays::Matrix;
 use crate::data::Dataset;
 use crate::geometry::Penalty;
 use crate::model::{Dynamics, Imagined};
-use crate::nn;
+use crate::nn::{self, SkipMlp};
 use crate::policy::Actor;
 use crate::sampling::Seed;
 use burn::tensor::{Bool, Device, Tensor};
@@ -70,6 +70,8 @@ pub struct World<'a> {
     plausible: Region,
     in_time: Option<Region>,
     fence: Option<Fence>,
+    /// The encoder in host memory, where the policy sees latent states.
+    encoder: Option<SkipMlp>,
     settings: RolloutSettings,
     device: Device,
 }
@@ -87,6 +89,10 @@ impl<'a> World<'a> {
             (Termination::new(modelled, device), Region::plausible(modelled, device));
         let fence = (settings.envelope_weight > 0.0).then(|| Fence::new(modelled, device));
         let costs = Costs::new(data, Some(dynamics), settings.costs, device);
+        let mut encoder = dynamics.encoder().filter(|_| settings.shows_latent).cloned();
+        if let Some(encoder) = &mut encoder {
+            nn::params::map(encoder, &mut |weights| nn::tensor(&nn::matrix(weights), &Device::flex()));
+        }
         Self {
             data,
             dynamics,
@@ -96,6 +102,7 @@ impl<'a> World<'a> {
             plausible,
             in_time: Region::before_the_deadline(modelled, device),
             fence,
+            encoder,
             settings,
             device: device.clone(),
         }
@@ -112,10 +119,9 @@ impl<'a> World<'a> {
 
     /// What the policy sees of standardised states.
     pub fn show(&self, states: Matrix) -> Matrix {
-        match self.settings.shows_latent {
-            true => nn::matrix(self.dynamics.start(nn::tensor(&states, &self.device))),
-            false => states,
-        }
+        let Some(encoder) = &self.encoder else { return states };
+        let gaussians = nn::matrix(encoder.forward(nn::tensor(&states, &Device::flex())));
+        gaussians.columns(0..gaussians.cols() / 2)
     }
 
     /// An actor of this world, as one that takes standardised states.

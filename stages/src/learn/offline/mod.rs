@@ -150,8 +150,8 @@ impl<'a> Offline<'a> {
         sac.actor = sac.actor.steered_for(data);
         Self {
             agent: Agent::new(sac),
-            logged: LoggedSteps::new(data, rollouts.rewards, costs, rollouts.discount, device),
-            imagined: Replay::new(width, data.action_dim(), settings.buffer_size, device),
+            logged: LoggedSteps::new(data, rollouts.rewards, costs, rollouts.discount, &Device::flex()),
+            imagined: Replay::new(width, data.action_dim(), settings.buffer_size),
             device: device.clone(),
             doubt_limit: None,
             world,
@@ -172,7 +172,7 @@ impl<'a> Offline<'a> {
         let actor = self.agent.current().actor.valid();
         let round = world.rollout(&actor, &starts, self.settings.horizon, Some(seed));
         let round = self.doubt_limit.into_iter().fold(round, Round::until_doubt);
-        self.imagined.push(&round.returns(self.settings.return_steps));
+        self.imagined.push(round.returns(self.settings.return_steps));
 
         let steps = round.penalties.len() as f64;
         let (sound, broken): (Vec<f32>, Vec<f32>) =
@@ -190,21 +190,23 @@ impl<'a> Offline<'a> {
             (self.imagined.sample(count, stream), self.settings.inconsistency_weight as f32);
         match self.world.and_then(|world| world.dynamics().ensemble()) {
             Some(ensemble) if weight > 0.0 => {
+                let steps = batch.clone().on(&self.device);
                 let next_states =
-                    ensemble.next_states(batch.states(), batch.actions(), self.settings.draws, stream);
-                batch.penalised(self.agent.current().inconsistency(next_states, count, stream) * weight)
+                    ensemble.next_states(steps.states(), steps.actions(), self.settings.draws, stream);
+                let penalties = self.agent.current().inconsistency(next_states, count, stream) * weight;
+                batch.penalised(nn::column(nn::values(penalties), &Device::flex()))
             }
             _ => batch,
         }
     }
 
     /// A weight for each row of a batch that begins with these logged rows.
-    fn imitation_weights(&self, logged: &[usize]) -> Option<Tensor<2>> {
+    fn imitation_weights(&self, logged: &[usize]) -> Option<Vec<f32>> {
         let Imitation { rows, weight } = self.imitation.as_ref()?;
         let each = weight / logged.iter().filter(|&&row| rows[row]).count().max(1) as f32;
         let weights =
             logged.iter().map(|&row| if rows[row] { each } else { 0.0 }).chain(std::iter::repeat(0.0));
-        Some(nn::column(weights.take(self.settings.batch_size), &self.device))
+        Some(weights.take(self.settings.batch_size).collect())
     }
 }
 
@@ -227,9 +229,7 @@ impl Learner for Offline<'_> {
             && count < size
             && step.is_multiple_of(self.settings.rollout_every)
         {
-            logged.extend(
-                self.imagine(world, step).map(|(name, value)| (name, nn::number(value as f32, &self.device))),
-            );
+            logged.extend(self.imagine(world, step).map(|(name, value)| (name, nn::number(value as f32))));
             world.check()?;
         }
 

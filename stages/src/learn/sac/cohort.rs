@@ -3,11 +3,11 @@
 //! Each stage keeps its own thread, batches, rollouts and checkpoints. It hands in a batch and waits, and the last
 //! to do so updates the stack. Stages join and leave at any step.
 
+use super::Sac;
+use super::inputs::Request;
 use super::stacking::Shape;
-use super::{Logged, Sac};
 use crate::imagine::Batch;
-use crate::nn;
-use burn::tensor::Tensor;
+use crate::nn::{self, Logged, Recorded};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
@@ -40,22 +40,16 @@ impl Agent {
         &mut self.first
     }
 
-    /// As [`Sac::update`]. It may wait for other stages, so it must not run on threads that they need.
-    pub fn update(&mut self, step: usize, batch: Batch, imitation: Option<Tensor<2>>) -> Logged {
-        if self.seat.is_none() && !nn::on_host(&batch.device()) {
+    /// As [`Sac::learn`]. It may wait for other stages, so it must not run on threads that they need.
+    pub fn update(&mut self, step: usize, batch: Batch, imitation: Option<Vec<f32>>) -> Logged {
+        if self.seat.is_none() && !nn::on_host(&self.first.device()) {
             self.seat = Seat::take(&self.first);
         }
         match &self.seat {
             Some(seat) => seat.update(Request { step, batch, imitation }),
-            None => self.first.update(step, &batch, imitation),
+            None => self.first.learn(step, batch, imitation),
         }
     }
-}
-
-pub(super) struct Request {
-    pub step: usize,
-    pub batch: Batch,
-    pub imitation: Option<Tensor<2>>,
 }
 
 struct Cohort {
@@ -68,7 +62,7 @@ struct Cohort {
 #[derive(Default)]
 struct State {
     seats: usize,
-    stack: Option<Sac>,
+    stack: Option<Recorded<Sac>>,
     /// The stack's members, in order.
     stacked: Vec<usize>,
     /// Those that wait for a round in which the actor is due when theirs is.
@@ -80,7 +74,7 @@ struct State {
 impl State {
     fn agent(&self, seat: usize) -> Sac {
         match self.stack.as_ref().zip(self.stacked.iter().position(|&own| own == seat)) {
-            Some((stack, place)) => stack.member(place),
+            Some((stack, place)) => stack.current().member(place),
             None => self.apart[&seat].clone(),
         }
     }
@@ -89,7 +83,8 @@ impl State {
         if seats != self.stacked {
             let members: Vec<Sac> = seats.iter().map(|&seat| self.agent(seat)).collect();
             self.apart.retain(|seat, _| !seats.contains(seat));
-            (self.stack, self.stacked) = ((!members.is_empty()).then(|| Sac::join(&members)), seats);
+            self.stack = members.first().map(|first| Recorded::new(Sac::join(&members), &first.device()));
+            self.stacked = seats;
         }
     }
 
@@ -105,13 +100,7 @@ impl State {
 
         let requests: Vec<Request> =
             self.stacked.iter().filter_map(|seat| self.requests.remove(seat)).collect();
-        let steps: Vec<usize> = requests.iter().map(|own| own.step).collect();
-        let weights =
-            |own: &Request| own.imitation.clone().unwrap_or_else(|| own.batch.rewards().zeros_like());
-        let imitates = requests.iter().any(|own| own.imitation.is_some());
-        let imitation = imitates.then(|| Tensor::cat(requests.iter().map(weights).collect(), 0));
-        let batch = Batch::join(requests.into_iter().map(|own| own.batch).collect());
-        let logged = self.stack.as_mut().expect("someone asked").update_each(&steps, &batch, imitation);
+        let logged = self.stack.as_mut().expect("someone asked").update(|stack| stack.prepare(requests));
         for (place, &seat) in self.stacked.iter().enumerate() {
             let own = logged.iter().map(|(name, all)| (*name, all.clone().narrow(0, place, 1)));
             self.replies.insert(seat, own.collect());

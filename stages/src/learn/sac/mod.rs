@@ -7,20 +7,22 @@
 mod cohort;
 mod conservative;
 mod inconsistency;
+mod inputs;
 mod stacking;
 
 pub use cohort::Agent;
 pub use conservative::Conservatism;
 
 use super::critic::{self, Critic, least, least_target};
-use crate::arrays::{Arrays, ArraysWriter, Matrix};
+use crate::arrays::{Arrays, ArraysWriter};
 use crate::imagine::Batch;
-use crate::nn::{self, Adam, Init, Mlp, Schedule, params, stack};
+use crate::nn::{self, Adam, Init, Logged, Mlp, Schedule, Update, params, stack};
 use crate::policy::{Actor, Squashed};
 use crate::sampling::Seed;
 use anyhow::Result;
 use burn::module::{Module, Param};
 use burn::tensor::{Device, Tensor};
+use inputs::{ActorInputs, Inputs, Request};
 use rayon::prelude::*;
 use std::ops::Range;
 
@@ -96,14 +98,9 @@ struct Share {
 struct Member {
     config: SacConfig,
     seed: Seed,
+    /// That of its latest update.
+    step: usize,
 }
-
-fn critic_rates(members: &[Member]) -> impl Iterator<Item = f64> {
-    members.iter().map(|member| member.config.critic_rate)
-}
-
-/// Quantities to log, each with an element for each member.
-type Logged = Vec<(&'static str, Tensor<1>)>;
 
 #[derive(Clone)]
 pub struct Sac {
@@ -137,38 +134,34 @@ impl Sac {
             actor,
             critics,
             log_temperature,
-            members: vec![Member { config, seed }],
+            members: vec![Member { config, seed, step: 0 }],
             is_stack: false,
         }
     }
 
-    /// One update. `imitation` is `[rows, 1]`: how much each row's action should be copied, as a
+    /// One update, from a batch in host memory. `imitation` says how much each row's action should be copied, as a
     /// share of the mean |Q|.
-    pub fn update(&mut self, step: usize, batch: &Batch, imitation: Option<Tensor<2>>) -> Logged {
-        self.update_each(&[step], batch, imitation)
+    pub fn learn(&mut self, step: usize, batch: Batch, imitation: Option<Vec<f32>>) -> Logged {
+        let (inputs, device) = (self.prepare(vec![Request { step, batch, imitation }]), self.device());
+        self.update(inputs.iter().map(|input| nn::tensor(input, &device)).collect())
     }
 
-    /// The same, with a step for each member. They agree on whether the actor is due.
-    fn update_each(&mut self, steps: &[usize], batch: &Batch, imitation: Option<Tensor<2>>) -> Logged {
-        let whole = 0..batch.count();
-        let shards = if self.is_stack { vec![whole] } else { nn::shards(batch.count(), &batch.device()) };
-        let targets = shards.par_iter().map(|rows| self.targets(batch, rows, steps)).collect();
-        let mut logged = vec![("critic_loss", self.update_critics(batch, Tensor::cat(targets, 0), steps))];
-        if steps[0].is_multiple_of(self.config().actor_every) {
-            let shares = shards
-                .par_iter()
-                .map(|rows| self.actor_share(batch, rows, imitation.as_ref(), steps))
-                .collect();
-            logged.extend(self.update_actor(shares, steps));
-        }
-        logged
+    fn device(&self) -> Device {
+        self.log_temperature.val().device().inner()
+    }
+
+    fn shards(&self, rows: usize) -> Vec<Range<usize>> {
+        let whole = 0..rows;
+        if self.is_stack { vec![whole] } else { nn::shards(rows, &self.device()) }
     }
 
     /// Descends each critic's mean squared gap to `targets`.
-    fn update_critics(&mut self, batch: &Batch, targets: Tensor<2>, steps: &[usize]) -> Tensor<1> {
+    fn update_critics(&mut self, inputs: &Inputs, targets: Tensor<2>) -> Tensor<1> {
+        let batch = &inputs.batch;
         let pairs = Tensor::cat(vec![batch.states(), batch.actions()], 1);
         let unseen = self.config().conservatism.map(|own| {
-            own.sample(&self.actor.valid(), batch, &mut self.members[0].seed.stream("unseen", steps[0]))
+            let Member { seed, step, .. } = self.members[0];
+            own.sample(&self.actor.valid(), batch, &mut seed.stream("unseen", step))
         });
         let members = &self.members;
         critic::update_both(&mut self.critics, |critic| {
@@ -181,7 +174,7 @@ impl Sac {
                 None => error(critic.network.forward(pairs.clone())),
             };
             let gradient = params::gradients(&critic.network, loss.clone());
-            critic.adam.follow_each(&mut critic.network, gradient, critic_rates(members));
+            critic.adam.follow_at(&mut critic.network, gradient, inputs.pace.clone());
             critic.track(members[0].config.tau);
             loss.inner()
         })
@@ -192,51 +185,29 @@ impl Sac {
         &self.members[0].config
     }
 
-    fn noise(&self, batch: &Batch, rows: &Range<usize>, steps: &[usize], purpose: &str) -> Tensor<2> {
-        let mut all = Matrix::empty(self.actor.action_dim());
-        for (member, &step) in self.members.iter().zip(steps) {
-            let mut stream = member.seed.child("actions", step).stream(purpose, rows.start);
-            all.push(stream.normals(rows.len() / steps.len(), all.cols()).values());
-        }
-        nn::tensor(&all, &batch.device())
-    }
-
     /// `r + γ min Q̄(s′, a′)`, with or without `− γ α log π(a′ | s′)`.
-    fn targets(&self, batch: &Batch, rows: &Range<usize>, steps: &[usize]) -> Tensor<2> {
-        let (noise, batch) = (self.noise(batch, rows, steps, "next"), batch.part(rows.clone()));
+    fn targets(&self, inputs: &Inputs, rows: &Range<usize>) -> Tensor<2> {
+        let (noise, batch) = (part(&inputs.noise, rows), inputs.batch.part(rows.clone()));
         let states = batch.next_states();
         let policy = self.actor.valid().forward(states.clone());
         let value = |actions| least_target(&self.critics, states.clone(), actions);
         let next_values = if self.config().entropy_in_target {
             let (actions, log_density) = policy.sample_with_density(noise);
-            value(actions) - log_density * stack::for_rows(self.temperature().unsqueeze_dim(1), rows.len())
+            let temperature = self.temperature(&inputs.caps).unsqueeze_dim(1);
+            value(actions) - log_density * stack::for_rows(temperature, rows.len())
         } else {
             value(policy.sample(noise))
         };
-        self.floored(batch.rewards() + batch.discounts() * next_values)
-    }
-
-    fn floored(&self, targets: Tensor<2>) -> Tensor<2> {
-        if !self.is_stack {
-            return self.config().value_floor.into_iter().fold(targets, Tensor::clamp_min);
-        }
-        let floors = self.members.iter().map(|member| member.config.value_floor.unwrap_or(f32::MIN));
-        let floors =
-            stack::for_rows(nn::column(floors, &targets.device()), targets.dims()[0]).expand(targets.dims());
+        let targets = batch.rewards() + batch.discounts() * next_values;
+        let floors = stack::for_rows(inputs.floors.clone(), rows.len()).expand(targets.dims());
         targets.clone().mask_where(targets.lower(floors.clone()), floors)
     }
 
     /// The gradient of `α log π − min Q`, plus imitation.
-    fn actor_share(
-        &self,
-        batch: &Batch,
-        rows: &Range<usize>,
-        imitation: Option<&Tensor<2>>,
-        steps: &[usize],
-    ) -> Share {
-        let (noise, count) = (self.noise(batch, rows, steps, "now"), steps.len());
-        let share = 1.0 / (batch.count() / count) as f32;
-        let batch = batch.part(rows.clone());
+    fn actor_share(&self, inputs: &Inputs, own: &ActorInputs, rows: &Range<usize>) -> Share {
+        let (noise, count) = (part(&own.noise, rows), self.members.len());
+        let share = 1.0 / (inputs.batch.count() / count) as f32;
+        let batch = inputs.batch.part(rows.clone());
         let actor = params::fork(&self.actor);
         let critics = self.critics.each_ref().map(|critic| critic.network.valid());
         let states = batch.states();
@@ -245,16 +216,16 @@ impl Sac {
         let values = least(critics.each_ref(), states, actions);
         let (entropy, value) =
             (stack::sums(log_density, count) * -share, stack::sums(values.clone(), count) * share);
-        let mut loss = -(entropy.clone() * self.temperature() + value.clone());
+        let mut loss = -(entropy.clone() * self.temperature(&inputs.caps) + value.clone());
         let mut choice_entropy = None;
         for [value, entropy] in choice_terms(&policy, &noise, critics.each_ref(), &batch) {
             let temperature = self.log_choice_temperature.val().inner().reshape([1]).exp();
             loss = loss - (value + entropy.clone() * temperature) * share;
             choice_entropy = Some(choice_entropy.into_iter().fold(entropy * share, Tensor::add));
         }
-        if let Some(weights) = imitation {
+        if let Some(weights) = &own.imitation {
             let gaps = nn::squared_gap(policy.expected_action(), batch.actions()).mean_dim(1);
-            let weighted = gaps * weights.clone().narrow(0, rows.start, rows.len());
+            let weighted = gaps * part(weights, rows);
             loss = loss + stack::sums(weighted, count) * stack::means(values.inner().abs(), count);
         }
         Share {
@@ -270,30 +241,25 @@ impl Sac {
         !self.actor.levels().is_empty()
     }
 
-    fn temperature(&self) -> Tensor<1> {
-        let tuned = self.log_temperature.val().inner().reshape([self.members.len()]).exp();
-        let caps = self.members.iter().map(|member| member.config.greatest_temperature);
-        if caps.clone().all(|cap| cap.is_none()) {
-            return tuned;
-        }
-        let caps = nn::column(caps.map(|cap| cap.unwrap_or(f32::MAX)), &tuned.device());
-        tuned.min_pair(caps.reshape([self.members.len()]))
+    fn temperature(&self, caps: &Tensor<2>) -> Tensor<1> {
+        let count = self.members.len();
+        let (tuned, caps) = (self.log_temperature.val().inner().reshape([count]).exp(), caps.clone());
+        tuned.min_pair(caps.reshape([count]))
     }
 
     /// Descends the shards' gradient, and tunes α towards an entropy of −dim(a).
-    fn update_actor(&mut self, shares: Vec<Share>, steps: &[usize]) -> [(&'static str, Tensor<1>); 4] {
+    fn update_actor(&mut self, shares: Vec<Share>, inputs: &Inputs, own: &ActorInputs) -> Logged {
         let (gradients, figures): (Vec<_>, Vec<_>) =
             shares.into_iter().map(|own| (own.gradient, own.figures)).unzip();
         let (figures, count) =
-            (figures.into_iter().reduce(Tensor::add).expect("a batch has rows"), steps.len());
+            (figures.into_iter().reduce(Tensor::add).expect("a batch has rows"), self.members.len());
         let [loss, value, entropy] = [0, 1, 2].map(|i| figures.clone().narrow(0, i * count, count));
-        let rates = self.members.iter().zip(steps).map(|(member, &step)| member.config.schedule.rate(step));
-        self.actor_adam.follow_each(&mut self.actor, params::sum(gradients), rates);
+        self.actor_adam.follow_at(&mut self.actor, params::sum(gradients), own.pace.clone());
         let surplus = (entropy.clone() + self.actor.amounts() as f32).reshape([count, 1]);
-        self.temperature_adam.follow_each(
+        self.temperature_adam.follow_at(
             &mut self.log_temperature,
             vec![surplus],
-            self.members.iter().map(|member| member.config.temperature_rate),
+            own.temperature_pace.clone(),
         );
         if self.chooses() {
             let most: f32 = self.actor.levels().into_iter().map(|count| (count as f32).ln()).sum();
@@ -301,7 +267,8 @@ impl Sac {
             let rate = self.config().temperature_rate;
             self.choice_temperature_adam.follow(&mut self.log_choice_temperature, vec![surplus], rate);
         }
-        [("actor_loss", loss), ("value", value), ("entropy", entropy), ("temperature", self.temperature())]
+        let temperature = self.temperature(&inputs.caps);
+        vec![("actor_loss", loss), ("value", value), ("entropy", entropy), ("temperature", temperature)]
     }
 
     pub fn save(&self, out: &mut ArraysWriter) {
@@ -327,6 +294,41 @@ impl Sac {
         self.actor_adam.load("adam.actor", arrays)?;
         self.temperature_adam.load("adam.temperature", arrays)
     }
+}
+
+impl Update for Sac {
+    fn map(&mut self, change: &mut dyn FnMut(Tensor<2>) -> Tensor<2>) {
+        params::map(&mut self.actor, change);
+        params::map(&mut self.log_temperature, change);
+        self.actor_adam.map(change);
+        self.temperature_adam.map(change);
+        for critic in &mut self.critics {
+            params::map(&mut critic.network, change);
+            params::map(&mut critic.target, change);
+            critic.adam.map(change);
+        }
+    }
+
+    fn update(&mut self, inputs: Vec<Tensor<2>>) -> Logged {
+        let inputs = &Inputs::new(inputs);
+        let shards = self.shards(inputs.batch.count());
+        let targets = shards.par_iter().map(|rows| self.targets(inputs, rows)).collect();
+        let mut logged = vec![("critic_loss", self.update_critics(inputs, Tensor::cat(targets, 0)))];
+        if let Some(own) = &inputs.actor {
+            let shares = shards.par_iter().map(|rows| self.actor_share(inputs, own, rows)).collect();
+            logged.extend(self.update_actor(shares, inputs, own));
+        }
+        logged
+    }
+
+    /// Choices and built-in limits are worked out on the host, and CQL draws its actions there.
+    fn can_be_recorded(&self) -> bool {
+        self.actor.steering.is_none() && self.config().conservatism.is_none()
+    }
+}
+
+fn part(all: &Tensor<2>, rows: &Range<usize>) -> Tensor<2> {
+    all.clone().narrow(0, rows.start, rows.len())
 }
 
 #[cfg(test)]

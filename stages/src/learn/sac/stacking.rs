@@ -1,7 +1,7 @@
 //! Joining agents into one [stack], and taking them out again.
 
 use super::{Critic, Sac};
-use crate::nn::{Adam, params, stack};
+use crate::nn::{Adam, Update, params, stack};
 use burn::tensor::Device;
 
 /// What the members of a stack must have in common.
@@ -16,12 +16,11 @@ pub(super) struct Shape {
 }
 
 impl Sac {
-    /// `None` for an actor with choices or built-in limits, which are worked out on the host for one agent's data,
-    /// and for CQL, whose batches are large as they are.
+    /// `None` for one whose updates need the host, which then trains alone.
     pub(super) fn shape(&self) -> Option<Shape> {
         let (config, weights) =
             (self.config(), [params::list(&self.actor), params::list(&self.critics[0].network)].concat());
-        (self.actor.steering.is_none() && config.conservatism.is_none()).then(|| Shape {
+        self.can_be_recorded().then(|| Shape {
             device: weights[0].device(),
             weights: weights.iter().map(|own| own.dims()).collect(),
             batch_size: config.schedule.batch_size,

@@ -1,4 +1,4 @@
-use super::cohort::{Request, Seat};
+use super::cohort::Seat;
 use super::*;
 use crate::imagine::Transition;
 
@@ -12,7 +12,9 @@ fn the_entropy_bonus_in_the_target_is_that_of_the_squashed_gaussian() {
         let (mut sac, init) = (Sac::new(1, 1, config, seed, &device), &mut Init::new(seed, &device));
         sac.actor.mean = nn::Dense::new(1, 1, 0.0, init);
         sac.actor.log_std = nn::Dense::of(init.constant(1, 0.0), init.constant(1, -4.0));
-        nn::scalar(sac.targets(&Batch::new([step; 4000], &device), &(0..4000), &[0]).mean())
+        let request = Request { step: 0, batch: Batch::new([step; 4000], &device), imitation: None };
+        let inputs = sac.prepare(vec![request]).iter().map(|input| nn::tensor(input, &device)).collect();
+        nn::scalar(sac.targets(&Inputs::new(inputs), &(0..4000)).mean())
     });
     // So narrow a Gaussian at 0 is hardly squashed.
     let entropy = 0.5 * (std::f32::consts::TAU * std::f32::consts::E).ln() - 4.0;
@@ -31,8 +33,8 @@ fn a_given_temperature_is_where_it_starts_and_the_most_that_it_can_be() {
             (Sac::new(1, 1, config, seed, &device), &mut Init::new(seed, &device.clone().autodiff()));
         sac.actor.mean = nn::Dense::new(1, 1, 0.0, init);
         sac.actor.log_std = nn::Dense::of(init.constant(1, 0.0), init.constant(1, log_std));
-        sac.update(0, &Batch::new([step; 64], &device), None);
-        nn::scalar(sac.temperature())
+        let logged = sac.learn(0, Batch::new([step; 64], &device), None);
+        nn::scalar(logged.into_iter().find(|(name, _)| *name == "temperature").unwrap().1)
     };
     assert!((after_one_update(-0.5) - 2.0 * (-0.1f32).exp()).abs() < 1e-3);
     assert_eq!(after_one_update(-6.0), 2.0);
@@ -54,7 +56,7 @@ fn finds_the_known_optimum_of_a_one_state_task() {
             next_state: &[1.0],
             discount: 0.5,
         });
-        sac.update(step, &Batch::new(rows, &device), None);
+        sac.learn(step, Batch::new(rows, &device), None);
     }
     let state = nn::column([1.0], &device);
     let action = sac.actor.valid().forward(state.clone()).mean_action();
@@ -80,12 +82,12 @@ fn agent(number: usize) -> Sac {
 
 /// Agent 2 imitates, and agent 3 is fed rewards that are not numbers.
 fn request(number: usize, step: usize) -> Request {
-    let (device, mut stream) = (crate::testing::device(), Seed::new(number as u64).stream("batch", step));
+    let (device, mut stream) = (Device::flex(), Seed::new(number as u64).stream("batch", step));
     let mut columns = |count| nn::tensor(&stream.normals(8, count), &device);
     let rewards = columns(1) * if number == 3 { f32::NAN } else { 1.0 };
     let batch =
         Batch::of_columns(rewards, nn::column([0.9; 8], &device), [columns(3), columns(3)], columns(2));
-    Request { step, batch, imitation: (number == 2).then(|| columns(1).abs()) }
+    Request { step, batch, imitation: (number == 2).then(|| nn::values(columns(1).abs())) }
 }
 
 /// The last update's figures, and every weight.
@@ -114,7 +116,7 @@ fn agents_that_join_and_leave_a_cohort_at_any_step_learn_as_each_does_alone() {
     for (number, together) in together.iter().enumerate().take(3) {
         let (mut alone, mut logged) = (Sac { is_stack: true, ..agent(number) }, Vec::new());
         for Request { step, batch, imitation } in steps[number].clone().map(|step| request(number, step)) {
-            logged = alone.update(step, &batch, imitation);
+            logged = alone.learn(step, batch, imitation);
         }
         let alone = outcome(&alone, logged);
         assert!(
@@ -132,16 +134,10 @@ fn a_stack_of_three_makes_the_updates_of_its_members() {
     for step in 0..5 {
         let requests = [0, 1, 2].map(|number| request(number, step + 2 * number));
         for (sac, own) in alone.iter_mut().zip(&requests) {
-            sac.update(own.step, &own.batch, own.imitation.clone());
+            sac.learn(own.step, own.batch.clone(), own.imitation.clone());
         }
-        let weights =
-            requests.iter().map(|own| own.imitation.clone().unwrap_or(own.batch.rewards().zeros_like()));
-        let batch = Batch::join(requests.iter().map(|own| own.batch.clone()).collect());
-        stack.update_each(
-            &requests.each_ref().map(|own| own.step),
-            &batch,
-            Some(Tensor::cat(weights.collect(), 0)),
-        );
+        let inputs = stack.prepare(requests.into());
+        stack.update(inputs.iter().map(|input| nn::tensor(input, &stack.device())).collect());
     }
     for (place, alone) in alone.iter().enumerate() {
         let [a, b, first] = [alone, &stack.member(place), &agent(place)].map(|sac| outcome(sac, Vec::new()));

@@ -52,16 +52,17 @@ fn the_gradient_from_the_shards_is_the_slope_of_the_whole_loss() {
     {
         let learner = || {
             let mut learner = learner(&data, 1, calibration);
-            learner.config.unroll = unroll;
+            learner.config().unroll = unroll;
             learner
         };
         let gradient = learner().negative_elbo(&rows, &mut stream.clone()).1;
         let norm = gradient.iter().map(|part| nn::scalar(part.clone().square().sum())).sum::<f32>().sqrt();
         let loss_at = |distance: f32| {
             let mut moved = learner();
-            let weights = params::list(&moved.model).into_iter().zip(&gradient);
+            let model = &mut moved.trainee.current_mut().model;
+            let weights = params::list(model).into_iter().zip(&gradient);
             let weights = weights.map(|(weight, part)| weight.inner() + part.clone() * (distance / norm));
-            params::replace(&mut moved.model, weights.collect());
+            params::replace(model, weights.collect());
             let (terms, _) = moved.negative_elbo(&rows, &mut stream.clone());
             terms.into_iter().map(|(_, term)| nn::scalar(term)).sum::<f32>()
         };

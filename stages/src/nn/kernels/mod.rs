@@ -21,4 +21,4 @@ pub use network::{Layer, gradients, network};
 pub use product::Precision;
 pub use real::Real;
 pub use simd::vectorised;
-pub use update::{AdamStep, blend, clip_norm};
+pub use update::{AdamStep, adam_pace, blend, clip_norm};

@@ -85,7 +85,8 @@ proptest! {
     fn updates_match(rows in 1..9usize, cols in 1..30usize, count in 1..500u32, max_norm in 0.1..30f32, seed: u64) {
         let mut stream = Seed::new(seed).stream("inputs", 0);
         let [w, g, m, v] = [(); 4].map(|()| draw(&mut stream, [rows, cols]));
-        let (step, moments) = (AdamStep::new(0.01, count), [m, v.square()]);
+        let pace = crate::nn::column(update::adam_pace(0.01, count), &w.device()).reshape([1, 2]);
+        let (step, moments) = (AdamStep::new(pace), [m, v.square()]);
         let ours = step.apply(w.clone(), g.clone(), moments.clone());
         let plain = step.plain(w.clone(), g.clone(), moments);
         assert_close(ours.0, plain.0);

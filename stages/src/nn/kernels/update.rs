@@ -3,32 +3,38 @@
 use super::fuse::{flex, on_cpu, unwrap, wrap};
 use super::simd::{dot, vectorised, with_simd};
 use crate::nn::{self, stack};
-use burn::tensor::{Device, Tensor};
+use burn::tensor::Tensor;
 
 const BETA: [f32; 2] = [0.9, 0.999];
 const EPSILON: f32 = 1e-8;
 
-/// One step of Adam, with the corrections for its moments' bias worked out.
-#[derive(Clone, Copy)]
+/// The rate of Adam's step number `count`, from 1, and the factor of its second moment. Both correct for bias.
+pub fn adam_pace(rate: f64, count: u32) -> [f32; 2] {
+    let [first, second] = BETA.map(|beta| 1.0 - f64::from(beta).powf(count.into()));
+    [(rate / first) as f32, second.recip() as f32]
+}
+
+/// One step of Adam, for each member of a [stack].
 pub struct AdamStep {
-    rate: f32,
-    second_correction: f32,
+    /// The two columns of the members' [paces](adam_pace).
+    columns: [Tensor<2>; 2],
+    /// The pace of a single network in host memory.
+    on_host: Option<[f32; 2]>,
 }
 
 type Updated = (Tensor<2>, [Tensor<2>; 2]);
 
 impl AdamStep {
-    /// `count` is 1 on the first step.
-    pub fn new(rate: f64, count: u32) -> Self {
-        let [first, second] = BETA.map(|beta| 1.0 - f64::from(beta).powf(count.into()));
-        Self { rate: (rate / first) as f32, second_correction: second.recip() as f32 }
+    pub fn new(paces: Tensor<2>) -> Self {
+        Self {
+            on_host: on_cpu(&paces).then(|| nn::values(paces.clone()).try_into().ok()).flatten(),
+            columns: [0, 1].map(|col| paces.clone().narrow(1, col, 1)),
+        }
     }
 
     /// The new weight and moments.
-    pub fn apply(self, weight: Tensor<2>, grad: Tensor<2>, moments: [Tensor<2>; 2]) -> Updated {
-        if !on_cpu(&weight) {
-            return self.plain(weight, grad, moments);
-        }
+    pub fn apply(&self, weight: Tensor<2>, grad: Tensor<2>, moments: [Tensor<2>; 2]) -> Updated {
+        let Some([rate, correction]) = self.on_host else { return self.plain(weight, grad, moments) };
         // The module still holds the old weights, so the new ones take the gradient's place.
         let (weight, mut grad, [mut m, mut v]) = (unwrap(weight), unwrap(grad), moments.map(unwrap));
         let state = m.storage_mut::<f32>().iter_mut().zip(v.storage_mut::<f32>());
@@ -40,37 +46,21 @@ impl AdamStep {
                     let g = *place;
                     *m = BETA[0] * *m + (1.0 - BETA[0]) * g;
                     *v = BETA[1] * *v + (1.0 - BETA[1]) * g * g;
-                    *place = w - self.rate * *m / ((*v * self.second_correction).sqrt() + EPSILON);
+                    *place = w - rate * *m / ((*v * correction).sqrt() + EPSILON);
                 }
             },
         );
         (wrap(grad), [wrap(m), wrap(v)])
     }
 
-    pub(super) fn plain(self, weight: Tensor<2>, grad: Tensor<2>, moments: [Tensor<2>; 2]) -> Updated {
-        let [m, v] = advance(moments, grad);
-        (weight - m.clone() * self.rate / ((v.clone() * self.second_correction).sqrt() + EPSILON), [m, v])
+    pub(super) fn plain(&self, weight: Tensor<2>, grad: Tensor<2>, [m, v]: [Tensor<2>; 2]) -> Updated {
+        let ([rates, corrections], shape) = (self.columns.clone(), weight.dims());
+        let [weight, grad, m, v] = [weight, grad, m, v].map(|all| stack::by_member(all, rates.dims()[0]));
+        let m = m * BETA[0] + grad.clone() * (1.0 - BETA[0]);
+        let v = v * BETA[1] + grad.square() * (1.0 - BETA[1]);
+        let weight = weight - m.clone() * rates / ((v.clone() * corrections).sqrt() + EPSILON);
+        (weight.reshape(shape), [m.reshape(shape), v.reshape(shape)])
     }
-
-    /// Applies one of `steps` to each member of a [stack].
-    pub fn for_stack(
-        steps: &[Self],
-        device: &Device,
-    ) -> impl Fn(Tensor<2>, Tensor<2>, [Tensor<2>; 2]) -> Updated + use<> {
-        let rates = nn::column(steps.iter().map(|step| step.rate), device);
-        let (corrections, count) =
-            (nn::column(steps.iter().map(|step| step.second_correction), device), steps.len());
-        move |weight, grad, moments| {
-            let moments = advance(moments, grad);
-            let [m, v] = moments.clone().map(|moment| stack::by_member(moment, count));
-            let change = m * rates.clone() / ((v * corrections.clone()).sqrt() + EPSILON);
-            (weight.clone() - change.reshape(weight.dims()), moments)
-        }
-    }
-}
-
-fn advance([m, v]: [Tensor<2>; 2], grad: Tensor<2>) -> [Tensor<2>; 2] {
-    [m * BETA[0] + grad.clone() * (1.0 - BETA[0]), v * BETA[1] + grad.square() * (1.0 - BETA[1])]
 }
 
 /// `(1 − τ) old + τ new`
