@@ -2,14 +2,18 @@
 //! a dataset, its model, its variance and its codes.
 
 use anyhow::Result;
-use gelato_stages::arrays::Matrix;
-use gelato_stages::arrays::stats::{mean, quantile};
-use gelato_stages::data::{Dataset, column_means};
-use gelato_stages::geometry::{Balance, Curves, Embedding};
-use gelato_stages::kinds::{Context, Metrics, Supplied};
-use gelato_stages::model::{Calibration, ModelConfig, ModelLearner};
-use gelato_stages::nn::{self, DeviceKind, Schedule, Silent};
-use gelato_stages::sampling::{Scheme, Seed, Stream, smoothed_gradient};
+use gelato_base::arrays::Matrix;
+use gelato_base::arrays::stats::{mean, quantile};
+use gelato_base::machine::DeviceKind;
+use gelato_base::monitor::Silent;
+use gelato_base::sampling::{Scheme, Seed, Stream, smoothed_gradient};
+use gelato_control::Dataset;
+use gelato_engine::kind::{Metrics, Supplied};
+use gelato_learn::geometry::{Balance, Curves, Embedding};
+use gelato_learn::model::{Calibration, ModelConfig, ModelLearner};
+use gelato_logs::column_means;
+use gelato_nn::{self as nn, Schedule};
+use gelato_stages::kinds::Context;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -112,7 +116,7 @@ fn row(name: impl std::fmt::Display, figures: &[f64], digits: usize) {
 }
 
 fn main() -> Result<()> {
-    nn::flush_denormals();
+    gelato_base::machine::flush_denormals();
     println!("Discrepancy and kernel cost: 8 draws in 8 dimensions, then 64 in 32");
     for scheme in Scheme::ALL {
         row(scheme, [diversity(scheme, 8, 8), diversity(scheme, 64, 32)].as_flattened(), 3);
@@ -126,7 +130,7 @@ fn main() -> Result<()> {
     let supplied = folders.map(|folder| Supplied { folder: folder.into(), metrics: Metrics::new() });
     let inputs =
         ["dataset", "model", "variance", "embed"].map(String::from).into_iter().zip(supplied).collect();
-    let context = Context { inputs, env: None, device: DeviceKind::Cpu.open()?, monitor: &Silent };
+    let context = Context { inputs, env: None, device: gelato_nn::host(), monitor: &Silent };
     if context.inputs.is_empty() {
         return Ok(());
     }

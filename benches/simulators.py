@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 ROOT = Path(__file__).parent.parent.absolute()
-sys.path.append(str(ROOT / "stages/python"))
+sys.path.append(str(ROOT / "stages/control/python"))
 
 Array = NDArray[np.float64]
 

@@ -2,12 +2,14 @@
 //! a file to write, followed by the folders of a model, its variance, its codes and its penalty table.
 
 use anyhow::{Result, bail};
-use gelato_stages::arrays::{ArraysWriter, Matrix};
-use gelato_stages::geometry::index::Lists;
-use gelato_stages::geometry::{Curves, Embedding, Index, PenaltyTable, Solver};
-use gelato_stages::kinds::{Context, Metrics, Supplied};
-use gelato_stages::nn::{self, DeviceKind, Silent};
-use gelato_stages::sampling::Seed;
+use gelato_base::arrays::{ArraysWriter, Matrix};
+use gelato_base::machine::DeviceKind;
+use gelato_base::monitor::Silent;
+use gelato_base::sampling::Seed;
+use gelato_engine::kind::{Metrics, Supplied};
+use gelato_learn::geometry::{Curves, Embedding, Index, PenaltyTable, Solver};
+use gelato_nn::{self as nn, Lists};
+use gelato_stages::kinds::Context;
 use serde_json::{Value, json};
 use std::time::Instant;
 
@@ -69,7 +71,7 @@ fn geodesics(context: &Context, out: &mut ArraysWriter) -> Result<Value> {
 }
 
 fn main() -> Result<()> {
-    nn::flush_denormals();
+    gelato_base::machine::flush_denormals();
     let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     let [task, file, folders @ ..] = &arguments[..] else { return Ok(()) };
     let inputs = ["model", "variance", "embed", "penalty"]
@@ -78,7 +80,7 @@ fn main() -> Result<()> {
         .zip(folders.iter().map(|folder| Supplied { folder: folder.into(), metrics: Metrics::new() }))
         .collect();
     let (context, mut out) = (
-        &Context { inputs, env: None, device: DeviceKind::Cpu.open()?, monitor: &Silent },
+        &Context { inputs, env: None, device: gelato_nn::host(), monitor: &Silent },
         ArraysWriter::default(),
     );
     let figures = match &task[..] {

@@ -2,10 +2,11 @@
 
 use crate::{Error, Event, Pipeline, RunOptions, Selection, Session, StageStatus};
 use anyhow::Context as _;
-use gelato_stages::data::{Dataset, Schema};
-use gelato_stages::diagnose::{Diagnosis, contents, diagnose};
+use gelato_base::machine::DeviceKind;
+use gelato_base::monitor::Interrupted;
+use gelato_control::{Dataset, Schema};
+use gelato_evidence::diagnose::{Diagnosis, contents, diagnose};
 use gelato_stages::kinds::Artifact;
-use gelato_stages::nn::{DeviceKind, Interrupted};
 use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -77,9 +78,10 @@ impl DatasetCheck {
         let StageStatus { name, label, variant, metrics, notes, path, .. } = stage;
         // A stage that has not failed lacks an output only if the run was stopped.
         let folder = path.ok_or(Interrupted)?;
-        let data = Dataset::load(&folder, &DeviceKind::Cpu.open()?)?;
+        let data = Dataset::load(&folder, &gelato_nn::host())?;
         let schema = Schema::stored(&data, &metrics);
-        let diagnosis = diagnose(&data, &schema).with_context(|| format!("cannot check `{label}`"))?;
+        let diagnosis = diagnose(&data, &schema, &gelato_base::monitor::Silent)
+            .with_context(|| format!("cannot check `{label}`"))?;
         let contents = contents(&metrics, &schema);
         Ok(Self {
             conclusion: diagnosis.conclusion(),

@@ -1,9 +1,9 @@
 //! The cache's folder `fits`: the data that Python's `fit` was given in memory, and the pipelines that it wrote.
 
-use crate::execute::slurm;
 use crate::{Error, Pipeline, Removed};
 use anyhow::Result;
 use gelato_cache::{Collection, Hash, Recipe, Store};
+use gelato_engine::execute::slurm;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 

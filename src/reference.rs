@@ -1,8 +1,9 @@
 //! The reference page of settings, generated from their declarations.
 
-use crate::pipeline::{Layout, Request, Top, Wiring};
-use gelato_stages::kinds::{Count, Input, KindInfo, registry};
-use gelato_stages::settings::{Field, Settings};
+use gelato_base::settings::{Field, Settings};
+use gelato_engine::kind::{Count, Input, KindInfo};
+use gelato_engine::pipeline::{Layout, Request, Top, Wiring};
+use gelato_stages::kinds::registry;
 use itertools::Itertools;
 use serde_json::Value;
 

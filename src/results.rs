@@ -5,15 +5,17 @@ mod folder;
 
 pub use export::{Export, ExportOptions};
 
-use crate::pipeline::Job;
-use crate::plan::{Outcomes, Planner, Purpose, outdated_note};
 use crate::verdict::candidate_job;
 use crate::{Error, Pipeline, Scored, Session, Shadow};
+use gelato_base::error::hinted;
+use gelato_base::machine::DeviceKind;
+use gelato_base::monitor::Silent;
 use gelato_cache::Lookup;
-use gelato_stages::error::hinted;
-use gelato_stages::kinds::{CANDIDATES, Context, Supplied};
-use gelato_stages::nn::{DeviceKind, Silent};
-use gelato_stages::policy::Policy;
+use gelato_engine::kind::Supplied;
+use gelato_engine::pipeline::Job;
+use gelato_engine::plan::{Outcomes, Planner, Purpose, outdated_note};
+use gelato_learn::policy::Policy;
+use gelato_stages::kinds::{CANDIDATES, Context};
 use gelato_stages::score::Scorer;
 use itertools::Itertools;
 use std::collections::{BTreeMap, HashSet, VecDeque};
@@ -29,8 +31,7 @@ pub struct ScoreOptions {
     pub stage: Option<String>,
     /// Whether the model's error on each row's successor is measured.
     pub errors: bool,
-    /// Whether the scores have a [`Shadow`]. By default they do where the pipeline has chosen a policy, or
-    /// has trained one under limits or disturbances.
+    /// Whether the scores have a [`Shadow`]. By default they do where the pipeline has one policy, and it is cached.
     pub shadow: Option<bool>,
     /// The candidate or the stage whose actions the shadow has, in place of the pipeline's policy.
     pub policy: Option<String>,
@@ -48,39 +49,16 @@ pub struct Scores {
 }
 
 impl Session {
-    /// Scores each row of `data` against the pipeline's cached penalty, or that of `stage` where it has
-    /// several. With `errors`, the model's error on each row's successor is measured too.
-    pub fn score(
-        &self,
-        pipeline: &Pipeline,
-        stage: Option<&str>,
-        data: &Path,
-        errors: bool,
-    ) -> Result<Scores, Error> {
-        let options =
-            ScoreOptions { stage: stage.map(str::to_owned), errors, shadow: Some(false), policy: None };
-        self.score_with(pipeline, data, &options)
-    }
-
-    /// The same, with each row's time and the policy's action too.
-    pub fn score_with(
-        &self,
-        pipeline: &Pipeline,
-        data: &Path,
-        options: &ScoreOptions,
-    ) -> Result<Scores, Error> {
+    /// Scores each row of `data` against the pipeline's cached penalty.
+    pub fn score(&self, pipeline: &Pipeline, data: &Path, options: &ScoreOptions) -> Result<Scores, Error> {
         let job = choose(&pipeline.jobs, "penalty", options.stage.as_deref())?;
         let (plan, context) = self.results(pipeline, job, "to score with")?;
         let dataset = &pipeline.jobs[nearest_by_role(&pipeline.jobs, job)["dataset"]];
         let mut notes = Vec::from_iter(outdated_note(&pipeline.jobs, &plan));
-        // Scripts that were written for the first release count on its columns, so its pipelines get no more.
-        let is_plant =
-            !dataset.settings["limits"].is_null() || dataset.settings["columns"].get("exogenous").is_some();
-        let has_choice = pipeline.jobs.iter().any(|job| job.kind.name == "choice");
         let policy = || self.shadow_policy(pipeline, options.policy.as_deref(), &context);
         let policy = match options.shadow.or(options.policy.is_some().then_some(true)) {
             Some(true) => Some(policy()?),
-            None if is_plant || has_choice => policy()
+            None if choose(&pipeline.jobs, "policy", None).is_ok() => policy()
                 .inspect_err(|error| notes.push(format!("no actions are shown: {}", error.message)))
                 .ok(),
             _ => None,
@@ -134,7 +112,11 @@ impl Session {
         let run_it = format!("`gelato run {}`, with the same overrides, makes it", pipeline.file().display());
         let (mut inputs, nearest) = (BTreeMap::new(), nearest_by_role(&pipeline.jobs, job));
         for (&i, planned) in &plan {
-            let Job { name, kind, .. } = &pipeline.jobs[i];
+            let Job { name, kind, implied_by, .. } = &pipeline.jobs[i];
+            // What it found is in the stage that implies it, and an earlier release had no such stage.
+            if implied_by.is_some() && planned.entry.is_none() {
+                continue;
+            }
             let Some(key) = planned.entry.as_ref().map(|entry| entry.recipe.key()) else {
                 let role = pipeline.jobs[job].kind.role;
                 let why = format!("`{name}` is {} ({})", planned.state, planned.reason);
@@ -152,7 +134,7 @@ impl Session {
                 inputs.insert(kind.role.to_owned(), supplied);
             }
         }
-        Ok((plan, Context { inputs, env: None, device: DeviceKind::Cpu.open()?, monitor: &Silent }))
+        Ok((plan, Context { inputs, env: None, device: gelato_nn::host(), monitor: &Silent }))
     }
 }
 

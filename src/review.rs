@@ -1,18 +1,19 @@
 //! Reviewing a choice of policy from its cached results.
 
-use crate::pipeline::Job;
-use crate::plan::{Outcomes, refresh};
 use crate::results::find_candidate;
 use crate::verdict::Verdicts;
 use crate::{Error, Pipeline, Session};
 use gelato_cache::Entry;
-use gelato_stages::data::Schema;
-use gelato_stages::evaluate::Ladder;
-use gelato_stages::evaluate::judge::Judge;
+use gelato_control::{Controller, Schema};
+use gelato_engine::pipeline::Job;
+use gelato_engine::plan::{Outcomes, refresh};
+use gelato_evidence::Ladder;
+use gelato_evidence::judge::Judge;
+use gelato_evidence::review::{OneStep, Review, Reviewed, Subject};
+use gelato_learn::imagine::{Checks, ModelPlant};
+use gelato_learn::model::Dynamics;
+use gelato_learn::policy::Policy;
 use gelato_stages::kinds::{Artifact, Model, WithGoal};
-use gelato_stages::model::Dynamics;
-use gelato_stages::policy::Policy;
-use gelato_stages::review::{Review, Reviewed, Subject};
 use itertools::Itertools;
 
 /// What to review.
@@ -56,7 +57,10 @@ impl Session {
                 explanation: verdicts.explain(name).unwrap_or_default(),
                 output: entry(&plan, job).output.to_string(),
             };
-            policies.push((reviewed, Policy::load(&folder(job), device)?));
+            policies.push((
+                reviewed,
+                Box::new(Policy::load(&folder(job), device)?) as Box<dyn Controller + Send>,
+            ));
             trained_in = trained_in.or(jobs[job].inputs.get(Model::ROLE));
         }
         let inputs = &jobs[choice].inputs;
@@ -76,8 +80,13 @@ impl Session {
         let schema = &Schema::stored(data, &entry(&plan, dataset).report.metrics);
         let judge = &Judge::load(&folder(inputs[Judge::ROLE]), device)?;
         let reward = jobs[dataset].settings.get("reward").and_then(|text| text.as_str()).map(str::to_owned);
-        let subject =
-            Subject { data, schema, judge, model, ladder: &verdicts.ladder, policies, reward, device };
+        let checks = &Checks::new(data, device);
+        let model = model.map(|model| {
+            Box::new(move |now: &_, actions: &_, _| {
+                ModelPlant::new(data, model, checks).readings(now, actions)
+            }) as OneStep
+        });
+        let subject = Subject { data, schema, judge, model, ladder: &verdicts.ladder, policies, reward };
         Ok(self.threads.install(|| Review::new(subject)))
     }
 }
@@ -95,7 +104,7 @@ fn reviewed<'a>(ladder: &'a Ladder, candidate: Option<&'a str>) -> impl Iterator
 }
 
 fn find_choice(jobs: &[Job], stage: Option<&str>) -> Result<usize, Error> {
-    let choices = jobs.iter().positions(|job| job.kind.name == "choice").collect_vec();
+    let choices = jobs.iter().positions(|job| job.kind.chooses()).collect_vec();
     let wanted = choices.iter().filter(|&&i| stage.is_none_or(|name| jobs[i].answers_to(name))).collect_vec();
     match (&wanted[..], stage) {
         ([only], _) => Ok(**only),

@@ -1,14 +1,16 @@
 //! A cached model or policy, to call on arrays.
 
-use crate::pipeline::Job;
 use crate::results::choose;
 use crate::{Error, Export, ExportOptions, Matrix, Paths, Pipeline, Prediction, Session};
-use gelato_stages::data::{Dataset, Role};
+use gelato_base::machine::{DeviceKind, thread_pool};
+use gelato_base::monitor::Silent;
+use gelato_control::{Dataset, Role};
+use gelato_engine::kind::Supplied;
+use gelato_engine::pipeline::Job;
+use gelato_learn::imagine::Simulation;
+use gelato_learn::policy::Policy;
 use gelato_stages::export::model_bundle;
-use gelato_stages::imagine::Simulation;
-use gelato_stages::kinds::{Context, Supplied, WithGoal};
-use gelato_stages::nn::{DeviceKind, Silent, thread_pool};
-use gelato_stages::policy::Policy;
+use gelato_stages::kinds::{Context, WithGoal};
 use rayon::ThreadPool;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -107,7 +109,7 @@ impl TrainedModel {
     /// From the folders and the metrics of a command's inputs, each by its role.
     #[doc(hidden)]
     pub fn of_inputs(inputs: impl IntoIterator<Item = (String, Supplied)>) -> Result<Self, Error> {
-        let device = DeviceKind::Cpu.open()?;
+        let device = gelato_nn::host();
         let context = Context { inputs: inputs.into_iter().collect(), env: None, device, monitor: &Silent };
         Self::new(context, 1)
     }
@@ -136,7 +138,7 @@ impl TrainedModel {
 
     /// The logged steps, under D4RL's names.
     pub fn transitions(&self) -> Vec<(&'static str, Matrix)> {
-        gelato_stages::program::transitions(&self.simulation.data)
+        gelato_programs::transitions(&self.simulation.data)
     }
 
     /// Each logged observation, and the steps of each logged episode among them.

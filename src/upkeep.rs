@@ -1,12 +1,12 @@
 //! Looking after the cache: listing it, freeing space, and checking it.
 
-use crate::execute::{forget_curves, slurm};
 use crate::fits::DataCopy;
-use crate::plan::{Outcome, Planner, Purpose};
 use crate::{Error, Pipeline, Session};
 use anyhow::Result;
+use gelato_base::error::hinted;
 use gelato_cache::{Hash, Holding, Limits, Lookup, Recipe, Store};
-use gelato_stages::error::hinted;
+use gelato_engine::execute::{forget_curves, slurm};
+use gelato_engine::plan::{Outcome, Planner, Purpose};
 use rayon::prelude::*;
 use std::collections::HashSet;
 use std::path::PathBuf;

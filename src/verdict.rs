@@ -2,12 +2,13 @@
 //! are in no key, and where each candidate lies in the cache.
 
 use crate::Error;
-use crate::pipeline::Job;
-use crate::plan::{Outcomes, input_metrics};
 use gelato_cache::Store;
-use gelato_stages::data::ColumnNames;
-use gelato_stages::evaluate::Ladder;
-use gelato_stages::kinds::{CANDIDATES, Metrics};
+use gelato_engine::kind::Metrics;
+use gelato_engine::pipeline::Job;
+use gelato_engine::plan::{Outcomes, input_metrics};
+use gelato_evidence::Ladder;
+use gelato_logs::ColumnNames;
+use gelato_stages::kinds::CANDIDATES;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -1,8 +1,20 @@
-//! Hashes this crate's source, so that cached results can say which code made them.
+//! Hashes the source that stages compute with, so that cached results can say which code made them.
 
 use std::hash::{DefaultHasher, Hasher};
 use std::path::Path;
 use std::{fs, io};
+
+const FOLDERS: [&str; 9] = [
+    "src",
+    "../base/src",
+    "control/src",
+    "control/python",
+    "evidence/src",
+    "learn/src",
+    "logs/src",
+    "nn/src",
+    "programs/src",
+];
 
 fn digest(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
     if path.is_dir() {
@@ -18,7 +30,7 @@ fn digest(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
 
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
-    for folder in ["src", "python"] {
+    for folder in FOLDERS {
         println!("cargo::rerun-if-changed={folder}");
         digest(folder.as_ref(), &mut hasher)?;
     }

@@ -2,8 +2,10 @@
 
 use crate::convert::{json, raise};
 use crate::trained::{Model, Policy};
-use gelato::{Error, Event, Executor, ExportOptions, Override, Pipeline, ReportFormat, ReportOptions};
-use gelato::{ReviewOptions, RunOptions, ScoreOptions, Selection, Session, Status, Transfer};
+use gelato::{
+    Error, Event, Executor, ExportOptions, Override, Pipeline, ReportFormat, ReportOptions, ReviewOptions,
+    RunOptions, ScoreOptions, Selection, Session, Status, Transfer,
+};
 use pyo3::prelude::*;
 use serde_json::{Value, json};
 use std::num::NonZeroUsize;
@@ -143,7 +145,7 @@ impl Engine {
     fn share(&self, py: Python, push: bool, remote: Option<String>) -> PyResult<String> {
         json(&self.work(py, |session, pipeline| {
             let transfer = Transfer { pipeline: Some(pipeline), remote, ..Transfer::default() };
-            (if push { Session::push } else { Session::pull })(session, transfer, &|event| {
+            (if push { gelato::Engine::push } else { gelato::Engine::pull })(session, transfer, &|event| {
                 self.observe(event)
             })
         })?)
@@ -186,7 +188,7 @@ impl Engine {
         policy: Option<String>,
     ) -> PyResult<String> {
         let options = ScoreOptions { stage, errors, shadow: None, policy };
-        let scores = self.work(py, |session, pipeline| session.score_with(pipeline, &data, &options))?;
+        let scores = self.work(py, |session, pipeline| session.score(pipeline, &data, &options))?;
         self.tell(&scores.notes);
         // JSON has no infinity, and no threshold should pass a row on which the model overflows.
         let number = |x: f32| json!(if x.is_finite() { x } else { f32::MAX });

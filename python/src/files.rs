@@ -2,9 +2,10 @@
 
 use crate::convert::{invalid, raise};
 use gelato::cli::Draft;
-use gelato_stages::arrays::ArraysWriter;
-use gelato_stages::data::source::Source;
-use gelato_stages::data::table::{Expression, TableOptions, lone_number};
+use gelato_base::arrays::ArraysWriter;
+use gelato_logs::formula::Expression;
+use gelato_logs::source::Source;
+use gelato_logs::table::{TableOptions, lone_number};
 use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
 use serde_json::{Value, json};

@@ -2,7 +2,7 @@
 
 use crate::convert::{array, invalid, json, matrix, raise, table};
 use gelato::{TrainedModel, TrainedPolicy};
-use gelato_stages::kinds::Supplied;
+use gelato_engine::kind::Supplied;
 use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
 use std::path::PathBuf;

@@ -1,12 +1,13 @@
 //! The pipeline that `gelato init --data` writes: its guesses at the settings, and comments that show them.
 
 use anyhow::{Result, ensure};
-use gelato_stages::data::goal::find_name;
-use gelato_stages::data::read::{self, Options};
-use gelato_stages::data::table::{Columns, Expression, Missing, Survey, TableOptions, in_a_formula};
-use gelato_stages::data::{Bounds, ColumnNames, Loaded, listed};
-use gelato_stages::diagnose::{find_exogenous, plainly};
-use gelato_stages::error::Hinted;
+use gelato_base::error::Hinted;
+use gelato_control::exogenous::find_exogenous;
+use gelato_control::goal::find_name;
+use gelato_evidence::diagnose::plainly;
+use gelato_logs::read::{self, Options};
+use gelato_logs::table::{Columns, Expression, Missing, Survey, TableOptions, in_a_formula};
+use gelato_logs::{Bounds, ColumnNames, Loaded, listed};
 use itertools::Itertools;
 use std::path::Path;
 

@@ -3,9 +3,9 @@
 use super::curves;
 use super::findings::Study;
 use super::table::{Cell, Table};
-use crate::pipeline::Job;
 use gelato_cache::{Entry, Store};
-use gelato_stages::figures::{Chart, Series};
+use gelato_engine::pipeline::Job;
+use gelato_figures::{Chart, Series};
 use itertools::Itertools;
 use serde_json::Value;
 

@@ -5,10 +5,10 @@ use super::formats::field;
 use super::table::{Cell, Table};
 use crate::Error;
 use anyhow::Result;
+use gelato_base::arrays::stats::mean;
+use gelato_base::monitor::Curves;
 use gelato_cache::{Entry, Store};
-use gelato_stages::arrays::stats::mean;
-use gelato_stages::figures::{Chart, Panels, Series};
-use gelato_stages::nn::Curves;
+use gelato_figures::{Chart, Panels, Series};
 use itertools::Itertools;
 use serde_json::{Value, json};
 

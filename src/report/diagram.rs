@@ -25,7 +25,7 @@ pub fn diagram(study: &Study) -> Markup {
     };
     let corners: HashMap<&str, (usize, usize)> = names.iter().map(corner).collect();
     // An edge that a longer path implies is left out.
-    let direct = |job: &crate::pipeline::Job, input: usize| {
+    let direct = |job: &gelato_engine::pipeline::Job, input: usize| {
         job.inputs
             .values()
             .all(|&other| other == input || !study.pipeline.with_inputs(&[other]).contains(&input))

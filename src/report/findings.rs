@@ -1,10 +1,10 @@
 //! The results that a report is made from, and the metric that it shows.
 
 use crate::Error;
-use crate::pipeline::{Job, Pipeline};
-use crate::plan::{Outcome, Outcomes};
-use gelato_stages::kinds::Metrics;
-use gelato_stages::settings::Values;
+use gelato_base::settings::Values;
+use gelato_engine::kind::Metrics;
+use gelato_engine::pipeline::{Job, Pipeline};
+use gelato_engine::plan::{Outcome, Outcomes};
 use itertools::Itertools;
 use serde_json::Value;
 

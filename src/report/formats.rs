@@ -2,8 +2,8 @@
 
 use super::grid::{Grid, Statistic, Text};
 use super::table::{Cell, Table};
-use crate::pipeline::shown;
 use anyhow::Result;
+use gelato_engine::pipeline::shown;
 use itertools::Itertools;
 use serde_json::{Value, json};
 

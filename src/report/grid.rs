@@ -2,8 +2,8 @@
 
 use super::findings::{Task, higher_is_better};
 use super::table::{Cell, Table};
-use crate::pipeline::shown;
-use gelato_stages::arrays::stats::mean;
+use gelato_base::arrays::stats::mean;
+use gelato_engine::pipeline::shown;
 use itertools::Itertools;
 use serde_json::Value;
 use std::collections::HashMap;

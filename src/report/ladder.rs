@@ -3,8 +3,8 @@
 use super::charts::MOST;
 use super::findings::Study;
 use crate::verdict::Verdicts;
-use gelato_stages::arrays::stats::significant;
-use gelato_stages::evaluate::{Candidate, Ladder, Verdict};
+use gelato_base::arrays::stats::significant;
+use gelato_evidence::{Candidate, Ladder, Verdict};
 use gelato_stages::kinds::figure;
 use itertools::Itertools;
 use maud::{Markup, html};
@@ -17,7 +17,7 @@ const WIDTH: f64 = 240.0;
 pub fn ladders(studies: &[Study]) -> Option<Markup> {
     let choices = studies.iter().flat_map(|study| {
         let jobs = &study.pipeline.jobs;
-        let choices = study.plan.keys().filter(|&&i| jobs[i].kind.name == "choice");
+        let choices = study.plan.keys().filter(|&&i| jobs[i].kind.chooses());
         choices.filter_map(move |&i| Some((study, i, Verdicts::of(jobs, i, &study.plan)?)))
     });
     let choices = choices.take(MOST).collect_vec();

@@ -16,10 +16,10 @@ pub use curves::CurveFormat;
 pub(crate) use formats::field;
 pub use grid::Statistic;
 
-use crate::plan::{Planner, Purpose, outdated_note, refresh};
 use crate::{Error, Pipeline, ReviewOptions, Session};
 use findings::{Finding, Study};
 use gelato_cache::Store;
+use gelato_engine::plan::{Planner, Purpose, outdated_note, refresh};
 use itertools::Itertools;
 use review::Opening;
 use table::Table;

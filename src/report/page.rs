@@ -7,14 +7,15 @@ use super::grid::{Grid, Statistic};
 use super::ladder::ladders;
 use super::review::Opening;
 use super::table::Table;
-use crate::pipeline::Job;
 use crate::time::duration;
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use gelato_base::machine::DeviceKind;
 use gelato_cache::{Entry, Store};
-use gelato_stages::figures::{Chart, Pictures};
+use gelato_engine::pipeline::Job;
+use gelato_figures::Chart;
 use gelato_stages::kinds::{Artifact, figure};
-use gelato_stages::nn::DeviceKind;
+use gelato_stages::pictures::Pictures;
 use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use serde_json::json;
@@ -106,7 +107,7 @@ fn figures(figures: impl IntoIterator<Item = Figure>) -> Result<Option<Markup>> 
 }
 
 fn pictures(stages: &[(String, &Job, &Entry)], store: &Store) -> Result<Option<Markup>> {
-    let device = DeviceKind::Cpu.open()?;
+    let device = gelato_nn::host();
     let with_pictures =
         stages.iter().filter(|(_, _, entry)| entry.files.keys().any(|name| name.ends_with(".png")));
     // Garbage collection may have taken the files.
@@ -149,7 +150,7 @@ fn results(table: &Table) -> Markup {
 }
 
 fn provenance(name: &str, job: &Job, Entry { recipe, output, report, .. }: &Entry) -> Markup {
-    let summary = (job.kind.summary)(&report.metrics.clone().into());
+    let summary = (job.kind.summary)(&report.metrics);
     let hashes = json!({"key": recipe.key(), "output": output, "revision": recipe.revision, "source": report.source, "inputs": recipe.inputs});
     html! {
         details id=(recipe.key()) {

@@ -1,7 +1,7 @@
 //! Summaries of one result for each seed, as rliable (Agarwal et al., 2021) defines them.
 
-use gelato_stages::arrays::stats::{deviation, mean};
-use gelato_stages::sampling::Seed;
+use gelato_base::arrays::stats::{deviation, mean};
+use gelato_base::sampling::Seed;
 
 const RESAMPLES: usize = 10_000;
 

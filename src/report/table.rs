@@ -3,7 +3,7 @@
 use super::findings::{Finding, JUDGED_RETURN, Task, is_seed};
 use super::statistics::Summary;
 use crate::Error;
-use crate::pipeline::shown;
+use gelato_engine::pipeline::shown;
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde_json::Value;

@@ -1,12 +1,12 @@
 //! Which policy is exported, and with which guard.
 
 use super::{candidates, choose, find_candidate, nearest_by_role};
-use crate::pipeline::Job;
-use crate::plan::{Outcomes, outdated_note};
 use crate::verdict::Verdicts;
 use crate::{Error, Pipeline, Session};
-use gelato_stages::error::hinted;
-use gelato_stages::evaluate::Verdict;
+use gelato_base::error::hinted;
+use gelato_engine::pipeline::Job;
+use gelato_engine::plan::{Outcomes, outdated_note};
+use gelato_evidence::Verdict;
 use gelato_stages::export;
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
@@ -72,7 +72,7 @@ impl Session {
 
         // The stage that trained the policy, and the choice that judged it.
         let (mut trained, mut choice, mut verdicts) = (named.unwrap_or(stage), stage, None);
-        if jobs[stage].kind.name == "choice" {
+        if jobs[stage].kind.chooses() {
             let own = Verdicts::read(jobs, stage, &plan)?;
             if named.is_none() {
                 check_proven(&own)?;
@@ -124,7 +124,7 @@ fn check_proven(verdicts: &Verdicts) -> Result<(), Error> {
 
 /// The choices that have this job as a candidate.
 fn choices_among(jobs: &[Job], candidate: usize) -> impl Iterator<Item = usize> {
-    jobs.iter().positions(move |job| job.kind.name == "choice" && candidates(job).contains(&candidate))
+    jobs.iter().positions(move |job| job.kind.chooses() && candidates(job).contains(&candidate))
 }
 
 /// The penalty table that guards a policy: the one that it was trained with. A candidate that rests on no model,

@@ -1,7 +1,7 @@
 //! Putting an export into a folder, whole or not at all. The folder may hold an earlier one, and the user's files.
 
 use anyhow::{Context, Result, ensure};
-use gelato_stages::error::hinted;
+use gelato_base::error::hinted;
 use gelato_stages::export::is_own_graph;
 use itertools::Itertools;
 use serde_json::Value;

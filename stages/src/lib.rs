@@ -1,33 +1,9 @@
-//! The stage kinds of gelato, and the method under them.
-//!
-//! Imports point one way: `export`, `review` and `score` → `kinds` → `learn` and `figures` → `evaluate` and `program` →
-//! `imagine` → `policy`, `geometry`, `diagnose` and `envs` → `model` → `data` → `nn` and `sampling` →
-//! `arrays`, `settings` and `memory` → `error`.
+//! The kinds of stage, and what is made of their outputs: exports, scores and pictures.
 
-pub mod arrays;
-pub mod data;
-pub mod diagnose;
-pub mod envs;
-pub mod error;
-pub mod evaluate;
 pub mod export;
-pub mod figures;
-pub mod geometry;
-pub mod imagine;
 pub mod kinds;
-pub mod learn;
-pub mod memory;
-pub mod model;
-pub mod nn;
-pub mod policy;
-pub mod program;
-pub mod review;
-pub mod sampling;
+pub mod pictures;
 pub mod score;
-pub mod settings;
 
-/// A hash of this crate's source.
+/// A hash of the source of this crate and of those that compute for it.
 pub const SOURCE: &str = env!("GELATO_SOURCE");
-
-#[cfg(test)]
-mod testing;

@@ -1,15 +1,16 @@
 //! Scoring the rows of other data against a penalty table, and saying what a policy would have done on them.
 
-use crate::arrays::{Matrix, stats};
-use crate::data::read::{self, Options};
-use crate::data::{ActionCoding, Dataset, History, Loaded, Logs, Role, Schema};
-use crate::geometry::{Embedding, Score, TablePenalty};
 use crate::kinds::{Context, scoring_options};
-use crate::model::Drift;
-use crate::nn;
-use crate::policy::Policy;
-use crate::settings::Values;
 use anyhow::{Context as _, Result, ensure};
+use gelato_base::arrays::{Matrix, stats};
+use gelato_base::settings::Values;
+use gelato_control::{Dataset, Role, Schema};
+use gelato_learn::geometry::{Embedding, Score, TablePenalty};
+use gelato_learn::model::Drift;
+use gelato_learn::policy::Policy;
+use gelato_logs::read::{self, Options};
+use gelato_logs::{ActionCoding, Loaded, Logs};
+use gelato_nn as nn;
 use std::ops::Range;
 use std::path::Path;
 
@@ -158,9 +159,8 @@ impl Scorer {
 fn fit(data: &Dataset, schema: &Schema, mut loaded: Loaded) -> Result<Logs> {
     loaded.align(&schema.names(), "the pipeline's data")?;
     let logs = loaded.logs;
-    let bounds = data.about.actions.bounds(&data.logs);
-    let history = History { steps: data.about.history, bounds: &bounds };
-    let own = [history.reading(data.obs_dim()).expect("the dataset fits its history"), bounds.cols()];
+    let layout = data.layout();
+    let own = [layout.reading, layout.bounds.cols()];
     let found = [logs.observations.cols(), logs.actions.cols()];
     ensure!(
         own == found,
@@ -173,5 +173,5 @@ fn fit(data: &Dataset, schema: &Schema, mut loaded: Loaded) -> Result<Logs> {
     if let ActionCoding::OneHot(count) = data.about.actions {
         ActionCoding::check_choices(&logs.actions, count)?;
     }
-    Ok(history.apply(logs))
+    Ok(if layout.history > 0 { layout.apply(&logs) } else { logs })
 }

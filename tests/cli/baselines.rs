@@ -3,10 +3,11 @@
 use crate::data::{dataset, policy};
 use crate::fixture::Table;
 use crate::support::{Project, Run, STAGES, assert_has, repository};
-use gelato_stages::arrays::{Arrays, Matrix};
-use gelato_stages::model::{Dynamics, LatentModel};
-use gelato_stages::nn::{self, Activation, Dense, DeviceKind};
-use gelato_stages::sampling::Seed;
+use gelato_base::arrays::{Arrays, Matrix};
+use gelato_base::machine::DeviceKind;
+use gelato_base::sampling::Seed;
+use gelato_learn::model::{Dynamics, LatentModel};
+use gelato_nn::{self as nn, Activation, Dense};
 
 /// The tiny pipeline's data and sizes, under the settings of a bundled file.
 fn tiny(base: &str, changes: &str) -> Project {
@@ -54,7 +55,7 @@ fn each_baseline_learns_the_best_action_and_is_estimated_without_a_simulator() {
         let project = tiny(base, changes);
         project.write("data.hdf5", table.hdf5());
         let run = project.run(&[]);
-        let actions = policy(&run).act(&Matrix::new(vec![-0.4, 0.0, 0.4, 0.0], 2), None);
+        let actions = policy(&run).actions(&Matrix::new(vec![-0.4, 0.0, 0.4, 0.0], 2), None);
         let gaps = [actions.row(0)[0] + 0.4, actions.row(1)[0] - 0.4];
         assert!(gaps.iter().all(|gap| gap.abs() < 0.15), "{base} is off by {gaps:?}");
         assert!(run.metric("eval", "estimated_return").is_finite());
@@ -120,7 +121,7 @@ fn cql_keeps_to_the_logged_actions_where_sac_leaves_them() {
     let [sac, cql] = ["sac", "cql"].map(|base| {
         let project = tiny(base, changes);
         project.write("data.hdf5", table.hdf5());
-        policy(&project.run(&["--until", "policy"])).act(&Matrix::new(vec![0.0; 2], 2), None).row(0)[0]
+        policy(&project.run(&["--until", "policy"])).actions(&Matrix::new(vec![0.0; 2], 2), None).row(0)[0]
     });
     assert!(sac > 0.6 && cql.abs() < 0.25, "{sac} and {cql}");
 }
@@ -140,7 +141,7 @@ fn the_papers_settings_give_a_policy_that_takes_raw_observations() {
         let policy = policy(&run);
         // The encoder's layer comes before the actor's own.
         assert_eq!(policy.actor.layers.len(), 2);
-        let device = DeviceKind::Cpu.open().unwrap();
+        let device = gelato_nn::host();
         let model =
             LatentModel::read(&Arrays::open(&run.file("model", "model.safetensors")).unwrap(), &device);
         let (model, raw) = (model.unwrap(), Matrix::new(vec![-0.8, 0.0, 0.1, 0.7], 2));
@@ -148,7 +149,7 @@ fn the_papers_settings_give_a_policy_that_takes_raw_observations() {
         let hidden = Dense::through(&model.encoder().unwrap().mlp.layers, Activation::Relu, states);
         let features = Dense::through(&policy.actor.layers[1..], Activation::Relu, hidden);
         let expected = nn::values(nn::tanh(policy.actor.mean.forward(features)));
-        let actions = policy.act(&raw, None);
+        let actions = policy.actions(&raw, None);
         assert!(actions.values().iter().zip(&expected).all(|(own, other)| (own - other).abs() < 1e-5));
         assert!((expected[0] - expected[2]).abs() > 1e-4, "the action does not depend on the observation");
         project.gelato(&["export", "p.toml"]).expect(0, &[]);

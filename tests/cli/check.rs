@@ -2,7 +2,7 @@
 
 use crate::historians::{Writer, lines};
 use crate::support::{Project, Run, assert_has, test_data};
-use gelato_stages::sampling::Seed;
+use gelato_base::sampling::Seed;
 use serde_json::{Value, json};
 
 /// A heater with a time constant of 10 steps, under a PI controller.
@@ -149,8 +149,9 @@ fn what_cannot_be_checked_says_why() {
 }
 
 #[test]
-fn a_real_heaters_dead_time_is_some_seconds() {
-    let Some(data) = test_data() else { return };
+#[ignore = "needs the folder `GELATO_TEST_DATA`"]
+fn a_real_heaters_dead_time_is_some_seconds_on_real_data() {
+    let data = test_data();
     let path = data.join("plants/tclab.txt");
     let actions = "--action=Heater 1 (%),Heater 2 (%)";
     let found = &datasets(Project::new().gelato(&["check", path.to_str().unwrap(), actions, "--json"]))[0];

@@ -3,7 +3,7 @@
 use crate::data::LOAD;
 use crate::python::PYTHON;
 use crate::support::{Project, Run, repository};
-use gelato_stages::sampling::Seed;
+use gelato_base::sampling::Seed;
 use serde_json::{Value, json};
 
 const USUAL: [&str; 5] = ["time", "obs_1", "obs_2", "action_1", "reward"];

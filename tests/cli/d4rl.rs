@@ -9,8 +9,9 @@ const SMALL: &str = "extends = 'd4rl'\n[stages]\nmodel = { steps = 30, latent_di
     policy = { steps = 20, hidden = [16], batch_size = 32, clone_steps = 10, rollouts = 20, episodes = 8 }\neval.episodes = 1";
 
 #[test]
-fn a_model_can_learn_what_ends_an_episode_though_the_rule_is_known() {
-    let Some(data) = test_data() else { return };
+#[ignore = "needs the folder `GELATO_TEST_DATA`"]
+fn a_model_can_learn_what_ends_an_episode_though_the_rule_is_known_on_real_data() {
+    let data = test_data();
     let project = Project::new();
     let source = data.join("d4rl/hopper_medium-v2.hdf5");
     let stages = format!("[stages]\ndataset.source = {source:?}\nmodel = {{ steps = 30, hidden = [16] }}");
@@ -22,8 +23,9 @@ fn a_model_can_learn_what_ends_an_episode_though_the_rule_is_known() {
 }
 
 #[test]
-fn every_file_of_the_twelve_is_read_trained_on_and_scored() {
-    let Some(data) = test_data() else { return };
+#[ignore = "needs the folder `GELATO_TEST_DATA`"]
+fn every_file_of_the_twelve_is_read_trained_on_and_scored_on_real_data() {
+    let data = test_data();
     let project = Project::new();
     project.write("p.toml", SMALL);
     let mut origins = Vec::new();

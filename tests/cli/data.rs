@@ -2,10 +2,11 @@
 
 use crate::fixture::Table;
 use crate::support::{Project, Run, assert_has};
-use gelato_stages::arrays::{Arrays, Matrix};
-use gelato_stages::data::{Dataset, Ending};
-use gelato_stages::nn::DeviceKind;
-use gelato_stages::policy::Policy;
+use gelato_base::arrays::{Arrays, Matrix};
+use gelato_base::machine::DeviceKind;
+use gelato_control::Dataset;
+use gelato_learn::policy::Policy;
+use gelato_logs::Ending;
 
 pub const LOAD: &[&str] = &["--until", "dataset"];
 pub const TRAIN: &[&str] = &["--until", "policy"];
@@ -15,11 +16,8 @@ pub fn dataset(run: &Run) -> Dataset {
 }
 
 pub fn policy(run: &Run) -> Policy {
-    Policy::read(
-        &Arrays::open(&run.file("policy", "policy.safetensors")).unwrap(),
-        &DeviceKind::Cpu.open().unwrap(),
-    )
-    .unwrap()
+    Policy::read(&Arrays::open(&run.file("policy", "policy.safetensors")).unwrap(), &gelato_nn::host())
+        .unwrap()
 }
 
 #[test]
@@ -113,7 +111,7 @@ fn degenerate_data_trains() {
         for method in ["variance.method=mlp", "variance.method=rbf"] {
             let run = table.project().run(&[TRAIN, &["--set", method]].concat());
             assert!(run.metric("policy", "imagined_penalty") < 1e3, "{}", run.stdout);
-            assert!(policy(&run).act(&Matrix::new(vec![3.3, 0.0], 2), None).values()[0].is_finite());
+            assert!(policy(&run).actions(&Matrix::new(vec![3.3, 0.0], 2), None).values()[0].is_finite());
         }
     }
 }
@@ -126,7 +124,7 @@ fn the_policy_answers_in_the_datas_own_units() {
         let states = table.values("observations").clone();
         let project = table.map("actions", |row, _| if states[2 * row] > 0.0 { high } else { low }).project();
         let probes = Matrix::new(vec![-0.8, 0.0, 0.8, 0.0], 2);
-        let by_sac = policy(&project.run(TRAIN)).act(&probes, None);
+        let by_sac = policy(&project.run(TRAIN)).actions(&probes, None);
         assert!(by_sac.values().iter().all(|&action| (low..=high).contains(&action.into())));
         let cloning = [
             "--set",
@@ -136,7 +134,7 @@ fn the_policy_answers_in_the_datas_own_units() {
             "--set",
             "policy.learning_rate=0.01",
         ];
-        let cloned = policy(&project.run(&[TRAIN, &cloning].concat())).act(&probes, None);
+        let cloned = policy(&project.run(&[TRAIN, &cloning].concat())).actions(&probes, None);
         for (&action, bound) in cloned.values().iter().zip([low, high]) {
             assert!((f64::from(action) - bound).abs() < 0.02 * (high - low), "{action} is not {bound}");
         }

@@ -4,10 +4,11 @@ use crate::data::{TRAIN, policy};
 use crate::fixture::Table;
 use crate::python::PYTHON;
 use crate::support::{Project, STAGES, assert_has};
-use gelato_stages::arrays::{Arrays, Matrix};
-use gelato_stages::model::{Dynamics, LatentModel};
-use gelato_stages::nn::{self, DeviceKind};
-use gelato_stages::sampling::Seed;
+use gelato_base::arrays::{Arrays, Matrix};
+use gelato_base::machine::DeviceKind;
+use gelato_base::sampling::Seed;
+use gelato_learn::model::{Dynamics, LatentModel};
+use gelato_nn as nn;
 use serde_json::{Value, json};
 
 #[test]
@@ -38,7 +39,7 @@ fn terminals_with_no_known_rule_are_learned() {
     let run =
         project.run(&["--until", "model", "--set", "model.steps=2000", "--set", "model.learning_rate=0.01"]);
     assert_has(&run.notes("model"), &["a termination head is learned"]);
-    let device = DeviceKind::Cpu.open().unwrap();
+    let device = gelato_nn::host();
     let model =
         LatentModel::read(&Arrays::open(&run.file("model", "model.safetensors")).unwrap(), &device).unwrap();
     let step = model.step(
@@ -73,7 +74,7 @@ fn onnxruntime_agrees_with_gelato_and_keeps_to_the_bounds() {
     let actions: Vec<[f32; 1]> = serde_json::from_str(&printed).unwrap();
     assert!(
         policy
-            .act(&usual, None)
+            .actions(&usual, None)
             .iter()
             .zip(&actions)
             .all(|(ours, theirs)| (ours[0] - theirs[0]).abs() < 1e-5)

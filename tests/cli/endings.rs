@@ -3,8 +3,8 @@
 use crate::auto::tiny_auto;
 use crate::data::{TRAIN, policy};
 use crate::support::{Project, Run, assert_has};
-use gelato_stages::arrays::Matrix;
-use gelato_stages::sampling::{Seed, Stream};
+use gelato_base::arrays::Matrix;
+use gelato_base::sampling::{Seed, Stream};
 use serde_json::Value;
 
 /// From a state and an action to the next state, the reward, and whether the episode has ended.
@@ -46,7 +46,7 @@ fn trained(task: Task, size: [usize; 2], flags: &[&str]) -> (Project, Run) {
 
 fn true_return(task: Task, steps: usize, run: &Run) -> f64 {
     let policy = policy(run);
-    play(task, [1000, steps], &|state, _| policy.act(&Matrix::new(vec![state], 1), None).row(0)[0]).1
+    play(task, [1000, steps], &|state, _| policy.actions(&Matrix::new(vec![state], 1), None).row(0)[0]).1
 }
 
 fn candidates(run: &Run) -> Vec<Value> {
@@ -78,7 +78,7 @@ fn a_policy_that_sees_the_month_spends_the_last_one_unless_the_task_goes_on() {
     let flags = ["--set=bold.lambda=0", "--set=bold.rollouts=200", "--set=bold.batch_size=128"];
     let (project, run) = trained(club, [1000, 12], &flags);
     assert_has(&run.notes("dataset"), &["episodes stop when `obs_0` is 11"]);
-    let fees = policy(&run).act(&Matrix::new(vec![0.0, 11.0], 1), None);
+    let fees = policy(&run).actions(&Matrix::new(vec![0.0, 11.0], 1), None);
     assert!(fees.row(0)[0] < -0.5 && fees.row(1)[0] > 0.0, "{fees:?}: {:?}", candidates(&run));
     let endless = project.run(&["--until=dataset", "--set=dataset.deadline=false"]);
     assert!(!endless.notes("dataset").contains("episodes stop"));

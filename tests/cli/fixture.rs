@@ -1,7 +1,7 @@
 //! Datasets that tests write for themselves.
 
 use crate::support::Project;
-use gelato_stages::sampling::Seed;
+use gelato_base::sampling::Seed;
 use std::collections::BTreeMap;
 
 /// Named arrays, each with its number of columns.

@@ -3,8 +3,8 @@
 use crate::data::{LOAD, dataset};
 use crate::python::PYTHON;
 use crate::support::{Project, Run, assert_has, test_data};
-use gelato_stages::data::read;
-use gelato_stages::sampling::Seed;
+use gelato_base::sampling::Seed;
+use gelato_logs::read;
 use serde_json::Value;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -163,8 +163,9 @@ fn a_minari_folder_that_lacks_an_episode_is_refused_and_reruns() {
 }
 
 #[test]
-fn every_real_dataset_gives_its_known_totals() {
-    let Some(data) = test_data() else { return };
+#[ignore = "needs the folder `GELATO_TEST_DATA`"]
+fn every_real_dataset_gives_its_known_totals_on_real_data() {
+    let data = test_data();
     let truths: Vec<_> =
         files(&data).into_iter().filter(|path| path.to_string_lossy().ends_with(".truth.json")).collect();
     assert!(truths.len() >= 18);

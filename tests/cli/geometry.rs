@@ -4,7 +4,7 @@ use crate::data::TRAIN;
 use crate::fixture::Table;
 use crate::python::PYTHON;
 use crate::support::{Project, assert_has, repository};
-use gelato_stages::arrays::stats::{auroc, rank_correlation};
+use gelato_base::arrays::stats::{auroc, rank_correlation};
 use serde_json::{Value, json};
 
 const TABLE: &[&str] = &["--until", "penalty"];

@@ -191,8 +191,9 @@ fn exogenous_columns_are_given_by_a_flag_and_their_blanks_are_allowed_for() {
 }
 
 #[test]
-fn the_disturbances_of_real_plants_are_suggested() {
-    let Some(data) = test_data() else { return };
+#[ignore = "needs the folder `GELATO_TEST_DATA`"]
+fn the_disturbances_of_real_plants_are_suggested_on_real_data() {
+    let data = test_data();
     for (file, action, disturbances) in [
         ("AHU7.csv", "Clg Vlv Cmd (%)", &["Eff SAT Sp (°F)", "OAT (°F)"][..]),
         ("AHU7.csv", "Prht Vlv Cmd (%),Clg Vlv Cmd (%),OA Damper Cmd (%)", &["Eff SAT Sp (°F)", "OAT (°F)"]),
@@ -218,8 +219,9 @@ fn a_columns_name_stays_text_in_the_comments() {
 }
 
 #[test]
-fn real_plants_go_from_init_to_a_policy_with_only_the_action_and_the_reward_named() {
-    let Some(data) = test_data() else { return };
+#[ignore = "needs the folder `GELATO_TEST_DATA`"]
+fn real_plants_go_from_init_to_a_policy_with_only_the_action_and_the_reward_named_on_real_data() {
+    let data = test_data();
     for (file, action, reward, episodes) in [
         ("AHU7.csv", "Clg Vlv Cmd (%)", "-abs(next(`SAT (°F)`) - `Eff SAT Sp (°F)`)", 101.0),
         (

@@ -3,9 +3,9 @@
 use crate::fixture::Table;
 use crate::programs::constant_policy;
 use crate::support::{Project, STAGES};
+use gelato_base::sampling::{Seed, Stream};
+use gelato_base::settings::Field;
 use gelato_stages::kinds::registry;
-use gelato_stages::sampling::{Seed, Stream};
-use gelato_stages::settings::Field;
 use serde_json::{Value, json};
 
 /// A valid value that is not the `present` one, and that is small enough to run.
@@ -21,7 +21,7 @@ fn another(field: &Field, present: &Value, stream: &mut Stream) -> String {
         ("elites", _) => json!(2),
         ("discount" | "doubt_quantile", _) => json!(share),
         ("discrete", _) => json!(false),
-        ("start_from_clone" | "compute_reward" | "reencode", _) => json!(true),
+        ("start_from_clone" | "reencode", _) => json!(true),
         ("limits" | "where" | "baseline", _) => json!("obs_0 <= 1"),
         ("derived", _) => return "{ twice = '2 * obs_0' }".to_owned(),
         ("command" | "own_penalty", _) => json!("true again"),
@@ -65,6 +65,9 @@ hidden = [8]
 [stages.choice]
 needs = { clone = 'policy', candidates = 'policy' }
 episodes = 8
+[stages.assessment]
+needs = ['policy']
+episodes = 8
 [stages.import]
 file = 'theirs.safetensors'
 [stages.command]
@@ -96,6 +99,7 @@ const CONTEXTS: &[(&str, &[&str])] = &[
     ("policy", &["policy.algorithm=td3-bc"]),
     ("import", &[]),
     ("command", &[]),
+    ("assessment", &[]),
     ("choice", &[]),
     ("eval", &[]),
     ("eval", &["eval.estimate=true"]),

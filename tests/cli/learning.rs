@@ -3,7 +3,7 @@
 use crate::data::{TRAIN, policy};
 use crate::fixture::Table;
 use crate::support::{Project, assert_has, repository};
-use gelato_stages::arrays::Matrix;
+use gelato_base::arrays::Matrix;
 
 #[test]
 fn the_demos_policy_beats_its_data_and_the_same_run_without_the_penalty() {
@@ -79,9 +79,9 @@ fn scalers_travel_with_the_policy() {
     ]
     .concat();
     let probes = Matrix::new(vec![-0.5, 0.1, 0.3, -0.2], 2);
-    let by_near = policy(&near.project().run(&cloning)).act(&probes, None);
+    let by_near = policy(&near.project().run(&cloning)).actions(&probes, None);
     let by_far =
-        policy(&far.project().run(&cloning)).act(&probes.clone().map(|_, x| 5000.0 + 100.0 * x), None);
+        policy(&far.project().run(&cloning)).actions(&probes.clone().map(|_, x| 5000.0 + 100.0 * x), None);
     for ((near, far), probe) in by_near.iter().zip(by_far.iter()).zip(probes.iter()) {
         assert!(
             (near[0] - far[0]).abs() < 0.01 && (far[0] - probe[0].tanh()).abs() < 0.05,

@@ -4,6 +4,7 @@ mod auto;
 mod baselines;
 mod cache;
 mod check;
+mod closed_loop;
 mod columns;
 mod commands;
 mod crashes;

@@ -2,7 +2,7 @@
 
 use crate::fixture::Table;
 use crate::support::{GELATO, Project, Run};
-use gelato_stages::sampling::Seed;
+use gelato_base::sampling::Seed;
 
 /// Runs with at most this much memory.
 fn capped(project: &Project, megabytes: usize, settings: &str) -> Run {

@@ -4,8 +4,8 @@ use crate::auto::tiny_auto;
 use crate::data::{TRAIN, policy};
 use crate::python::PYTHON;
 use crate::support::{Project, Run, assert_has};
-use gelato_stages::arrays::{Matrix, stats};
-use gelato_stages::sampling::{Seed, Stream};
+use gelato_base::arrays::{Matrix, stats};
+use gelato_base::sampling::{Seed, Stream};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -77,7 +77,7 @@ reward = '-abs(next(temp) - setpoint) - 0.1 * fan'
 ";
 
 /// `more` are further settings of its dataset.
-fn room(more: &str) -> Project {
+pub fn room(more: &str) -> Project {
     let project = tiny_auto(&format!("{ROOM}{more}"));
     project.write("room.csv", csv(&Room::new(0).log(4000)));
     project
@@ -123,7 +123,8 @@ fn a_policy_with_a_switch_beats_its_logs_and_keeps_a_limit_that_the_reward_would
     let (policy, mut room) = (policy(&run), Room::new(1));
     let mut play = |_| {
         let setpoint = room.reading[2];
-        let action = policy.act(&Matrix::new(room.reading.to_vec(), 3), None).values().try_into().unwrap();
+        let action =
+            policy.actions(&Matrix::new(room.reading.to_vec(), 3), None).values().try_into().unwrap();
         room.step(&action);
         [room.reading[0], setpoint, action[2]]
     };
@@ -173,9 +174,9 @@ fn built_in_limits_hold_exactly_in_onnxruntime_whatever_the_reading() {
     // The controller keeps its own history and sums, and acts as gelato does.
     let column =
         |name: &str| about["obs_columns"].as_array().unwrap().iter().position(|own| own == name).unwrap();
-    let policy = gelato_stages::policy::Policy::read(
-        &gelato_stages::arrays::Arrays::open(&project.path("export/policy.safetensors")).unwrap(),
-        &gelato_stages::nn::DeviceKind::Cpu.open().unwrap(),
+    let policy = gelato_learn::policy::Policy::read(
+        &gelato_base::arrays::Arrays::open(&project.path("export/policy.safetensors")).unwrap(),
+        &gelato_nn::host(),
     )
     .unwrap();
     let mut area = 0.0f32;
@@ -189,7 +190,7 @@ fn built_in_limits_hold_exactly_in_onnxruntime_whatever_the_reading() {
                 [rows[t - 2][0], rows[t - 2][4]]
             );
         }
-        let own = policy.act(&Matrix::new(observation.clone(), observation.len()), None);
+        let own = policy.actions(&Matrix::new(observation.clone(), observation.len()), None);
         assert!(
             own.values().iter().zip(action).all(|(own, theirs)| (own - theirs).abs() < 0.01),
             "{own:?} {action:?}"
@@ -235,7 +236,7 @@ fn a_candidate_that_heats_and_cools_at_once_is_unproven_where_the_logs_never_do(
 fn the_exported_model_steps_as_gelatos_does_and_needs_no_policy() {
     let goal = "history = 2\nderived = { error = 'temp - setpoint', area = 'sum(error)' }\nlimits = 'abs(heat - prev(heat)) <= 9'";
     let several = room("[stages.model]\nforward_members = 2\nlayer_norm = true\nunroll = 3");
-    for project in [room(goal), room("compute_reward = false"), Project::new(), several] {
+    for project in [room(goal), Project::new(), several] {
         project.gelato(&["export", "p.toml", "--model"]).expect(1, &["`gelato run p.toml`"]);
         project.run(&["--until", "penalty"]);
         project.gelato(&["export", "p.toml", "--model"]).expect(0, &[]);

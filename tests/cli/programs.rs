@@ -4,7 +4,7 @@ use crate::auto::tiny_auto;
 use crate::data::{TRAIN, policy};
 use crate::python::PYTHON;
 use crate::support::{Project, Run, assert_has, wait_until};
-use gelato_stages::arrays::{ArraysWriter, Matrix};
+use gelato_base::arrays::{ArraysWriter, Matrix};
 use serde_json::{Value, json};
 
 /// A project whose stage `mine` runs `script` in a shell, with the output folder as `$1`.
@@ -253,7 +253,7 @@ fn sac_follows_a_users_own_penalty_and_false_is_gelatos() {
         let run = project
             .run(&[TRAIN, &training.each_ref().map(String::as_str), &[&given]].concat())
             .expect(0, &["[policy] warming up"]);
-        let action = policy(&run).act(&Matrix::new(vec![-0.5, 0.0], 2), None).row(0)[0];
+        let action = policy(&run).actions(&Matrix::new(vec![-0.5, 0.0], 2), None).row(0)[0];
         assert!((action - target).abs() < 0.15, "{action} is not {target}");
     }
     project.run(TRAIN);

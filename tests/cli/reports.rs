@@ -2,7 +2,7 @@
 
 use crate::fixture::Table;
 use crate::python::REPORT_PEERS;
-use crate::support::{Project, Run, assert_has, repository, skip};
+use crate::support::{Project, Run, assert_has, repository};
 use serde_json::{Value, json};
 
 pub const HOSTILE: &str = "=1+1<img src=x onerror=alert(1)>\"'$(touch made)|&";
@@ -215,12 +215,8 @@ fn names_stay_text_in_a_csv_file() {
     );
 }
 
-/// What `tests/probe.js` sees of `report.html`, or `None` after saying that the test is skipped.
-pub fn seen_in_chromium(project: &Project) -> Option<Value> {
-    if project.program("chromium").arg("--version").output().is_err() {
-        skip("there is no `chromium` on the path");
-        return None;
-    }
+/// What `tests/probe.js` sees of `report.html`.
+pub fn seen_in_chromium(project: &Project) -> Value {
     // The page forbids scripts, so a copy that allows them is examined.
     let probe = std::fs::read_to_string(repository("tests/probe.js")).unwrap();
     project.write(
@@ -249,14 +245,15 @@ pub fn seen_in_chromium(project: &Project) -> Option<Value> {
     let hex = dom.rsplit("PROBE:").next().unwrap().split('<').next().unwrap();
     let bytes: Vec<u8> =
         (0..hex.len()).step_by(2).map(|i| u8::from_str_radix(&hex[i..i + 2], 16).unwrap()).collect();
-    Some(serde_json::from_slice(&bytes).unwrap())
+    serde_json::from_slice(&bytes).unwrap()
 }
 
 #[test]
-fn the_page_shows_everything_in_chromium_and_names_stay_text() {
+#[ignore = "needs `chromium`"]
+fn the_page_shows_everything_in_chromium_and_names_stay_text_in_chromium() {
     let project = hostile_project();
     report(&project, &["--out", "report.html"]);
-    let Some(seen) = seen_in_chromium(&project) else { return };
+    let seen = seen_in_chromium(&project);
     assert_eq!([&seen["table"][0][0], &seen["table"][1][0]], [HOSTILE; 2]);
     assert_eq!(seen["pictures"], json!([640]));
     assert_eq!([&seen["scripts"], &seen["fetched"], &seen["deadLinks"], &seen["overflow"]], [1, 0, 0, 0]);

@@ -48,7 +48,8 @@ fn page(project: &Project, flags: &[&str]) -> Run {
 }
 
 #[test]
-fn a_plants_review_has_its_gains_and_its_unseen_combination_and_names_stay_text() {
+#[ignore = "needs `chromium`"]
+fn a_plants_review_has_its_gains_and_its_unseen_combination_and_names_stay_text_in_chromium() {
     let limit = format!("15 <= `{TEMP}` <= 24");
     let project = room(&format!("columns.time = 'minutes'\nlimits = [{limit:?}]"));
     // A policy that is hardly trained holds both valves about half open.
@@ -93,7 +94,7 @@ fn a_plants_review_has_its_gains_and_its_unseen_combination_and_names_stay_text(
     );
     assert!(!page.contains("<script") && !page.contains("NaN"));
     project.write("report.html", page);
-    let Some(seen) = seen_in_chromium(&project) else { return };
+    let seen = seen_in_chromium(&project);
     assert_eq!([&seen["scripts"], &seen["fetched"], &seen["deadLinks"], &seen["overflow"]], [1, 0, 0, 0]);
     assert!(seen["sections"][0] == "Verdict" && seen["reviewCharts"].as_u64().unwrap() >= 25, "{seen}");
     for name in [TEMP, HEAT, &limit] {

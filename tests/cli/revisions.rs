@@ -1,10 +1,10 @@
 //! Recorded results of every kind and method, which may change only with a revision.
 
 use crate::support::Project;
-use gelato_stages::arrays::{Arrays, Matrix, stats};
+use gelato_base::arrays::{Arrays, Matrix, stats};
+use gelato_base::machine::DeviceKind;
+use gelato_learn::policy::Policy;
 use gelato_stages::kinds::registry;
-use gelato_stages::nn::DeviceKind;
-use gelato_stages::policy::Policy;
 use serde_json::Value;
 use std::path::Path;
 
@@ -46,6 +46,9 @@ hidden = [16]
 [stages.choice]
 needs = { clone = 'policy', candidates = 'policy' }
 episodes = 8
+[stages.assessment]
+needs = ['policy']
+episodes = 8
 [stages.eval]
 needs = ['policy']
 [stages.import]
@@ -63,36 +66,37 @@ const RECORDED: &[(&str, &str, u64, f64)] = &[
     ("behaviour", "", 2, 0.1397),
     ("import", "", 1, 0.5),
     ("command", "", 2, 0.5),
-    ("dataset", "", 3, 0.5158),
-    ("dataset", "dataset.history=2", 3, 0.4937),
-    ("model", "", 1, 1.1206),
+    ("dataset", "", 4, 0.5158),
+    ("dataset", "dataset.history=2", 4, 0.4937),
+    ("model", "", 2, 1.1206),
     ("model", "model.early_stopping=true model.full_rows=8000", 2, 0.9671),
-    ("model", "model.forward_members=2 model.layer_norm=true model.unroll=2", 1, 0.9904),
-    ("model", "model.method=ensemble", 1, 0.2669),
+    ("model", "model.forward_members=2 model.layer_norm=true model.unroll=2", 2, 0.9904),
+    ("model", "model.method=ensemble", 2, 0.2669),
     ("variance", "", 1, 50.0997),
     ("variance", "variance.method=rbf variance.centres=8", 1, 0.6005),
     ("embed", "", 1, 0.5649),
     ("index", "", 2, 0.9750),
     ("index", "index.method=exact", 2, 1.0000),
-    ("penalty", "", 3, 0.1004),
-    ("penalty", "penalty.scaling=global", 3, 0.1303),
-    ("penalty", "penalty.scaling=max", 3, 0.5591),
+    ("penalty", "", 4, 0.1004),
+    ("penalty", "penalty.scaling=global", 4, 0.1303),
+    ("penalty", "penalty.scaling=max", 4, 0.5591),
     ("penalty", "penalty.distance=euclidean", 4, 0.1136),
     ("penalty", "penalty.distance=variance", 4, 0.0105),
-    ("penalty", GEODESIC, 3, 0.2203),
+    ("penalty", GEODESIC, 4, 0.2203),
     ("judge", "", 2, 0.7363),
-    ("policy", "", 4, 0.0922),
-    ("policy", "model.method=ensemble", 4, 0.0832),
-    ("policy", "policy.doubt_quantile=0.5 policy.return_steps=3", 4, 0.0901),
-    ("policy", "policy.algorithm=bc", 5, 0.1074),
-    ("policy", ES, 5, 0.0387),
-    ("policy", "policy.algorithm=iql", 5, 0.1261),
-    ("policy", "policy.algorithm=td3-bc", 5, 0.0926),
-    ("policy", "policy.conservative_weight=5", 4, 0.1003),
-    ("policy", "model.method=ensemble policy.lambda=0 policy.inconsistency_weight=10", 4, 0.0836),
-    ("choice", "", 2, 18.1652),
-    ("eval", "", 1, 12.4948),
-    ("eval", "eval.estimate=true", 1, 36.8120),
+    ("policy", "", 8, 0.0922),
+    ("policy", "model.method=ensemble", 8, 0.0832),
+    ("policy", "policy.doubt_quantile=0.5 policy.return_steps=3", 8, 0.0901),
+    ("policy", "policy.algorithm=bc", 8, 0.1074),
+    ("policy", ES, 8, 0.0387),
+    ("policy", "policy.algorithm=iql", 8, 0.1261),
+    ("policy", "policy.algorithm=td3-bc", 8, 0.0926),
+    ("policy", "policy.conservative_weight=5", 8, 0.1003),
+    ("policy", "model.method=ensemble policy.lambda=0 policy.inconsistency_weight=10", 8, 0.0836),
+    ("assessment", "", 1, 18.1652),
+    ("choice", "", 3, 18.1652),
+    ("eval", "", 4, 12.4948),
+    ("eval", "eval.estimate=true", 4, 36.8120),
     ("atlas", "", 1, 0.6505),
     ("novelty", "", 1, 0.3663),
 ];
@@ -104,8 +108,8 @@ fn figure(stage: &Value) -> f64 {
     let size = |values: &[f32]| stats::mean(values.iter().map(|x| x.abs()));
     let metric = match stage["kind"].as_str().unwrap() {
         "policy" | "behaviour" | "import" | "command" => {
-            let policy = Policy::read(&open("policy"), &DeviceKind::Cpu.open().unwrap()).unwrap();
-            return size(policy.act(&Matrix::new(vec![-0.8, 0.0, 0.0, 0.8, 0.6, 0.5], 2), None).values());
+            let policy = Policy::read(&open("policy"), &gelato_nn::host()).unwrap();
+            return size(policy.actions(&Matrix::new(vec![-0.8, 0.0, 0.0, 0.8, 0.6, 0.5], 2), None).values());
         }
         "dataset" => return size(open("dataset").matrix("observations").unwrap().values()),
         "embed" => return size(open("embed").matrix("codes").unwrap().values()),
@@ -114,6 +118,7 @@ fn figure(stage: &Value) -> f64 {
         "index" => &metrics["recall"],
         "penalty" => &metrics["held_out_penalty"],
         "judge" => &metrics["relative_error"],
+        "assessment" => &metrics["judged_return"],
         "choice" => &metrics["candidates"][0]["judged_return"],
         "eval" => metrics.get("estimated_return").unwrap_or(&metrics["mean_return"]),
         "atlas" => &metrics["geodesic_correlation"],
@@ -158,7 +163,7 @@ const VERDICTS: &[(&str, &str, [f64; 2])] = &[
     ("bold", "", [-25.94, -8.50]),
     ("tight", "", [-33.11, -13.32]),
 ];
-const CHOICE_REVISION: u64 = 2;
+const CHOICE_REVISION: u64 = 3;
 
 #[test]
 fn verdicts_change_only_with_a_revision() {

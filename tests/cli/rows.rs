@@ -4,10 +4,10 @@ use crate::data::{LOAD, dataset};
 use crate::historians::{lines, temp, valve};
 use crate::support::assert_has;
 use crate::tables::{PLANT, load, table};
-use gelato_stages::data::read::{self, Options};
-use gelato_stages::data::table::{Columns, Missing, TableOptions};
-use gelato_stages::data::{Loaded, Logs};
-use gelato_stages::error::Hinted;
+use gelato_base::error::Hinted;
+use gelato_logs::read::{self, Options};
+use gelato_logs::table::{Columns, Missing, TableOptions};
+use gelato_logs::{Loaded, Logs};
 use serde_json::json;
 
 /// The settings that read `temp` and `valve`, with no reward.

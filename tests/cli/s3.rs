@@ -1,6 +1,6 @@
 //! A real S3 server on loopback: SeaweedFS, if its `weed` is on the path.
 
-use crate::support::{skip, wait_until};
+use crate::support::wait_until;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
@@ -19,7 +19,7 @@ pub struct Server {
 
 impl Server {
     /// One with the bucket `team`. `None`, after saying that the test is skipped, if there is no `weed`.
-    pub fn start() -> Option<Self> {
+    pub fn start() -> Self {
         let parts = [
             "s3.port",
             "filer.port",
@@ -54,14 +54,12 @@ impl Server {
         command
             .current_dir(folder.path())
             .envs([("AWS_ACCESS_KEY_ID", KEY), ("AWS_SECRET_ACCESS_KEY", SECRET)]);
-        let Ok(child) = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn() else {
-            skip("SeaweedFS's `weed` is not on the path");
-            return None;
-        };
+        let child =
+            command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("`weed` is on the path");
         let server = Self { child, port: ports[0], filer: ports[1], _folder: folder };
         wait_until("the server takes files", || server.request("PUT", "ready", &[0; 100_000]).is_some());
         wait_until("it speaks S3", || TcpStream::connect(("127.0.0.1", server.port)).is_ok());
-        Some(server)
+        server
     }
 
     pub fn endpoint(&self) -> String {

@@ -1,7 +1,7 @@
 //! Coupled draws in the ELBO, and evolution strategies.
 
 use crate::support::{Project, repository};
-use gelato_stages::sampling::Scheme;
+use gelato_base::sampling::Scheme;
 
 const ES: &str = "[stages.policy]\nalgorithm = 'es'\nsteps = 4\nclone_steps = 20\nrollouts = 2\nhorizon = 5\npopulation = 40";
 

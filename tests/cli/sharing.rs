@@ -199,8 +199,9 @@ fn a_folder_serves_an_empty_cache_and_survives_kills_races_and_damage() {
 }
 
 #[test]
-fn s3_serves_an_empty_cache_and_survives_kills_races_and_damage() {
-    let Some(server) = &Server::start() else { return };
+#[ignore = "needs SeaweedFS's `weed`"]
+fn s3_serves_an_empty_cache_and_survives_kills_races_and_damage_on_seaweedfs() {
+    let server = &Server::start();
     PROMISES.iter().for_each(|(prefix, hold)| hold(&Remote::S3 { server, prefix }));
 
     // Credentials come from a profile too. Wrong ones, or a wrong bucket, cost a warning.

@@ -4,7 +4,7 @@ use crate::data::{LOAD, dataset};
 use crate::fixture::Table;
 use crate::python::PYTHON;
 use crate::support::{Project, Run, STAGES, assert_has, repository, test_data};
-use gelato_stages::envs::EnvId;
+use gelato_control::envs::EnvId;
 
 #[test]
 fn data_of_other_shapes_than_the_environment_is_refused_at_once() {
@@ -42,7 +42,7 @@ fn collection_follows_d4rls_rules_on_any_number_of_threads() {
             logs.rewards[row]
                 - (logs.observations.row(row)[speed] + logs.successor(row).unwrap()[speed]) / 2.0
         });
-        assert!((gelato_stages::arrays::stats::mean(bonus) - 1.0).abs() < 0.1);
+        assert!((gelato_base::arrays::stats::mean(bonus) - 1.0).abs() < 0.1);
     }
 }
 
@@ -67,8 +67,9 @@ fn the_bundled_policies_score_as_their_names_say() {
 }
 
 #[test]
-fn a_policy_file_of_another_tool_is_collected_from() {
-    let Some(data) = test_data() else { return };
+#[ignore = "needs the folder `GELATO_TEST_DATA`"]
+fn a_policy_file_of_another_tool_is_collected_from_on_real_data() {
+    let data = test_data();
     let project = Project::new();
     let policy = data.join("policies/halfcheetah-medium.safetensors");
     project.extend(&format!(
@@ -78,8 +79,9 @@ fn a_policy_file_of_another_tool_is_collected_from() {
 }
 
 #[test]
-fn a_real_d4rl_excerpt_trains_through_all_eight_stages() {
-    let Some(data) = test_data() else { return };
+#[ignore = "needs the folder `GELATO_TEST_DATA`"]
+fn a_real_d4rl_excerpt_trains_through_all_eight_stages_on_real_data() {
+    let data = test_data();
     let run = Project::reading(data.join("d4rl/hopper_medium-v2.hdf5")).run(&["--set", "env=hopper"]);
     assert_eq!(run.those("ran"), STAGES);
     assert!((0.0..100.0).contains(&run.metric("eval", "normalized_score")));
@@ -98,8 +100,9 @@ fn planning_starts_no_python_and_a_run_says_when_it_cannot() {
 }
 
 #[test]
-fn data_from_other_physics_is_flagged() {
-    let Some(data) = test_data() else { return };
+#[ignore = "needs the folder `GELATO_TEST_DATA`"]
+fn data_from_other_physics_is_flagged_on_real_data() {
+    let data = test_data();
     let project = Project::reading(data.join("d4rl/hopper_medium-v2.hdf5"));
     let [same, other] = ["env=hopper", "env=gym:Hopper-v5"]
         .map(|env| project.run(&["--set", env, "--set", "policy.algorithm=bc", "--until", "eval"]));

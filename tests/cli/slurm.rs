@@ -1,6 +1,6 @@
 //! `--executor slurm`, on the cluster that `scripts/slurm.sh` starts.
 
-use crate::support::{Project, Run, assert_has, skip, wait_until};
+use crate::support::{Project, Run, assert_has, wait_until};
 use crate::sweeps::survives_fifty_kills;
 
 const SLURM: &[&str] = &["--executor", "slurm"];
@@ -8,14 +8,11 @@ const DETACH: &[&str] = &["--executor", "slurm", "--detach"];
 const SLOW: &str = "checkpoint_seconds = 0\n[stages.model]\nsteps = 6000";
 
 /// Never the user's own cluster: only one that was started for these tests.
-fn project(changes: &str) -> Option<Project> {
-    if std::env::var_os("GELATO_TEST_SLURM").is_none() {
-        skip("GELATO_TEST_SLURM is not set");
-        return None;
-    }
+fn project(changes: &str) -> Project {
+    assert!(std::env::var_os("GELATO_TEST_SLURM").is_some(), "`GELATO_TEST_SLURM` is not set");
     let project = Project::new();
     project.extend(changes);
-    Some(project)
+    project
 }
 
 fn call(project: &Project, command: &[&str]) -> String {
@@ -39,8 +36,9 @@ fn training(project: &Project) -> String {
 }
 
 #[test]
-fn a_sweep_killed_at_fifty_random_moments_ends_with_the_hashes_of_a_quiet_local_one() {
-    let Some(_) = project("") else { return };
+#[ignore = "needs a Slurm of its own, and `GELATO_TEST_SLURM`"]
+fn a_sweep_killed_at_fifty_random_moments_ends_with_the_hashes_of_a_quiet_local_one_on_slurm() {
+    let _ = project("");
     survives_fifty_kills(SLURM, 4, |project, child, choice| {
         let running: Vec<_> = queued(project).into_iter().filter(|(_, state)| state == "RUNNING").collect();
         if choice % 2 == 0 && !running.is_empty() {
@@ -51,12 +49,11 @@ fn a_sweep_killed_at_fifty_random_moments_ends_with_the_hashes_of_a_quiet_local_
 }
 
 #[test]
-fn detached_jobs_show_in_status_survive_gc_and_a_requeue_and_are_not_submitted_twice() {
-    let Some(project) = project(&format!(
+#[ignore = "needs a Slurm of its own, and `GELATO_TEST_SLURM`"]
+fn detached_jobs_show_in_status_survive_gc_and_a_requeue_and_are_not_submitted_twice_on_slurm() {
+    let project = project(&format!(
         "{SLOW}\n[slurm]\ntime = 10\nmemory = '100M'\n[slurm.model]\npartition = 'other'\ntime = '0:20:00'"
-    )) else {
-        return;
-    };
+    ));
     let ids = |run: Run| {
         run.stages()[1..].iter().map(|stage| stage["job_id"].as_u64().unwrap()).collect::<Vec<_>>()
     };
@@ -87,8 +84,9 @@ fn detached_jobs_show_in_status_survive_gc_and_a_requeue_and_are_not_submitted_t
 }
 
 #[test]
-fn a_job_that_dies_fails_with_its_id_and_its_log() {
-    let Some(project) = project(&format!("{SLOW}\n[slurm]\nlatency_seconds = 2")) else { return };
+#[ignore = "needs a Slurm of its own, and `GELATO_TEST_SLURM`"]
+fn a_job_that_dies_fails_with_its_id_and_its_log_on_slurm() {
+    let project = project(&format!("{SLOW}\n[slurm]\nlatency_seconds = 2"));
     let child = project.start(SLURM);
     let id = training(&project);
     call(&project, &["scancel", "--full", "--signal=KILL", &id]);
@@ -104,10 +102,9 @@ fn a_job_that_dies_fails_with_its_id_and_its_log() {
 }
 
 #[test]
-fn ctrl_c_cancels_what_was_submitted() {
-    let Some(project) = project("checkpoint_seconds = 0\n[stages.model]\nsteps = 100_000_000") else {
-        return;
-    };
+#[ignore = "needs a Slurm of its own, and `GELATO_TEST_SLURM`"]
+fn ctrl_c_cancels_what_was_submitted_on_slurm() {
+    let project = project("checkpoint_seconds = 0\n[stages.model]\nsteps = 100_000_000");
     let child = project.start(SLURM);
     training(&project);
     call(&project, &["sh", "-c", &format!("kill -INT {}", child.id())]);
@@ -124,13 +121,12 @@ fn ctrl_c_cancels_what_was_submitted() {
 }
 
 #[test]
-fn names_and_paths_stay_text_in_the_job_script() {
+#[ignore = "needs a Slurm of its own, and `GELATO_TEST_SLURM`"]
+fn names_and_paths_stay_text_in_the_job_script_on_slurm() {
     let name = format!("{:?}", "=a<b \"c' $(touch made) `touch made`");
-    let Some(project) = project(&format!(
+    let project = project(&format!(
         "[stages.{name}]\nkind = 'embed'\n[stages.embed]\nenabled = false\n[slurm]\nmax_jobs = 1\nsetup = 'touch prepared'"
-    )) else {
-        return;
-    };
+    ));
     let run = project.run(&[SLURM, &["--until", "index", "--cache-dir", "a 'b' %j $(touch made)"]].concat());
     assert!(
         run.those("ran").len() == 4 && project.path("prepared").exists() && !project.path("made").exists()
@@ -148,9 +144,10 @@ fn bad_requests_are_refused_before_anything_is_submitted() {
 }
 
 #[test]
-fn a_users_own_program_runs_as_a_job_and_what_a_remote_has_is_not_submitted() {
+#[ignore = "needs a Slurm of its own, and `GELATO_TEST_SLURM`"]
+fn a_users_own_program_runs_as_a_job_and_what_a_remote_has_is_not_submitted_on_slurm() {
     let changes = "[stages.theirs]\nkind = 'command'\nmakes = 'policy'\ncommand = 'sh copy.sh {output}'\n[stages.eval]\nneeds = ['theirs']";
-    let Some(project) = project(changes) else { return };
+    let project = project(changes);
     project.write("file", crate::programs::constant_policy([0.5, 0.5]));
     project.write(
         "copy.sh",

@@ -44,18 +44,9 @@ episodes = 3
 steps = 50
 "#;
 
-/// Says why this test is skipped, straight to stderr, which the test harness does not capture.
-pub fn skip(reason: &str) {
-    let _ = writeln!(std::io::stderr(), "skipped {}: {reason}", std::thread::current().name().unwrap());
-}
-
-/// The folder of real datasets, or `None` after saying that the test is skipped.
-pub fn test_data() -> Option<PathBuf> {
-    let folder = std::env::var_os("GELATO_TEST_DATA").map(|folder| std::path::absolute(folder).unwrap());
-    if folder.is_none() {
-        skip("GELATO_TEST_DATA is not set");
-    }
-    folder
+/// The folder of real datasets.
+pub fn test_data() -> PathBuf {
+    std::path::absolute(std::env::var_os("GELATO_TEST_DATA").expect("`GELATO_TEST_DATA` is set")).unwrap()
 }
 
 pub fn repository(path: &str) -> PathBuf {

@@ -1,7 +1,7 @@
 //! `[sweep]`: one graph, in which equal stages run once.
 
 use crate::support::{Project, Run, assert_has};
-use gelato_stages::sampling::Seed;
+use gelato_base::sampling::Seed;
 use serde_json::{Value, json};
 use std::time::{Duration, Instant};
 

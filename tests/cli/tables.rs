@@ -2,7 +2,7 @@
 
 use crate::data::{LOAD, TRAIN, dataset};
 use crate::support::{Project, Run, assert_has};
-use gelato_stages::data::Ending;
+use gelato_logs::Ending;
 use serde_json::json;
 
 pub fn table(text: &str, settings: &str) -> Project {

@@ -4,8 +4,8 @@ use crate::auto::tiny_auto;
 use crate::data::{LOAD, TRAIN, policy};
 use crate::fixture::Table;
 use crate::support::{Project, assert_has};
-use gelato_stages::arrays::{Matrix, stats};
-use gelato_stages::sampling::Seed;
+use gelato_base::arrays::{Matrix, stats};
+use gelato_base::sampling::Seed;
 use serde_json::Value;
 
 /// One series of a level that should be kept at 0.3, under random settings of a valve. The valve acts on the
@@ -43,7 +43,7 @@ fn a_policy_that_holds_the_level_is_called_better_with_an_interval_that_holds_it
     let mut noise = Seed::new(1).stream("tank", 0);
     for _ in 0..metrics["evidence"]["episode_steps"].as_u64().unwrap() {
         level = 0.7 * level
-            + 0.4 * policy.act(&Matrix::new(vec![level], 1), None).row(0)[0]
+            + 0.4 * policy.actions(&Matrix::new(vec![level], 1), None).row(0)[0]
             + 0.01 * noise.normal();
         total -= f64::from(level - 0.3).abs();
     }
@@ -163,7 +163,7 @@ fn a_clone_samples_as_widely_as_its_logs_and_evolution_does_not_sample() {
         let sets: Vec<&str> = settings.split(' ').flat_map(|setting| ["--set", setting]).collect();
         let noise = Seed::new(0).stream("noise", 0).normals(4000, 1);
         let actions = policy(&project.run(&[TRAIN, &sets].concat()))
-            .act(&Matrix::new(vec![0.0; 8000], 2), Some(&noise));
+            .actions(&Matrix::new(vec![0.0; 8000], 2), Some(&noise));
         stats::deviation(&actions.values().iter().map(|&x| x.into()).collect::<Vec<f64>>())
     };
     // Uniform noise within ±0.2 has a deviation of 0.115.
@@ -197,7 +197,7 @@ fn with_negative_rewards_the_best_share_is_the_good_episodes_and_not_the_short_o
     let cloning = "policy.algorithm=bc policy.imitation_share=0.5 policy.steps=300 policy.learning_rate=0.01";
     let sets: Vec<&str> = cloning.split(' ').flat_map(|setting| ["--set", setting]).collect();
     let run = project.run(&[TRAIN, &sets].concat());
-    assert!(policy(&run).act(&Matrix::new(vec![0.0, 0.0], 2), None).row(0)[0] > 0.4);
+    assert!(policy(&run).actions(&Matrix::new(vec![0.0, 0.0], 2), None).row(0)[0] > 0.4);
     assert_has(
         &project.read(&format!(".gelato/entries/{}/entry.json", run.text("policy", "key"))),
         &["\"revision\": 6"],

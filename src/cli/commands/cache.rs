@@ -6,7 +6,7 @@ use crate::time::age;
 use crate::{Collected, GcOptions, Removed, Session, Verified};
 use anyhow::{Result, ensure};
 use bytesize::ByteSize;
-use gelato_stages::error::hinted;
+use gelato_base::error::hinted;
 use itertools::Itertools;
 use serde_json::json;
 use std::io::Write;

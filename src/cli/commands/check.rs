@@ -5,8 +5,8 @@ use crate::cli::console::{self, Console};
 use crate::cli::draft::{ACTION, Draft, REWARD};
 use crate::{Error, Event, Pipeline, Session};
 use anyhow::Result;
-use gelato_stages::data::source::Source;
-use gelato_stages::data::table::{Columns, TableOptions};
+use gelato_logs::source::Source;
+use gelato_logs::table::{Columns, TableOptions};
 use std::io::Write;
 
 #[derive(clap::Args)]

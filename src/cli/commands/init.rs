@@ -4,8 +4,8 @@ use crate::cli::arguments::DEFAULT_FILE;
 use crate::cli::draft::Draft;
 use crate::{Error, bundled};
 use anyhow::{Context, Result};
-use gelato_stages::data::source::Source;
-use gelato_stages::data::table::{Columns, Expression, TableOptions};
+use gelato_logs::source::Source;
+use gelato_logs::table::{Columns, Expression, TableOptions};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 

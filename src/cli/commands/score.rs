@@ -21,7 +21,7 @@ pub struct Score {
     /// Add a column with the model's error on each row's successor
     #[arg(long)]
     error: bool,
-    /// Add each row's time, the drift alarm and the policy's action [default: under `auto`, or with limits or disturbances]
+    /// Add each row's time, the drift alarm and the policy's action [default: where the pipeline has one policy]
     #[arg(long, conflicts_with = "no_actions")]
     actions: bool,
     /// Leave those out
@@ -42,7 +42,7 @@ impl Score {
         let data = piped.map_or(self.data, PathBuf::from);
         let shadow = (self.actions || self.no_actions).then_some(self.actions);
         let options = ScoreOptions { stage: self.stage, errors: self.error, shadow, policy: self.policy };
-        let scores = session.score_with(&pipeline, &data, &options)?;
+        let scores = session.score(&pipeline, &data, &options)?;
 
         let mut out = csv::Writer::from_writer(Vec::new());
         let width = if self.error { 5 } else { 4 };

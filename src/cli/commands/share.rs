@@ -2,9 +2,9 @@
 
 use crate::cli::arguments::Target;
 use crate::cli::console::{self, Console};
-use crate::{Error, Event, Session, Transfer, Transferred};
+use crate::{Engine, Error, Event, Transfer, Transferred};
 use anyhow::{Result, ensure};
-use gelato_stages::data::listed;
+use gelato_logs::listed;
 use std::io::Write;
 
 /// The most stages that a note names.
@@ -34,17 +34,17 @@ pub struct Push {
     force: bool,
 }
 
-type Direction = fn(&Session, Transfer, &(dyn Fn(Event) + Sync)) -> Result<Transferred, Error>;
+type Direction = fn(&Engine, Transfer, &(dyn Fn(Event) + Sync)) -> Result<Transferred, Error>;
 
 impl Push {
     pub fn execute(self) -> Result<()> {
-        self.share.copy(Session::push, ["pushed", "to"], self.force)
+        self.share.copy(Engine::push, ["pushed", "to"], self.force)
     }
 }
 
 impl Share {
     pub fn pull(self) -> Result<()> {
-        self.copy(Session::pull, ["pulled", "from"], false)
+        self.copy(Engine::pull, ["pulled", "from"], false)
     }
 
     fn copy(self, direction: Direction, [verb, towards]: [&str; 2], force: bool) -> Result<()> {
@@ -55,7 +55,7 @@ impl Share {
         let transfer = Transfer { pipeline: pipeline.as_mut(), all: self.all, remote: self.remote, force };
         let console = Console::default();
         let done = direction(&session, transfer, &|event| console.show(event))?;
-        let Transferred { remote, copied, present, withheld, made, missing, faults, notes } = &done;
+        let Transferred { remote, copied, present, withheld, made, missing, faults, notes, .. } = &done;
         let text = match self.json {
             true => serde_json::to_string_pretty(&done)?,
             false => format!("{verb} {copied} entries {towards} {remote}; {present} were there already"),

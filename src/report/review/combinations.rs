@@ -5,8 +5,8 @@ use super::summary::{Finding, contenders};
 use super::words::{counted, percent, setting};
 use crate::Review;
 use anyhow::Result;
-use gelato_stages::figures::{Layer, Shape};
-use gelato_stages::review::{Cell, Combination, Condition, Relation};
+use gelato_evidence::review::{Cell, Combination, Condition, Relation};
+use gelato_figures::{Layer, Shape};
 use maud::{Markup, html};
 
 const SIZE: (u32, u32) = (510, 260);

@@ -5,8 +5,8 @@ use super::summary::{Finding, contenders};
 use super::words::{number, percent, setting};
 use crate::Review;
 use anyhow::Result;
-use gelato_stages::figures::{Layer, Shape};
-use gelato_stages::review::{Point, ResponseCurve, Reviewed};
+use gelato_evidence::review::{Point, ResponseCurve, Reviewed};
+use gelato_figures::{Layer, Shape};
 use itertools::Itertools;
 use maud::{Markup, html};
 

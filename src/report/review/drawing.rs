@@ -2,7 +2,7 @@
 
 use crate::Review;
 use anyhow::Result;
-use gelato_stages::figures::{Layer, Sketch};
+use gelato_figures::{Layer, Sketch};
 use maud::{Markup, PreEscaped, html};
 
 pub const LOGS: u32 = 0x3a424b;

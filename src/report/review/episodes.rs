@@ -7,9 +7,9 @@ use super::summary::{Finding, contenders};
 use super::words::{Clock, counted, percent};
 use crate::Review;
 use anyhow::Result;
-use gelato_stages::evaluate::{Candidate, JudgedLimit};
-use gelato_stages::figures::{Layer, Shape};
-use gelato_stages::review::{Episode, Trace, TraceKind};
+use gelato_evidence::review::{Episode, Trace, TraceKind};
+use gelato_evidence::{Candidate, JudgedLimit};
+use gelato_figures::{Layer, Shape};
 use maud::{Markup, html};
 
 const TITLES: [&str; 2] = ["typical", "worst"];

@@ -32,7 +32,7 @@ impl Opening {
         let choices = studies.iter().flat_map(|study| study.plan.keys().map(move |&job| (study, job)));
         let choices = choices.filter(|(study, job)| {
             let job = &study.pipeline.jobs[*job];
-            job.kind.name == "choice" && options.stage.as_ref().is_none_or(|name| job.answers_to(name))
+            job.kind.chooses() && options.stage.as_ref().is_none_or(|name| job.answers_to(name))
         });
         let (made, pending): (Vec<_>, Vec<_>) =
             choices.partition(|(study, job)| study.plan[job].entry.is_some());

@@ -3,7 +3,7 @@
 use super::summary::{Finding, contenders};
 use super::words::{names, number, percent};
 use crate::Review;
-use gelato_stages::review::{Movement, Reviewed, Travel};
+use gelato_evidence::review::{Movement, Reviewed, Travel};
 use itertools::Itertools;
 use maud::{Markup, html};
 

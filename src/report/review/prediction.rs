@@ -5,8 +5,8 @@ use super::summary::Finding;
 use super::words::{Clock, counted, names, number, percent, span};
 use crate::Review;
 use anyhow::Result;
-use gelato_stages::figures::{Layer, Shape};
-use gelato_stages::review::{Accuracy, ColumnError, Forecast, Prediction, Predictor};
+use gelato_evidence::review::{Accuracy, ColumnError, Forecast, Prediction, Predictor};
+use gelato_figures::{Layer, Shape};
 use maud::{Markup, html};
 
 const JUDGE_NAME: &str = "the judge";

@@ -5,8 +5,8 @@ use super::summary::Finding;
 use super::words::{Clock, names, number, setting, span};
 use crate::Review;
 use anyhow::Result;
-use gelato_stages::figures::{Layer, Shape};
-use gelato_stages::review::{ColumnResponse, StepResponse};
+use gelato_evidence::review::{ColumnResponse, StepResponse};
+use gelato_figures::{Layer, Shape};
 use itertools::Itertools;
 use maud::{Markup, html};
 

@@ -3,8 +3,8 @@
 use super::words::{counted, number, span};
 use super::{combinations, curves, episodes, movement, prediction, steps};
 use crate::Review;
-use gelato_stages::evaluate::{Candidate, Verdict};
-use gelato_stages::review::Reviewed;
+use gelato_evidence::review::Reviewed;
+use gelato_evidence::{Candidate, Verdict};
 use maud::{Markup, html};
 
 /// One statement, and whether it speaks against deploying.

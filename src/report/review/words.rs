@@ -1,7 +1,7 @@
 //! Numbers, names and lengths of time, as the review writes them.
 
 use crate::Review;
-use gelato_stages::arrays::stats::significant;
+use gelato_base::arrays::stats::significant;
 use maud::{Markup, html};
 
 /// The most names that a sentence lists.

@@ -1,7 +1,7 @@
 //! The points that a guard holds in place of logged steps: the centres of clusters that each hide several.
 
-use crate::arrays::Matrix;
-use crate::data::column_means;
+use gelato_base::arrays::Matrix;
+use gelato_logs::column_means;
 
 /// The fewest points in a cluster.
 pub const SMALLEST_CLUSTER: usize = 5;
@@ -64,11 +64,11 @@ fn best_cut(values: impl ExactSizeIterator<Item = f32>, smallest: usize) -> usiz
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sampling::Seed;
+    use gelato_base::sampling::Seed;
     use proptest::prelude::*;
 
     proptest! {
-        #![proptest_config(crate::testing::cases(50))]
+        #![proptest_config(gelato_base::cases!(50))]
 
         #[test]
         fn no_centre_is_a_point_or_lies_between_two_clouds(rows in 20..400usize, most in 8..200usize, seed: u64) {

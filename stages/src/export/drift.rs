@@ -2,10 +2,11 @@
 
 use super::graphs::{self, ACTION, NEXT_STATE, OBSERVATION, STATE};
 use super::onnx::Graph;
-use crate::data::formula::Number;
-use crate::data::{Dataset, Standardiser};
-use crate::model::{Drift, LatentModel};
 use burn::tensor::Device;
+use gelato_control::Dataset;
+use gelato_learn::model::{Drift, LatentModel};
+use gelato_logs::Standardiser;
+use gelato_logs::formula::Number;
 use serde_json::{Value, json};
 
 const NEXT_READING: &str = "next_reading";

@@ -1,8 +1,8 @@
 //! Formulas as parts of an ONNX graph.
 
 use super::onnx::Value;
-use crate::data::formula::{Number, Operator};
-use crate::data::goal::{Formula, Place};
+use gelato_control::goal::{Formula, Place};
+use gelato_logs::formula::{Number, Operator};
 
 impl Number for Value<'_> {
     type Flag = Self;

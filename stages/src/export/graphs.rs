@@ -1,12 +1,13 @@
 //! The guard, as an ONNX graph.
 
 use super::onnx::{Graph, Value};
-use crate::arrays::Matrix;
-use crate::data::formula::Number;
-use crate::data::{ActionCoding, Dataset, Standardiser};
-use crate::geometry::{Distance, TablePenalty};
-use crate::model::{LEAST_PRECISION, LatentModel, Network, Variance};
-use crate::nn;
+use gelato_base::arrays::Matrix;
+use gelato_control::Dataset;
+use gelato_learn::geometry::{Distance, TablePenalty};
+use gelato_learn::model::{LEAST_PRECISION, LatentModel, Network, Variance};
+use gelato_logs::formula::Number;
+use gelato_logs::{ActionCoding, Standardiser};
+use gelato_nn as nn;
 
 pub const OBSERVATION: &str = "observation";
 pub const ACTION: &str = "action";
@@ -134,7 +135,7 @@ fn coded<'g>(actions: Value<'g>, coding: &ActionCoding) -> Value<'g> {
     if !coding.has_choices() {
         return amounts;
     }
-    let part = |(col, actuator): (usize, crate::data::Actuator)| {
+    let part = |(col, actuator): (usize, gelato_logs::Actuator)| {
         if !actuator.is_discrete() {
             return amounts.column(col);
         }

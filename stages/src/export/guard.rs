@@ -3,13 +3,12 @@
 use super::centres::{SMALLEST_CLUSTER, centres};
 use super::vectors::{self, TEST_VECTORS};
 use super::{Files, graphs};
-use crate::arrays::{Matrix, stats};
-use crate::data::Dataset;
-use crate::geometry::{Distance, Embedding, Index, PenaltyTable, TableConfig, TablePenalty};
 use crate::kinds::{Context, WithGoal};
-use crate::nn;
-use crate::sampling::Seed;
 use anyhow::Result;
+use gelato_base::arrays::{Matrix, stats};
+use gelato_base::sampling::Seed;
+use gelato_control::Dataset;
+use gelato_learn::geometry::{Distance, Embedding, Index, PenaltyTable, TableConfig, TablePenalty};
 use serde_json::{Value, json};
 use std::collections::HashSet;
 
@@ -70,7 +69,7 @@ pub fn guard(context: &Context, rows: usize) -> Result<Option<(Files, Value)>> {
         (&subset, &index),
         config,
         full.table.noise.clone(),
-        &nn::Silent,
+        &gelato_base::monitor::Silent,
     )?;
     let guard = TablePenalty::new(table, index, full.immersion.clone());
 

@@ -3,6 +3,7 @@
 mod centres;
 mod controller;
 mod drift;
+mod exportable;
 mod formulas;
 mod graphs;
 mod guard;
@@ -13,13 +14,16 @@ mod policy;
 mod proto;
 mod vectors;
 
+pub use controller::controller;
 pub use model::model_bundle;
 pub use onnx::is_own_graph;
 
-use crate::data::{Dataset, Role, numbered_names};
-use crate::kinds::{Context, Metrics, WithGoal};
-use crate::policy::Policy;
+use crate::kinds::{Context, WithGoal};
 use anyhow::Result;
+use gelato_control::{Controller, Dataset, Role};
+use gelato_engine::kind::Metrics;
+use gelato_learn::policy::Policy;
+use gelato_logs::numbered_names;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use vectors::TEST_VECTORS;
@@ -54,7 +58,7 @@ pub fn bundle(
     } else {
         policy
             .standardiser
-            .undo(crate::sampling::Seed::new(0).stream("test vectors", 0).normals(TEST_VECTORS, width))
+            .undo(gelato_base::sampling::Seed::new(0).stream("test vectors", 0).normals(TEST_VECTORS, width))
     };
     let (actions, _) = policy.respond(&observations);
     let vectors: Vec<Value> = observations
@@ -67,7 +71,7 @@ pub fn bundle(
         None => (numbered_names("obs", width), numbered_names("action", policy.bounds.cols())),
     };
     let mut limits = data.as_ref().map_or_else(Vec::new, Dataset::logged_limits);
-    if data.as_ref().is_some_and(|data| !policy.has_built_in_limits(data)) {
+    if data.as_ref().is_some_and(|data| !data.is_limited_by(policy.controls())) {
         limits.iter_mut().for_each(|limit| limit.built_in = false);
     }
     let (controller_file, controller) = controller::controller(&policy, &obs_columns);

@@ -2,18 +2,18 @@
 
 use super::formulas::step_formula;
 use super::graphs::{self, ACTION, OBSERVATION};
-use super::layout::Layout;
+use super::layout;
 use super::onnx::Graph;
 use super::vectors::{self, TEST_VECTORS};
 use super::{Files, digests};
-use crate::arrays::Matrix;
-use crate::data::formula::Number;
-use crate::data::{Dataset, Role};
-use crate::imagine::Simulation;
 use crate::kinds::Context;
-use crate::model::LatentModel;
-use crate::nn::Mlp;
 use anyhow::Result;
+use gelato_base::arrays::Matrix;
+use gelato_control::{Dataset, Role};
+use gelato_learn::imagine::Simulation;
+use gelato_learn::model::LatentModel;
+use gelato_logs::formula::Number;
+use gelato_nn::Mlp;
 use serde_json::json;
 
 /// The version of `model.json`.
@@ -77,17 +77,16 @@ fn graph(model: &LatentModel, data: &Dataset) -> Vec<u8> {
     let predicted = state.columns(0..reading_dim) * std + mean;
 
     let is_given = Matrix::new(vec![0.0; reading_dim], reading_dim)
-        .map(|col, _| f32::from(about.exogenous.contains(&col)));
+        .map(|col, _| f32::from(data.replayed().contains(&col)));
     let is_given = graph.matrix(&is_given).then("Greater", &[graph.row(&[0.0])]);
     let reading = is_given.choose(observation.columns(0..reading_dim), predicted);
     let zero = code.column(0) * 0.0;
-    let layout = Layout {
-        reading_dim,
-        history: about.history,
-        bounds: &about.actions.range(),
-        derived: &data.goal.derived,
-    };
-    let next = layout.observation(reading, [observation, action], (zero + 1.0).then("Greater", &[zero]));
+    let next = layout::observation(
+        &data.layout(),
+        reading,
+        [observation, action],
+        (zero + 1.0).then("Greater", &[zero]),
+    );
 
     let reward = match &data.goal.reward {
         Some(formula) => step_formula(formula, [observation, action, next]) + zero,

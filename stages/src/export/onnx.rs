@@ -3,9 +3,9 @@
 use super::proto::{
     self, Attribute, Constant, Dimension, Model, Node, OperatorSet, Shape, TensorType, Type, ValueInfo,
 };
-use crate::arrays::Matrix;
-use crate::data::Standardiser;
-use crate::nn::{self, Dense, LayerNorm, Mlp, SkipMlp};
+use gelato_base::arrays::Matrix;
+use gelato_logs::Standardiser;
+use gelato_nn::{self as nn, Dense, LayerNorm, Mlp, SkipMlp};
 use prost::Message;
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
@@ -178,6 +178,11 @@ impl Value<'_> {
 
     pub fn column(self, col: usize) -> Self {
         self.columns(col..col + 1)
+    }
+
+    /// Each of its `count` columns.
+    pub fn split(self, count: usize) -> Vec<Self> {
+        (0..count).map(|col| self.column(col)).collect()
     }
 
     /// These numbers in each of its rows, whatever those hold.

@@ -1,11 +1,12 @@
 //! The policy as an ONNX graph that is given its whole input.
 
+use super::exportable::{Exportable, Input, Interface};
 use super::graphs::{ACTION, OBSERVATION};
 use super::onnx::{Graph, Value};
-use crate::arrays::Matrix;
-use crate::data::formula::Number;
-use crate::data::goal::Window;
-use crate::policy::{Policy, Status, Steering, is_usable};
+use gelato_base::arrays::Matrix;
+use gelato_control::goal::Window;
+use gelato_learn::policy::{Policy, Status, Steering, is_usable};
+use gelato_logs::formula::Number;
 
 pub const STATUS: &str = "status";
 
@@ -17,10 +18,11 @@ pub fn policy(policy: &Policy) -> Vec<u8> {
         let rest = observation.each_row(&[rest]);
         col.map(|col| observation.column(col)).map_or(rest, |last| is_usable(last).choose(last, rest))
     };
-    let last: Vec<_> =
-        policy.last_action_columns().into_iter().zip(policy.limits().resting()).map(last_action).collect();
-    let input = Input::new(policy, observation);
-    let action = input.can_act.choose(input.action(), input.held(graph.join(&last)));
+    let interface = policy.interface();
+    let columns = (0..policy.bounds.cols()).map(|action| interface.layout.last_action(action));
+    let last = graph.join(&Vec::from_iter(columns.zip(interface.limits.resting()).map(last_action)));
+    let input = Input::new(&interface, observation);
+    let action = input.can_act.choose(mean_action(policy, &input), input.nearest(last));
     let checks = [(input.are_usable.all(), Status::BadReading), (input.can_act, Status::UndefinedFormula)];
     graph.finish("policy", &[(action, ACTION, policy.bounds.cols()), (status(&checks), STATUS, 1)])
 }
@@ -31,46 +33,35 @@ pub fn status<'g>(checks: &[(Value<'g>, Status)]) -> Value<'g> {
     checks.iter().rfold(code(Status::Acted), |later, &(passes, status)| passes.choose(later, code(status)))
 }
 
-/// A policy's input, which may hold anything. Runtimes differ in what they make of NaN, so none reaches the
-/// network or a window.
-pub struct Input<'a, 'g> {
-    policy: &'a Policy,
-    states: Value<'g>,
-    windows: Vec<Window<Value<'g>>>,
-    /// For each column, whether the network can be given it.
-    pub are_usable: Value<'g>,
-    pub can_act: Value<'g>,
+impl Exportable for Policy {
+    fn interface(&self) -> Interface {
+        Interface {
+            layout: self.layout(),
+            limits: self.limits().into_owned(),
+            scale: self.standardiser.clone(),
+            memory: 0,
+        }
+    }
+
+    fn action<'g>(&self, input: &Input<'_, 'g>, _: Value<'g>, _: &mut [Value<'g>]) -> Value<'g> {
+        mean_action(self, input)
+    }
+
+    fn last_action<'g>(&self, last: &Input<'_, 'g>, _: &[Value<'g>]) -> Value<'g> {
+        mean_action(self, last)
+    }
 }
 
-impl<'a, 'g> Input<'a, 'g> {
-    pub fn new(policy: &'a Policy, observation: Value<'g>) -> Self {
-        let observation = is_usable(observation).choose(observation, observation.constant(f64::NAN));
-        let (states, limits) = (observation.standardised(&policy.standardiser), policy.limits());
-        let (windows, are_defined) =
-            limits.windows(&limits.coding.actuators(), observation, &|col| observation.column(col));
-        let are_usable = is_usable(states);
-        let states = are_usable.choose(states, states.constant(0.0));
-        Self { policy, states, windows, are_usable, can_act: are_usable.all() & are_defined }
+fn mean_action<'g>(Policy { actor, bounds, .. }: &Policy, input: &Input<'_, 'g>) -> Value<'g> {
+    let graph = input.states.graph;
+    let outputs = input.states.relu_layers(&actor.layers).dense(&actor.mean);
+    if let Some(steering) = &actor.steering {
+        return steered(steering, input.windows.clone(), outputs);
     }
-
-    pub fn action(&self) -> Value<'g> {
-        let (graph, Policy { actor, bounds, .. }) = (self.states.graph, self.policy);
-        let outputs = self.states.relu_layers(&actor.layers).dense(&actor.mean);
-        if let Some(steering) = &actor.steering {
-            return steered(steering, self.windows.clone(), outputs);
-        }
-        let (radii, centres): (Vec<f32>, Vec<f32>) =
-            (0..bounds.cols()).map(|col| (bounds.radius(col), bounds.centre(col))).unzip();
-        let actions = outputs.then("Tanh", &[]) * graph.row(&radii) + graph.row(&centres);
-        actions.at_least(graph.row(&bounds.low)).at_most(graph.row(&bounds.high))
-    }
-
-    /// The action that is nearest to the last one, and keeps each limit that has a value.
-    pub fn held(&self, last: Value<'g>) -> Value<'g> {
-        let limits = self.policy.limits();
-        let wanted: Vec<_> = (0..self.windows.len()).map(|col| last.column(col)).collect();
-        last.graph.join(&limits.nearest(&limits.coding.actuators(), &self.windows, &wanted))
-    }
+    let (radii, centres): (Vec<f32>, Vec<f32>) =
+        (0..bounds.cols()).map(|col| (bounds.radius(col), bounds.centre(col))).unzip();
+    let actions = outputs.then("Tanh", &[]) * graph.row(&radii) + graph.row(&centres);
+    actions.at_least(graph.row(&bounds.low)).at_most(graph.row(&bounds.high))
 }
 
 /// What [`Steering::decide`] and [`Steering::raw`] compute.

@@ -1,8 +1,9 @@
 //! Inputs for test vectors. They are made up, so that an export holds no logged row.
 
-use crate::arrays::Matrix;
-use crate::data::{Bounds, Dataset};
-use crate::sampling::Seed;
+use gelato_base::arrays::Matrix;
+use gelato_base::sampling::Seed;
+use gelato_control::Dataset;
+use gelato_logs::Bounds;
 
 pub const TEST_VECTORS: usize = 5;
 

@@ -1,15 +1,18 @@
 //! The files that each output is stored in.
 
-use crate::arrays::{Arrays, ArraysWriter};
-use crate::data::{Dataset, Logs};
-use crate::evaluate::Ladder;
-use crate::evaluate::judge::Judge;
-use crate::figures::Pictures;
-use crate::geometry::{Embedding, Index, PenaltyTable};
-use crate::model::{Ensemble, LatentModel, Variance};
-use crate::policy::{Policy, Snapshots};
+use crate::pictures::Pictures;
 use anyhow::{Context, Result};
 use burn::tensor::Device;
+use gelato_base::arrays::{Arrays, ArraysWriter};
+use gelato_control::Dataset;
+use gelato_engine::kind::Input;
+use gelato_evidence::Ladder;
+use gelato_evidence::judge::Assessment;
+use gelato_evidence::judge::Judge;
+use gelato_learn::geometry::{Embedding, Index, PenaltyTable};
+use gelato_learn::model::{Ensemble, LatentModel, Variance};
+use gelato_learn::policy::{Policy, Snapshots};
+use gelato_logs::Logs;
 use std::path::Path;
 
 /// The typed output of a stage.
@@ -18,15 +21,20 @@ pub trait Artifact: Sized {
     const ROLE: &str;
     /// A file that may lie in its folder and that it does not read, so that its readers' keys leave it out.
     const UNREAD: Option<&str> = None;
+    /// Whether it is only weights and statistics.
+    const IS_A_SUMMARY: bool = false;
+    /// The input that takes it.
+    const INPUT: Input = Input { unread: Self::UNREAD, ..Input::of(Self::ROLE) };
     fn save(&self, folder: &Path) -> Result<()>;
     fn load(folder: &Path, device: &Device) -> Result<Self>;
 }
 
-/// An artifact that is one file, named after its role.
+/// An artifact that is one file, named after its role. Any constants of its own follow in braces.
 macro_rules! single_file {
-    ($($role:literal => $type:ty: $read:expr;)*) => {$(
+    ($($role:literal => $type:ty: $read:expr, {$($constant:item)*})*) => {$(
         impl Artifact for $type {
             const ROLE: &str = $role;
+            $($constant)*
 
             fn save(&self, folder: &Path) -> Result<()> {
                 self.arrays().write(&folder.join(concat!($role, ".safetensors")))
@@ -40,21 +48,23 @@ macro_rules! single_file {
 }
 
 single_file! {
-    "model" => LatentModel: LatentModel::read;
-    "ensemble" => Ensemble: Ensemble::read;
-    "variance" => Variance: Variance::read;
-    "embed" => Embedding: |arrays, _| Embedding::read(arrays);
-    "policy" => Policy: Policy::read;
-    "judge" => Judge: Judge::read;
+    "model" => LatentModel: LatentModel::read, {}
+    "ensemble" => Ensemble: Ensemble::read, {}
+    "variance" => Variance: Variance::read, {}
+    "embed" => Embedding: |arrays, _| Embedding::read(arrays), {}
+    "judge" => Judge: Judge::read, { const IS_A_SUMMARY: bool = true; }
+    "policy" => Policy: Policy::read, {
+        const IS_A_SUMMARY: bool = true;
+        /// A policy's metrics say how it was trained.
+        const INPUT: Input = Input { has_metrics: true, ..Input::of(Self::ROLE) };
+    }
 }
 
 const DATASET: &str = "dataset.safetensors";
 const GOAL: &str = "goal.safetensors";
 
-impl Dataset {
-    pub(super) fn is_stored_in(folder: &Path) -> bool {
-        folder.join(DATASET).exists()
-    }
+pub(super) fn holds_a_dataset(folder: &Path) -> bool {
+    folder.join(DATASET).exists()
 }
 
 /// The data that models are given.
@@ -151,6 +161,7 @@ const SNAPSHOTS: &str = "snapshots.safetensors";
 
 impl Artifact for TrainedPolicy {
     const ROLE: &str = Policy::ROLE;
+    const IS_A_SUMMARY: bool = true;
 
     fn save(&self, folder: &Path) -> Result<()> {
         let mut out = ArraysWriter::default();
@@ -176,6 +187,7 @@ const REPLAY: &str = "replay.safetensors";
 
 impl Artifact for OnlinePolicy {
     const ROLE: &str = Policy::ROLE;
+    const IS_A_SUMMARY: bool = true;
 
     fn save(&self, folder: &Path) -> Result<()> {
         if let Some(replay) = &self.replay {
@@ -211,6 +223,7 @@ impl ChosenPolicy {
 
 impl Artifact for ChosenPolicy {
     const ROLE: &str = Policy::ROLE;
+    const IS_A_SUMMARY: bool = true;
 
     fn save(&self, folder: &Path) -> Result<()> {
         std::fs::write(folder.join(LADDER), serde_json::to_vec_pretty(&self.ladder)?)?;
@@ -223,11 +236,27 @@ impl Artifact for ChosenPolicy {
     }
 }
 
+const ASSESSMENT: &str = "assessment.json";
+
+impl Artifact for Assessment {
+    const ROLE: &str = "assessment";
+    const IS_A_SUMMARY: bool = true;
+
+    fn save(&self, folder: &Path) -> Result<()> {
+        Ok(std::fs::write(folder.join(ASSESSMENT), serde_json::to_vec_pretty(self)?)?)
+    }
+
+    fn load(folder: &Path, _: &Device) -> Result<Self> {
+        Ok(serde_json::from_slice(&std::fs::read(folder.join(ASSESSMENT))?)?)
+    }
+}
+
 /// The figures behind an evaluation's metrics.
 pub struct Evaluation(pub serde_json::Value);
 
 impl Artifact for Evaluation {
     const ROLE: &str = "eval";
+    const IS_A_SUMMARY: bool = true;
 
     fn save(&self, folder: &Path) -> Result<()> {
         Ok(std::fs::write(folder.join("eval.json"), serde_json::to_vec_pretty(&self.0)?)?)

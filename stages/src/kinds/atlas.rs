@@ -1,20 +1,41 @@
 //! Pictures of the metric in the four rooms, and how well it tracks walking distance.
 
-use super::metrics::{figure, metrics};
-use super::{Context, Facts, Input, Kind, Metrics};
-use crate::data::{Dataset, Spec};
-use crate::envs::{EnvId, Task};
-use crate::error::hinted;
-use crate::figures::{Pictures, atlas};
-use crate::model::{LatentModel, Variance};
-use crate::settings::Problem;
+use super::{Context, Kind};
+use crate::kinds::Artifact;
+use crate::kinds::metrics::{Figure, metrics};
+use crate::pictures::{Pictures, atlas};
 use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use gelato_base::error::hinted;
+use gelato_base::settings::Problem;
+use gelato_control::Dataset;
+use gelato_control::envs::{EnvId, Task};
+use gelato_engine::kind::{Facts, Input};
+use gelato_learn::model::{LatentModel, Variance};
+use gelato_logs::Spec;
+use std::fmt;
 
-crate::settings! {
+gelato_base::settings! {
     pub struct Settings {
         /// The weight of proximity in the metric. The rest goes to the decoder's uncertainty.
         alpha_prox: f64 = 0.5 => within(0, 1);
+    }
+}
+
+metrics! {
+    pub struct Metrics {
+        geodesic_correlation: Figure,
+        latent_correlation: Figure,
+        ambient_correlation: Figure,
+        pairs: usize,
+    }
+}
+
+impl fmt::Display for Metrics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            geodesic_correlation: geodesic, latent_correlation: latent, ambient_correlation: air, ..
+        } = self;
+        write!(f, "rank correlation with walking distance: geodesic {geodesic}, latent {latent}, air {air}")
     }
 }
 
@@ -24,10 +45,10 @@ impl Kind for Stage {
     const NAME: &str = "atlas";
     const ABOUT: &str = "Pictures of the [metric](method.md#geometry) in `four-rooms`, and its agreement with walking distance.";
     const REVISION: u32 = 1;
-    const INPUTS: &[Input] =
-        &[Input::one::<Variance>(), Input::one::<LatentModel>(), Input::one::<Dataset>()];
+    const INPUTS: &[Input] = &[Variance::INPUT, LatentModel::INPUT, Dataset::INPUT];
     type Settings = Settings;
     type Output = Pictures;
+    type Metrics = Metrics;
 
     fn check(_: &Settings, facts: Facts) -> Result<Option<Spec>, Problem> {
         let in_rooms = facts.env.is_some_and(|env| env.id == EnvId::Task(Task::FourRooms));
@@ -51,18 +72,12 @@ impl Kind for Stage {
             )
         );
         let atlas = atlas(&immersion, &data.about.standardiser, s.alpha_prox as f32)?;
-        let metrics = metrics(json!({
-            "geodesic_correlation": atlas.geodesic,
-            "latent_correlation": atlas.latent,
-            "ambient_correlation": atlas.ambient,
-            "pairs": atlas.pairs,
-        }));
+        let metrics = Metrics {
+            geodesic_correlation: atlas.geodesic.into(),
+            latent_correlation: atlas.latent.into(),
+            ambient_correlation: atlas.ambient.into(),
+            pairs: atlas.pairs,
+        };
         Ok((atlas.pictures, metrics))
-    }
-
-    fn summary(m: &Value) -> String {
-        let [geodesic, latent, air] =
-            ["geodesic", "latent", "ambient"].map(|name| figure(&m[format!("{name}_correlation")]));
-        format!("rank correlation with walking distance: geodesic {geodesic}, latent {latent}, air {air}")
     }
 }

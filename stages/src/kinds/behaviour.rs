@@ -1,17 +1,32 @@
 //! Training a behaviour policy online, to collect data from.
 
 use super::artifacts::OnlinePolicy;
-use super::metrics::metrics;
-use super::work::training_bytes;
-use super::{Context, EnvUse, Facts, Kind, Metrics, Work};
-use crate::data::Spec;
-use crate::envs::Env;
-use crate::error::hinted;
-use crate::learn::online::{Online, Settings};
-use crate::nn::{self, Learner};
-use crate::settings::Problem;
+use super::{Context, Kind};
+use crate::kinds::metrics::{Figure, metrics};
+use crate::kinds::work;
 use anyhow::Result;
-use serde_json::{Value, json};
+use gelato_base::error::hinted;
+use gelato_base::settings::Problem;
+use gelato_control::envs::Env;
+use gelato_engine::kind::{EnvUse, Facts, Work};
+use gelato_learn::algorithms::online::{Online, Settings};
+use gelato_logs::Spec;
+use gelato_nn::{self as nn, Learner};
+use std::fmt;
+
+metrics! {
+    pub struct Metrics {
+        updates: usize,
+        simulated_steps: usize,
+        updates_per_second: Figure,
+    }
+}
+
+impl fmt::Display for Metrics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} updates on {} simulated steps", self.updates, self.simulated_steps)
+    }
+}
 
 pub struct Stage;
 
@@ -22,17 +37,18 @@ impl Kind for Stage {
     const REVISION: u32 = 2;
     type Settings = Settings;
     type Output = OnlinePolicy;
+    type Metrics = Metrics;
 
     fn env_use(_: &Settings, _: &Env) -> EnvUse {
         EnvUse::Simulator
     }
 
     fn work(s: &Settings, _: Option<&Env>) -> Option<Work> {
-        Some(Work::of_sac(s.steps, s.batch_size, &s.hidden, s.actor_every))
+        Some(work::of_sac(s.steps, s.batch_size, &s.hidden, s.actor_every))
     }
 
     fn memory(s: &Settings, columns: usize) -> f64 {
-        3.0 * training_bytes(s.batch_size, columns, &s.hidden, 1)
+        3.0 * work::training_bytes(s.batch_size, columns, &s.hidden, 1)
     }
 
     fn check(_: &Settings, facts: Facts) -> Result<Option<Spec>, Problem> {
@@ -51,11 +67,11 @@ impl Kind for Stage {
                 .monitor
                 .note("no trial reached `stop_at_return`, so this is the policy after all its steps");
         }
-        let metrics = json!({"updates": training.steps, "simulated_steps": learner.simulated_steps(), "updates_per_second": training.rate()});
-        Ok((OnlinePolicy { policy: learner.policy(), replay: learner.played() }, self::metrics(metrics)))
-    }
-
-    fn summary(m: &Value) -> String {
-        format!("{} updates on {} simulated steps", m["updates"], m["simulated_steps"])
+        let metrics = Metrics {
+            updates: training.steps,
+            simulated_steps: learner.simulated_steps(),
+            updates_per_second: training.rate().into(),
+        };
+        Ok((OnlinePolicy { policy: learner.policy(), replay: learner.played() }, metrics))
     }
 }

@@ -1,23 +1,17 @@
 //! What a running stage is given.
 
-use super::{Artifact, Input, Metrics, Model, WithGoal};
-use crate::data::{Dataset, Schema};
-use crate::envs::Env;
-use crate::geometry::{Immersion, Penalised, TablePenalty};
-use crate::imagine::{Pricing, Simulation};
-use crate::nn::Monitor;
+use super::{Artifact, Model, WithGoal};
 use anyhow::{Context as _, Result};
 use burn::tensor::Device;
+use gelato_base::monitor::Monitor;
+use gelato_control::envs::Env;
+use gelato_control::{Dataset, Schema};
+use gelato_engine::kind::Input;
+use gelato_engine::kind::Supplied;
+use gelato_learn::geometry::{Immersion, Penalised, TablePenalty};
+use gelato_learn::imagine::{Pricing, Simulation};
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use tempfile::TempDir;
-
-/// The output of an earlier stage.
-pub struct Supplied {
-    pub folder: PathBuf,
-    /// A running stage has them only where they are in its key: see [`Input::has_metrics`].
-    pub metrics: Metrics,
-}
 
 /// All that a running stage can reach.
 pub struct Context<'a> {

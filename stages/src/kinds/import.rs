@@ -1,35 +1,37 @@
 //! A policy file that was trained elsewhere.
 
 use super::artifacts::WithGoal;
-use super::metrics::metrics;
-use super::{Context, Facts, Input, Kind, Metrics};
-use crate::arrays::Arrays;
-use crate::data::{Dataset, Spec};
-use crate::error::hinted;
-use crate::policy::Policy;
-use crate::settings::{Fingerprinter, Problem, Setting};
+use super::{Context, Kind};
+use crate::kinds::Artifact;
+use crate::kinds::metrics::metrics;
 use anyhow::{Context as _, Result};
-use serde_json::{Value, json};
+use gelato_base::arrays::Arrays;
+use gelato_base::error::hinted;
+use gelato_base::settings::Problem;
+use gelato_control::Controller;
+use gelato_control::Dataset;
+use gelato_engine::kind::{Facts, Input};
+use gelato_learn::policy::Policy;
+use gelato_logs::Spec;
+use std::fmt;
 use std::path::{Path, PathBuf};
 
-impl Setting for PathBuf {
-    fn expected() -> String {
-        "a path".to_owned()
-    }
-
-    fn anchor(&mut self, folder: &Path) {
-        *self = folder.join(&self);
-    }
-
-    fn fingerprint(&self, hash: Fingerprinter) -> Result<Value> {
-        hash(self).map(Value::from)
-    }
-}
-
-crate::settings! {
+gelato_base::settings! {
     pub struct Settings {
         /// The [policy file](deploying.md#policy-files).
         file: Option<PathBuf> = None;
+    }
+}
+
+metrics! {
+    pub struct Metrics {
+        hidden: Vec<usize>,
+    }
+}
+
+impl fmt::Display for Metrics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "a policy with hidden layers of {:?}", self.hidden)
     }
 }
 
@@ -39,11 +41,12 @@ impl Kind for Stage {
     const NAME: &str = "import";
     const ABOUT: &str = "A [policy that was trained elsewhere](extending.md#a-policy-file), to be scored, judged and exported beside gelato's.";
     const REVISION: u32 = 1;
-    const INPUTS: &[Input] = &[Input::if_any::<WithGoal>()];
+    const INPUTS: &[Input] = &[WithGoal::INPUT.if_any()];
     type Settings = Settings;
     type Output = Policy;
+    type Metrics = Metrics;
 
-    fn uses_device(_: &Settings, _: Option<&crate::envs::Env>) -> bool {
+    fn uses_device(_: &Settings, _: Option<&gelato_control::envs::Env>) -> bool {
         false
     }
 
@@ -59,10 +62,6 @@ impl Kind for Stage {
         let file = s.file.as_ref().context("there is no `file`")?;
         read_foreign(file, context).with_context(|| format!("cannot import `{}`", file.display()))
     }
-
-    fn summary(m: &Value) -> String {
-        format!("a policy with hidden layers of {}", m["hidden"])
-    }
 }
 
 /// The policy in a file, fitted to the stage's dataset if it has one.
@@ -75,12 +74,12 @@ pub(super) fn read_foreign(file: &Path, context: &Context) -> Result<(Policy, Me
     if context.has::<Dataset>() {
         let WithGoal(data) = context.input()?;
         policy = policy.adopted(&data)?;
-        if !policy.has_built_in_limits(&data) {
+        if !data.is_limited_by(policy.controls()) {
             context
                 .monitor
                 .note("no limit is built into this policy, so the judge counts how often it breaks each");
         }
     }
     let hidden: Vec<usize> = policy.actor.layers.iter().map(|layer| layer.bias.dims()[1]).collect();
-    Ok((policy, metrics(json!({"hidden": hidden}))))
+    Ok((policy, Metrics { hidden }))
 }

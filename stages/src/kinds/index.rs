@@ -1,25 +1,28 @@
 //! The index in which a step's neighbours are found.
 
-use super::metrics::{figure, metrics};
-use super::{Context, Facts, Input, Kind, Metrics};
-use crate::data::Spec;
-use crate::envs::Env;
-use crate::geometry::index::{Lists, no_faiss};
-use crate::geometry::{Embedding, Index};
-use crate::sampling::Seed;
-use crate::settings::Problem;
+use super::{Context, Kind};
+use crate::kinds::Artifact;
+use crate::kinds::metrics::{Figure, metrics};
 use anyhow::Result;
-use serde_json::{Value, json};
+use gelato_base::sampling::Seed;
+use gelato_base::settings::Problem;
+use gelato_control::envs::Env;
+use gelato_engine::kind::{Facts, Input};
+use gelato_learn::geometry::index::no_faiss;
+use gelato_learn::geometry::{Embedding, Index};
+use gelato_logs::Spec;
+use gelato_nn::Lists;
+use std::fmt;
 
 /// Recall is measured at this many neighbours, for this many held-out steps.
 const RECALL: (usize, usize) = (20, 200);
 const INVERTED: &[&str] = &["ivf", "faiss"];
 
-crate::choice! {
+gelato_base::choice! {
     pub enum Method { Ivf = "ivf", Exact = "exact", Faiss = "faiss" }
 }
 
-crate::settings! {
+gelato_base::settings! {
     pub struct Settings {
         /// `exact` measures every logged step for every query, so it suits small data only. `faiss` is that library's `ivf`, and needs the feature of its name.
         method: Method = Method::Ivf;
@@ -32,15 +35,29 @@ crate::settings! {
     }
 }
 
+metrics! {
+    pub struct Metrics {
+        recall: Figure,
+        lists: usize,
+    }
+}
+
+impl fmt::Display for Metrics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "recall {} at {} neighbours", self.recall, RECALL.0)
+    }
+}
+
 pub struct Stage;
 
 impl Kind for Stage {
     const NAME: &str = "index";
     const ABOUT: &str = "A search structure for the nearest logged codes.";
     const REVISION: u32 = 2;
-    const INPUTS: &[Input] = &[Input::one::<Embedding>()];
+    const INPUTS: &[Input] = &[Embedding::INPUT];
     type Settings = Settings;
     type Output = Index;
+    type Metrics = Metrics;
 
     fn uses_device(_: &Settings, _: Option<&Env>) -> bool {
         false
@@ -67,13 +84,7 @@ impl Kind for Stage {
             Method::Ivf => Index::Lists(Lists::inverted(codes, lists, s.probes, Seed::new(s.seed))),
             Method::Faiss => Index::faiss(codes, lists, s.probes)?,
         };
-        let metrics = metrics(
-            json!({"recall": index.recall(codes, &embedding.held_out_sample(RECALL.1), RECALL.0), "lists": lists}),
-        );
-        Ok((index, metrics))
-    }
-
-    fn summary(m: &Value) -> String {
-        format!("recall {} at {} neighbours", figure(&m["recall"]), RECALL.0)
+        let recall = index.recall(codes, &embedding.held_out_sample(RECALL.1), RECALL.0).into();
+        Ok((index, Metrics { recall, lists }))
     }
 }

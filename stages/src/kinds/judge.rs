@@ -1,15 +1,33 @@
 //! Training the judge.
 
 use super::kind::vectors_only;
-use super::metrics::{figure, metrics};
-use super::work::training_bytes;
-use super::{Context, Facts, Input, Kind, Metrics, Work};
-use crate::data::{Dataset, Spec};
-use crate::envs::Env;
-use crate::evaluate::judge::{Judge, JudgeSettings};
-use crate::settings::Problem;
+use super::{Context, Kind};
+use crate::kinds::Artifact;
+use crate::kinds::metrics::{Figure, metrics};
+use crate::kinds::work;
 use anyhow::Result;
-use serde_json::{Value, json};
+use gelato_base::settings::Problem;
+use gelato_control::Dataset;
+use gelato_control::envs::Env;
+use gelato_engine::kind::{Facts, Input, Work};
+use gelato_evidence::judge::{Judge, JudgeSettings};
+use gelato_logs::Spec;
+use std::fmt;
+
+metrics! {
+    pub struct Metrics {
+        relative_error: Figure,
+        errors: Vec<Figure>,
+        updates: usize,
+        updates_per_second: Figure,
+    }
+}
+
+impl fmt::Display for Metrics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "held-out error {} of the spread of a step's outcome", self.relative_error)
+    }
+}
 
 pub struct Stage;
 
@@ -17,17 +35,18 @@ impl Kind for Stage {
     const NAME: &str = "judge";
     const ABOUT: &str = "The [judge](trust.md#the-judge): an ensemble that no policy is trained in.";
     const REVISION: u32 = 2;
-    const INPUTS: &[Input] = &[Input::one::<Dataset>()];
+    const INPUTS: &[Input] = &[Dataset::INPUT];
     type Settings = JudgeSettings;
     type Output = Judge;
+    type Metrics = Metrics;
 
     fn work(s: &JudgeSettings, _: Option<&Env>) -> Option<Work> {
-        Some(Work::of_networks(s.steps, s.batch_size, &[(&s.hidden, 3.0 * s.members as f64)]))
+        Some(work::of_networks(s.steps, s.batch_size, &[(&s.hidden, 3.0 * s.members as f64)]))
     }
 
     fn memory(s: &JudgeSettings, columns: usize) -> f64 {
-        training_bytes(s.batch_size, columns, &s.hidden, columns)
-            + (s.members - 1) as f64 * training_bytes(0, columns, &s.hidden, columns)
+        work::training_bytes(s.batch_size, columns, &s.hidden, columns)
+            + (s.members - 1) as f64 * work::training_bytes(0, columns, &s.hidden, columns)
     }
 
     fn check(_: &JudgeSettings, facts: Facts) -> Result<Option<Spec>, Problem> {
@@ -37,16 +56,12 @@ impl Kind for Stage {
     fn run(s: &JudgeSettings, context: &Context) -> Result<(Judge, Metrics)> {
         let data: Dataset = context.input()?;
         let (judge, training) = Judge::train(Self::NAME, s, &data, &context.device, context.monitor)?;
-        let metrics = metrics(json!({
-            "relative_error": judge.relative_error(),
-            "errors": judge.about.errors,
-            "updates": training.steps,
-            "updates_per_second": training.rate(),
-        }));
+        let metrics = Metrics {
+            relative_error: judge.relative_error().into(),
+            errors: judge.about.errors.iter().map(|&error| error.into()).collect(),
+            updates: training.steps,
+            updates_per_second: training.rate().into(),
+        };
         Ok((judge, metrics))
-    }
-
-    fn summary(m: &Value) -> String {
-        format!("held-out error {} of the spread of a step's outcome", figure(&m["relative_error"]))
     }
 }

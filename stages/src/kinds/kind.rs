@@ -1,31 +1,17 @@
 //! What a kind of stage must provide.
 
-use super::{Artifact, Context, Input, InputMetrics, Metrics, Work};
-use crate::data::Spec;
-use crate::data::source::Origin;
-use crate::envs::Env;
-use crate::error::hinted;
-use crate::nn::Monitor;
-use crate::settings::{Problem, Settings, Values};
+use super::{Artifact, Context};
 use anyhow::Result;
-use serde_json::Value;
-
-/// How much of the environment a stage depends on, and so how much of it is in the stage's key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum EnvUse {
-    None,
-    /// What gelato itself knows of it: bounds, step limit, termination rule and reference returns.
-    Rules,
-    Simulator,
-}
-
-/// What is known before any stage runs.
-#[derive(Clone, Copy)]
-pub struct Facts<'a> {
-    pub env: Option<&'a Env>,
-    /// The shapes of the data upstream, where its headers tell them.
-    pub spec: Option<&'a Spec>,
-}
+use gelato_base::error::hinted;
+use gelato_base::monitor::Monitor;
+use gelato_base::settings::{Problem, Settings, Values};
+use gelato_control::envs::Env;
+use gelato_engine::kind::{EnvUse, Facts, Implied, Input, InputMetrics, Metrics, Traits, Work};
+use gelato_logs::Spec;
+use gelato_logs::source::Origin;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use std::fmt::Display;
 
 pub trait Kind {
     const NAME: &str;
@@ -35,23 +21,16 @@ pub trait Kind {
     /// All that it can read, in the order that they are looked for. Later stages come first, since
     /// choosing one settles the choice of its ancestors.
     const INPUTS: &[Input] = &[];
+    const IMPLIED: &[Implied] = &[];
+    /// The kind whose settings it takes on behalf of its candidates, if it chooses among any.
+    const CHOOSES_AMONG: Option<&str> = None;
     type Settings: Settings;
     type Output: Artifact;
+    /// They display in a few words, for people.
+    type Metrics: Serialize + DeserializeOwned + Display;
 
-    /// The revision for these settings. A correction that reaches only some raises it for those alone,
-    /// so that the others' results stay cached.
-    fn revision(_: &Self::Settings, _env: Option<&Env>) -> u32 {
-        Self::REVISION
-    }
-
-    /// How many corrections reach these settings on such inputs, and not on others. Each adds one to the revision.
-    fn corrections(_: &Self::Settings, _inputs: &InputMetrics, _env: Option<&Env>) -> u32 {
-        0
-    }
-
-    /// The settings that change only the file which some of its readers [leave unread](Artifact::UNREAD).
-    fn of_the_goal(_: &Self::Settings) -> &'static [&'static str] {
-        &[]
+    fn traits(_: &Self::Settings) -> Traits {
+        Traits { is_a_summary: Self::Output::IS_A_SUMMARY, ..Traits::default() }
     }
 
     /// The inputs that these settings call for.
@@ -69,12 +48,6 @@ pub trait Kind {
         0.0
     }
 
-    /// The roles that cannot be made from its output. Stages that would make them are left out, and
-    /// those that would read them do without.
-    fn rules_out(_: &Self::Settings) -> &'static [&'static str] {
-        &[]
-    }
-
     fn env_use(_: &Self::Settings, _env: &Env) -> EnvUse {
         EnvUse::None
     }
@@ -82,11 +55,6 @@ pub trait Kind {
     /// Whether it computes on the pipeline's device. Otherwise it gets the CPU.
     fn uses_device(_: &Self::Settings, _env: Option<&Env>) -> bool {
         true
-    }
-
-    /// Whether its data has limits, disturbances or derived observations.
-    fn declares_a_plant(_: &Self::Settings) -> bool {
-        false
     }
 
     /// The environments that its data names.
@@ -110,13 +78,10 @@ pub trait Kind {
     }
 
     /// It is given the settings in its key, and the defaults of the rest.
-    fn run(settings: &Self::Settings, context: &Context) -> Result<(Self::Output, Metrics)>;
+    fn run(settings: &Self::Settings, context: &Context) -> Result<(Self::Output, Self::Metrics)>;
 
     /// Brings what a stored result says up to date with what is in no key, such as the names of files and columns.
     fn refresh(_settings: &Values, _inputs: &InputMetrics, _: &mut Metrics, _notes: &mut [String]) {}
-
-    /// Its metrics in a few words, for people.
-    fn summary(metrics: &Value) -> String;
 }
 
 /// The check of a stage that cannot use images.

@@ -1,6 +1,7 @@
 //! The kinds of stage. Each is a thin adapter: load the inputs, call the mathematics, save the output.
 
 mod artifacts;
+mod assessment;
 mod atlas;
 mod behaviour;
 mod choice;
@@ -11,7 +12,6 @@ mod embed;
 mod eval;
 mod import;
 mod index;
-mod input;
 mod judge;
 mod kind;
 mod metrics;
@@ -25,10 +25,8 @@ mod work;
 
 pub use artifacts::{Artifact, ChosenPolicy, Model, WithGoal};
 pub use choice::CANDIDATES;
-pub use context::{Context, Supplied};
+pub use context::Context;
 pub use dataset::scoring_options;
-pub use input::{Count, Input};
-pub use kind::{EnvUse, Facts, Kind};
-pub use metrics::{InputMetrics, Metrics, figure, is_a_timing};
-pub use registry::{KindInfo, registry};
-pub use work::Work;
+pub use kind::Kind;
+pub use metrics::{Figure, figure};
+pub use registry::registry;

@@ -1,15 +1,17 @@
 //! A second dataset, seen by a model that was trained on the first.
 
-use super::metrics::{figure, metrics};
-use super::{Context, Input, Kind, Metrics};
-use crate::data::Dataset;
-use crate::figures::{Pictures, novelty};
-use crate::model::{LatentModel, Variance};
-use crate::sampling::Seed;
+use super::{Context, Kind};
+use crate::kinds::Artifact;
+use crate::kinds::metrics::{Figure, metrics};
+use crate::pictures::{Pictures, novelty};
 use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use gelato_base::sampling::Seed;
+use gelato_control::Dataset;
+use gelato_engine::kind::Input;
+use gelato_learn::model::{LatentModel, Variance};
+use std::fmt;
 
-crate::settings! {
+gelato_base::settings! {
     pub struct Settings {
         /// The most states of each dataset that are measured and drawn.
         states: usize = 500 => within(4, 5000);
@@ -18,7 +20,26 @@ crate::settings! {
     }
 }
 
-const OTHER: Input = Input::another::<Dataset>("other dataset");
+const OTHER: Input = Dataset::INPUT.another("other dataset");
+
+metrics! {
+    pub struct Metrics {
+        auroc: Figure,
+        reconstruction_auroc: Figure,
+        held_out_states: usize,
+        other_states: usize,
+    }
+}
+
+impl fmt::Display for Metrics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "the decoder's variance tells the other data from held-out states with an AUROC of {}",
+            self.auroc
+        )
+    }
+}
 
 pub struct Stage;
 
@@ -26,10 +47,10 @@ impl Kind for Stage {
     const NAME: &str = "novelty";
     const ABOUT: &str = "A t-SNE map of held-out states and those of [a second dataset](method.md#images), shaded by the decoder's variance.";
     const REVISION: u32 = 1;
-    const INPUTS: &[Input] =
-        &[Input::one::<Variance>(), Input::one::<LatentModel>(), Input::optional::<Dataset>(), OTHER];
+    const INPUTS: &[Input] = &[Variance::INPUT, LatentModel::INPUT, Dataset::INPUT.optional(), OTHER];
     type Settings = Settings;
     type Output = Pictures;
+    type Metrics = Metrics;
 
     fn run(s: &Settings, context: &Context) -> Result<(Pictures, Metrics)> {
         let data: Dataset = context.input()?;
@@ -37,19 +58,12 @@ impl Kind for Stage {
         let [own, theirs] = [&data, &other].map(Dataset::observations);
         ensure!(own == theirs, "the model was trained on {own}, but the other data has {theirs}");
         let found = novelty(&context.immersion()?, &data, &other, s.states, Seed::new(s.seed))?;
-        let metrics = metrics(json!({
-            "auroc": found.variance_auroc,
-            "reconstruction_auroc": found.reconstruction_auroc,
-            "held_out_states": found.counts[0],
-            "other_states": found.counts[1],
-        }));
+        let metrics = Metrics {
+            auroc: found.variance_auroc.into(),
+            reconstruction_auroc: found.reconstruction_auroc.into(),
+            held_out_states: found.counts[0],
+            other_states: found.counts[1],
+        };
         Ok((found.pictures, metrics))
-    }
-
-    fn summary(m: &Value) -> String {
-        format!(
-            "the decoder's variance tells the other data from held-out states with an AUROC of {}",
-            figure(&m["auroc"])
-        )
     }
 }

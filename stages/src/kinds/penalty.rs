@@ -1,22 +1,23 @@
 //! The penalty table, and its audit against solved geodesics.
 
 use super::kind::vectors_only;
-use super::metrics::{figure, metrics};
-use super::{Context, Facts, Input, Kind, Metrics};
-use crate::arrays::stats;
-use crate::data::Spec;
-use crate::envs::Env;
-use crate::error::hinted;
-use crate::geometry::{
+use super::{Context, Kind};
+use crate::kinds::Artifact;
+use crate::kinds::metrics::{Figure, metrics};
+use anyhow::{Result, ensure};
+use gelato_base::arrays::stats;
+use gelato_base::error::hinted;
+use gelato_base::memory;
+use gelato_base::sampling::{Scheme, Seed};
+use gelato_base::settings::Problem;
+use gelato_engine::kind::{Facts, Input};
+use gelato_learn::geometry::{
     Distance, Embedding, Index, Optimiser, PenaltyTable, STRATUM, Scaling, Solver, TableConfig, TablePenalty,
     audit,
 };
-use crate::memory;
-use crate::model::{LatentModel, Variance};
-use crate::sampling::{Scheme, Seed};
-use crate::settings::Problem;
-use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use gelato_learn::model::{LatentModel, Variance};
+use gelato_logs::Spec;
+use std::fmt;
 use std::time::Instant;
 
 /// A median gap above this is worth a warning.
@@ -26,7 +27,7 @@ const PRICED: usize = 2000;
 const ON_THE_METRIC: &[&str] = &["chord", "geodesic"];
 const GEODESIC: &[&str] = &["geodesic"];
 
-crate::settings! {
+gelato_base::settings! {
     pub struct Settings {
         /// What is penalised in a step: its `chord` or its solved `geodesic` to each neighbour, their `euclidean` distance in e, or the decoder's `variance` alone.
         distance: Distance = Distance::Chord;
@@ -63,26 +64,40 @@ crate::settings! {
     }
 }
 
+metrics! {
+    pub struct Metrics {
+        scale: Figure,
+        queries_per_second: Figure,
+        held_out_penalty: Figure,
+        audit_median_gap: Figure,
+        audit_p95_gap: Figure,
+        audit_rank_correlation: Figure,
+        audit_converged: Figure,
+        audit_metric_gap: Figure,
+    }
+}
+
+impl fmt::Display for Metrics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "held-out steps have a mean penalty of {}", self.held_out_penalty)?;
+        match self.audit_median_gap.0 {
+            Some(gap) => write!(f, "; geodesics exceed chords by {:.1}% at the median", 100.0 * gap),
+            None => Ok(()),
+        }
+    }
+}
+
 pub struct Stage;
 
 impl Kind for Stage {
     const NAME: &str = "penalty";
     const ABOUT: &str =
         "The table that prices a step by its distance from the data, audited against solved geodesics.";
-    const REVISION: u32 = 3;
-    const INPUTS: &[Input] = &[
-        Input::one::<Index>(),
-        Input::one::<Embedding>(),
-        Input::one::<Variance>(),
-        Input::one::<LatentModel>(),
-    ];
+    const REVISION: u32 = 4;
+    const INPUTS: &[Input] = &[Index::INPUT, Embedding::INPUT, Variance::INPUT, LatentModel::INPUT];
     type Settings = Settings;
     type Output = PenaltyTable;
-
-    /// Revision 3 stored the metric's settings and draws under the distances that do not use them.
-    fn revision(s: &Settings, _: Option<&Env>) -> u32 {
-        if s.distance.is_on_the_metric() { Self::REVISION } else { Self::REVISION + 1 }
-    }
+    type Metrics = Metrics;
 
     fn check(s: &Settings, facts: Facts) -> Result<Option<Spec>, Problem> {
         if s.distance.is_on_the_metric() {
@@ -135,27 +150,17 @@ impl Kind for Stage {
         }
         let (held_out, start) = (embedding.held_out_sample(PRICED.min(config.sample())), Instant::now());
         let penalties = penalty.of_codes(&held_out);
-        let metrics = metrics(json!({
-            "scale": penalty.table.scales.scale,
-            "queries_per_second": penalties.len() as f64 / start.elapsed().as_secs_f64(),
-            "held_out_penalty": stats::mean(penalties),
-            "audit_median_gap": audit.as_ref().map(|audit| audit.median_gap),
-            "audit_p95_gap": audit.as_ref().map(|audit| audit.p95_gap),
-            "audit_rank_correlation": audit.as_ref().map(|audit| audit.rank_correlation),
-            "audit_converged": audit.as_ref().map(|audit| audit.converged),
-            "audit_metric_gap": audit.as_ref().map(|audit| audit.metric_gap),
-        }));
+        let audit = audit.as_ref();
+        let metrics = Metrics {
+            scale: penalty.table.scales.scale.into(),
+            queries_per_second: (penalties.len() as f64 / start.elapsed().as_secs_f64()).into(),
+            held_out_penalty: stats::mean(penalties).into(),
+            audit_median_gap: audit.map(|audit| audit.median_gap).into(),
+            audit_p95_gap: audit.map(|audit| audit.p95_gap).into(),
+            audit_rank_correlation: audit.map(|audit| audit.rank_correlation).into(),
+            audit_converged: audit.map(|audit| audit.converged).into(),
+            audit_metric_gap: audit.map(|audit| audit.metric_gap).into(),
+        };
         Ok((penalty.table, metrics))
-    }
-
-    fn summary(m: &Value) -> String {
-        let audit = m["audit_median_gap"]
-            .as_f64()
-            .map(|gap| format!("; geodesics exceed chords by {:.1}% at the median", 100.0 * gap));
-        format!(
-            "held-out steps have a mean penalty of {}{}",
-            figure(&m["held_out_penalty"]),
-            audit.unwrap_or_default()
-        )
     }
 }

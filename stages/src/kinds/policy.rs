@@ -2,29 +2,33 @@
 
 use super::artifacts::{Artifact, TrainedPolicy, WithGoal};
 use super::kind::vectors_only;
-use super::metrics::{figure, metrics};
-use super::work::training_bytes;
-use super::{Context, Facts, Input, InputMetrics, Kind, Metrics, Work};
-use crate::data::{Dataset, Spec};
-use crate::envs::Env;
-use crate::evaluate::Excursions;
-use crate::evaluate::judge::{Court, Judge, Trials};
-use crate::geometry::{Index, PenaltyTable};
-use crate::learn::{Trained, cloning, evolution, iql, offline, td3_bc};
-use crate::model::{LatentModel, Variance};
-use crate::policy::{Actor, Policy};
-use crate::program::{Handover, PenaltyServer};
-use crate::sampling::Seed;
-use crate::settings::{self, Alternative, Field, Problem, Values};
-use crate::{memory, nn};
+use super::{Context, Kind};
+use crate::kinds::metrics::{Figure, metrics};
+use crate::kinds::work;
 use anyhow::Result;
-use serde_json::{Value, json};
+use gelato_base::memory;
+use gelato_base::sampling::Seed;
+use gelato_base::settings::{self, Alternative, Field, Problem, Values};
+use gelato_control::Dataset;
+use gelato_control::envs::Env;
+use gelato_engine::kind::{Facts, Input, Work};
+use gelato_evidence::judge::{Evaluator, Judge, Trials};
+use gelato_learn::algorithms::Figures;
+use gelato_learn::algorithms::{Trained, cloning, evolution, iql, offline, td3_bc};
+use gelato_learn::geometry::{Index, PenaltyServer, PenaltyTable};
+use gelato_learn::imagine::Excursions;
+use gelato_learn::model::{LatentModel, Variance};
+use gelato_learn::policy::{Actor, Policy};
+use gelato_logs::Spec;
+use gelato_nn as nn;
+use gelato_programs::Handover;
+use std::fmt;
 
-crate::choice! {
+gelato_base::choice! {
     pub enum Algorithm { Sac = "sac", Bc = "bc", Es = "es", Iql = "iql", Td3Bc = "td3-bc" }
 }
 
-crate::settings! {
+gelato_base::settings! {
     pub struct Selector {
         /// `sac` and `es`, evolution strategies, learn from penalised rollouts. `bc`, `iql` and `td3-bc` learn from the logs alone, and read no model.
         algorithm: Algorithm = Algorithm::Sac;
@@ -109,9 +113,42 @@ const TRIAL_EPISODES: usize = 32;
 const HOPELESS: f64 = 0.25;
 
 fn is_hopeless(policy: &Policy, judge: &Judge, data: &Dataset, seed: Seed) -> bool {
-    let court = Court::new(judge, data, Trials::of(data, TRIAL_EPISODES, None), seed.child("trial", 0));
-    let (least, logged) = (court.least_return(), court.trials.logged_return());
-    court.play(policy, false).returns.mean < least + HOPELESS * (logged - least)
+    let evaluator =
+        Evaluator::new(judge, data, Trials::of(data, TRIAL_EPISODES, None), seed.child("trial", 0));
+    let (least, logged) = (evaluator.least_return(), evaluator.trials.logged.mean_return);
+    evaluator.assess(policy, false).returns.mean < least + HOPELESS * (logged - least)
+}
+
+metrics! {
+    /// The shares of logged and of imagined steps, by their penalties.
+    pub struct Histogram {
+        bin_width: Figure,
+        logged: Vec<f64>,
+        imagined: Vec<f64>,
+    }
+}
+
+metrics! {
+    pub struct Metrics {
+        #[serde(flatten)]
+        figures: Figures,
+        updates: usize,
+        updates_per_second: Figure,
+        seed: u64,
+        ;
+        penalty_histogram: Histogram,
+    }
+}
+
+impl fmt::Display for Metrics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let dropped = if self.figures.dropped == Some(true) { "; dropped halfway as hopeless" } else { "" };
+        write!(
+            f,
+            "{} updates at {} a second, seed {}{dropped}",
+            self.updates, self.updates_per_second, self.seed
+        )
+    }
 }
 
 pub struct Stage;
@@ -120,58 +157,40 @@ impl Kind for Stage {
     const NAME: &str = "policy";
     const ABOUT: &str =
         "The policy: by SAC or by evolution strategies in the penalised model, or from the logs alone.";
-    const REVISION: u32 = 4;
+    const REVISION: u32 = 8;
     const INPUTS: &[Input] = &[
-        Input::one::<PenaltyTable>(),
-        Input::one::<Index>(),
-        Input::one::<Variance>(),
-        Input::one::<LatentModel>(),
-        Input::one::<WithGoal>(),
-        Input::optional::<Judge>(),
+        PenaltyTable::INPUT,
+        Index::INPUT,
+        Variance::INPUT,
+        LatentModel::INPUT,
+        WithGoal::INPUT,
+        Judge::INPUT.optional(),
     ];
     type Settings = Settings;
     type Output = TrainedPolicy;
-
-    /// Under revision 4, `bc` and `es` left the `log_std` head as it was initialised.
-    fn revision(s: &Settings, _: Option<&Env>) -> u32 {
-        if matches!(s, Settings::Sac(_)) { Self::REVISION } else { Self::REVISION + 1 }
-    }
-
-    /// One keeps negative rewards from making short fragments the best episodes. The other samples endings.
-    fn corrections(s: &Settings, inputs: &InputMetrics, _: Option<&Env>) -> u32 {
-        let ranks_episodes = match s {
-            Settings::Sac(sac) => {
-                sac.imitation_share < 1.0 && (sac.imitation > 0.0 || sac.start_from_clone == Some(true))
-            }
-            Settings::Bc(bc) => bc.imitation_share < 1.0,
-            Settings::Es(_) | Settings::Iql(_) | Settings::Td3Bc(_) => false,
-        };
-        let mean_return = inputs.get(Dataset::ROLE).and_then(|data| data.get("mean_return")?.as_f64());
-        u32::from(ranks_episodes && mean_return.is_some_and(|mean| mean < 0.0))
-            + u32::from(super::model::samples_endings(inputs))
-    }
+    type Metrics = Metrics;
 
     fn inputs(s: &Settings, _: Option<&Env>) -> Vec<Input> {
-        if s.reads_model() { Self::INPUTS.to_vec() } else { vec![Input::one::<WithGoal>()] }
+        if s.reads_model() { Self::INPUTS.to_vec() } else { vec![WithGoal::INPUT] }
     }
 
     fn work(s: &Settings, _: Option<&Env>) -> Option<Work> {
         Some(match s {
             Settings::Sac(sac) => {
-                let plain = Work::of_sac(sac.steps, sac.batch_size, &sac.hidden, sac.actor_every);
+                let plain = work::of_sac(sac.steps, sac.batch_size, &sac.hidden, sac.actor_every);
                 // CQL trains both critics on three actions for each draw. MOBILE computes three networks for about five elites.
                 let passes = 18.0 * f64::from(sac.conservative_weight > 0.0)
                     + 15.0 * f64::from(sac.inconsistency_weight > 0.0);
                 let drawn =
-                    Work::of_networks(sac.steps, sac.batch_size * sac.draws, &[(&sac.hidden, passes)]);
+                    work::of_networks(sac.steps, sac.batch_size * sac.draws, &[(&sac.hidden, passes)]);
                 Work { seconds: plain.seconds + if passes > 0.0 { drawn.seconds } else { 0.0 }, ..plain }
             }
-            Settings::Iql(iql) => Work::of_networks(iql.steps, iql.batch_size, &[(&iql.hidden, 15.0)]),
-            Settings::Td3Bc(td3) => Work::of_sac(td3.steps, td3.batch_size, &td3.hidden, td3.actor_every),
-            Settings::Bc(bc) => Work::of_networks(bc.steps, bc.batch_size, &[(&bc.hidden, 3.0)]),
+            Settings::Iql(iql) => work::of_networks(iql.steps, iql.batch_size, &[(&iql.hidden, 15.0)]),
+            Settings::Td3Bc(td3) => work::of_sac(td3.steps, td3.batch_size, &td3.hidden, td3.actor_every),
+            Settings::Bc(bc) => work::of_networks(bc.steps, bc.batch_size, &[(&bc.hidden, 3.0)]),
             Settings::Es(es) => {
                 // An imagined step and its penalty cost about as much as twenty passes of such an actor.
-                Work::of_networks(es.steps, es.population * es.rollouts() * es.horizon, &[(&es.hidden, 20.0)])
+                work::of_networks(es.steps, es.population * es.rollouts() * es.horizon, &[(&es.hidden, 20.0)])
             }
         })
     }
@@ -181,16 +200,16 @@ impl Kind for Stage {
             Settings::Sac(sac) => {
                 let round = if sac.reads_model() { sac.rollouts() } else { 0 };
                 let actions = if sac.conservative_weight > 0.0 { 1 + 3 * sac.draws } else { 1 };
-                3.0 * training_bytes(sac.batch_size * actions, columns, &sac.hidden, 1)
+                3.0 * work::training_bytes(sac.batch_size * actions, columns, &sac.hidden, 1)
                     + memory::NUMBER * (round * (columns + sac.hidden.iter().max().unwrap_or(&0))) as f64
             }
-            Settings::Bc(bc) => training_bytes(bc.batch_size, columns, &bc.hidden, 1),
-            Settings::Iql(iql) => 4.0 * training_bytes(iql.batch_size, columns, &iql.hidden, 1),
-            Settings::Td3Bc(td3) => 3.0 * training_bytes(td3.batch_size, columns, &td3.hidden, 1),
+            Settings::Bc(bc) => work::training_bytes(bc.batch_size, columns, &bc.hidden, 1),
+            Settings::Iql(iql) => 4.0 * work::training_bytes(iql.batch_size, columns, &iql.hidden, 1),
+            Settings::Td3Bc(td3) => 3.0 * work::training_bytes(td3.batch_size, columns, &td3.hidden, 1),
             Settings::Es(es) => {
                 let weights = nn::weight_count(columns, &es.hidden, 1) as f64;
                 memory::NUMBER * es.population as f64 * weights
-                    + training_bytes(es.batch_size, columns, &es.hidden, 1)
+                    + work::training_bytes(es.batch_size, columns, &es.hidden, 1)
             }
         }
     }
@@ -237,7 +256,7 @@ impl Kind for Stage {
                 .is_some_and(|judge| is_hopeless(&policy_of(actor), judge, &data, Seed::new(s.seed())))
         };
 
-        let Trained { snapshots, training, metrics: own } = match s {
+        let Trained { snapshots, training, figures } = match s {
             Settings::Sac(sac) => match sac.own_penalty.0.as_ref().zip(penalty) {
                 Some((program, ours)) => {
                     let (scratch, mut handover) =
@@ -264,29 +283,20 @@ impl Kind for Stage {
         };
         let (_, actor) = snapshots.0.last().expect("there was a step");
 
-        let mut all = metrics(own);
-        all.extend(metrics(
-            json!({"updates": training.steps, "updates_per_second": training.rate(), "seed": s.seed()}),
-        ));
-        if let Some(penalty) = penalty
-            && let Some(excursions) = Excursions::measure(&data, actor, penalty, Seed::new(s.seed()), device)
-        {
-            let (width, [logged, imagined]) = excursions.histogram();
-            all.insert(
-                "penalty_histogram".into(),
-                json!({"bin_width": width, "logged": logged, "imagined": imagined}),
-            );
-        }
-        Ok((TrainedPolicy { policy: policy_of(actor), snapshots }, all))
-    }
-
-    fn summary(m: &Value) -> String {
-        let dropped = if m["dropped"] == true { "; dropped halfway as hopeless" } else { "" };
-        format!(
-            "{} updates at {} a second, seed {}{dropped}",
-            m["updates"],
-            figure(&m["updates_per_second"]),
-            m["seed"]
-        )
+        let excursions = penalty
+            .and_then(|penalty| Excursions::measure(&data, actor, penalty, Seed::new(s.seed()), device));
+        let histogram = |(bin_width, [logged, imagined]): (f32, [_; 2])| Histogram {
+            bin_width: bin_width.into(),
+            logged,
+            imagined,
+        };
+        let metrics = Metrics {
+            figures,
+            updates: training.steps,
+            updates_per_second: training.rate().into(),
+            seed: s.seed(),
+            penalty_histogram: excursions.map(|own| histogram(own.histogram())),
+        };
+        Ok((TrainedPolicy { policy: policy_of(actor), snapshots }, metrics))
     }
 }

@@ -1,29 +1,33 @@
 //! Phase 2: the decoder's variance.
 
-use super::metrics::{figure, metrics};
-use super::work::training_bytes;
-use super::{Context, Input, Kind, Metrics, Work};
-use crate::arrays::stats;
-use crate::data::{Dataset, column_means};
-use crate::envs::Env;
-use crate::error::hinted;
-use crate::model::{LatentModel, Residuals, Site, Variance, VarianceLearner, VarianceShape};
-use crate::nn::{self, Schedule};
-use crate::sampling::Seed;
-use crate::settings::{MAX_BATCH, MAX_WIDTH};
+use super::{Context, Kind};
+use crate::kinds::Artifact;
+use crate::kinds::metrics::{Figure, metrics};
+use crate::kinds::work;
 use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use gelato_base::arrays::stats;
+use gelato_base::error::hinted;
+use gelato_base::sampling::Seed;
+use gelato_base::settings::{MAX_BATCH, MAX_WIDTH};
+use gelato_control::Dataset;
+use gelato_control::envs::Env;
+use gelato_engine::kind::Traits;
+use gelato_engine::kind::{Input, Work};
+use gelato_learn::model::{LatentModel, Residuals, Site, Variance, VarianceLearner, VarianceShape};
+use gelato_logs::column_means;
+use gelato_nn::{self as nn, Schedule};
+use std::fmt;
 
 /// The most rows that are fitted to, and the most held-out rows that are scored.
 const SAMPLE: [usize; 2] = [500_000, 10_000];
 /// The most numbers in their errors, which limits frames.
 const MAX_ERRORS: usize = 100_000_000;
 
-crate::choice! {
+gelato_base::choice! {
     pub enum Method { Mlp = "mlp", Rbf = "rbf" }
 }
 
-crate::settings! {
+gelato_base::settings! {
     pub struct Settings {
         /// `rbf` is the radial basis network, whose variance grows away from the data.
         method: Method = Method::Mlp;
@@ -54,24 +58,43 @@ crate::settings! {
     }
 }
 
+metrics! {
+    pub struct Metrics {
+        held_out_loss: Figure,
+        constant_loss: Figure,
+    }
+}
+
+impl fmt::Display for Metrics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "held-out loss {}, against {} for a constant", self.held_out_loss, self.constant_loss)
+    }
+}
+
 pub struct Stage;
 
 impl Kind for Stage {
     const NAME: &str = "variance";
     const ABOUT: &str = "Phase 2: the decoder's standard deviation, fitted to the frozen model's errors.";
     const REVISION: u32 = 1;
-    const INPUTS: &[Input] = &[Input::one::<LatentModel>(), Input::one::<Dataset>()];
+    const INPUTS: &[Input] = &[LatentModel::INPUT, Dataset::INPUT];
     type Settings = Settings;
     type Output = Variance;
+    type Metrics = Metrics;
+
+    /// The centre of a cluster of one is that step's code.
+    fn traits(s: &Settings) -> Traits {
+        Traits { is_a_summary: s.method != Method::Rbf, ..Traits::default() }
+    }
 
     fn work(s: &Settings, _: Option<&Env>) -> Option<Work> {
         let hidden = if s.method == Method::Mlp { &s.hidden[..] } else { &[s.centres] };
-        Some(Work::of_networks(s.steps, s.batch_size, &[(hidden, 3.0)]))
+        Some(work::of_networks(s.steps, s.batch_size, &[(hidden, 3.0)]))
     }
 
     fn memory(s: &Settings, columns: usize) -> f64 {
         let hidden = if s.method == Method::Mlp { &s.hidden[..] } else { &[s.centres] };
-        training_bytes(s.batch_size, 1, hidden, columns)
+        work::training_bytes(s.batch_size, 1, hidden, columns)
     }
 
     fn run(s: &Settings, context: &Context) -> Result<(Variance, Metrics)> {
@@ -133,15 +156,8 @@ impl Kind for Stage {
                 stats::significant(constant_loss)
             ));
         }
-        let metrics = metrics(json!({"held_out_loss": loss_of(&variance), "constant_loss": constant_loss}));
+        let metrics =
+            Metrics { held_out_loss: loss_of(&variance).into(), constant_loss: constant_loss.into() };
         Ok((variance, metrics))
-    }
-
-    fn summary(m: &Value) -> String {
-        format!(
-            "held-out loss {}, against {} for a constant",
-            figure(&m["held_out_loss"]),
-            figure(&m["constant_loss"])
-        )
     }
 }

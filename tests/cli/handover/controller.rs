@@ -2,7 +2,7 @@
 
 use super::{BROKEN, Inputs, csv, description, exported, run_graph};
 use gelato::{Matrix, Session};
-use gelato_stages::sampling::Seed;
+use gelato_base::sampling::Seed;
 
 const GOOD: [f32; 3] = [58.0, 25.0, 101_325.0];
 const MEMORY: &str = "columns.action = ['valve']\nhistory = 1\n\

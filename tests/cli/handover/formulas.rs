@@ -4,8 +4,8 @@ use super::{Rows, csv, exported, logged_rows, plant, run_graph};
 use crate::data::TRAIN;
 use crate::support::Project;
 use gelato::{Matrix, Session};
-use gelato_stages::data::formula::Expression;
-use gelato_stages::sampling::{Seed, Stream};
+use gelato_base::sampling::{Seed, Stream};
+use gelato_logs::formula::Expression;
 
 #[test]
 fn a_condition_holds_on_the_same_rows_in_every_setting() {
@@ -26,10 +26,7 @@ fn a_condition_holds_on_the_same_rows_in_every_setting() {
             let flags = flags.iter().map(String::as_str).chain(["--until", "dataset"]);
             project.run(&flags.collect::<Vec<_>>()).stage("dataset")["metrics"].take()
         };
-        for computed in [true, false] {
-            let own = metrics(&[format!("reward={condition:?}"), format!("compute_reward={computed}")]);
-            assert_eq!(own["mean_return"], count, "{condition}");
-        }
+        assert_eq!(metrics(&[format!("reward={condition:?}")])["mean_return"], count, "{condition}");
         let ones = || "reward='temp > 0'".to_owned();
         assert_eq!(metrics(&[ones(), format!("where={condition:?}")])["steps"], count, "{condition}");
         let limit = format!("limits=['valve < -1 or ({condition})']");

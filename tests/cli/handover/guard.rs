@@ -2,7 +2,7 @@
 
 use super::{BROKEN, Rows, description, exported, logged_rows, plant, run_graph};
 use crate::data::TRAIN;
-use gelato_stages::arrays::Arrays;
+use gelato_base::arrays::Arrays;
 use serde_json::Value;
 use std::collections::HashSet;
 

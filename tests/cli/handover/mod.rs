@@ -10,7 +10,7 @@ mod verdict;
 use crate::data::TRAIN;
 use crate::python::PYTHON;
 use crate::support::Project;
-use gelato_stages::sampling::Seed;
+use gelato_base::sampling::Seed;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 

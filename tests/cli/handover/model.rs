@@ -2,8 +2,8 @@
 
 use super::{Rows, csv, logged_rows, run_graph};
 use crate::support::Project;
-use gelato_stages::arrays::stats;
-use gelato_stages::sampling::Seed;
+use gelato_base::arrays::stats;
+use gelato_base::sampling::Seed;
 
 #[test]
 fn an_ending_that_is_never_likely_has_its_logged_probability() {

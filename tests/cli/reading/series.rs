@@ -5,7 +5,7 @@ use crate::data::{LOAD, dataset};
 use crate::historians::{lines, temp, valve};
 use crate::support::{Project, assert_has};
 use crate::tables::{PLANT, load, table};
-use gelato_stages::sampling::Seed;
+use gelato_base::sampling::Seed;
 use serde_json::json;
 use std::ops::Range;
 

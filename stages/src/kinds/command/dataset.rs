@@ -1,14 +1,17 @@
 //! A command that writes data, which is then read as the `source` of a dataset is.
 
 use super::INPUTS;
-use crate::data::Spec;
-use crate::envs::Env;
-use crate::error::hinted;
+use crate::kinds::dataset::Metrics as Measured;
 use crate::kinds::dataset::{Settings as Reading, Stage as Reader};
-use crate::kinds::{Context, EnvUse, Facts, Input, Kind, Metrics, WithGoal};
-use crate::settings::{self, Field, Problem, Values};
+use crate::kinds::{Context, Kind, WithGoal};
 use anyhow::{Context as _, Result, ensure};
-use serde_json::{Value, json};
+use gelato_base::error::hinted;
+use gelato_base::settings::{self, Field, Problem, Values};
+use gelato_control::envs::Env;
+use gelato_engine::kind::Traits;
+use gelato_engine::kind::{EnvUse, Facts, Input};
+use gelato_logs::Spec;
+use serde_json::json;
 use std::path::Path;
 
 /// The settings of `dataset` that say where its data comes from.
@@ -51,15 +54,12 @@ pub struct Stage;
 impl Kind for Stage {
     const NAME: &str = super::NAME;
     const ABOUT: &str = super::ABOUT;
-    const REVISION: u32 = 2;
+    /// A correction to the readers reaches it too.
+    const REVISION: u32 = 2 + Reader::REVISION;
     const INPUTS: &[Input] = &[INPUTS];
     type Settings = Settings;
     type Output = WithGoal;
-
-    /// A correction to the readers reaches it too.
-    fn revision(s: &Settings, env: Option<&Env>) -> u32 {
-        Self::REVISION + Reader::revision(&s.reading_any(), env)
-    }
+    type Metrics = Measured;
 
     fn env_use(s: &Settings, env: &Env) -> EnvUse {
         Reader::env_use(&s.reading_any(), env)
@@ -69,8 +69,8 @@ impl Kind for Stage {
         false
     }
 
-    fn declares_a_plant(s: &Settings) -> bool {
-        Reader::declares_a_plant(&s.reading_any())
+    fn traits(s: &Settings) -> Traits {
+        Traits { reads_logs: true, side_settings: &[], ..Reader::traits(&s.reading_any()) }
     }
 
     fn check(s: &Settings, _: Facts) -> Result<Option<Spec>, Problem> {
@@ -79,7 +79,7 @@ impl Kind for Stage {
         s.reading_any().read_options(None).map(|_| None)
     }
 
-    fn run(s: &Settings, context: &Context) -> Result<(WithGoal, Metrics)> {
+    fn run(s: &Settings, context: &Context) -> Result<(WithGoal, Measured)> {
         let made = s.program.run(context)?;
         ensure!(
             made.output().read_dir()?.next().is_some(),
@@ -91,16 +91,11 @@ impl Kind for Stage {
         let every_file = Path::new(&glob::Pattern::escape(&made.output().to_string_lossy())).join("*");
         let (data, mut metrics) =
             Reader::run(&s.reading(&every_file), context).context("in the program's output")?;
-        let origin = s.program.command.as_ref().map(|command| format!("made by `{}`", command.abridged()));
-        metrics.insert("origin".into(), origin.into());
-        metrics.shift_remove("read_from");
-        for (name, value) in made.metrics {
-            metrics.entry(name).or_insert(value);
-        }
+        metrics.origin =
+            s.program.command.iter().map(|command| format!("made by `{}`", command.abridged())).collect();
+        metrics.read_from.clear();
+        let own = serde_json::to_value(&metrics)?;
+        metrics.others = made.metrics.into_iter().filter(|(name, _)| own.get(name).is_none()).collect();
         Ok((data, metrics))
-    }
-
-    fn summary(metrics: &Value) -> String {
-        Reader::summary(metrics)
     }
 }

@@ -1,14 +1,15 @@
 //! A command whose output is whatever files it writes.
 
+use super::Reported;
 use super::{INPUTS, Settings};
-use crate::data::Spec;
-use crate::envs::Env;
-use crate::error::hinted;
-use crate::kinds::{Artifact, Context, Facts, Input, Kind, Metrics};
-use crate::settings::Problem;
+use crate::kinds::{Artifact, Context, Kind};
 use anyhow::{Result, ensure};
 use burn::tensor::Device;
-use serde_json::Value;
+use gelato_base::error::hinted;
+use gelato_base::settings::Problem;
+use gelato_control::envs::Env;
+use gelato_engine::kind::{Facts, Input};
+use gelato_logs::Spec;
 use std::fs;
 use std::path::{Path, PathBuf};
 use tempfile::TempDir;
@@ -57,6 +58,7 @@ impl Kind for Stage {
     const INPUTS: &[Input] = &[INPUTS];
     type Settings = Settings;
     type Output = Files;
+    type Metrics = Reported;
 
     fn uses_device(_: &Settings, _: Option<&Env>) -> bool {
         false
@@ -66,12 +68,8 @@ impl Kind for Stage {
         s.check().map(|()| None)
     }
 
-    fn run(s: &Settings, context: &Context) -> Result<(Files, Metrics)> {
+    fn run(s: &Settings, context: &Context) -> Result<(Files, Reported)> {
         let made = s.run(context)?;
-        Ok((Files { folder: made.output(), _scratch: Some(made.scratch) }, made.metrics))
-    }
-
-    fn summary(metrics: &Value) -> String {
-        super::summary(metrics)
+        Ok((Files { folder: made.output(), _scratch: Some(made.scratch) }, Reported(made.metrics)))
     }
 }

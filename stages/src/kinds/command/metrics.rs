@@ -1,8 +1,8 @@
 //! Reading the metrics that a program wrote.
 
-use crate::error::hinted;
-use crate::kinds::Metrics;
 use anyhow::{Context, Result, ensure};
+use gelato_base::error::hinted;
+use gelato_engine::kind::Metrics;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use std::path::Path;
 

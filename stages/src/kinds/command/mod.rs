@@ -6,12 +6,13 @@ mod files;
 mod metrics;
 mod policy;
 
-use super::{Artifact, Context, Input, KindInfo, Metrics, Supplied, WithGoal};
-use crate::data::Dataset;
-use crate::error::hinted;
-use crate::program::{CommandLine, Handover, Process, Program, Sources, Table};
-use crate::settings::Problem;
+use super::registry::describe;
+use super::{Artifact, Context, WithGoal};
 use anyhow::{Context as _, Result};
+use gelato_base::error::hinted;
+use gelato_base::settings::Problem;
+use gelato_engine::kind::{Input, KindInfo, Metrics, Supplied};
+use gelato_programs::{CommandLine, Handover, Process, Program, Sources, Table};
 use serde_json::Value;
 use std::fs;
 use std::sync::LazyLock;
@@ -27,11 +28,11 @@ const INPUTS: Input = Input::any("inputs");
 /// The most metrics that a summary shows.
 const SHOWN: usize = 6;
 
-crate::choice! {
+gelato_base::choice! {
     pub enum Makes { Files = "files", Dataset = "dataset", Policy = "policy" }
 }
 
-crate::settings! {
+gelato_base::settings! {
     pub struct Settings {
         /// The program and its arguments, with any [placeholders](extending.md#what-a-program-is-given). It runs in the folder of the file that gives it. The files that it names, and the code that they load, are in the key.
         command: Option<CommandLine> = None;
@@ -49,7 +50,7 @@ crate::settings! {
 /// The kind of a command that makes a dataset or a policy.
 pub fn making(makes: &Value) -> Option<&'static KindInfo> {
     static KINDS: LazyLock<[KindInfo; 2]> =
-        LazyLock::new(|| [KindInfo::of::<dataset::Stage>(), KindInfo::of::<policy::Stage>()]);
+        LazyLock::new(|| [describe::<dataset::Stage>(), describe::<policy::Stage>()]);
     KINDS.iter().find(|kind| *makes == kind.role)
 }
 
@@ -100,7 +101,7 @@ impl Settings {
         {
             handover.add_input(name, &supplied.folder, &supplied.metrics);
         }
-        let is_a_dataset = |supplied: &&Supplied| Dataset::is_stored_in(&supplied.folder);
+        let is_a_dataset = |supplied: &&Supplied| super::artifacts::holds_a_dataset(&supplied.folder);
         if let Some(supplied) = dataset.or_else(|| listed.iter().map(|(_, own)| *own).find(is_a_dataset)) {
             let WithGoal(data) = WithGoal::load(&supplied.folder, &context.device)?;
             handover.add_transitions(&data, made.scratch.path())?;
@@ -120,13 +121,22 @@ impl Settings {
     }
 }
 
-fn summary(metrics: &Value) -> String {
-    let shown = |(name, value): (&String, &Value)| match value {
-        Value::Number(number) if number.is_f64() => Some(format!("{name} {}", super::figure(value))),
-        Value::Number(_) | Value::Bool(_) => Some(format!("{name} {value}")),
-        _ => None,
-    };
-    let figures: Vec<String> =
-        metrics.as_object().into_iter().flatten().filter_map(shown).take(SHOWN).collect();
-    if figures.is_empty() { "the program gave no figures".to_owned() } else { figures.join(", ") }
+/// What a program reported.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct Reported(Metrics);
+
+impl std::fmt::Display for Reported {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let shown = |(name, value): (&String, &Value)| match value {
+            Value::Number(number) if number.is_f64() => Some(format!("{name} {}", super::figure(value))),
+            Value::Number(_) | Value::Bool(_) => Some(format!("{name} {value}")),
+            _ => None,
+        };
+        let figures: Vec<String> = self.0.iter().filter_map(shown).take(SHOWN).collect();
+        f.write_str(&if figures.is_empty() {
+            "the program gave no figures".to_owned()
+        } else {
+            figures.join(", ")
+        })
+    }
 }

@@ -1,15 +1,17 @@
 //! A command that writes a policy file.
 
+use super::Reported;
 use super::{INPUTS, Settings};
-use crate::data::Spec;
-use crate::envs::Env;
-use crate::error::hinted;
+use crate::kinds::Artifact;
 use crate::kinds::import::read_foreign;
-use crate::kinds::{Context, Facts, Input, Kind, Metrics, WithGoal};
-use crate::policy::Policy;
-use crate::settings::Problem;
+use crate::kinds::{Context, Kind, WithGoal};
 use anyhow::{Context as _, Result, ensure};
-use serde_json::Value;
+use gelato_base::error::hinted;
+use gelato_base::settings::Problem;
+use gelato_control::envs::Env;
+use gelato_engine::kind::{Facts, Input};
+use gelato_learn::policy::Policy;
+use gelato_logs::Spec;
 
 const FILE: &str = "policy.safetensors";
 
@@ -19,9 +21,10 @@ impl Kind for Stage {
     const NAME: &str = super::NAME;
     const ABOUT: &str = super::ABOUT;
     const REVISION: u32 = 2;
-    const INPUTS: &[Input] = &[Input::if_any::<WithGoal>(), INPUTS];
+    const INPUTS: &[Input] = &[WithGoal::INPUT.if_any(), INPUTS];
     type Settings = Settings;
     type Output = Policy;
+    type Metrics = Reported;
 
     fn uses_device(_: &Settings, _: Option<&Env>) -> bool {
         false
@@ -31,7 +34,7 @@ impl Kind for Stage {
         s.check().map(|()| None)
     }
 
-    fn run(s: &Settings, context: &Context) -> Result<(Policy, Metrics)> {
+    fn run(s: &Settings, context: &Context) -> Result<(Policy, Reported)> {
         let mut made = s.run(context)?;
         let file = made.output().join(FILE);
         ensure!(
@@ -44,10 +47,6 @@ impl Kind for Stage {
         let (policy, _) =
             read_foreign(&file, context).with_context(|| format!("cannot use the program's `{FILE}`"))?;
         made.metrics.entry("seed").or_insert(s.seed.into());
-        Ok((policy, made.metrics))
-    }
-
-    fn summary(metrics: &Value) -> String {
-        super::summary(metrics)
+        Ok((policy, Reported(made.metrics)))
     }
 }

@@ -1,13 +1,13 @@
 //! Settling which actions are amounts and which are choices, and their bounds.
 
 use super::settings::{Discrete, Settings};
-use crate::data::goal::find_name;
-use crate::data::{ActionCoding, Actions, Bounds, Logs, Spec, limits, listed};
-use crate::error::hinted;
-use crate::nn::Monitor;
 use anyhow::{Context, Result, ensure};
+use gelato_base::error::hinted;
+use gelato_base::monitor::Monitor;
+use gelato_control::goal::find_name;
+use gelato_logs::{ActionCoding, Actions, Bounds, Logs, Spec, limits, listed};
 
-/// Under `discrete = "auto"`, a column of at most this many whole numbers is a choice among them.
+/// Unless `discrete` says otherwise, a table's column of at most this many whole numbers is a choice among them.
 const FEW_LEVELS: usize = 10;
 /// The most values in a column that `discrete` names.
 const MOST_LEVELS: usize = 100;
@@ -38,7 +38,7 @@ pub fn coding(
 ) -> Result<ActionCoding> {
     let logged = Bounds::of(&logs.actions);
     // A table's choice is among its logged values, which need not begin at 0.
-    let finds_levels = from_table && matches!(settings.discrete, Some(Discrete::Found(_)));
+    let finds_levels = from_table && matches!(settings.discrete, None | Some(Discrete::Found(_)));
     if let Actions::Discrete(count) = spec.actions
         && (count.is_some() || !finds_levels)
     {
@@ -49,7 +49,7 @@ pub fn coding(
     let mut bounds = settings.bounds(spec.bounds().cloned().unwrap_or(logged))?;
     let mut all_levels: Vec<Vec<f32>> = (0..names.len()).map(|col| spec.levels(col).to_vec()).collect();
     match &settings.discrete {
-        Some(Discrete::Found(_)) if finds_levels && spec.bounds().is_none() => {
+        _ if finds_levels && spec.bounds().is_none() => {
             for (col, name) in names.iter().enumerate() {
                 let Some(found) = levels(logs, col, FEW_LEVELS) else { continue };
                 // Bounds that the user gives past the logged values say that there are others.

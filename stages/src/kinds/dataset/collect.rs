@@ -1,12 +1,11 @@
 //! The `collect` setting of `dataset`: which behaviour to run, and for how long.
 
-use crate::arrays::Arrays;
-use crate::error::hinted;
-use crate::evaluate::Behaviour;
-use crate::policy::Policy;
-use crate::settings::{Fingerprinter, Setting};
 use anyhow::{Context, Result, ensure};
 use burn::tensor::Device;
+use gelato_base::arrays::Arrays;
+use gelato_base::error::hinted;
+use gelato_base::settings::{Fingerprinter, Setting};
+use gelato_learn::policy::{Behaviour, Policy};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::path::Path;

@@ -1,18 +1,19 @@
 //! Reading or collecting each part of a dataset, and joining the parts.
 
+use super::metrics::{Source, Totals};
 use super::origin::{self, Part, listed};
 use super::settings::Settings;
-use crate::data::table::sorted_words;
-use crate::data::{ColumnNames, Loaded, Logs, Spec, Words, overlap, read, sensors};
-use crate::envs::{Env, EnvId, Recording, Task};
-use crate::error::hinted;
-use crate::evaluate::{Budget, LANES, run_episodes};
-use crate::kinds::artifacts::OnlinePolicy;
-use crate::kinds::{Context, Input};
-use crate::nn::Monitor;
-use crate::sampling::Seed;
+use crate::kinds::Context;
+use crate::kinds::artifacts::{Artifact, OnlinePolicy};
 use anyhow::{Context as _, Result, bail, ensure};
-use serde_json::{Value, json};
+use gelato_base::error::hinted;
+use gelato_base::monitor::Monitor;
+use gelato_base::sampling::Seed;
+use gelato_control::envs::{Env, EnvId, Recording, Task};
+use gelato_engine::kind::Input;
+use gelato_learn::policy::{Budget, LANES, run_episodes};
+use gelato_logs::table::sorted_words;
+use gelato_logs::{ColumnNames, Loaded, Logs, Spec, Words, overlap, read, sensors};
 use std::collections::HashSet;
 use std::path::Path;
 
@@ -20,13 +21,12 @@ use std::path::Path;
 const SAME_TIME_STEP: f64 = 0.05;
 
 /// The stage that `behaviour-replay` reads.
-pub const BEHAVIOUR: Input = Input::another::<OnlinePolicy>("behaviour");
+pub const BEHAVIOUR: Input = OnlinePolicy::INPUT.another("behaviour");
 
 pub struct Gathered {
     pub all: Loaded,
     pub origin: String,
-    /// The name, steps, episodes and mean return of each part.
-    pub parts: Vec<Value>,
+    pub parts: Vec<Source>,
     /// Where each part that was read came from.
     pub read_from: Vec<Part>,
 }
@@ -195,7 +195,8 @@ fn match_parts(parts: &mut [(String, Loaded)]) -> Result<()> {
 }
 
 fn join(mut parts: Vec<(String, Loaded)>, origin: String, read_from: Vec<Part>) -> Result<Gathered> {
-    let summary = |(name, Loaded { logs, .. }): &(String, Loaded)| json!({"name": name, "steps": logs.steps(), "episodes": logs.episodes().len(), "mean_return": logs.mean_return()});
+    let summary =
+        |(name, part): &(String, Loaded)| Source { name: name.clone(), totals: Totals::of(&part.logs) };
     ensure!(!parts.is_empty(), "the data has not been downloaded");
     match_parts(&mut parts)?;
     overlap::read_each_moment_once(&mut parts);

@@ -1,13 +1,14 @@
 //! The settings of `dataset` that make its goal, which no model is trained on.
 
 use super::settings::Settings;
-use crate::data::formula::Expression;
-use crate::data::goal::{GoalText, find_name};
-use crate::data::{ColumnNames, Dataset, Words, listed};
-use crate::error::hinted;
-use crate::nn::Monitor;
-use crate::settings::Problem;
 use anyhow::{Result, ensure};
+use gelato_base::error::hinted;
+use gelato_base::monitor::Monitor;
+use gelato_base::settings::Problem;
+use gelato_control::Dataset;
+use gelato_control::goal::{GoalText, find_name};
+use gelato_logs::formula::Expression;
+use gelato_logs::{ColumnNames, Words, listed};
 
 impl Settings {
     fn limits(&self) -> &[String] {
@@ -27,11 +28,8 @@ impl Settings {
         Ok(())
     }
 
-    /// The reward's formula, unless it is to be learned whatever it mentions.
-    fn reward_to_compute(&self) -> Option<Expression<String>> {
-        let formula = Expression::parse(self.reward.as_ref()?).ok()?;
-        let looks_back = formula.mentions().iter().any(|mention| matches!(mention, Expression::Previous(_)));
-        self.compute_reward.unwrap_or(self.declares_a_plant() || looks_back).then_some(formula)
+    fn reward_formula(&self) -> Option<Expression<String>> {
+        Expression::parse(self.reward.as_ref()?).ok()
     }
 
     /// The first column in a formula whose value a rollout does not have.
@@ -49,7 +47,7 @@ impl Settings {
 
     /// Whether the reward is computed from each step. The settings alone decide it, so that a plan can tell.
     pub fn computes_reward(&self) -> bool {
-        self.reward_to_compute().is_some_and(|formula| self.unknown_in(&formula).is_none())
+        self.reward_formula().is_some_and(|formula| self.unknown_in(&formula).is_none())
     }
 
     /// The settings that change nothing which a model is given.
@@ -100,7 +98,7 @@ impl Settings {
         baseline: Option<Vec<bool>>,
         monitor: &dyn Monitor,
     ) -> Result<Dataset> {
-        if let Some(formula) = self.reward_to_compute() {
+        if let Some(formula) = self.reward_formula() {
             let mentioned = || formula.mentions().into_iter().filter_map(Expression::column);
             match self.unknown_in(&formula) {
                 // A column of rewards can only be learned.
@@ -113,7 +111,7 @@ impl Settings {
                     if let Some(name) = mentioned().find(|name| unused.contains(name) && !name.starts_with("next_")) {
                         anyhow::bail!(hinted(
                             format!("in `reward`: `{name}` is not observed, and is spelt much like a column that is"),
-                            "add it to `columns.obs`, or set `compute_reward = false`"
+                            "add it to `columns.obs`, or rename it"
                         ));
                     }
                 }

@@ -4,36 +4,32 @@ mod actions;
 mod collect;
 mod gather;
 mod goal;
+mod metrics;
 mod origin;
 mod settings;
 
 use super::artifacts::WithGoal;
-use super::metrics::{figure, metrics, score_clause};
-use super::{Context, EnvUse, Facts, Input, InputMetrics, Kind, Metrics, Work};
-use crate::data::read;
-use crate::data::source::{Origin, Source};
-use crate::data::{
-    Actuator, ColumnNames, Dataset, Deadline, History, Loaded, Logs, Role, Schema, Spec, column_means,
-    limits, listed, numbered_names,
-};
-use crate::envs::{Env, EnvId, Task};
-use crate::error::hinted;
-use crate::evaluate::choose_history;
-use crate::memory;
-use crate::nn::Monitor;
-use crate::settings::{Problem, Settings as _, Values};
-use anyhow::{Context as _, Result, ensure};
+use super::{Context, Kind};
+use anyhow::{Result, ensure};
 use gather::Gathered;
-use serde_json::{Value, json};
+use gelato_base::error::hinted;
+use gelato_base::memory;
+use gelato_base::monitor::Monitor;
+use gelato_base::settings::{Problem, Settings as _, Values};
+use gelato_control::envs::{Env, EnvId, Task};
+use gelato_control::{Dataset, Deadline, Role, Schema};
+use gelato_engine::kind::{self, EnvUse, Facts, Input, InputMetrics, Traits, Work};
+use gelato_evidence::diagnose::choose_history;
+use gelato_logs::source::{Origin, Source};
+use gelato_logs::{Actuator, ColumnNames, Loaded, Spec, column_means, limits, listed, numbered_names, read};
+use metrics::{Baseline, Totals};
 use settings::HistoryLength;
 
+pub use metrics::Metrics;
 pub use settings::{Settings, scoring_options};
 
 /// A Gymnasium worker and its pipe take about this long for a step.
 const SECONDS_A_PYTHON_STEP: f64 = 2e-4;
-
-/// The summary shows the bounds of this many actions.
-const ACTIONS_SHOWN: usize = 8;
 
 /// A note names this many words of a category.
 const WORDS_SHOWN: usize = 12;
@@ -44,22 +40,28 @@ impl Kind for Stage {
     const NAME: &str = "dataset";
     const ABOUT: &str =
         "Logged steps, read from files or collected in the simulator. [Data](data.md) has the formats.";
-    const REVISION: u32 = 3;
+    const REVISION: u32 = 4;
     const INPUTS: &[Input] = &[gather::BEHAVIOUR];
     type Settings = Settings;
     type Output = WithGoal;
+    type Metrics = Metrics;
 
     fn inputs(settings: &Settings, _: Option<&Env>) -> Vec<Input> {
         let replays = settings.sources().is_empty() && settings.collect.iter().any(|part| part.is_replay());
         if replays { Self::INPUTS.to_vec() } else { Vec::new() }
     }
 
-    fn refresh(settings: &Values, _: &InputMetrics, metrics: &mut Metrics, notes: &mut [String]) {
+    fn refresh(settings: &Values, _: &InputMetrics, metrics: &mut kind::Metrics, notes: &mut [String]) {
         origin::rename(&Settings::from_values(settings), metrics, notes);
     }
 
-    fn of_the_goal(settings: &Settings) -> &'static [&'static str] {
-        settings.of_the_goal()
+    fn traits(settings: &Settings) -> Traits {
+        Traits {
+            side_settings: settings.of_the_goal(),
+            declares_a_plant: settings.declares_a_plant(),
+            reads_logs: settings.sources().iter().any(|source| matches!(source, Source::Local(_))),
+            ..Traits::default()
+        }
     }
 
     fn memory(settings: &Settings, columns: usize) -> f64 {
@@ -83,10 +85,6 @@ impl Kind for Stage {
 
     fn uses_device(_: &Settings, _: Option<&Env>) -> bool {
         false
-    }
-
-    fn declares_a_plant(settings: &Settings) -> bool {
-        settings.declares_a_plant()
     }
 
     fn origins(settings: &Settings) -> Vec<Origin> {
@@ -182,24 +180,6 @@ impl Kind for Stage {
         let coding =
             actions::coding(settings, &spec, &logs, (&all_names.actions, lines.is_some()), context.monitor)?;
         let (bounds, frame) = (coding.bounds(&logs), spec.frame());
-        let stacked = |logs: Logs, steps: usize| {
-            let history = History { steps, bounds: &bounds };
-            if steps > 0 {
-                limits::check_size(logs.steps(), history.width(spec.obs_dim()))
-                    .context("`history` makes the data too large")?;
-                let numbers = logs.steps() * history.width(spec.obs_dim());
-                memory::check(
-                    memory::NUMBER * numbers as f64,
-                    "the data with its `history`",
-                    "lower `history`",
-                )?;
-            }
-            let rule = context.env.and_then(|env| env.id.rule());
-            let mut dataset = Dataset::new(history.apply(logs), coding.clone(), rule)?.seeing(frame);
-            dataset.about.history = steps;
-            (dataset.about.exogenous, dataset.about.computes_rewards) = (exogenous.clone(), computes_rewards);
-            Ok(dataset)
-        };
         ensure!(
             frame.is_none() || settings.history == HistoryLength::Steps(0),
             hinted(
@@ -207,16 +187,9 @@ impl Kind for Stage {
                 "stack the frames as channels"
             )
         );
-        let history = match settings.history {
-            HistoryLength::Steps(steps) => steps,
-            HistoryLength::Chosen(_) => {
-                let steps =
-                    choose_history(&|steps| stacked(logs.clone(), steps), &context.device, context.monitor)?;
-                context.monitor.note(&format!("`history = \"auto\"` came to {steps}"));
-                steps
-            }
-        };
-        let mut dataset = stacked(logs, history)?;
+        let rule = context.env.and_then(|env| env.id.rule());
+        let mut dataset = Dataset::new(logs, coding.clone(), rule)?.seeing(frame);
+        (dataset.about.exogenous, dataset.about.computes_rewards) = (exogenous.clone(), computes_rewards);
         dataset.about.simulator_states = simulator_states;
         let predicted = || (0..all_names.observations.len()).filter(|col| !exogenous.contains(col));
         dataset.about.flags = predicted().filter(|&col| dataset.is_a_flag(col)).collect();
@@ -229,97 +202,55 @@ impl Kind for Stage {
                 all_names.observations[column]
             ));
         }
+        let history = match settings.history {
+            HistoryLength::Steps(steps) => steps,
+            HistoryLength::Chosen(_) => {
+                let steps = choose_history(&dataset, context.monitor)?;
+                context.monitor.note(&format!("`history = \"auto\"` came to {steps}"));
+                steps
+            }
+        };
+        if history > 0 {
+            dataset = dataset.with_history(history)?;
+        }
         let dataset =
             settings.with_goal(dataset, (&all_names, &words, &unused_columns), baseline, context.monitor)?;
         // It lies beside the files, so that names alone never make later stages run again.
         let schema = Schema { time_unit, ..Schema::new(&dataset, names, time_step).with_words(&words) };
 
         let logs = &dataset.logs;
-        let mut metrics = metrics(json!({
-            "steps": logs.steps(),
-            "transitions": (0..logs.steps()).filter(|&row| logs.usable(row)).count(),
-            "episodes": logs.episodes().len(),
-            "obs_dim": logs.observations.cols(),
-            "action_dim": spec.action_dim(),
-            "discrete": coding.actuators().iter().all(Actuator::is_discrete),
-            "terminals": logs.terminals(),
-            "mean_return": logs.mean_return(),
-            "frame": frame,
-            "obs_mean": frame.is_none().then(|| column_means(&logs.observations)),
-            "action_mean": column_means(&logs.actions),
-            "action_low": bounds.low,
-            "action_high": bounds.high,
-            "obs_columns": frame.is_none().then(|| schema.policy_inputs(history)),
-            "history": history,
-            "action_columns": schema.names_of(Role::Action),
-            "schema": schema,
-            "unused_columns": unused_columns,
-            "missing_cells": missing_cells,
-            "lines": lines.map(|lines| lines.metric()),
-            "read_from": read_from,
-            "origin": origin,
-            "sources": parts,
-        }));
-        metrics.extend(
-            context
-                .env
-                .and_then(|env| env.normalised_score(logs.mean_return()))
-                .map(|score| ("normalized_score".into(), score.into())),
-        );
-        if !dataset.goal.limits.is_empty() {
-            metrics.insert("limits".into(), json!(dataset.logged_limits()));
-        }
-        if settings.baseline.is_some() {
-            let steps = dataset.rows(|row| dataset.is_settled(row)).len();
-            metrics.insert(
-                "baseline".into(),
-                json!({"steps": steps, "recovery_steps": dataset.recovery_steps(), "mean_return": dataset.baseline_logs().mean_return()}),
-            );
-        }
-        Ok((WithGoal(dataset), metrics))
-    }
-
-    fn summary(m: &Value) -> String {
-        let totals = |m: &Value| {
-            format!(
-                "{} steps in {} episodes, mean return {}",
-                m["steps"],
-                m["episodes"],
-                figure(&m["mean_return"])
-            )
+        let metrics = Metrics {
+            totals: Totals::of(logs),
+            transitions: (0..logs.steps()).filter(|&row| logs.usable(row)).count(),
+            obs_dim: logs.observations.cols(),
+            action_dim: spec.action_dim(),
+            discrete: coding.actuators().iter().all(Actuator::is_discrete),
+            terminals: logs.terminals(),
+            obs_mean: frame.is_none().then(|| column_means(&logs.observations)),
+            action_mean: column_means(&logs.actions),
+            action_low: bounds.low,
+            action_high: bounds.high,
+            obs_columns: frame.is_none().then(|| schema.policy_inputs(history)),
+            action_columns: schema.names_of(Role::Action),
+            schema: Some(schema),
+            lines: lines.map(|lines| lines.metric()),
+            sources: parts,
+            normalized_score: context.env.and_then(|env| env.normalised_score(logs.mean_return())),
+            limits: Some(dataset.logged_limits()).filter(|limits| !limits.is_empty()),
+            baseline: settings.baseline.as_ref().map(|_| Baseline {
+                steps: dataset.rows(|row| dataset.is_settled(row)).len(),
+                recovery_steps: dataset.recovery_steps(),
+                mean_return: dataset.baseline_logs().mean_return().into(),
+            }),
+            others: kind::Metrics::new(),
+            frame,
+            history,
+            unused_columns,
+            missing_cells,
+            read_from,
+            origin,
         };
-        let mut lines =
-            vec![totals(m) + &score_clause(m), m["origin"].as_str().unwrap_or_default().to_owned()];
-        let parts = m["sources"].as_array().filter(|parts| parts.len() > 1).into_iter().flatten();
-        lines.extend(
-            parts.map(|part| format!("  {}: {}", part["name"].as_str().unwrap_or_default(), totals(part))),
-        );
-        let names: Vec<&str> =
-            m["action_columns"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
-        let [low, high] = ["action_low", "action_high"].map(|side| {
-            let edges = m[side].as_array().into_iter().flatten().filter_map(Value::as_f64);
-            let edges = edges.take(ACTIONS_SHOWN).map(|edge| (edge as f32).to_string());
-            edges.chain((names.len() > ACTIONS_SHOWN).then(|| "…".to_owned())).collect::<Vec<_>>().join(", ")
-        });
-        let discrete = if m["discrete"] == true { "discrete " } else { "" };
-        lines.push(format!("{discrete}actions from [{low}] to [{high}]: {}", listed(&names, ACTIONS_SHOWN)));
-        if let Some(baseline) = m.get("baseline") {
-            let (steps, mean) = (&baseline["steps"], figure(&baseline["mean_return"]));
-            let recovery = match baseline["recovery_steps"].as_u64() {
-                Some(count @ 1..) => {
-                    format!(", without the {count} in which it recovers from each manual move")
-                }
-                _ => String::new(),
-            };
-            lines.push(format!("the baseline has a mean return of {mean}, over {steps} steps{recovery}"));
-        }
-        for limit in m["limits"].as_array().into_iter().flatten() {
-            let kept = if limit["built_in"] == true { "built into the policy" } else { "trained for" };
-            let percent = figure(&json!(100.0 * limit["logged_violation_rate"].as_f64().unwrap_or(0.0)));
-            let text = limit["limit"].as_str().unwrap_or_default();
-            lines.push(format!("`{text}` is {kept}; the logs break it on {percent}% of their steps"));
-        }
-        lines.join("\n")
+        Ok((WithGoal(dataset), metrics))
     }
 }
 

@@ -1,8 +1,8 @@
 //! Saying where a dataset came from. Files' names are in no key, so they are filled in whenever a result is shown.
 
 use super::settings::Settings;
-use crate::kinds::Metrics;
 use anyhow::Result;
+use gelato_engine::kind::Metrics;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 

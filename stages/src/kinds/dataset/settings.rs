@@ -1,20 +1,21 @@
 //! The settings of `dataset`, and what they mean for reading.
 
 use super::collect::Collect;
-use crate::data::source::{Remote, Source};
-use crate::data::table::{Columns, Decimal, Expression, Missing, TableOptions};
-use crate::data::{Bounds, Frame, Spec, Words, read};
-use crate::envs::{Env, EnvId, Task};
-use crate::error::hinted;
-use crate::settings::{OneOrMany, Problem, Setting, Settings as _, Values};
 use anyhow::{Result, ensure};
+use gelato_base::error::hinted;
+use gelato_base::settings::{OneOrMany, Problem, Setting, Settings as _, Values};
+use gelato_control::envs::{Env, EnvId, Task};
+use gelato_logs::formula::Expression;
+use gelato_logs::source::{Remote, Source};
+use gelato_logs::table::{Columns, Decimal, Missing, TableOptions};
+use gelato_logs::{Bounds, Frame, Spec, Words, read};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// The rule of a setting that matters only while `source` is given.
 const GIVEN: &[&str] = &[];
 
-crate::choice! {
+gelato_base::choice! {
     pub enum Auto { Auto = "auto" }
 }
 
@@ -47,12 +48,6 @@ impl Setting for Discrete {
     }
 }
 
-impl Setting for BTreeMap<String, String> {
-    fn expected() -> String {
-        "a table of formulas".to_owned()
-    }
-}
-
 /// A number or a word that stands for no reading.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -67,7 +62,7 @@ impl Setting for Marker {
     }
 }
 
-crate::settings! {
+gelato_base::settings! {
     pub struct Settings {
         /// The data: a file, a Minari folder, a pattern such as `logs/*.csv`, `d4rl:NAME` or `minari:ID`. Several are joined. It replaces `collect`.
         source: Option<OneOrMany<Source>> = None => replaces("collect");
@@ -85,8 +80,8 @@ crate::settings! {
         action_low: Option<OneOrMany<f64>> = None;
         /// The greatest action. By default the environment's, else the greatest that was logged.
         action_high: Option<OneOrMany<f64>> = None;
-        /// The actions that are [choices among their logged values](plants.md#discrete-actions). `"auto"` takes a table's columns of few whole numbers, and `true` says that the one action is a choice numbered from 0. By default, as the environment or the file suggests.
-        discrete: Option<Discrete> = None => only("source", GIVEN);
+        /// The actions that are [choices among their logged values](plants.md#discrete-actions). `true` says that the one action is a choice numbered from 0. By default, or with `"auto"`, those that the environment or the file says are, and a table's columns of few whole numbers.
+        discrete: Option<Discrete> = None => only("source", GIVEN).was("auto");
         /// Where episodes are cut in data that marks no timeouts. By default, at the environment's limit.
         step_limit: Option<usize> = None => at_least(1).only("source", GIVEN);
         /// Whether the task ends where every episode stops at one value of an observation that [counts its steps](data.md#episodes).
@@ -95,10 +90,8 @@ crate::settings! {
         environments: Option<usize> = None => within(1, 1_000_000).only("source", GIVEN);
         /// A table's own names for `obs`, [`exogenous`](plants.md#disturbances), `action`, `next_obs`, `reward`, `terminal`, `timeout`, `done`, `episode`, `env` and `time`; and a long table's for `tag` and `value`.
         columns: Columns = Columns::default() => only("source", GIVEN);
-        /// A table's reward, as a formula over its columns and their `next(…)` and `prev(…)` values.
+        /// A table's reward, as a formula over its columns and their `next(…)` and `prev(…)` values. One over observations and actions is [computed](plants.md#the-reward) in rollouts, and not learned.
         reward: Option<String> = None => only("source", GIVEN);
-        /// Whether a `reward` over observations and actions is [computed](plants.md#the-reward) in rollouts, and not learned. By default it is where `limits`, `derived`, `columns.exogenous` or `prev` is used.
-        compute_reward: Option<bool> = None => only("source", GIVEN);
         /// The [limits](plants.md#limits) that a policy must keep, such as `temp <= 80`.
         limits: Option<OneOrMany<String>> = None;
         /// [Observations to compute](plants.md#derived-observations) for the policy, by name, such as `{ error = "level - setpoint" }`.

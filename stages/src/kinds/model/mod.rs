@@ -3,28 +3,63 @@
 mod settings;
 
 use super::artifacts::{Artifact, Model};
-use super::metrics::{figure, metrics};
-use super::work::training_bytes;
-use super::{Context, Facts, Input, InputMetrics, Kind, Metrics, Work};
-use crate::arrays::stats::significant;
-use crate::data::{Dataset, Spec};
-use crate::envs::Env;
-use crate::error::hinted;
-use crate::figures::Pictures;
-use crate::geometry::{Embedding, Index, PenaltyTable};
-use crate::model::{
+use super::{Context, Kind};
+use crate::kinds::metrics::{Figure, metrics};
+use crate::kinds::work;
+use crate::pictures::Pictures;
+use anyhow::Result;
+use gelato_base::arrays::stats::significant;
+use gelato_base::error::hinted;
+use gelato_base::monitor::Training;
+use gelato_base::sampling::Seed;
+use gelato_base::settings::Problem;
+use gelato_control::Dataset;
+use gelato_control::envs::Env;
+use gelato_engine::kind::Traits;
+use gelato_engine::kind::{Facts, Input, Work};
+use gelato_learn::geometry::{Embedding, Index, PenaltyTable};
+use gelato_learn::model::{
     Architecture, Dynamics, EnsembleLearner, EnsembleShape, ModelConfig, ModelLearner, NoChange, Payoffs,
     Variance, held_out_error, root_mean_square,
 };
-use crate::nn::{self, Precision, Schedule, Training};
-use crate::sampling::Seed;
-use crate::settings::Problem;
-use anyhow::Result;
-use serde_json::{Value, json};
+use gelato_logs::Spec;
+use gelato_nn::{self as nn, Precision, Schedule};
 use settings::{Method, PriorPer, Settings};
+use std::fmt;
 
 /// The horizons that the error is measured at.
 const HORIZONS: [usize; 6] = [1, 2, 3, 5, 10, 20];
+
+metrics! {
+    pub struct Metrics {
+        one_step_error: Figure,
+        no_change_error: Figure,
+        five_step_error: Figure,
+        error_by_horizon: Vec<(usize, Figure)>,
+        learned_termination: bool,
+        updates: usize,
+        updates_per_second: Figure,
+        ;
+        reward_error: Figure,
+        constant_reward_error: Figure,
+        ending_rate: Figure,
+        logged_ending_rate: Figure,
+    }
+}
+
+impl fmt::Display for Metrics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "held-out error {} after one step, {} after five",
+            self.one_step_error, self.five_step_error
+        )?;
+        match self.reward_error.zip(self.constant_reward_error) {
+            Some((own, constant)) => write!(f, "; {own} in the reward, where a constant has {constant}"),
+            None => Ok(()),
+        }
+    }
+}
 
 pub struct Stage;
 
@@ -32,49 +67,46 @@ impl Kind for Stage {
     const NAME: &str = "model";
     const ABOUT: &str =
         "Phase 1: the latent dynamics model, with a calibrated decoder and a momentum encoder.";
-    const REVISION: u32 = 1;
-    const INPUTS: &[Input] = &[Input::one::<Dataset>()];
+    const REVISION: u32 = 2;
+    const INPUTS: &[Input] = &[Dataset::INPUT];
     type Settings = Settings;
     type Output = Model;
-
-    /// Under revision 1, a model that stopped early did not re-encode its predictions.
-    fn revision(s: &Settings, _: Option<&Env>) -> u32 {
-        Self::REVISION + u32::from(s.early_stopping)
-    }
+    type Metrics = Metrics;
 
     fn work(s: &Settings, _: Option<&Env>) -> Option<Work> {
         Some(match s.method {
             // The encoder runs twice, beside two couplings, the decoder twice and the reward's head.
-            Method::Latent => Work::of_networks(
+            Method::Latent => work::of_networks(
                 s.steps,
                 s.batch_size * s.samples * s.unroll,
                 &[(&s.hidden, 30.0), (&s.forward_hidden, 4.0 * s.forward_members as f64)],
             ),
             Method::Ensemble => {
-                Work::of_networks(s.steps, s.batch_size, &[(&s.hidden, 3.0 * s.members as f64)])
+                work::of_networks(s.steps, s.batch_size, &[(&s.hidden, 3.0 * s.members as f64)])
             }
         })
     }
 
     fn memory(s: &Settings, columns: usize) -> f64 {
         if s.method == Method::Ensemble {
-            return s.members as f64 * training_bytes(s.batch_size, columns, &s.hidden, columns);
+            return s.members as f64 * work::training_bytes(s.batch_size, columns, &s.hidden, columns);
         }
         let (rows, latent) = (s.batch_size * s.samples * s.unroll, s.latent_dim);
-        let skip = if s.skip { training_bytes(0, latent, &[], 2 * latent) } else { 0.0 };
-        training_bytes(s.batch_size, columns, &s.hidden, 2 * latent)
-            + s.forward_members as f64 * training_bytes(rows, latent, &s.forward_hidden, 2 * latent)
-            + training_bytes(rows, latent, &s.hidden, columns)
+        let skip = if s.skip { work::training_bytes(0, latent, &[], 2 * latent) } else { 0.0 };
+        work::training_bytes(s.batch_size, columns, &s.hidden, 2 * latent)
+            + s.forward_members as f64 * work::training_bytes(rows, latent, &s.forward_hidden, 2 * latent)
+            + work::training_bytes(rows, latent, &s.hidden, columns)
             + skip
     }
 
-    fn rules_out(s: &Settings) -> &'static [&'static str] {
-        match s.method {
+    fn traits(s: &Settings) -> Traits {
+        let rules_out: &[&str] = match s.method {
             Method::Latent => &[],
             Method::Ensemble => {
                 &[Variance::ROLE, Embedding::ROLE, Index::ROLE, PenaltyTable::ROLE, Pictures::ROLE]
             }
-        }
+        };
+        Traits { rules_out: Some(rules_out), is_a_summary: true, ..Traits::default() }
     }
 
     fn check(s: &Settings, facts: Facts) -> Result<Option<Spec>, Problem> {
@@ -137,47 +169,24 @@ impl Kind for Stage {
                 significant(no_change)
             ));
         }
-        let mut metrics = metrics(json!({
-            "one_step_error": error(1),
-            "no_change_error": no_change,
-            "five_step_error": error(5),
-            "error_by_horizon": errors,
-            "learned_termination": learns_endings(s, &data),
-            "updates": training.steps,
-            "updates_per_second": training.rate(),
-        }));
-        if let Some(payoffs) = Payoffs::measure(dynamics, &data, &context.device) {
-            if !data.about.computes_rewards {
-                metrics.insert("reward_error".into(), payoffs.reward_error.into());
-                metrics.insert("constant_reward_error".into(), payoffs.constant_error.into());
-            }
-            if let Some([own, logged]) = payoffs.ending_rates {
-                metrics.insert("ending_rate".into(), own.into());
-                metrics.insert("logged_ending_rate".into(), logged.into());
-            }
-        }
+        let payoffs = Payoffs::measure(dynamics, &data, &context.device);
+        let rewards = payoffs.as_ref().filter(|_| !data.about.computes_rewards);
+        let endings = payoffs.as_ref().and_then(|payoffs| payoffs.ending_rates);
+        let metrics = Metrics {
+            one_step_error: error(1).into(),
+            no_change_error: no_change.into(),
+            five_step_error: error(5).into(),
+            error_by_horizon: errors.iter().map(|&(horizon, error)| (horizon, error.into())).collect(),
+            learned_termination: learns_endings(s, &data),
+            updates: training.steps,
+            updates_per_second: training.rate().into(),
+            reward_error: rewards.map(|own| own.reward_error.into()),
+            constant_reward_error: rewards.map(|own| own.constant_error.into()),
+            ending_rate: endings.map(|[own, _]| own.into()),
+            logged_ending_rate: endings.map(|[_, logged]| logged.into()),
+        };
         Ok((model, metrics))
     }
-
-    fn summary(m: &Value) -> String {
-        let reward = m.get("reward_error").map_or(String::new(), |error| {
-            format!(
-                "; {} in the reward, where a constant has {}",
-                figure(error),
-                figure(&m["constant_reward_error"])
-            )
-        });
-        format!(
-            "held-out error {} after one step, {} after five{reward}",
-            figure(&m["one_step_error"]),
-            figure(&m["five_step_error"])
-        )
-    }
-}
-
-/// Whether a stage with these inputs imagines steps whose endings are drawn.
-pub fn samples_endings(inputs: &InputMetrics) -> bool {
-    inputs.get(Model::ROLE).is_some_and(|model| model.get("learned_termination") == Some(&json!(true)))
 }
 
 fn learns_endings(s: &Settings, data: &Dataset) -> bool {

@@ -1,21 +1,21 @@
 //! The settings of `model`.
 
-use crate::model::Calibration;
-use crate::sampling::Scheme;
-use crate::settings::{MAX_BATCH, MAX_WIDTH};
+use gelato_base::sampling::Scheme;
+use gelato_base::settings::{MAX_BATCH, MAX_WIDTH};
+use gelato_learn::model::Calibration;
 
 const LATENT: &[&str] = &["latent"];
 const ENSEMBLE: &[&str] = &["ensemble"];
 
-crate::choice! {
+gelato_base::choice! {
     pub enum Method { Latent = "latent", Ensemble = "ensemble" }
 }
 
-crate::choice! {
+gelato_base::choice! {
     pub enum PriorPer { Row = "row", Episode = "episode" }
 }
 
-crate::settings! {
+gelato_base::settings! {
     pub struct Settings {
         /// `ensemble` is [MOPO's model](baselines.md#mopo). It has its own penalty and no latent space, so the stages that need one are left out.
         method: Method = Method::Latent;

@@ -1,0 +1,25 @@
+//! The pipelines that are built into gelato.
+
+macro_rules! files {
+    ($($name:literal)*) => { &[$(($name, include_str!(concat!("../pipelines/", $name, ".toml")))),*] };
+}
+
+pub(crate) const PIPELINES: &[(&str, &str)] = files! {
+    "gelato" "auto" "demo" "demo-es" "ablation" "ablation-hopper" "four-rooms" "images" "behaviour" "walker-es" "locomotion"
+    "hopper-random" "hopper-medium" "hopper-medreplay" "hopper-medexp"
+    "walker-random" "walker-medium" "walker-medreplay" "walker-medexp"
+    "halfcheetah-random" "halfcheetah-medium" "halfcheetah-medreplay" "halfcheetah-medexp"
+    "mopo" "mbpo" "mobile" "sac" "cql" "iql" "td3-bc" "bc"
+    "paper" "paper-unc" "paper-prox" "paper-rbf"
+    "benchmark" "table1" "table2" "baselines" "d4rl"
+};
+
+/// The name of each, which `extends` takes.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    PIPELINES.iter().map(|&(name, _)| name)
+}
+
+/// The file of this name.
+pub fn text(name: &str) -> Option<&'static str> {
+    PIPELINES.iter().find_map(|&(own, text)| (own == name).then_some(text))
+}

@@ -1,0 +1,53 @@
+//! What the judge found of one controller. It is all that a verdict rests on.
+
+use super::{Comparison, Excursion, UnseenPair};
+use gelato_control::goal::LoggedLimit;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Assessment {
+    pub logged: Logged,
+    pub returns: Comparison,
+    /// The share of its episodes that were stopped, as the members disagreed or it left the logs.
+    pub stopped: f64,
+    pub excursion: Option<Excursion>,
+    pub unseen_pair: Option<UnseenPair>,
+    /// The largest share of its steps that lie past one edge in episodes that were not stopped.
+    pub unpunished_share: f64,
+    /// The mean square gap between its actions and those of the best logged episodes.
+    pub departure: f64,
+    /// For each limit, the share of its steps that break it.
+    pub violation_rates: Vec<f64>,
+    /// It is false for a policy from elsewhere, which can break any limit.
+    pub has_built_in_limits: bool,
+    pub episodes: Vec<JudgedEpisode>,
+}
+
+/// What the logs did on the stretches that the episodes are drawn from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Logged {
+    pub mean_return: f64,
+    pub stretches: usize,
+    /// The full length of an episode.
+    pub steps: usize,
+    /// The mean sum of a stretch's absolute rewards.
+    pub scale: f64,
+    /// The limits, and how often the logs broke each.
+    pub limits: Vec<LoggedLimit>,
+}
+
+/// One episode in the judge, beside the logged stretch whose start and disturbances it shares.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JudgedEpisode {
+    /// Where that stretch starts in the dataset.
+    pub first_step: usize,
+    pub logged_return: f64,
+    /// The member that it was played in.
+    pub member: usize,
+    pub judged_return: f64,
+    /// The steps that it took before it ended or was stopped.
+    pub steps: usize,
+    pub stopped: bool,
+    /// For each limit, the steps that broke it.
+    pub violations: Vec<usize>,
+}

@@ -1,0 +1,189 @@
+//! The logs' envelope: the range of each column by itself, and how far imagined steps go past it.
+//!
+//! A step that is a little past the edge in one column of twenty lies near the data by any distance,
+//! and a limit that the logged controller respected would lie just there.
+
+use super::{Judge, outcomes};
+use gelato_base::arrays::Matrix;
+use gelato_control::Dataset;
+use gelato_logs::{Bounds, Standardiser};
+use serde::{Deserialize, Serialize};
+
+/// A prediction may pass an edge by twice the judge's error, kept within these shares of the quantity's spread.
+const SLACK: [f32; 2] = [0.05, 0.25];
+/// A column saturates at an extreme that it takes on this many times as many steps as the nearest other value.
+/// In a column that is merely rounded, the extreme is the rarer of the two.
+const SATURATED: usize = 20;
+/// Two columns are of one angle if every step lies this near the unit circle.
+const ON_A_CIRCLE: f32 = 1e-3;
+
+gelato_base::choice! {
+    pub enum Quantity {
+        Observation = "observation",
+        /// An observation's change in one step.
+        Change = "change",
+        Reward = "reward",
+        Action = "action",
+    }
+}
+
+/// The quantity that a policy takes past the logs most often.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Excursion {
+    pub quantity: Quantity,
+    /// Its place among the observations or the actions.
+    pub column: usize,
+    /// The logged extreme on that side, and the furthest that the policy went.
+    pub logged: f32,
+    pub reached: f32,
+    /// The share of the policy's steps that lie past it.
+    pub share: f64,
+}
+
+/// Its quantities are the next observation, its change, the reward and the action, in the data's units.
+pub struct Envelope {
+    logged: Bounds,
+    /// How far past each edge a prediction may lie through the judge's own error.
+    slack: Vec<f32>,
+    /// For each observation, the values that it saturates at, or infinities.
+    saturation: Vec<[f32; 2]>,
+    reading: usize,
+}
+
+/// For each quantity and side, the steps that were past it and the furthest of them.
+#[derive(Clone)]
+pub struct Tally(Vec<[(usize, f32); 2]>);
+
+impl Tally {
+    pub fn plus(mut self, other: &Self) -> Self {
+        for ([below, above], [lower, higher]) in self.0.iter_mut().zip(&other.0) {
+            *below = (below.0 + lower.0, below.1.min(lower.1));
+            *above = (above.0 + higher.0, above.1.max(higher.1));
+        }
+        self
+    }
+}
+
+impl Envelope {
+    pub fn new(data: &Dataset, judge: &Judge) -> Self {
+        let (logs, reading) = (&data.logs, data.reading_dim());
+        let all: Vec<usize> = (0..logs.steps()).collect();
+        let last = all.iter().filter(|&&row| !logs.continues(row)).filter_map(|&row| logs.successor(row));
+        let observations = logs.observations.iter().chain(last).map(|row| &row[..reading]);
+        let observations = Matrix::from_rows(reading, observations);
+        let parts = [&observations, &outcomes(data, &all), &logs.actions];
+
+        let mut logged = Bounds { low: Vec::new(), high: Vec::new() };
+        let mut spreads = Vec::new();
+        for part in parts {
+            let Bounds { low, high } = Bounds::of(part);
+            logged.low.extend(low);
+            logged.high.extend(high);
+            spreads.extend(Standardiser::fit(part).std);
+        }
+        let errors = &judge.about.errors;
+        let errors = errors[..reading].iter().chain(errors).chain(std::iter::repeat(&0.0));
+        let slack = |(spread, error): (&f32, &f32)| (2.0 * error).clamp(SLACK[0] * spread, SLACK[1] * spread);
+        let saturation = saturations(&observations.transposed());
+        Self { saturation, slack: spreads.iter().zip(errors).map(slack).collect(), logged, reading }
+    }
+
+    pub fn tally(&self) -> Tally {
+        Tally(
+            self.logged
+                .low
+                .iter()
+                .zip(&self.logged.high)
+                .map(|(&low, &high)| [(0, low), (0, high)])
+                .collect(),
+        )
+    }
+
+    /// Counts one step's quantities.
+    pub fn count(&self, quantities: &[f32], tally: &mut Tally) {
+        for (i, (&value, [below, above])) in quantities.iter().zip(&mut tally.0).enumerate() {
+            if value < self.logged.low[i] - self.slack[i] {
+                *below = (below.0 + 1, below.1.min(value));
+            } else if value > self.logged.high[i] + self.slack[i] {
+                *above = (above.0 + 1, above.1.max(value));
+            }
+        }
+    }
+
+    /// `None` if all of the `steps` stayed inside. A change that is outside on no more than the `spared` share of
+    /// them does not count.
+    pub fn worst(&self, tally: &Tally, steps: usize, spared: f64) -> Option<Excursion> {
+        let sides =
+            tally.0.iter().enumerate().flat_map(|(i, sides)| {
+                [(i, self.logged.low[i], sides[0]), (i, self.logged.high[i], sides[1])]
+            });
+        let changes = self.reading..2 * self.reading;
+        let sides =
+            sides.filter(|(i, _, (count, _))| !changes.contains(i) || *count as f64 > spared * steps as f64);
+        let (i, logged, (count, reached)) = sides.rev().max_by_key(|(_, _, (count, _))| *count)?;
+        let (quantity, column) = match i.checked_sub(2 * self.reading) {
+            None if i < self.reading => (Quantity::Observation, i),
+            None => (Quantity::Change, i - self.reading),
+            Some(0) => (Quantity::Reward, 0),
+            Some(after) => (Quantity::Action, after - 1),
+        };
+        (count > 0).then(|| Excursion {
+            quantity,
+            column,
+            logged,
+            reached,
+            share: count as f64 / steps as f64,
+        })
+    }
+
+    /// A predicted observation, held at any value where its column saturates.
+    pub fn saturate(&self, col: usize, value: f32) -> f32 {
+        let [low, high] = self.saturation[col];
+        value.clamp(low, high)
+    }
+}
+
+/// The cosine and the sine of an angle cannot pass ±1, though noise in the judge would take them there.
+fn saturations(columns: &Matrix) -> Vec<[f32; 2]> {
+    let on_a_circle =
+        |x: &[f32], y: &[f32]| x.iter().zip(y).all(|(x, y)| (x.hypot(*y) - 1.0).abs() < ON_A_CIRCLE);
+    let is_of_an_angle =
+        |column: &[f32]| column[0].abs() <= 1.0 && columns.iter().any(|other| on_a_circle(column, other));
+    columns
+        .iter()
+        .map(|column| if is_of_an_angle(column) { [-1.0, 1.0] } else { saturation(column) })
+        .collect()
+}
+
+fn saturation(column: &[f32]) -> [f32; 2] {
+    [-1.0, 1.0].map(|side: f32| {
+        let values = || column.iter().map(|x| side * x);
+        let extreme = values().fold(f32::NEG_INFINITY, f32::max);
+        let nearest = values().filter(|&x| x < extreme).fold(f32::NEG_INFINITY, f32::max);
+        let [at_extreme, at_nearest] =
+            [extreme, nearest].map(|value| values().filter(|&x| x == value).count());
+        side * if at_extreme >= SATURATED * at_nearest { extreme } else { f32::INFINITY }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clipped_column_saturates_and_a_rounded_one_does_not() {
+        let normals = gelato_base::sampling::Seed::new(0).stream("column", 0).normals(5000, 1);
+        let of = |f: fn(f32) -> f32| saturation(normals.clone().map(|_, x| f(x)).values());
+        assert_eq!(of(|x| x.max(-2.0)), [-2.0, f32::INFINITY]);
+        assert_eq!(of(f32::round), [f32::NEG_INFINITY, f32::INFINITY]);
+    }
+
+    #[test]
+    fn the_cosine_and_the_sine_of_an_angle_saturate() {
+        let angles = gelato_base::sampling::Seed::new(0).stream("angles", 0).normals(1, 500);
+        let columns =
+            [f32::cos, f32::tanh, f32::sin].map(|f| angles.clone().map(|_, x| f(x)).values().to_vec());
+        let free = [f32::NEG_INFINITY, f32::INFINITY];
+        assert_eq!(saturations(&Matrix::from_rows(500, columns)), [[-1.0, 1.0], free, [-1.0, 1.0]]);
+    }
+}

@@ -1,0 +1,189 @@
+//! The judge as the plant of a closed loop. Each episode is played in one member, and is broken off where the judge is
+//! out of its depth.
+
+use super::envelope::{Envelope, Tally};
+use super::{Judge, Prediction, mean_outcome, outcomes, split, spread};
+use anyhow::Result;
+use gelato_base::arrays::{Matrix, stats};
+use gelato_base::sampling::Seed;
+use gelato_control::goal::Step;
+use gelato_control::{Dataset, End, Episode, Moment, Outcome, Plant, RewardRanges};
+use gelato_nn::Lists;
+
+/// The most held-out steps that noise and limits are taken from.
+const HELD_OUT: usize = 10_000;
+/// The most logged readings that an imagined one is compared with.
+const NEIGHBOURS: usize = 20_000;
+/// An episode is stopped once the members disagree this many times as much as on any held-out step, or once it
+/// lies this many times as far from the logs. At 1, long episodes of the logged behaviour itself are often stopped.
+const DISAGREEMENT_ALLOWED: f32 = 3.0;
+const DISTANCE_ALLOWED: f32 = 1.5;
+/// Within this many standard deviations of a logged reading, an episode has never left the logs.
+const NEAR: f32 = 0.5;
+/// Where disturbances change, an episode may go this many times further still on both counts, for this many steps in a
+/// row. A quicker controller than the logged one passes through such states after each change of setpoint.
+const PASSING: f32 = 3.0;
+const PASSING_STEPS: usize = 10;
+/// Replayed errors are cut to this many of their predicted deviations.
+const LARGEST_NOISE: f32 = 4.0;
+
+/// A judge, with all that it needs to know of its logs to play episodes.
+pub struct Calibrated<'a> {
+    pub judge: &'a Judge,
+    /// That which models are given.
+    data: &'a Dataset,
+    pub envelope: Envelope,
+    /// Whether any replayed column changes within an episode.
+    pub is_disturbed: bool,
+    /// Held-out errors, in units of their predicted deviations. They are the noise of imagined steps.
+    noise: Matrix,
+    /// The most that the members may disagree on a step.
+    most_disagreement: f32,
+    logged_readings: Lists,
+    /// The furthest that a reading may lie from those.
+    furthest: f32,
+    reward_ranges: RewardRanges,
+}
+
+impl<'a> Calibrated<'a> {
+    pub fn new(judge: &'a Judge, data: &'a Dataset, seed: Seed) -> Self {
+        let (data, replayed) = (data.modelled(), data.replayed());
+        let (training, held_out) = split(data);
+        let held_out = spread(&held_out, HELD_OUT);
+        let predictions = judge.predict_logged(data, &held_out);
+        let truth = judge.about.outcomes.apply(outcomes(data, &held_out));
+        let noise = (0..held_out.len()).map(|i| {
+            let Prediction { mean, std, .. } = &predictions[i % predictions.len()];
+            let error = |col: usize| (truth.row(i)[col] - mean.row(i)[col]) / std.row(i)[col];
+            (0..truth.cols()).map(|col| error(col).clamp(-LARGEST_NOISE, LARGEST_NOISE)).collect::<Vec<_>>()
+        });
+        let logged = |rows: &[usize]| readings(data, &data.logs.observations.select(rows.iter().copied()));
+        let known = logged(&spread(&training, NEIGHBOURS));
+        let logged_readings = Lists::inverted(&known, known.rows().isqrt(), 3, seed);
+        let disagreement = disagreements(&predictions, replayed).into_iter().fold(0.0, f32::max);
+        let distance = distances(&logged_readings, &logged(&held_out)).into_iter().fold(0.0, f32::max);
+        let changes = |Step { now, next, .. }: Step| replayed.iter().any(|&col| now[col] != next[col]);
+        Self {
+            is_disturbed: !replayed.is_empty()
+                && (0..data.logs.steps()).any(|row| changes(data.logs.step(row))),
+            envelope: Envelope::new(data, judge),
+            noise: Matrix::from_rows(truth.cols(), noise),
+            most_disagreement: DISAGREEMENT_ALLOWED * disagreement,
+            furthest: NEAR.max(DISTANCE_ALLOWED * distance),
+            reward_ranges: RewardRanges::of(&data.logs, |row| data.logs.rewards[row]),
+            logged_readings,
+            judge,
+            data,
+        }
+    }
+
+    /// The plant of these episodes, which are numbered from 0.
+    pub fn plant(&self, episodes: &[Episode]) -> JudgePlant<'_> {
+        JudgePlant {
+            calibrated: self,
+            first: episodes.iter().map(|episode| episode.observation.clone()).collect(),
+            away: vec![0; episodes.len()],
+            tallies: vec![self.envelope.tally(); episodes.len()],
+        }
+    }
+}
+
+/// Each list has an item for each episode.
+pub struct JudgePlant<'a> {
+    calibrated: &'a Calibrated<'a>,
+    first: Vec<Vec<f32>>,
+    /// The steps in a row for which the members have disagreed on it, or it has lain too far from the logs.
+    away: Vec<usize>,
+    /// Its steps past the envelope, by the members' mean prediction, which has no noise.
+    pub tallies: Vec<Tally>,
+}
+
+impl JudgePlant<'_> {
+    /// Counts what the envelope bounds, of a step with this outcome. Logs need not show where an episode's last step
+    /// leads, so its first state stands in for that.
+    fn count(&mut self, episode: &Episode, is_last: bool, outcome: &[f32], action: &[f32]) {
+        let (Calibrated { envelope, data, .. }, mut outcome) = (self.calibrated, outcome.to_vec());
+        data.replayed().iter().for_each(|&col| outcome[col] = 0.0);
+        let next = (0..outcome.len() - 1).map(|col| match is_last {
+            true => self.first[episode.number][col],
+            false => envelope.saturate(col, episode.observation[col] + outcome[col]),
+        });
+        let quantities: Vec<f32> =
+            next.chain(outcome.iter().copied()).chain(action.iter().copied()).collect();
+        envelope.count(&quantities, &mut self.tallies[episode.number]);
+    }
+
+    /// Whether an episode is still to be believed, on a step with this disagreement and this distance from the logs.
+    fn trusts(&mut self, number: usize, disagreement: f32, distance: f32) -> bool {
+        let Calibrated { most_disagreement, furthest, is_disturbed, .. } = *self.calibrated;
+        let is_within =
+            |times: f32| disagreement <= times * most_disagreement && distance <= times * furthest;
+        self.away[number] = if is_within(1.0) { 0 } else { self.away[number] + 1 };
+        self.away[number] <= if is_disturbed { PASSING_STEPS } else { 0 } && is_within(PASSING)
+    }
+}
+
+impl Plant for JudgePlant<'_> {
+    fn step(&mut self, now: &mut Moment, actions: &Matrix) -> Result<Outcome> {
+        let Calibrated { judge, data, envelope, noise, logged_readings, reward_ranges, .. } = self.calibrated;
+        let (scale, reading) = (&judge.about.outcomes, data.reading_dim());
+        let predictions = judge.predict(data, &now.observations, actions);
+        let expected = scale.undo(mean_outcome(&predictions));
+        let disagreements = disagreements(&predictions, data.replayed());
+        let distances = distances(logged_readings, &readings(data, &now.observations));
+
+        let mut all = Outcome::of_readings(Matrix::empty(reading));
+        for (i, episode) in now.episodes.iter().enumerate() {
+            let Prediction { mean, std, ending } = &predictions[episode.number % predictions.len()];
+            let (mean, std, ends) = (mean.row(i), std.row(i), now.ends(i, ending[i]));
+            let is_last = ends || episode.steps_left == 1;
+            self.count(episode, is_last || ending[i] > 0.5, expected.row(i), actions.row(i));
+            let trusted = self.trusts(episode.number, disagreements[i], distances[i]);
+
+            let noise = (trusted && !is_last).then(|| noise.row(now.stream.below(noise.rows())));
+            let change = |col: usize| mean[col] + noise.map_or(0.0, |x| std[col] * x[col]);
+            let moved =
+                |col: usize| episode.observation[col] + scale.mean[col] + scale.std[col] * change(col);
+            all.readings.push(&Vec::from_iter((0..reading).map(|col| envelope.saturate(col, moved(col)))));
+            let reward = reward_ranges.given(
+                ends,
+                scale.mean[reading] + scale.std[reading] * mean[reading],
+                ending[i],
+            );
+            all.rewards.push(reward);
+            all.ends.push(match (trusted && reward.is_finite(), ends) {
+                (false, _) => End::Broken,
+                (true, true) => End::Terminal,
+                (true, false) => End::GoesOn,
+            });
+        }
+        Ok(all)
+    }
+}
+
+/// For each step, the root mean square over the predicted outcomes of the members' standard deviation.
+fn disagreements(predictions: &[Prediction], replayed: &[usize]) -> Vec<f32> {
+    let centre = mean_outcome(predictions);
+    let columns: Vec<usize> = (0..centre.cols()).filter(|col| !replayed.contains(col)).collect();
+    let of_step = |i: usize| {
+        let (centre, columns) = (centre.row(i), &columns);
+        let squares = predictions
+            .iter()
+            .flat_map(|own| columns.iter().map(move |&col| (own.mean.row(i)[col] - centre[col]).powi(2)));
+        stats::mean(squares).sqrt() as f32
+    };
+    (0..centre.rows()).map(of_step).collect()
+}
+
+/// The standardised readings of observations, without their history.
+fn readings(data: &Dataset, observations: &Matrix) -> Matrix {
+    let (states, reading) =
+        (data.about.standardiser.apply(observations.columns(0..data.obs_dim())), data.reading_dim());
+    Matrix::from_rows(reading, states.iter().map(|state| &state[..reading]))
+}
+
+/// How far each query lies from the nearest of `known`. One that is not a number is infinitely far.
+fn distances(known: &Lists, queries: &Matrix) -> Vec<f32> {
+    let found = known.search(queries, 1);
+    found.iter().map(|found| found.first().map_or(f32::INFINITY, |nearest| nearest.distance.sqrt())).collect()
+}

@@ -1,0 +1,241 @@
+//! A verdict, as one plain paragraph in the data's own names.
+
+use super::{Candidate, Doubt, JudgedLimit, Ladder};
+use crate::HiddenState;
+use crate::judge::{Excursion, Quantity, Trials};
+use gelato_base::arrays::stats::significant;
+use gelato_logs::ColumnNames;
+
+impl Ladder {
+    /// The verdict on one candidate, which need not be the chosen one.
+    pub fn explain(&self, candidate: &Candidate, names: &ColumnNames) -> String {
+        let name = &candidate.name;
+        let mut sentences = Vec::new();
+        if candidate.doubt.is_none() {
+            sentences.extend([self.gain(candidate), coverage(candidate, names)]);
+            let passed_over = self.best_judged().filter(|best| best.judged_return > candidate.judged_return);
+            if let Some(best) = passed_over.filter(|best| best.doubt.is_some() && *name == self.chosen) {
+                sentences.push(format!("`{}` is judged higher, but {}.", best.name, self.doubt(best, names)));
+            }
+        } else if *name == self.chosen && candidate.doubt == Some(Doubt::JudgeFailsItsCheck) {
+            sentences.push(format!(
+                "Unproven: `{name}` is judged to beat the logs, and is chosen, but {}. \
+                 Keep the present controller: `{name}` may do worse.",
+                self.doubt(candidate, names)
+            ));
+            sentences.push(self.remedy(candidate, names));
+        } else if *name == self.chosen {
+            let best = self.best_judged().unwrap_or(candidate);
+            let is_clone = self.evidence.clone.is_empty() || self.evidence.clone == *name;
+            let choice = match is_clone {
+                true => format!("so the clone of the logs, `{name}`, is chosen"),
+                false => format!(
+                    "and their clone breaks a limit more often than they did, so `{name}`, which keeps the limits \
+                     and acts most like them, is chosen"
+                ),
+            };
+            sentences.push(format!("Unproven: no candidate is shown to be better than the logs, {choice}."));
+            sentences.push(match best.doubt {
+                Some(Doubt::FewEpisodes | Doubt::HiddenState | Doubt::HiddenStateUntested) => {
+                    format!("That is because {}.", self.doubt(best, names))
+                }
+                _ => format!("`{}` is judged highest, but {}.", best.name, self.doubt(best, names)),
+            });
+            sentences.push(format!("Keep the present controller: `{name}` may do worse."));
+            sentences.push(self.remedy(best, names));
+        } else {
+            let doubt = self.doubt(candidate, names);
+            sentences.push(format!(
+                "Unproven: `{name}` is not shown to be better than the logs, because {doubt}."
+            ));
+            sentences.push(self.remedy(candidate, names));
+        }
+        sentences.extend(limits(candidate));
+        if *name == self.chosen && candidate.broken_limit().is_some() {
+            sentences.push(
+                "No candidate is shown to keep the limits as well as the logs did, so deploy none."
+                    .to_owned(),
+            );
+        }
+        sentences.push(self.check());
+        sentences.join(" ")
+    }
+
+    fn best_judged(&self) -> Option<&Candidate> {
+        self.candidates.iter().max_by(|a, b| a.judged_return.total_cmp(&b.judged_return))
+    }
+
+    fn gain(&self, candidate: &Candidate) -> String {
+        let logged = self.evidence.logged_return;
+        let [gain, low, high] =
+            [candidate.judged_return, candidate.judged_return_low, candidate.judged_return_high]
+                .map(|judged| significant(judged - logged));
+        format!(
+            "Better: `{}` is judged to return {} in an episode of up to {} steps, where the logs returned {}. \
+             That is a gain of {gain}, with an interval of {low} to {high}.",
+            candidate.name,
+            significant(candidate.judged_return),
+            self.evidence.episode_steps,
+            significant(logged),
+        )
+    }
+
+    /// Why a candidate is unproven, as a clause.
+    fn doubt(&self, candidate: &Candidate, names: &ColumnNames) -> String {
+        match (candidate.doubt, &self.evidence.hidden_state, &candidate.excursion) {
+            (Some(Doubt::FewEpisodes), ..) => format!(
+                "the logs hold too few stretches of up to {} steps to compare with: {}",
+                self.evidence.episode_steps, self.evidence.logged_episodes
+            ),
+            (Some(Doubt::HiddenState), Some(HiddenState { column, explained, .. }), _) => format!(
+                "the logs have hidden state: earlier steps explain {} of the judge's error in {}, so a model of one \
+                 step may be wrong about what the actions do",
+                percent(*explained),
+                column.map_or("the reward".to_owned(), |column| format!("`{}`", names.observations[column])),
+            ),
+            (Some(Doubt::HiddenStateUntested), ..) => {
+                "the test for hidden state could not run, as too few steps have earlier ones in their episode"
+                    .to_owned()
+            }
+            (Some(Doubt::JudgeFailsItsCheck), ..) => "the judge fails its own check".to_owned(),
+            (Some(Doubt::PastTheEnvelope), _, Some(excursion)) => {
+                format!("it {}, and no model knows what happens there", goes_past(excursion, names))
+            }
+            (Some(Doubt::BreaksALimit), ..) => {
+                format!("it breaks {}", violations(candidate.broken_limit().expect("it breaks one")))
+            }
+            (Some(Doubt::UnseenPair), ..) => {
+                let pair = candidate.unseen_pair.as_ref().expect("it opens one");
+                let [a, b] = pair.actions.map(|col| &names.actions[col]);
+                format!(
+                    "it opens `{a}` and `{b}` together on {} of its steps, which the logs never do, and no model knows what happens then",
+                    percent(pair.share)
+                )
+            }
+            (Some(Doubt::LeavesTheLogs), ..) => format!(
+                "{} of its episodes reach states or actions unlike any in the logs, where the judge cannot follow",
+                percent(candidate.stopped_share)
+            ),
+            (Some(Doubt::Dropped), ..) => "its training was given up halfway, as hopeless".to_owned(),
+            _ => format!(
+                "its return of {}, with an interval of {} to {}, is not clearly above the logs' {}",
+                significant(candidate.judged_return),
+                significant(candidate.judged_return_low),
+                significant(candidate.judged_return_high),
+                significant(self.evidence.logged_return),
+            ),
+        }
+    }
+
+    /// What would settle it.
+    fn remedy(&self, candidate: &Candidate, names: &ColumnNames) -> String {
+        match (candidate.doubt, &candidate.excursion) {
+            (Some(Doubt::FewEpisodes), _) => format!("Logs of {} or more would settle it.", Trials::FEWEST),
+            (Some(Doubt::HiddenState), _) => {
+                let length = match self.evidence.history {
+                    0 => "\"auto\"".to_owned(),
+                    present => (2 * present).to_string(),
+                };
+                format!(
+                    "Add `history = {length}` under `[stages.dataset]`, or log the missing cause as a column."
+                )
+            }
+            (Some(Doubt::HiddenStateUntested), _) => "More logs, or longer episodes, would let it run.".to_owned(),
+            (Some(Doubt::PastTheEnvelope), Some(excursion)) => format!(
+                "If it is safe to take {} past {}, logs that do so would settle it.",
+                quantity(excursion, names),
+                precise(excursion.logged)
+            ),
+            (Some(Doubt::UnseenPair), _) => {
+                "A limit on their product, as in `limits = [\"heating * cooling <= 0\"]`, rules that out."
+                    .to_owned()
+            }
+            (Some(Doubt::BreaksALimit), _) => {
+                "A higher `limit_weight` under `[stages.policy]` makes the candidates keep further from it."
+                    .to_owned()
+            }
+            _ => "If there is a gain, more logs would settle it, above all ones in which the actions are varied on purpose."
+                .to_owned(),
+        }
+    }
+
+    fn check(&self) -> String {
+        let [clone, logged] = [self.evidence.clone_return, self.evidence.logged_return].map(significant);
+        if self.evidence.judge_agrees {
+            return format!(
+                "As a check, the judge gives a clone of the logs {clone}, against their real {logged}."
+            );
+        }
+        format!(
+            "The judge does not reproduce the logs: it gives their clone {clone}, against their real {logged}, so either \
+             the judge or the clone is off."
+        )
+    }
+}
+
+/// How far a candidate kept to the ground that the logs cover.
+fn coverage(candidate: &Candidate, names: &ColumnNames) -> String {
+    let past = candidate.excursion.as_ref().map(|excursion| format!("It {}.", goes_past(excursion, names)));
+    let stopped = (candidate.stopped_share > 0.0).then(|| {
+        format!(
+            "In {} of its episodes it reaches states or actions unlike any in the logs. The judge stops there, and \
+             counts the rest of the episode as poor.",
+            percent(candidate.stopped_share)
+        )
+    });
+    match (past, stopped) {
+        (None, None) => {
+            "In the judge it keeps to the logged range of every column, to within the judge's own error."
+                .to_owned()
+        }
+        (past, stopped) => Vec::from_iter(past.into_iter().chain(stopped)).join(" "),
+    }
+}
+
+fn goes_past(excursion: &Excursion, names: &ColumnNames) -> String {
+    format!(
+        "takes {} as far as {}, past the logs' {}, on {} of its steps",
+        quantity(excursion, names),
+        precise(excursion.reached),
+        precise(excursion.logged),
+        percent(excursion.share),
+    )
+}
+
+/// A sentence on each limit.
+fn limits(candidate: &Candidate) -> impl Iterator<Item = String> {
+    candidate.limits.iter().map(|limit| match limit.logged.built_in {
+        true => format!("`{}` is built into it.", limit.logged.limit),
+        false => format!("`{}` breaks {}.", candidate.name, violations(limit)),
+    })
+}
+
+fn violations(JudgedLimit { logged, violation_rate }: &JudgedLimit) -> String {
+    let [own, theirs] = [*violation_rate, logged.logged_violation_rate].map(|rate| match rate {
+        0.0 => "none".to_owned(),
+        _ => format!("{}%", significant(100.0 * rate)),
+    });
+    format!("`{}` on {own} of its steps in the judge, where the logs broke it on {theirs}", logged.limit)
+}
+
+fn quantity(excursion: &Excursion, names: &ColumnNames) -> String {
+    match excursion.quantity {
+        Quantity::Observation => format!("`{}`", names.observations[excursion.column]),
+        Quantity::Change => format!("one step's change in `{}`", names.observations[excursion.column]),
+        Quantity::Reward => "the reward".to_owned(),
+        Quantity::Action => format!("`{}`", names.actions[excursion.column]),
+    }
+}
+
+fn percent(share: f64) -> String {
+    match 100.0 * share {
+        ..0.1 => "under 0.1%".to_owned(),
+        small @ ..10.0 => format!("{small:.1}%"),
+        large => format!("{large:.0}%"),
+    }
+}
+
+/// A column's value to five significant digits, since its range can be narrow beside its size.
+fn precise(value: f32) -> f32 {
+    format!("{value:.4e}").parse().expect("a number was written")
+}

@@ -1,0 +1,135 @@
+//! The rule and its paragraph, on made-up results.
+
+use super::*;
+use crate::judge::{Comparison, Quantity};
+use gelato_logs::ColumnNames;
+
+/// What the rule is given. As it starts, the logs return 100, their clone too, and the candidate 150.
+struct Case {
+    clone: Assessment,
+    candidate: Assessment,
+    dropped: bool,
+    hidden_state: HiddenStateTest,
+}
+
+fn played(mean: f64) -> Assessment {
+    Assessment {
+        returns: Comparison { mean, margin: 5.0 },
+        stopped: 0.0,
+        excursion: None,
+        unseen_pair: None,
+        unpunished_share: 0.0,
+        departure: 0.1,
+        violation_rates: Vec::new(),
+        has_built_in_limits: true,
+        logged: Logged { mean_return: 100.0, stretches: 20, steps: 100, scale: 100.0, limits: Vec::new() },
+        episodes: Vec::new(),
+    }
+}
+
+/// The candidate's doubt, and the paragraph on whichever is chosen.
+fn decide(change: impl FnOnce(&mut Case)) -> (Option<Doubt>, String) {
+    let (clone, candidate) = (played(100.0), played(150.0));
+    let mut case = Case { clone, candidate, dropped: false, hidden_state: HiddenStateTest::Clear };
+    change(&mut case);
+    let entrants = [
+        Assessed { name: "clone", assessment: case.clone.clone(), dropped: false },
+        Assessed { name: "new", assessment: case.candidate, dropped: case.dropped },
+    ];
+    let ladder = Ladder::decide(&entrants, 0, &case.clone, case.hidden_state, 0);
+    let doubt = ladder.candidates[1].doubt;
+    assert_eq!(ladder.verdict == Verdict::Better, doubt.is_none());
+    let names = ColumnNames { observations: vec!["temp".into()], actions: vec!["valve".into()] };
+    (doubt, ladder.explain(ladder.candidate(&ladder.chosen).unwrap(), &names))
+}
+
+#[test]
+fn each_doubt_is_enough_to_withhold_better() {
+    type Change = fn(&mut Case);
+    let cases: [(Change, Doubt, &str); 9] = [
+        (|case| case.clone.logged.stretches = 9, Doubt::FewEpisodes, "too few stretches"),
+        (
+            |case| case.hidden_state = HiddenStateTest::CouldNotRun,
+            Doubt::HiddenStateUntested,
+            "could not run",
+        ),
+        (|case| case.clone = played(121.0), Doubt::JudgeFailsItsCheck, "fails its own check"),
+        (|case| case.clone = played(79.0), Doubt::JudgeFailsItsCheck, "does not reproduce the logs"),
+        (|case| case.clone = played(f64::NAN), Doubt::JudgeFailsItsCheck, "fails its own check"),
+        (|case| case.candidate.stopped = 0.3, Doubt::LeavesTheLogs, "30% of its episodes"),
+        (|case| case.dropped = true, Doubt::Dropped, "given up"),
+        (|case| case.candidate = played(109.0), Doubt::NoClearGain, "not clearly above"),
+        (|case| case.candidate = played(f64::NAN), Doubt::NoClearGain, "not clearly above"),
+    ];
+    for (change, doubt, words) in cases {
+        let (found, paragraph) = decide(change);
+        assert_eq!(found, Some(doubt));
+        assert!(
+            paragraph.contains(words) && paragraph.contains("Keep the present controller"),
+            "{paragraph}"
+        );
+    }
+}
+
+#[test]
+fn a_judge_that_fails_its_check_still_chooses_and_doubts_a_new_policy_on_both_sides() {
+    let under_a_gloomy_judge =
+        |departure| decide(|case| (case.clone, case.candidate.departure) = (played(55.0), departure));
+    let (doubt, paragraph) = under_a_gloomy_judge(0.1);
+    assert!(
+        doubt == Some(Doubt::JudgeFailsItsCheck) && paragraph.starts_with("Unproven: `new`"),
+        "{paragraph}"
+    );
+    let (doubt, paragraph) = under_a_gloomy_judge(1.0);
+    assert!(doubt == Some(Doubt::NoClearGain) && paragraph.contains("`clone`, is chosen"), "{paragraph}");
+}
+
+/// Moving a threshold changes verdicts that users have cached, so raise the revision of `choice` with it.
+#[test]
+fn each_threshold_lies_where_the_manual_says() {
+    fn strays(case: &mut Case, share: f64) {
+        let past = Excursion { quantity: Quantity::Action, column: 0, logged: 1.0, reached: 2.0, share };
+        (case.candidate.excursion, case.candidate.departure) = (Some(past), 1.0);
+    }
+    type Change = fn(&mut Case, f64);
+    let thresholds: [(Change, f64, Doubt); 7] = [
+        (|case, gap| case.clone = played(100.0 + gap), 20.0, Doubt::JudgeFailsItsCheck),
+        (|case, gap| case.clone = played(100.0 - gap), 20.0, Doubt::JudgeFailsItsCheck),
+        (|case, share| case.candidate.stopped = share, 0.25, Doubt::LeavesTheLogs),
+        (|case, margin| case.candidate.returns.margin = margin, 45.0, Doubt::NoClearGain),
+        (strays, 0.002, Doubt::PastTheEnvelope),
+        (
+            |case, departure| {
+                strays(case, 0.5);
+                case.candidate.departure = departure;
+            },
+            0.11,
+            Doubt::PastTheEnvelope,
+        ),
+        (
+            |case, share| case.candidate.unseen_pair = Some(UnseenPair { actions: [0, 0], share }),
+            0.01,
+            Doubt::UnseenPair,
+        ),
+    ];
+    for (change, threshold, doubt) in thresholds {
+        let found = [0.999, 1.001].map(|side| decide(|case| change(case, side * threshold)).0);
+        assert_eq!(found, [None, Some(doubt)], "at {threshold}");
+    }
+}
+
+#[test]
+fn better_says_that_a_policy_keeps_to_the_logs_only_if_it_did() {
+    let keeps = "keeps to the logged range";
+    assert!(decide(|_| {}).1.contains(keeps));
+    let (_, stopped) = decide(|case| case.candidate.stopped = 0.2);
+    assert!(
+        stopped.starts_with("Better") && stopped.contains("20% of its episodes") && !stopped.contains(keeps)
+    );
+    let excursion =
+        Excursion { quantity: Quantity::Observation, column: 0, logged: 70.0, reached: 71.0, share: 0.001 };
+    let (_, strayed) = decide(|case| case.candidate.excursion = Some(excursion));
+    assert!(
+        strayed.starts_with("Better") && strayed.contains("`temp` as far as 71") && !strayed.contains(keeps)
+    );
+}

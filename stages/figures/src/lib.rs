@@ -1,0 +1,10 @@
+//! Charts, sketches and plots, as SVG, PDF or PNG.
+
+mod chart;
+mod panels;
+pub mod plot;
+mod sketch;
+
+pub use chart::{Chart, Series};
+pub use panels::Panels;
+pub use sketch::{Layer, Shape, Sketch};

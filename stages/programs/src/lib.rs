@@ -1,0 +1,12 @@
+//! Users' own programs: how they are declared, what they are handed, and how they are run.
+
+mod declaration;
+mod handover;
+mod process;
+mod reach;
+mod scripts;
+
+pub use declaration::{CommandLine, Program, Sources, Table};
+pub use handover::{Handover, transitions};
+pub use process::{POLL, Process};
+pub use reach::{FILE, Reach};
