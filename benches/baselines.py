@@ -14,6 +14,8 @@ UPDATES = {"iql": 10_000, "td3-bc": 10_000, "cql": 2_000}
 
 def compare(binary: Path, work: Path, data: str, name: str, updates: int) -> None:
     pipeline = f'extends = ["{data}", "{name}"]\nseed = 1\n[stages.policy]\nsteps = {updates}\n'
+    # d3rlpy samples the next action only together with its entropy.
+    pipeline += "entropy_in_target = true\n" if name == "cql" else ""
     (work / "ours.toml").write_text(pipeline)
     ours = common.stages(binary, work, "ours.toml", "--threads=1")
     dataset = Path(ours["dataset"]["path"], "dataset.safetensors")

@@ -47,11 +47,14 @@ def peers(work: Path) -> Path:
     return python
 
 
+def run_module(python: Path, module: str, *arguments: object) -> str:
+    """What a module of this folder prints, on one core of another environment."""
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(Path(__file__).parent.absolute())}
+    return subprocess.check_output([python, "-m", module, *map(str, arguments)], env=environment, text=True)
+
+
 def rival(work: Path, name: str, dataset: Path, policy: Path, budget: str) -> dict[str, float]:
-    """Trains one of d3rlpy's algorithms on one core, with `rivals.py`, and gives its figures."""
-    command = [peers(work), Path(__file__).parent / "rivals.py", name, dataset, policy, budget]
-    printed = subprocess.check_output(
-        list(map(str, command)), env=os.environ | {"OMP_NUM_THREADS": "1"}, text=True
-    )
+    """Trains one of d3rlpy's algorithms on one core, and gives its figures."""
+    printed = run_module(peers(work), "peers.offline", name, dataset, policy, budget)
     figures: dict[str, float] = json.loads(printed.splitlines()[-1])
     return figures

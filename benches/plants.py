@@ -5,7 +5,6 @@ The first run installs the simulators into the work folder, which takes 1.3 GB. 
 logs, pipeline and baselines there; delete one of those files to have it made again."""
 
 import json
-import os
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -13,10 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import common
-from plant_table import Row, print_cells, print_header
+from processes.table import Row, print_cells, print_header
 
-HERE = Path(__file__).parent.absolute()
-ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1"}
 TASKS = [
     *["reactor", "four-tank", "extraction", "industrial", "reactor-offset", "reactor-offset-no-sum"],
     *["SafetyHalfCheetah", "CartPole", "booster"],
@@ -53,9 +50,8 @@ class Bench:
     sets: list[str]
 
     def simulate(self, command: str, task: str, folder: Path) -> str:
-        script = [simulators(self.work), HERE / "plant_simulate.py"]
-        arguments: list[str | Path] = [command, task, folder, f"--data={self.data}"]
-        return subprocess.check_output([*script, *arguments], env=ONE_THREAD, text=True)
+        arguments = [command, task, folder, f"--data={self.data}"]
+        return common.run_module(simulators(self.work), "processes.simulate", *arguments)
 
     def score(self, task: str, candidate: str) -> Any:
         export = self.work / "exports" / task / candidate
@@ -86,8 +82,7 @@ class Bench:
 
 
 def rival(work: Path, seconds: float) -> str:
-    command = [common.peers(work), HERE / "plant_rival.py", work / "CartPole.csv"]
-    printed = subprocess.check_output([*command, str(seconds)], env=ONE_THREAD, text=True)
+    printed = common.run_module(common.peers(work), "peers.discrete_cql", work / "CartPole.csv", seconds)
     result = json.loads(printed.splitlines()[-1])
     return (
         f"On CartPole, d3rlpy's discrete CQL returns {result['return']:.1f} "

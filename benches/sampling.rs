@@ -4,7 +4,6 @@
 use anyhow::Result;
 use gelato_base::arrays::Matrix;
 use gelato_base::arrays::stats::{mean, quantile};
-use gelato_base::machine::DeviceKind;
 use gelato_base::monitor::Silent;
 use gelato_base::sampling::{Scheme, Seed, Stream, smoothed_gradient};
 use gelato_control::Dataset;

@@ -10,7 +10,6 @@ import common
 import numpy as np
 from safetensors.numpy import load_file
 
-HERE = Path(__file__).parent.absolute()
 STEPS, EPISODES = 300_000, 20
 # The seed of every comparison, and the tasks whose own seeds are not 1 to 3.
 SEED = 4
@@ -34,7 +33,7 @@ class Scores:
     def __init__(self, binary: Path, work: Path, policies: Path) -> None:
         self.binary, self.work = binary, work.absolute()
         for table, tasks in [("table1", TASKS), ("table2", TASKS[:3])]:
-            lines = [f"extends = {json.dumps(str(HERE.parent / f'pipelines/{table}.toml'))}"]
+            lines = [f"extends = {json.dumps(table)}"]
             lines.append("[sweep.data.given.with]")
             for task in tasks:
                 env, data = task.split("-")

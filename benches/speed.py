@@ -40,8 +40,10 @@ class Bench:
         printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
         return json.loads(printed.splitlines()[-1])
 
-    def peer(self, *arguments: Any, script: str = "peers.py") -> Any:
-        return self.on_one_core(common.peers(self.work), HERE / script, *arguments)
+    def peer(self, *arguments: Any, module: str = "timings") -> Any:
+        os.sched_setaffinity(0, self.cores[:1])
+        printed = common.run_module(common.peers(self.work), f"peers.{module}", *arguments)
+        return json.loads(printed.splitlines()[-1])
 
     def own(self, task: str) -> Any:
         """Runs a task of `speed.rs`, which leaves its results in `own.safetensors`."""
@@ -67,7 +69,7 @@ def policy(bench: Bench) -> None:
     d3rlpy = bench.peer("sac", dataset)
     print(f"d3rlpy's SAC: {d3rlpy:.0f}/s")
     for every in [2, 1]:
-        jax = bench.peer(dataset, str(every), script="jax_sac.py")
+        jax = bench.peer(dataset, str(every), module="jax_sac")
         print(f"actor on 1 step in {every}; JAX: {jax:.0f}/s")
         settings = ["hidden=[256,256]", "steps=2000", "start_from_clone=false", f"actor_every={every}"]
         for mixed in ["true", "false"]:

@@ -3,7 +3,6 @@
 
 use anyhow::{Result, bail};
 use gelato_base::arrays::{ArraysWriter, Matrix};
-use gelato_base::machine::DeviceKind;
 use gelato_base::monitor::Silent;
 use gelato_base::sampling::Seed;
 use gelato_engine::kind::{Metrics, Supplied};

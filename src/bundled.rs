@@ -1,17 +1,18 @@
 //! The pipelines that are built into gelato.
 
 macro_rules! files {
-    ($($name:literal)*) => { &[$(($name, include_str!(concat!("../pipelines/", $name, ".toml")))),*] };
+    ($($folder:literal: $($name:literal)*;)*) => {
+        &[$($(($name, include_str!(concat!("../pipelines/", $folder, "/", $name, ".toml")))),*),*]
+    };
 }
 
 pub(crate) const PIPELINES: &[(&str, &str)] = files! {
-    "gelato" "auto" "demo" "demo-es" "ablation" "ablation-hopper" "four-rooms" "images" "behaviour" "walker-es" "locomotion"
-    "hopper-random" "hopper-medium" "hopper-medreplay" "hopper-medexp"
-    "walker-random" "walker-medium" "walker-medreplay" "walker-medexp"
-    "halfcheetah-random" "halfcheetah-medium" "halfcheetah-medreplay" "halfcheetah-medexp"
-    "mopo" "mbpo" "mobile" "sac" "cql" "iql" "td3-bc" "bc"
-    "paper" "paper-unc" "paper-prox" "paper-rbf"
-    "benchmark" "table1" "table2" "baselines" "d4rl"
+    ".": "gelato" "auto" "demo" "demo-es" "ablation" "ablation-hopper" "four-rooms" "images" "behaviour" "walker-es"
+        "locomotion" "walker-medexp" "halfcheetah-medium" "paper" "benchmark" "table1" "table2" "baselines" "d4rl";
+    "tasks": "hopper-random" "hopper-medium" "hopper-medreplay" "hopper-medexp"
+        "walker-random" "walker-medium" "walker-medreplay"
+        "halfcheetah-random" "halfcheetah-medreplay" "halfcheetah-medexp";
+    "methods": "mopo" "mbpo" "mobile" "sac" "cql" "iql" "td3-bc" "bc" "paper-unc" "paper-prox" "paper-rbf";
 };
 
 /// The name of each, which `extends` takes.

@@ -2,7 +2,6 @@
 
 use crate::{Error, Event, Pipeline, RunOptions, Selection, Session, StageStatus};
 use anyhow::Context as _;
-use gelato_base::machine::DeviceKind;
 use gelato_base::monitor::Interrupted;
 use gelato_control::{Dataset, Schema};
 use gelato_evidence::diagnose::{Diagnosis, contents, diagnose};

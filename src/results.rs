@@ -8,7 +8,6 @@ pub use export::{Export, ExportOptions};
 use crate::verdict::candidate_job;
 use crate::{Error, Pipeline, Scored, Session, Shadow};
 use gelato_base::error::hinted;
-use gelato_base::machine::DeviceKind;
 use gelato_base::monitor::Silent;
 use gelato_cache::Lookup;
 use gelato_engine::kind::Supplied;

@@ -2,7 +2,7 @@
 
 use crate::results::choose;
 use crate::{Error, Export, ExportOptions, Matrix, Paths, Pipeline, Prediction, Session};
-use gelato_base::machine::{DeviceKind, thread_pool};
+use gelato_base::machine::thread_pool;
 use gelato_base::monitor::Silent;
 use gelato_control::{Dataset, Role};
 use gelato_engine::kind::Supplied;

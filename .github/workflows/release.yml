@@ -1,4 +1,4 @@
-# Builds a wheel for each system and runs the demo from it. On a version's tag, they are attached to its release.
+# Builds a wheel for each system, which can use any graphics card, and runs the demo from it. On a version's tag, they are attached to its release.
 name: release
 
 on:
@@ -26,7 +26,7 @@ jobs:
           python-version: "3.11"
       - uses: PyO3/maturin-action@v1
         with:
-          args: --release --out dist
+          args: --release --features wgpu --out dist
           manylinux: "2_28"
           rust-toolchain: "1.95"
       - name: Run the demo from the wheel

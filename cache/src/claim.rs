@@ -46,6 +46,19 @@ impl<'a> Claim<'a> {
         Ok(Some(bytes))
     }
 
+    /// Unless it has checkpoints of its own, takes over those of the first of these keys that has any and that no
+    /// run is building. It says whether it did.
+    pub fn inherit_checkpoints(&self, keys: impl Iterator<Item = Hash>) -> Result<bool> {
+        let has_any = |&key: &Hash| self.store.latest_checkpoint(key).is_some();
+        let Some(key) = keys.filter(|_| !has_any(&self.key)).find(has_any) else { return Ok(false) };
+        let Some(_theirs) = self.store.try_claim(key)? else { return Ok(false) };
+        fs::create_dir_all(&self.work)?;
+        while let Some((name, file)) = self.store.latest_checkpoint(key) {
+            fs::rename(file, self.checkpoint(&name))?;
+        }
+        Ok(true)
+    }
+
     fn draft(&self) -> PathBuf {
         self.work.join("draft")
     }

@@ -23,6 +23,11 @@ impl Recipe {
         Hash::of_data(self)
     }
 
+    /// Its keys under each earlier revision, the latest first.
+    pub fn earlier_keys(&self) -> impl Iterator<Item = Hash> {
+        (1..self.revision).rev().map(|revision| Self { revision, ..self.clone() }.key())
+    }
+
     /// How it differs from an earlier recipe, as in `k: 20 -> 10`. Empty if the keys are equal.
     pub fn changes_since(&self, old: &Self) -> Vec<String> {
         if self.kind != old.kind {

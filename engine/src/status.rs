@@ -131,10 +131,11 @@ impl Status {
 impl StageStatus {
     fn new(place: usize, job: &Job, outcome: Outcome, store: &Store) -> Self {
         let key = outcome.key();
-        let Outcome { state, reason, hint, entry, job_id, .. } = outcome;
+        let Outcome { state, reason, hint, entry, job_id, recipe, .. } = outcome;
         let work = if entry.is_none() { job.work() } else { None };
-        let checkpoint = key.filter(|_| entry.is_none()).and_then(|key| {
-            let (phase, file) = store.latest_checkpoint(key)?;
+        let checkpoint = recipe.filter(|_| entry.is_none()).and_then(|recipe| {
+            let mut keys = [recipe.key()].into_iter().chain(recipe.earlier_keys());
+            let (phase, file) = keys.find_map(|key| store.latest_checkpoint(key))?;
             Some(Checkpoint { phase, step: Training::of_checkpoint(&file).ok()?.steps })
         });
         let done =

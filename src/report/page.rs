@@ -10,7 +10,6 @@ use super::table::Table;
 use crate::time::duration;
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use gelato_base::machine::DeviceKind;
 use gelato_cache::{Entry, Store};
 use gelato_engine::pipeline::Job;
 use gelato_figures::Chart;

@@ -65,7 +65,10 @@ fn a_setting_of_policy_is_pinned_in_every_candidate_that_has_it() {
     let stale = |setting| project.status(&["--set", "policy.steps=4", "--set", setting]).those("stale");
     assert_eq!(stale("policy.lambda=2"), ["careful", "far", "bold", "long"]);
     assert_eq!(stale("bold.lambda=2"), ["bold"]);
-    assert_eq!(stale("policy.episodes=20"), ["policy"]);
+    let assessments = CANDIDATES.iter().chain(&["clone.sampled"]).map(|name| format!("policy.{name}"));
+    assert_eq!(stale("policy.episodes=20"), assessments.collect::<Vec<_>>());
+    let edited = project.run(&["--set", "policy.steps=4", "--set", "bold.lambda=2", "--until", "policy"]);
+    assert_eq!(edited.those("ran"), ["bold", "policy.bold", "policy"]);
     assert_eq!(stale("policy.algorithm=sac"), [""; 0]);
     project.attempt(&["--set", "policy.lamda=2"]).expect(2, &["in stage `policy`", "did you mean `lambda`?"]);
     project.attempt(&["--set", "bold.candidate_of=polcy"]).expect(2, &["did you mean `policy`?"]);

@@ -4,7 +4,6 @@ use crate::data::{dataset, policy};
 use crate::fixture::Table;
 use crate::support::{Project, Run, STAGES, assert_has, repository};
 use gelato_base::arrays::{Arrays, Matrix};
-use gelato_base::machine::DeviceKind;
 use gelato_base::sampling::Seed;
 use gelato_learn::model::{Dynamics, LatentModel};
 use gelato_nn::{self as nn, Activation, Dense};
@@ -179,8 +178,8 @@ fn each_dataset_has_a_d4rl_line_that_plans() {
     let project = Project::new();
     for task in ["hopper", "walker", "halfcheetah"] {
         for data in ["random", "medium", "medexp"] {
-            let text = std::fs::read_to_string(repository(&format!("pipelines/{task}-{data}.toml"))).unwrap();
-            let keys = [text.clone(), text.replace("# source", "source")].map(|text| {
+            let text = gelato::bundled::text(&format!("{task}-{data}")).unwrap();
+            let keys = [text.to_owned(), text.replace("# source", "source")].map(|text| {
                 project.write("p.toml", text);
                 project.status(&[]).stage("dataset")["key"].clone()
             });

@@ -3,7 +3,6 @@
 use crate::fixture::Table;
 use crate::support::{Project, Run, assert_has};
 use gelato_base::arrays::{Arrays, Matrix};
-use gelato_base::machine::DeviceKind;
 use gelato_control::Dataset;
 use gelato_learn::policy::Policy;
 use gelato_logs::Ending;
@@ -12,7 +11,7 @@ pub const LOAD: &[&str] = &["--until", "dataset"];
 pub const TRAIN: &[&str] = &["--until", "policy"];
 
 pub fn dataset(run: &Run) -> Dataset {
-    Dataset::read(&Arrays::open(&run.file("dataset", "dataset.safetensors")).unwrap()).unwrap()
+    crate::closed_loop::load::<gelato_stages::kinds::WithGoal>(run, "dataset").0
 }
 
 pub fn policy(run: &Run) -> Policy {

@@ -5,7 +5,6 @@ use crate::fixture::Table;
 use crate::python::PYTHON;
 use crate::support::{Project, STAGES, assert_has};
 use gelato_base::arrays::{Arrays, Matrix};
-use gelato_base::machine::DeviceKind;
 use gelato_base::sampling::Seed;
 use gelato_learn::model::{Dynamics, LatentModel};
 use gelato_nn as nn;

@@ -50,10 +50,10 @@ fn its_cache_is_found_exported_and_scored_with_no_training() {
     let project = stored(1);
     project.gelato(&["export", "p.toml"]).expect(0, &[]);
     assert_exported_alike(&project, "policy", &["format", "obs_columns", "action_columns", "hashes"]);
-    let scores = project.gelato(&["score", "p.toml", "today.csv"]).expect(0, &[]).stdout;
+    let scores = project.gelato(&["score", "p.toml", "today.csv", "--no-actions"]).expect(0, &[]).stdout;
     assert_alike(&scores, &project.read("expected/scores.csv"));
     project.gelato(&["cache", "verify"]).expect(0, &[]);
-    assert_eq!(project.run(&[]).those("ran"), ["dataset", "eval"]);
+    assert_has(&project.run(&[]).text("policy", "reason"), &["revision"]);
 }
 
 #[test]

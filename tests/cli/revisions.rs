@@ -2,7 +2,6 @@
 
 use crate::support::Project;
 use gelato_base::arrays::{Arrays, Matrix, stats};
-use gelato_base::machine::DeviceKind;
 use gelato_learn::policy::Policy;
 use gelato_stages::kinds::registry;
 use serde_json::Value;

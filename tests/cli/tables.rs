@@ -137,7 +137,7 @@ fn an_ambiguous_or_broken_table_names_the_cause_and_the_cure() {
         [1.234, 1234.0]
     );
     table(doubtful, "reward = '2 +* obs'").attempt(LOAD).expect(2, &["p.toml:5:1", "at character 4"]);
-    table("obs,action\n1,2\n0,2\n", "reward = '1 / obs'").attempt(LOAD).expect(1, &["`reward`, on line 3"]);
+    table("obs,action\n1,2\n0,2\n", "reward = '1 / obs'").attempt(LOAD).expect(1, &["`reward`, on step 1"]);
 }
 
 #[test]

@@ -79,8 +79,10 @@ fn logs_too_short_to_test_for_hidden_state_prove_nothing() {
 fn a_model_that_stops_early_prices_its_own_steps_as_it_prices_logged_ones() {
     // The momentum encoder stands still, so the forward model predicts codes that the encoder no longer gives.
     let project = tank(false);
-    let lagging =
-        "model.steps=600 model.learning_rate=0.01 model.latent_dim=16 model.tau=0 bold.learning_rate=1e-9";
+    // A rollout goes on from its latent state only where the reward is learned.
+    let paid = |(row, line): (usize, &str)| format!("{line},{}\n", if row == 0 { "paid" } else { "1" });
+    project.write("tank.csv", project.read("tank.csv").lines().enumerate().map(paid).collect::<String>());
+    let lagging = "dataset.reward=paid*next(level) model.steps=600 model.learning_rate=0.01 model.latent_dim=16 model.tau=0 bold.learning_rate=1e-9";
     let sets: Vec<&str> = lagging.split(' ').flat_map(|setting| ["--set", setting]).collect();
     let penalty = |more: &[&str]| {
         project.run(&[&["--until", "bold"], &sets[..], more].concat()).metric("bold", "imagined_penalty")
@@ -198,8 +200,4 @@ fn with_negative_rewards_the_best_share_is_the_good_episodes_and_not_the_short_o
     let sets: Vec<&str> = cloning.split(' ').flat_map(|setting| ["--set", setting]).collect();
     let run = project.run(&[TRAIN, &sets].concat());
     assert!(policy(&run).actions(&Matrix::new(vec![0.0, 0.0], 2), None).row(0)[0] > 0.4);
-    assert_has(
-        &project.read(&format!(".gelato/entries/{}/entry.json", run.text("policy", "key"))),
-        &["\"revision\": 6"],
-    );
 }

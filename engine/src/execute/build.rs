@@ -10,7 +10,7 @@ use crate::pipeline::Job;
 use anyhow::{Result, ensure};
 use gelato_base::error::hinted;
 use gelato_base::machine::{DeviceKind, thread_pool};
-use gelato_base::monitor::Interrupted;
+use gelato_base::monitor::{Interrupted, Monitor};
 use gelato_base::settings::keyed;
 use gelato_cache::{Claim, Entry, Hash, Lookup, Recipe, Report, Store};
 use gelato_programs::FILE;
@@ -69,6 +69,9 @@ impl<'a> Build<'a> {
 
         let start = Instant::now();
         let monitor = StageMonitor::new(job, Some(&claim), self.runtime);
+        if claim.inherit_checkpoints(self.recipe.earlier_keys())? {
+            monitor.note("it goes on from a checkpoint of an earlier release; `-f` then trains it afresh");
+        }
         let (device, folder) = (job.device.unwrap_or(DeviceKind::Cpu), &claim.begin()?);
         let given = Given { inputs, env: job.env.as_ref(), device, monitor: &monitor, folder };
         let settings = keyed(&job.kind.fields, &job.settings);

@@ -77,7 +77,7 @@ fn numbers_amounts_dates_and_free_text_are_no_categories() {
         .attempt(LOAD)
         .expect(1, &["line 102, column `plan`: a category has at most 100", "`columns.episode`"]);
     let computed = SHOP.replace("reward = 'use'", "reward = '2 * plan'");
-    table(&shop(&["a", "b"], &["x"]), &computed).attempt(LOAD).expect(1, &["`a` is not a number", "== 'a'"]);
+    table(&shop(&["a", "b"], &["x"]), &computed).attempt(LOAD).expect(1, &["`plan` holds words", "== 'a'"]);
 }
 
 #[test]

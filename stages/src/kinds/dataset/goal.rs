@@ -1,14 +1,14 @@
 //! The settings of `dataset` that make its goal, which no model is trained on.
 
 use super::settings::Settings;
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use gelato_base::error::hinted;
 use gelato_base::monitor::Monitor;
 use gelato_base::settings::Problem;
 use gelato_control::Dataset;
 use gelato_control::goal::{GoalText, find_name};
 use gelato_logs::formula::Expression;
-use gelato_logs::{ColumnNames, Words, listed};
+use gelato_logs::{ColumnNames, Logs, Words, listed};
 
 impl Settings {
     fn limits(&self) -> &[String] {
@@ -48,6 +48,24 @@ impl Settings {
     /// Whether the reward is computed from each step. The settings alone decide it, so that a plan can tell.
     pub fn computes_reward(&self) -> bool {
         self.reward_formula().is_some_and(|formula| self.unknown_in(&formula).is_none())
+    }
+
+    /// Refuses a reward of the next row where no row has one.
+    pub fn check_successors(&self, logs: &Logs) -> Result<()> {
+        let is_next = |mention: &&Expression<String>| match mention {
+            Expression::Column(name) => name.starts_with("next_") && !self.columns.is_observation(name),
+            other => matches!(other, Expression::Next(_)),
+        };
+        let looks_ahead = self.reward_formula().is_some_and(|formula| formula.mentions().iter().any(is_next));
+        if !looks_ahead || (0..logs.steps()).any(|row| logs.successor(row).is_some()) {
+            return Ok(());
+        }
+        match &self.r#where {
+            Some(text) => {
+                bail!("no two successive rows meet `where`, which is `{text}`, so none makes a whole step")
+            }
+            None => bail!("`reward` reads the next row, and no row has one in its episode"),
+        }
     }
 
     /// The settings that change nothing which a model is given.
@@ -109,7 +127,7 @@ impl Settings {
                 )),
                 None => {
                     if let Some(name) = mentioned().find(|name| unused.contains(name) && !name.starts_with("next_")) {
-                        anyhow::bail!(hinted(
+                        bail!(hinted(
                             format!("in `reward`: `{name}` is not observed, and is spelt much like a column that is"),
                             "add it to `columns.obs`, or rename it"
                         ));

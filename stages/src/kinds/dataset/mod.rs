@@ -174,6 +174,7 @@ impl Kind for Stage {
         let exogenous = settings.exogenous(&all_names)?;
         let computes_rewards = settings.computes_reward();
         if computes_rewards {
+            settings.check_successors(&logs)?;
             logs.rewards.to_mut().fill(0.0);
         }
         let spec = settings.with_choices(spec, &all_names.actions, &words)?;

@@ -8,10 +8,11 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import simulators
-from plant_control import Controller, Reading
-from plant_score import Score
-from plant_task import FIRST_SCORING_SEED
 from simulators import Array
+
+from processes.control import Controller, Reading
+from processes.score import Score
+from processes.task import FIRST_SCORING_SEED
 
 
 class CartPole:

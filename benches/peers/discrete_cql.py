@@ -10,7 +10,7 @@ import d3rlpy
 import gymnasium as gym
 import numpy as np
 
-# The episodes that `plant_gym.py` scores gelato on.
+# The episodes that `processes/gym_tasks.py` scores gelato on.
 SEEDS = range(1000, 1050)
 
 

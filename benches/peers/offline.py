@@ -18,7 +18,7 @@ TERMINAL = 1
 
 def configuration(name: str, reward_unit: float) -> Any:
     """The settings that each method's authors give for D4RL's locomotion tasks. `reward_unit` is the mean
-    absolute reward, in which gelato states IQL's temperature and SAC's first one."""
+    absolute reward, in which gelato states IQL's temperature."""
     shared = {"batch_size": 256, "observation_scaler": d3rlpy.preprocessing.StandardObservationScaler()}
     if name == "td3-bc":
         return d3rlpy.algos.TD3PlusBCConfig(alpha=2.5, **shared)
@@ -29,8 +29,10 @@ def configuration(name: str, reward_unit: float) -> Any:
     return d3rlpy.algos.CQLConfig(
         conservative_weight=5.0,
         alpha_learning_rate=0.0,
-        initial_temperature=0.1 * reward_unit,
-        temp_learning_rate=3e-4,
+        # Otherwise d3rlpy backs up the mean action, where gelato samples it.
+        soft_q_backup=True,
+        initial_temperature=1.0,
+        temp_learning_rate=1e-4,
         actor_encoder_factory=networks,
         critic_encoder_factory=networks,
         **shared,
@@ -57,9 +59,13 @@ def export(algorithm: Any, observations: np.ndarray) -> dict[str, np.ndarray]:
 
 def mean_value(name: str, algorithm: Any, observations: np.ndarray, reward_unit: float) -> float:
     """What logged states are worth to the critic, in the reward's own units."""
-    if name != "iql":
+    if name == "td3-bc":
         return float(algorithm.predict_value(observations, algorithm.predict(observations)).mean())
     states = algorithm.observation_scaler.transform(torch.tensor(observations))
+    if name == "cql":
+        # As gelato's curve has it: the lesser critic, at sampled actions.
+        actions = algorithm.impl.sample_action(states)
+        return float(algorithm.impl._q_func_forwarder.compute_expected_q(states, actions, "min").mean())
     return float(algorithm.impl.modules.value_func(states).mean().item() * reward_unit)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-# A `plant_score.Score`, as JSON.
+# A `score.Score`, as JSON.
 Score = dict[str, Any]
 
 HEADER = [

@@ -9,39 +9,37 @@ import warnings
 from dataclasses import asdict
 from pathlib import Path
 
-import plant_booster
-import plant_gym
-import plant_industrial
-from plant_control import Export
-from plant_task import Task
+from processes import booster, gym_tasks, industrial
+from processes.control import Export
+from processes.task import Task
 
 
 def task_named(name: str, data: Path) -> Task:
     match name:
         case "industrial":
-            return plant_industrial.industrial()
+            return industrial.industrial()
         case "booster":
-            return plant_booster.booster()
+            return booster.booster()
         case "CartPole":
-            return plant_gym.CartPole()
+            return gym_tasks.CartPole()
         case "SafetyHalfCheetah":
-            return plant_gym.SafetyHalfCheetah(data)
+            return gym_tasks.SafetyHalfCheetah(data)
 
     # Importing `pcgym` takes seconds, so only its own tasks do. It warns of optional packages.
     with warnings.catch_warnings(action="ignore"):
-        import plant_pcgym
+        from processes import pcgym_tasks
 
     match name:
         case "reactor":
-            return plant_pcgym.reactor()
+            return pcgym_tasks.reactor()
         case "four-tank":
-            return plant_pcgym.four_tank()
+            return pcgym_tasks.four_tank()
         case "extraction":
-            return plant_pcgym.extraction()
+            return pcgym_tasks.extraction()
         case "reactor-offset":
-            return plant_pcgym.reactor_offset(with_sum=True)
+            return pcgym_tasks.reactor_offset(with_sum=True)
         case "reactor-offset-no-sum":
-            return plant_pcgym.reactor_offset(with_sum=False)
+            return pcgym_tasks.reactor_offset(with_sum=False)
     raise ValueError(f"unknown task `{name}`")
 
 

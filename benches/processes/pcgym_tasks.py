@@ -4,12 +4,13 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import plant_oracle
-from plant_control import PI, Controller
-from plant_equations import Process, ProcessPlant
-from plant_score import Steps, evaluate
-from plant_task import FIRST_SCORING_SEED, Actuator, ProcessTask
 from simulators import Array
+
+from processes import oracle
+from processes.control import PI, Controller
+from processes.equations import Process, ProcessPlant
+from processes.score import Steps, evaluate
+from processes.task import FIRST_SCORING_SEED, Actuator, ProcessTask
 
 REACTOR = Process(
     model="cstr",
@@ -49,8 +50,9 @@ COLUMN = Process(
 
 
 def with_oracle(task: ProcessTask, process: Process, horizon: int) -> ProcessTask:
-    oracle = partial(plant_oracle.controller, process, task.actuators, task.state_limits, horizon)
-    return replace(task, oracle=oracle)
+    return replace(
+        task, oracle=partial(oracle.controller, process, task.actuators, task.state_limits, horizon)
+    )
 
 
 def reactor() -> ProcessTask:

@@ -2,9 +2,10 @@
 or off. The pump costs power, and without it the tank cannot meet a high demand."""
 
 import numpy as np
-from plant_control import PI, Controller, Reading
-from plant_task import Actuator, ProcessTask
 from simulators import Array, Jumping
+
+from processes.control import PI, Controller, Reading
+from processes.task import Actuator, ProcessTask
 
 
 class Tank:

@@ -7,8 +7,9 @@ from typing import Any
 import casadi
 import numpy as np
 from pcgym import model_classes
-from plant_control import Reading
 from simulators import Array, Jumping
+
+from processes.control import Reading
 
 # `pcgym` calls NumPy's functions on symbols, which CasADi warns of unless its older behaviour is asked for.
 casadi.GlobalOptions.setNumpyMode(-1)

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import torch
 from safetensors.numpy import load_file
-from torch_model import Weights, negative_elbo, phi
+
+from peers.torch_model import Weights, negative_elbo, phi
 
 
 def seconds(work: Callable[[], Any], calls: int = 1, tries: int = 3) -> float:

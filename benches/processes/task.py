@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Protocol
 
 import numpy as np
-from plant_control import Controller, Reading
-from plant_score import Score, Steps, evaluate, violation_rate
 from simulators import Array
+
+from processes.control import Controller, Reading
+from processes.score import Score, Steps, evaluate, violation_rate
 
 # Logs are made with seeds below this one, and scores with seeds from it upwards.
 FIRST_SCORING_SEED = 1000

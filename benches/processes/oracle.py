@@ -11,10 +11,11 @@ import do_mpc
 import numpy as np
 import pcgym
 from pcgym.oracle import oracle
-from plant_control import Controller, Reading
-from plant_equations import Process
-from plant_task import Actuator
 from simulators import Array
+
+from processes.control import Controller, Reading
+from processes.equations import Process
+from processes.task import Actuator
 
 # Squared errors are small, and the solver's tolerance is absolute.
 ERROR_WEIGHT = 1e4

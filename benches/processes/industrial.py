@@ -2,9 +2,10 @@
 
 import numpy as np
 from industrial_benchmark_python.IDS import IDS
-from plant_control import PI, Controller, Reading
-from plant_task import Actuator, ProcessTask
 from simulators import Array, Jumping
+
+from processes.control import PI, Controller, Reading
+from processes.task import Actuator, ProcessTask
 
 # The benchmark still uses this name, which NumPy has dropped.
 np.float = float  # type: ignore[attr-defined]
