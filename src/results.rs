@@ -111,9 +111,9 @@ impl Session {
         let run_it = format!("`gelato run {}`, with the same overrides, makes it", pipeline.file().display());
         let (mut inputs, nearest) = (BTreeMap::new(), nearest_by_role(&pipeline.jobs, job));
         for (&i, planned) in &plan {
-            let Job { name, kind, implied_by, .. } = &pipeline.jobs[i];
-            // What it found is in the stage that implies it, and an earlier release had no such stage.
-            if implied_by.is_some() && planned.entry.is_none() {
+            let Job { name, kind, .. } = &pipeline.jobs[i];
+            // If the job was stored all the same, it was without this one.
+            if pipeline.jobs[i].is_newer_than_a_release() && planned.entry.is_none() && i != job {
                 continue;
             }
             let Some(key) = planned.entry.as_ref().map(|entry| entry.recipe.key()) else {

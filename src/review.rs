@@ -8,7 +8,7 @@ use gelato_control::{Controller, Schema};
 use gelato_engine::pipeline::Job;
 use gelato_engine::plan::{Outcomes, refresh};
 use gelato_evidence::Ladder;
-use gelato_evidence::judge::Judge;
+use gelato_evidence::judge::Judging;
 use gelato_evidence::review::{OneStep, Review, Reviewed, Subject};
 use gelato_learn::imagine::{Checks, ModelPlant};
 use gelato_learn::model::Dynamics;
@@ -78,7 +78,7 @@ impl Session {
         let dataset = inputs[WithGoal::ROLE];
         let WithGoal(data) = &WithGoal::load(&folder(dataset), device)?;
         let schema = &Schema::stored(data, &entry(&plan, dataset).report.metrics);
-        let judge = &Judge::load(&folder(inputs[Judge::ROLE]), device)?;
+        let judge = &Judging::load(&folder(inputs[Judging::ROLE]), device)?;
         let reward = jobs[dataset].settings.get("reward").and_then(|text| text.as_str()).map(str::to_owned);
         let checks = &Checks::new(data, device);
         let model = model.map(|model| {
@@ -87,7 +87,7 @@ impl Session {
             }) as OneStep
         });
         let subject = Subject { data, schema, judge, model, ladder: &verdicts.ladder, policies, reward };
-        Ok(self.threads.install(|| Review::new(subject)))
+        Ok(self.threads.install(|| Review::new(subject))?)
     }
 }
 

@@ -95,13 +95,14 @@ impl Session {
     /// The pipeline's cached policy, or that of the candidate or the stage called `stage`.
     pub fn policy(&self, pipeline: &Pipeline, stage: Option<&str>) -> Result<TrainedPolicy, Error> {
         let (_, context) = self.results(pipeline, choose(&pipeline.jobs, "policy", stage)?, "to call")?;
+        let policy: Policy = context.input()?;
         let description = if context.has::<WithGoal>() {
-            columns(&context, &context.input::<WithGoal>()?.0)?
+            columns(&context, &context.input::<WithGoal>()?.0.seen_by(&policy)?)?
         } else {
             json!({})
         };
         let threads = Threads::new(self.threads.current_num_threads())?;
-        Ok(TrainedPolicy { policy: context.input()?, description, threads })
+        Ok(TrainedPolicy { policy, description, threads })
     }
 }
 

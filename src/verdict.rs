@@ -3,10 +3,11 @@
 
 use crate::Error;
 use gelato_cache::Store;
+use gelato_control::Schema;
 use gelato_engine::kind::Metrics;
 use gelato_engine::pipeline::Job;
 use gelato_engine::plan::{Outcomes, input_metrics};
-use gelato_evidence::Ladder;
+use gelato_evidence::{Ladder, Wording};
 use gelato_logs::ColumnNames;
 use gelato_stages::kinds::CANDIDATES;
 use serde::Deserialize;
@@ -14,7 +15,7 @@ use serde_json::{Value, json};
 
 pub struct Verdicts {
     pub ladder: Ladder,
-    names: ColumnNames,
+    wording: Wording,
 }
 
 impl Verdicts {
@@ -26,11 +27,23 @@ impl Verdicts {
             chooser = jobs[job].inputs["policy"];
         }
         let stored = &plan[&chooser].entry.as_ref()?.report.metrics;
-        let ladder = Ladder::deserialize(stored).ok()?;
-        let dataset = *input_metrics(&jobs[chooser], plan).get("dataset")?;
+        Self::new(Ladder::deserialize(stored).ok()?, input_metrics(&jobs[chooser], plan).get("dataset")?)
+    }
+
+    /// With the metrics of the dataset that was judged.
+    pub fn new(ladder: Ladder, dataset: &Metrics) -> Option<Self> {
         let list = |name| Vec::deserialize(dataset.get(name)?).ok();
         let names = ColumnNames { observations: list("obs_columns")?, actions: list("action_columns")? };
-        Some(Self { ladder, names })
+        let step_seconds =
+            dataset.get("schema").and_then(|schema| Schema::deserialize(schema).ok()?.step_seconds());
+        Some(Self {
+            ladder,
+            wording: Wording {
+                names,
+                step_seconds,
+                range_is_logged: dataset.contains_key("range_is_logged"),
+            },
+        })
     }
 
     /// The same, for a `choice` that must have them.
@@ -43,7 +56,7 @@ impl Verdicts {
 
     /// The paragraph about one candidate.
     pub fn explain(&self, candidate: &str) -> Option<String> {
-        Some(self.ladder.explain(self.ladder.candidate(candidate)?, &self.names))
+        Some(self.ladder.explain(self.ladder.candidate(candidate)?, &self.wording))
     }
 
     /// The fields of `policy.json` for one candidate.

@@ -4,9 +4,10 @@ use std::hash::{DefaultHasher, Hasher};
 use std::path::Path;
 use std::{fs, io};
 
-const FOLDERS: [&str; 9] = [
+const FOLDERS: [&str; 10] = [
     "src",
     "../base/src",
+    "classical/src",
     "control/src",
     "control/python",
     "evidence/src",

@@ -114,6 +114,7 @@ impl Draft {
             }
             None => {}
         }
+        read.into_iter().for_each(|(loaded, names)| self.ask_for_ranges(loaded, names));
         self.comment("What a policy must never do:");
         self.suggest("limits", example_limits(read, &exogenous, options.reward.as_deref()))?;
         self.comment("The rows of the controller to beat, if the log has manual moves too:");
@@ -144,6 +145,22 @@ impl Draft {
             self.obstacle = Some(obstacle);
         }
         Ok(())
+    }
+
+    /// Only the user knows them, and a controller that is held to the logged ones has nothing in reserve.
+    fn ask_for_ranges(&mut self, loaded: &Loaded, names: &ColumnNames) {
+        if (0..names.actions.len()).any(|col| is_amount(loaded, names, col)) {
+            let Bounds { low, high } = Bounds::of(&loaded.logs.actions);
+            self.comment("How far can each actuator really go? These are only the logged extremes:");
+            for (name, edges) in [("action_low", low), ("action_high", high)] {
+                self.comment(&format!(
+                    "{name} = [{}]",
+                    edges.iter().map(|edge| format!("{edge:?}")).join(", ")
+                ));
+            }
+            self.suggestions
+                .push("give the real range of each actuator, as `action_low` and `action_high`".to_owned());
+        }
     }
 
     /// Each part has a line of its own, so that another can be added.
@@ -211,6 +228,11 @@ fn try_out(path: &Path, options: &TableOptions) -> Result<Loaded> {
     Ok(loaded)
 }
 
+fn is_amount(loaded: &Loaded, names: &ColumnNames, col: usize) -> bool {
+    !loaded.words.contains_key(&names.actions[col])
+        && loaded.logs.actions.iter().map(|action| action[col].to_bits()).unique().nth(FEW_LEVELS).is_some()
+}
+
 /// A limit on an observation and one on an action's rate, each about as far as the logs go. The observation is one
 /// that the reward mentions, if any is.
 fn example_limits(
@@ -231,11 +253,7 @@ fn example_limits(
         let greatest = Bounds::of(&logs.observations).high[col];
         limits.push(format!("{} <= {}", in_a_formula(&names.observations[col]), plainly(greatest.into())));
     }
-    let is_amount = |&col: &usize| {
-        !loaded.words.contains_key(&names.actions[col])
-            && logs.actions.iter().map(|action| action[col].to_bits()).unique().nth(FEW_LEVELS).is_some()
-    };
-    if let Some(col) = (0..names.actions.len()).find(is_amount) {
+    if let Some(col) = (0..names.actions.len()).find(|&col| is_amount(loaded, names, col)) {
         let size = |row: usize| (logs.actions.row(row + 1)[col] - logs.actions.row(row)[col]).abs();
         let largest = (0..logs.steps()).filter(|&row| logs.continues(row)).map(size).fold(0.0, f32::max);
         let name = in_a_formula(&names.actions[col]);

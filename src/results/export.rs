@@ -6,10 +6,14 @@ use crate::{Error, Pipeline, Session};
 use gelato_base::error::hinted;
 use gelato_engine::pipeline::Job;
 use gelato_engine::plan::{Outcomes, outdated_note};
-use gelato_evidence::Verdict;
+use gelato_evidence::judge::Assessment;
+use gelato_evidence::{Assessed, Ladder, Verdict};
 use gelato_stages::export;
+use gelato_stages::kinds::{ASSESSMENTS, Context, LeftOut};
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
+
+const UNFINISHED: &str = "only some candidates have been judged so far; `gelato run` goes on with the others";
 
 /// What to export.
 #[derive(Clone, Debug)]
@@ -68,14 +72,19 @@ impl Session {
         let stage = choose(jobs, "policy", options.stage.as_deref())?;
         let named =
             options.candidate.as_deref().map(|name| find_candidate(&jobs[stage], jobs, name)).transpose()?;
-        let (mut plan, mut context) = self.results(pipeline, stage, "to export")?;
+        let (mut plan, mut context, so_far) = match self.results(pipeline, stage, "to export") {
+            Ok((plan, context)) => (plan, context, None),
+            Err(error) => self.verdicts_so_far(pipeline, stage).ok_or(error)?,
+        };
+        let is_finished = so_far.is_none();
 
         // The stage that trained the policy, and the choice that judged it.
         let (mut trained, mut choice, mut verdicts) = (named.unwrap_or(stage), stage, None);
         if jobs[stage].kind.chooses() {
-            let own = Verdicts::read(jobs, stage, &plan)?;
+            let own = so_far.map_or_else(|| Verdicts::read(jobs, stage, &plan), Ok)?;
             if named.is_none() {
-                check_proven(&own)?;
+                check_proven(&own)
+                    .map_err(|error| if is_finished { error } else { error.hint(UNFINISHED) })?;
                 trained = find_candidate(&jobs[stage], jobs, &own.ladder.chosen)?;
             }
             verdicts = Some(own);
@@ -88,10 +97,11 @@ impl Session {
             let own;
             (own, context) = self.results(pipeline, trained, "to export")?;
             // A choice rests on all its candidates, and one that is named does not.
-            plan = if named.is_some() { own } else { plan };
+            plan = if named.is_some() || !is_finished { own } else { plan };
         }
         let table = guard_table(jobs, trained, verdicts.is_some().then_some(choice));
-        let table = table.map(|table| self.results(pipeline, table, "to export")).transpose()?;
+        let table = table.map(|table| self.results(pipeline, table, "to export"));
+        let table = table.filter(|found| is_finished || found.is_ok()).transpose()?;
         let (table_plan, table) = table.unzip();
         plan.extend(table_plan.into_iter().flatten());
 
@@ -101,7 +111,35 @@ impl Session {
         let bundle = || export::bundle(&context, table.as_ref(), hashes, fields, options.guard_rows);
         let mut export = Export { verdict, ..Export::new(self.threads.install(bundle)?, table.is_some()) };
         export.notes.extend(outdated_note(jobs, &plan));
+        export.notes.extend((!is_finished).then(|| UNFINISHED.to_owned()));
         Ok(export)
+    }
+
+    /// The verdicts on those candidates of an unfinished choice that have been judged in an identified plant, with the
+    /// results behind one of them.
+    fn verdicts_so_far(
+        &self,
+        pipeline: &Pipeline,
+        choice: usize,
+    ) -> Option<(Outcomes, Context<'static>, Option<Verdicts>)> {
+        let (mut assessed, mut last) = (Vec::new(), None);
+        for (slot, &job) in &pipeline.jobs[choice].inputs {
+            let Some((_, name)) = ASSESSMENTS.member(slot) else { continue };
+            let Ok((plan, context)) = self.results(pipeline, job, "to export") else { continue };
+            if let Ok(Ok(assessment @ Assessment { replayed: Some(_), .. })) =
+                context.input::<Result<_, LeftOut>>()
+            {
+                assessed.push(Assessed { name, assessment, dropped: false });
+                last = Some((plan, context));
+            }
+        }
+        let (plan, context) = last?;
+        let dataset = &context.supplied("dataset").ok()?.metrics;
+        let verdicts = Verdicts::new(
+            Ladder::of_replays(&assessed, dataset.get("history")?.as_u64()? as usize),
+            dataset,
+        )?;
+        Some((plan, context, Some(verdicts)))
     }
 }
 

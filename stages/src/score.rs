@@ -1,10 +1,10 @@
 //! Scoring the rows of other data against a penalty table, and saying what a policy would have done on them.
 
-use crate::kinds::{Context, scoring_options};
+use crate::kinds::{Context, known_ahead, scoring_options};
 use anyhow::{Context as _, Result, ensure};
 use gelato_base::arrays::{Matrix, stats};
 use gelato_base::settings::Values;
-use gelato_control::{Dataset, Role, Schema};
+use gelato_control::{Dataset, Role, Schema, add_known_futures};
 use gelato_learn::geometry::{Embedding, Score, TablePenalty};
 use gelato_learn::model::Drift;
 use gelato_learn::policy::Policy;
@@ -72,9 +72,12 @@ impl Scorer {
     ) -> Result<Self> {
         let data: Dataset = context.input()?;
         let schema = context.schema(&data)?;
-        let mut options: Options = scoring_options(settings, in_order || errors || data.about.history > 0)?;
+        let ahead = known_ahead(settings);
+        let mut options: Options =
+            scoring_options(settings, in_order || errors || data.about.history > 0 || !ahead.is_empty())?;
         options.table.words = schema.words();
         let mut loaded = read::read(path, &options)?;
+        add_known_futures(&mut loaded, &ahead)?;
         let steps = loaded.step_of_row.take().unwrap_or_else(|| (0..loaded.logs.steps()).map(Some).collect());
         let times = loaded.row_times.take();
         let logs =

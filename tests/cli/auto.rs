@@ -5,13 +5,14 @@ use serde_json::Value;
 
 const CANDIDATES: [&str; 7] = ["clone", "best-clone", "careful", "firm", "far", "bold", "long"];
 
-/// `auto`, at the tiny pipeline's sizes.
+/// `auto` with its networks alone, at the tiny pipeline's sizes.
 pub fn tiny_auto(changes: &str) -> Project {
     let project = Project::new();
     project.write("sizes.toml", project.read("tiny.toml"));
     project.write(
         "tiny.toml",
         "extends = ['auto', 'sizes.toml']\n[stages.judge]\nsteps = 300\nhidden = [16]\nlearning_rate = 0.01\n\
+         [stages.system]\nenabled = false\n[stages.pid]\nenabled = false\n[stages.mpc]\nenabled = false\n[stages.descent]\nenabled = false\n\
          [stages.policy]\nclone_steps = 20\nrollouts = 30\nepisodes = 16",
     );
     project.extend(changes);

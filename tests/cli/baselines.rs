@@ -47,7 +47,7 @@ fn each_baseline_learns_the_best_action_and_is_estimated_without_a_simulator() {
     let skilled = random.clone().map("actions", |row, noise| states[2 * row] + 0.2 * noise);
     let changes = "env = false\n[stages.dataset]\nsource = 'data.hdf5'\n[stages.model]\nsteps = 600\nlearning_rate = 0.01\n\
                    [stages.policy]\nsteps = 1500\nhidden = [32, 32]\nbatch_size = 64\nlearning_rate = 3e-3\n\
-                   critic_learning_rate = 3e-3\ndiscount = 0.1\nrollout_every = 500\ndraws = 2\n\
+                   critic_learning_rate = 3e-3\ntemperature = 0.1\ntemperature_learning_rate = 3e-3\ndiscount = 0.1\nrollout_every = 500\ndraws = 2\n\
                    inverse_temperature = 10.0\nexpectile = 0.9\nvalue_weight = 25.0";
     let on_random = ["mopo", "mbpo", "mobile", "sac", "iql", "td3-bc"].map(|base| (base, &random));
     for (base, table) in on_random.into_iter().chain([("bc", &skilled), ("cql", &skilled)]) {
@@ -116,7 +116,7 @@ fn cql_keeps_to_the_logged_actions_where_sac_leaves_them() {
     let actions = table.values("actions").clone();
     let table = table.map("rewards", |row, _| actions[row]);
     let changes = "env = false\n[stages.dataset]\nsource = 'data.hdf5'\naction_low = [-1.0]\naction_high = [1.0]\n\
-                   [stages.policy]\nsteps = 1000\nlearning_rate = 3e-3\ncritic_learning_rate = 3e-3\ndiscount = 0.1\ndraws = 3";
+                   [stages.policy]\nsteps = 1000\nlearning_rate = 3e-3\ncritic_learning_rate = 3e-3\ntemperature = 0.1\ntemperature_learning_rate = 3e-3\ndiscount = 0.1\ndraws = 3";
     let [sac, cql] = ["sac", "cql"].map(|base| {
         let project = tiny(base, changes);
         project.write("data.hdf5", table.hdf5());
@@ -160,7 +160,7 @@ fn the_papers_settings_give_a_policy_that_takes_raw_observations() {
 fn the_tables_have_the_papers_shape_and_empty_cells_before_any_run() {
     let project = Project::new();
     for (file, methods, tasks) in
-        [("benchmark", 8, 9), ("table1", 9, 9), ("baselines", 4, 9), ("table2", 2, 3)]
+        [("benchmark", 10, 9), ("table1", 9, 9), ("baselines", 4, 9), ("table2", 2, 3)]
     {
         let path = repository(&format!("pipelines/{file}.toml"));
         let table = project.gelato(&["report", path.to_str().unwrap()]).expect(0, &[]).stdout;

@@ -7,7 +7,7 @@ use gelato_base::monitor::Silent;
 use gelato_base::sampling::Seed;
 use gelato_control::{Law, Limited, Moment, Schema};
 use gelato_evidence::judge::{Evaluator, Judge, Trials};
-use gelato_evidence::review::{Columns, Inputs, OneStep, free_run};
+use gelato_evidence::review::{Columns, Inputs, Runner, free_run};
 use gelato_evidence::{Assessed, HiddenStateTest, Ladder, Verdict};
 use gelato_learn::imagine::{Checks, ModelPlant, Pricing, RolloutSettings, Simulation, World};
 use gelato_learn::policy::Policy;
@@ -46,7 +46,7 @@ fn training_the_judge_the_review_and_python_give_one_trajectory() {
         },
     );
 
-    let one_step: OneStep = Box::new(|now, actions, _| plant().readings(now, actions));
+    let one_step = Runner::OneStep(Box::new(|now, actions, _| plant().readings(now, actions)));
     let reviewed = free_run(
         &Columns::new(data, &Schema::new(data, None, None)),
         &one_step,

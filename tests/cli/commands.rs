@@ -97,7 +97,7 @@ fn init_writes_pipelines_that_plan_and_never_overwrites() {
     for (name, stages) in [
         ("demo", STAGES.len()),
         ("walker-medexp", STAGES.len()),
-        ("behaviour", 12),
+        ("behaviour", 16),
         ("four-rooms", 4),
         ("images", 6),
         ("demo-es", 8),

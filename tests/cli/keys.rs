@@ -18,11 +18,12 @@ fn another(field: &Field, present: &Value, stream: &mut Stream) -> String {
         ("columns", _) => return "{ time = 'at' }".to_owned(),
         ("frames", _) => json!(8),
         ("sampling", _) => json!("iid"),
-        ("elites", _) => json!(2),
+        ("elites" | "degree", _) => json!(2),
         ("discount" | "doubt_quantile", _) => json!(share),
         ("discrete", _) => json!(false),
         ("start_from_clone" | "reencode", _) => json!(true),
         ("limits" | "where" | "baseline", _) => json!("obs_0 <= 1"),
+        ("ahead", _) => return "{ obs_0 = 2 }".to_owned(),
         ("derived", _) => return "{ twice = '2 * obs_0' }".to_owned(),
         ("command" | "own_penalty", _) => json!("true again"),
         ("sources", _) => json!("data.hdf5"),
@@ -59,6 +60,7 @@ needs = ['policy']
 steps = 20
 hidden = [8]
 warmup_steps = 50
+[stages.system]
 [stages.judge]
 steps = 20
 hidden = [8]
@@ -91,12 +93,15 @@ const CONTEXTS: &[(&str, &[&str])] = &[
     ("penalty", &["penalty.distance=euclidean"]),
     ("penalty", &["penalty.distance=variance"]),
     ("penalty", &["penalty.distance=geodesic", "penalty.geodesic_steps=1", "dataset.source=other.hdf5"]),
+    ("system", &[]),
     ("judge", &[]),
     ("policy", &[]),
     ("policy", &["policy.algorithm=bc"]),
     ("policy", &["policy.algorithm=es"]),
     ("policy", &["policy.algorithm=iql"]),
     ("policy", &["policy.algorithm=td3-bc"]),
+    ("policy", &["policy.algorithm=pid"]),
+    ("policy", &["policy.algorithm=descent"]),
     ("import", &[]),
     ("command", &[]),
     ("assessment", &[]),

@@ -38,6 +38,7 @@ mod privacy;
 mod programs;
 mod python;
 mod reading;
+mod regulators;
 mod releases;
 mod replay;
 mod reports;

@@ -53,7 +53,7 @@ fn its_cache_is_found_exported_and_scored_with_no_training() {
     let scores = project.gelato(&["score", "p.toml", "today.csv", "--no-actions"]).expect(0, &[]).stdout;
     assert_alike(&scores, &project.read("expected/scores.csv"));
     project.gelato(&["cache", "verify"]).expect(0, &[]);
-    assert_has(&project.run(&[]).text("policy", "reason"), &["revision"]);
+    assert_has(&project.run(&[]).text("dataset", "reason"), &["revision"]);
 }
 
 #[test]

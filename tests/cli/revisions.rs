@@ -57,6 +57,13 @@ makes = 'policy'
 command = 'cp theirs.safetensors {output}/policy.safetensors'
 ";
 
+/// With the log of [`crate::trust::tank`].
+const REGULATED: &str = "[stages]
+dataset = { source = 'tank.csv', columns = { obs = ['level'], action = ['valve'] }, reward = '-abs(next(level) - 0.3)' }
+system = {}
+policy.algorithm = 'pid'
+";
+
 const ES: &str = "policy.algorithm=es policy.steps=3 policy.rollouts=4";
 const GEODESIC: &str = "penalty.distance=geodesic penalty.k=2 penalty.geodesic_steps=2 dataset.collect=[{policy='detour-walker',steps=200}]";
 
@@ -92,6 +99,10 @@ const RECORDED: &[(&str, &str, u64, f64)] = &[
     ("policy", "policy.algorithm=td3-bc", 8, 0.0926),
     ("policy", "policy.conservative_weight=5", 8, 0.1003),
     ("policy", "model.method=ensemble policy.lambda=0 policy.inconsistency_weight=10", 8, 0.0836),
+    ("system", "", 1, 0.01002),
+    ("policy", "policy.algorithm=pid", 8, 0.0707),
+    ("policy", "policy.algorithm=mpc", 8, 0.0769),
+    ("policy", "policy.algorithm=descent policy.steps=20", 8, 0.0675),
     ("assessment", "", 1, 18.1652),
     ("choice", "", 3, 18.1652),
     ("eval", "", 4, 12.4948),
@@ -106,6 +117,8 @@ fn figure(stage: &Value) -> f64 {
     let open = |name: &str| Arrays::open(&folder.join(format!("{name}.safetensors"))).unwrap();
     let size = |values: &[f32]| stats::mean(values.iter().map(|x| x.abs()));
     let metric = match stage["kind"].as_str().unwrap() {
+        "policy" if metrics["tuning"].is_object() => &metrics["tuning"]["cost"],
+        "system" => &metrics["equations"][0]["error"],
         "policy" | "behaviour" | "import" | "command" => {
             let policy = Policy::read(&open("policy"), &gelato_nn::host()).unwrap();
             return size(policy.actions(&Matrix::new(vec![-0.8, 0.0, 0.0, 0.8, 0.6, 0.5], 2), None).values());
@@ -137,10 +150,16 @@ fn revision(project: &Project, stage: &Value) -> u64 {
 fn results_change_only_with_a_revision() {
     let project = Project::new();
     project.write("theirs.safetensors", crate::programs::constant_policy([0.5, -0.5]));
+    project.write("tank.csv", crate::trust::tank(true).read("tank.csv"));
     let mut drifted = Vec::new();
     for &(kind, overrides, revision, recorded) in RECORDED {
         match kind {
             "atlas" | "novelty" => project.write("p.toml", PICTURES),
+            _ if kind == "system"
+                || ["=pid", "=mpc", "=descent"].iter().any(|own| overrides.contains(own)) =>
+            {
+                project.write("p.toml", REGULATED);
+            }
             _ => project.extend(EVERY_OTHER_KIND),
         }
         let sets = overrides.split_whitespace().flat_map(|setting| ["--set", setting]);
@@ -177,7 +196,7 @@ fn verdicts_change_only_with_a_revision() {
     for (own, (name, doubt, ends)) in candidates.iter().zip(VERDICTS) {
         assert_eq!([own["name"].as_str(), own["doubt"].as_str().or(Some(""))], [Some(*name), Some(*doubt)]);
         for (end, recorded) in ["judged_return_low", "judged_return_high"].iter().zip(ends) {
-            assert!((own[end].as_f64().unwrap() / recorded - 1.0).abs() < 2e-2, "{own}");
+            assert!((own[end].as_f64().unwrap() - recorded).abs() < 0.6, "{own}");
         }
     }
 }

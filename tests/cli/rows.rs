@@ -49,7 +49,7 @@ fn where_cuts_episodes_at_the_rows_that_it_leaves_out_and_counts_them() {
     assert_eq!([logs.successor(1), logs.successor(2)], [Some(&[42.0][..]), Some(&[46.0][..])]);
     assert_eq!(
         run.stage("dataset")["metrics"]["lines"],
-        json!({"total": 10, "header": 1, "read": 5, "left_out": {"where": 3, "alone": 1}})
+        json!({"total": 10, "header": 1, "read": 6, "left_out": {"where": 3}})
     );
     assert_has(
         &run.notes("dataset"),

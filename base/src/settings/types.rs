@@ -58,6 +58,12 @@ impl Setting for PathBuf {
     }
 }
 
+impl Setting for BTreeMap<String, usize> {
+    fn expected() -> String {
+        "a table of whole numbers".to_owned()
+    }
+}
+
 impl Setting for BTreeMap<String, String> {
     fn expected() -> String {
         "a table of formulas".to_owned()

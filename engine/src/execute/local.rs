@@ -45,6 +45,7 @@ impl<'a> Scheduler<'a> {
         let jobs = self.planner.jobs;
         let (mut outcomes, rest) = self.take_cached(plan);
         let mut waiting: VecDeque<usize> = rest.into_keys().collect();
+        waiting.make_contiguous().sort_by_cached_key(|&i| !jobs[i].traits().runs_first);
         let mut running = Outcomes::new();
         let mut failed = false;
         let mut damaged = false;

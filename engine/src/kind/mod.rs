@@ -145,6 +145,13 @@ pub struct Traits {
     pub side_settings: &'static [&'static str],
     /// Whether it is data with limits, disturbances or derived observations.
     pub declares_a_plant: bool,
+    /// Whether it is data whose reward is a formula of each step.
+    pub computes_reward: bool,
+    /// Whether it is an identified plant or a regulator, which need that. No release had them, so what one stored
+    /// is found without them.
+    pub is_classical: bool,
+    /// Whether it runs before any others that are ready, since it leads to an early answer.
+    pub runs_first: bool,
     /// Whether it is rows that came from the user: any data but a published or a simulated one.
     pub reads_logs: bool,
     /// Whether it is only weights and statistics. Any other may hold what it read, as codes do that a model decodes.

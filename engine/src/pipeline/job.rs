@@ -68,6 +68,11 @@ impl Job {
         (self.kind.traits)(&self.settings)
     }
 
+    /// Whether a release had no such stage, so that what reads it may have been stored without it.
+    pub fn is_newer_than_a_release(&self) -> bool {
+        self.implied_by.is_some() || self.traits().is_classical
+    }
+
     /// Its name, and in a sweep its values, as in `penalty[penalty.k=5,seed=0]`.
     pub fn label(&self) -> String {
         self.labelled(shown)
@@ -138,20 +143,23 @@ impl Job {
     }
 
     /// A test of whether a recipe's inputs are these entries. An earlier release may have hashed only their files,
-    /// and may have had no implied stages.
-    pub fn reads(&self, inputs: &BTreeMap<&str, &Entry>) -> impl Fn(&Recipe) -> bool {
-        let hashes = |(&name, entry): (&&str, &&Entry)| {
-            (name.to_owned(), [entry.output, self.files_hash(name, entry), self.input_hash(name, entry)])
+    /// and may have lacked some of the stages among `jobs` that supply them.
+    pub fn reads(&self, inputs: &BTreeMap<&str, &Entry>, jobs: &[Self]) -> impl Fn(&Recipe) -> bool {
+        // One of many goes by its name, since its place moves when another is added.
+        let unplaced = |slot: &str| {
+            let member = self.kind.all_inputs.iter().find_map(|own| Some((own.name, own.member(slot)?.1)));
+            member.map_or_else(|| slot.to_owned(), |(input, stage)| format!("{input}.{stage}"))
         };
-        let known: BTreeMap<_, _> = inputs.iter().map(hashes).collect();
-        let implied = self.kind.implied;
+        let known = |(&slot, entry): (&&str, &&Entry)| {
+            let hashes = [entry.output, self.files_hash(slot, entry), self.input_hash(slot, entry)];
+            (unplaced(slot), (hashes, jobs[self.inputs[slot]].is_newer_than_a_release()))
+        };
+        let known: BTreeMap<_, _> = inputs.iter().map(known).collect();
         move |recipe| {
-            let is_implied = |slot: &str| implied.iter().any(|own| own.read_as.owns(slot));
-            known.keys().all(|slot| recipe.inputs.contains_key(slot) || is_implied(slot))
-                && recipe
-                    .inputs
-                    .iter()
-                    .all(|(slot, hash)| known.get(slot).is_some_and(|own| own.contains(hash)))
+            let read: BTreeMap<_, _> =
+                recipe.inputs.iter().map(|(slot, hash)| (unplaced(slot), hash)).collect();
+            known.iter().all(|(slot, (_, may_lack))| *may_lack || read.contains_key(slot))
+                && read.iter().all(|(slot, hash)| known.get(slot).is_some_and(|(own, _)| own.contains(hash)))
         }
     }
 

@@ -44,7 +44,7 @@ gelato_base::settings! {
         candidate_of: Option<String> = None => run_only();
         /// With `false`, an inherited stage is removed.
         enabled: bool = true => run_only();
-        /// Whether it is left out unless a dataset [declares a plant](plants.md).
+        /// Whether it is left out unless a dataset [declares a plant](plants.md). For `system` and the regulators, unless its reward is computed.
         plants_only: bool = false => run_only();
     }
 }

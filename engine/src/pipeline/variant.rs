@@ -4,11 +4,11 @@ use super::graph::{self, Graph};
 use super::layer::Layer;
 use super::request::Request;
 use super::resolve::{Resolved, resolve};
-use super::stage;
+use super::stage::{self, Declared};
 use super::top::{Labels, Layout, Top};
 use crate::Error;
 use crate::kind::Catalogue;
-use crate::kind::KindInfo;
+use crate::kind::{KindInfo, Traits};
 use gelato_base::machine::DeviceKind;
 use gelato_base::settings::{Field, Problem, Settings, Values};
 use gelato_control::envs::Env;
@@ -35,12 +35,14 @@ pub fn stages(layers: &[&Layer], catalogue: &Catalogue) -> Result<(Shared, Graph
         resolve(&FIELDS.iter().collect::<Vec<_>>(), &given, &Values::new(), "at the top level", &elsewhere)?;
     let settings = Top::from_values(&top.values);
     let declared = stage::declare(layers, &top.values, catalogue)?;
-    let has_a_plant = declared
-        .iter()
-        .any(|stage| stage.wiring.enabled && (stage.kind.traits)(&stage.settings.values).declares_a_plant);
+    let traits = |stage: &Declared| (stage.kind.traits)(&stage.settings.values);
+    let any =
+        |holds: fn(Traits) -> bool| declared.iter().any(|stage| stage.wiring.enabled && holds(traits(stage)));
+    let [has_a_plant, has_a_formula] = [any(|own| own.declares_a_plant), any(|own| own.computes_reward)];
+    let is_suited = |stage: &Declared| if traits(stage).is_classical { has_a_formula } else { has_a_plant };
     let (stages, removed): (Vec<_>, Vec<_>) = declared
         .into_iter()
-        .partition(|stage| stage.wiring.enabled && (has_a_plant || !stage.wiring.plants_only));
+        .partition(|stage| stage.wiring.enabled && (!stage.wiring.plants_only || is_suited(stage)));
     let origins: Vec<_> =
         stages.iter().flat_map(|stage| (stage.kind.origins)(&stage.settings.values)).collect();
     let env = settings.env(&origins).map_err(|Problem { setting, error }| {

@@ -13,12 +13,13 @@ pub const NOTE: &str =
 /// The entry that the job last made, if nothing but the files' folder has changed since.
 pub fn last_entry(
     job: &Job,
+    jobs: &[Job],
     inputs: &BTreeMap<&str, &Entry>,
     history: &History,
     store: &Store,
 ) -> Option<Entry> {
     let shared = conceal(job.kind, job.shared().map(|(name, value)| (name.to_owned(), value)).collect());
-    let has_its_inputs = job.reads(inputs);
+    let has_its_inputs = job.reads(inputs, jobs);
     let fitting = |recipe: &Recipe| {
         let is_alike = recipe.kind == job.kind.name
             && has_its_inputs(recipe)

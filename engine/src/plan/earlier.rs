@@ -40,7 +40,7 @@ impl Earlier {
             by_kind
         });
         let of_its_kind = by_kind.get(&wanted.recipe.kind).into_iter().flatten();
-        let has_its_inputs = wanted.job().reads(wanted.inputs);
+        let has_its_inputs = wanted.job().reads(wanted.inputs, &wanted.pipeline.jobs);
         let mut found: Vec<_> = of_its_kind
             .filter(|entry| has_its_inputs(&entry.recipe) && wanted.is_met_by(entry))
             .map(|entry| &entry.recipe)

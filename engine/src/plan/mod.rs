@@ -81,7 +81,7 @@ impl<'a> Planner<'a> {
                 .is_none_or(|last| last.values().map(Outcome::key).ne(plan.values().map(Outcome::key)));
             let is_last = self.purpose == Purpose::Run
                 || !is_new
-                || plan.iter().all(|(&i, own)| own.entry.is_some() || self.jobs[i].implied_by.is_some());
+                || plan.iter().all(|(&i, own)| own.entry.is_some() || self.jobs[i].is_newer_than_a_release());
             plans.extend(is_new.then_some(plan));
             if is_last {
                 return Ok(plans);
@@ -120,14 +120,14 @@ impl<'a> Planner<'a> {
             match entry.as_ref().or(job.unread(name).and(same_but_for_side_file.as_deref())) {
                 Some(entry) => drop(inputs.insert(&name[..], entry)),
                 // An earlier release may have stored the job's result without it.
-                None if self.purpose != Purpose::Run && self.jobs[input].implied_by.is_some() => {}
+                None if self.purpose != Purpose::Run && self.jobs[input].is_newer_than_a_release() => {}
                 None => awaited = awaited.max(Some(input)),
             }
         }
         let fingerprints = job.fingerprints(&|path| self.store.hash(path));
         if self.purpose == Purpose::Report
             && (fingerprints.is_err() || job.awaits_download())
-            && let Some(entry) = absent::last_entry(job, &inputs, &self.past.history, self.store)
+            && let Some(entry) = absent::last_entry(job, self.jobs, &inputs, &self.past.history, self.store)
         {
             return Ok(Outcome::of_entry(State::Cached, absent::NOTE.to_owned(), entry));
         }

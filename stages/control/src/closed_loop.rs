@@ -30,6 +30,11 @@ pub trait Controller: Sync {
         self.act(now)
     }
 
+    /// The past steps that it sees, if they are not those of its dataset. See [`Dataset::seen_by`].
+    fn own_history(&self) -> Option<usize> {
+        None
+    }
+
     /// The limits that are built into it.
     fn controls(&self) -> Option<&Controls> {
         None

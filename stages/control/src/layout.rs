@@ -17,18 +17,20 @@ pub struct Layout {
     /// Those of the actions.
     pub bounds: Bounds,
     pub derived: Derived,
+    /// Whether the actions before an episode are taken to be its first position, so that a regulator starts with no bump.
+    pub starts_steady: bool,
 }
 
 impl Layout {
     /// A reading, and this much of its past.
     pub fn new(reading: usize, history: usize, bounds: Bounds) -> Self {
-        Self { reading, history, bounds, derived: Derived::default() }
+        Self { reading, history, bounds, derived: Derived::default(), starts_steady: false }
     }
 
     /// The one that has `width` columns in all, if there is one.
     pub fn of_width(width: usize, history: usize, bounds: Bounds, derived: Derived) -> Option<Self> {
         let readings = width.checked_sub(derived.count())?.checked_sub(history * bounds.cols())?;
-        let layout = Self { reading: readings / (history + 1), history, bounds, derived };
+        let layout = Self { derived, ..Self::new(readings / (history + 1), history, bounds) };
         (layout.reading > 0 && layout.width() == width).then_some(layout)
     }
 
@@ -57,8 +59,8 @@ impl Layout {
 
     /// The observation at an episode's start, where the actuators stand at `action`.
     pub fn first(&self, reading: &[f32], action: &[f32]) -> Vec<f32> {
-        let centres = (0..self.bounds.cols()).map(|col| self.bounds.centre(col));
-        let step = reading.iter().copied().chain(centres);
+        let earlier = |col: usize| if self.starts_steady { action[col] } else { self.bounds.centre(col) };
+        let step = reading.iter().copied().chain((0..self.bounds.cols()).map(earlier));
         let stacked = reading.iter().copied().chain(step.cycle()).take(self.stacked());
         self.derived.appended(stacked.collect(), Before { observation: None, action })
     }

@@ -1,5 +1,6 @@
 //! The control problem: a dataset and its goal, what a controller sees, the one closed loop, and simulators.
 
+mod ahead;
 mod closed_loop;
 mod dataset;
 pub mod envs;
@@ -13,6 +14,7 @@ pub mod ridge;
 mod schema;
 pub mod series;
 
+pub use ahead::add_known_futures;
 pub use closed_loop::{
     ClosedLoop, Controller, End, Episode, Moment, Outcome, Plant, Rules, Sampled, Steps, ask, run,
 };

@@ -9,4 +9,4 @@ pub mod review;
 mod verdict;
 
 pub use hidden_state::{HiddenState, HiddenStateTest};
-pub use verdict::{Assessed, Candidate, Doubt, Evidence, JudgedLimit, Ladder, Verdict};
+pub use verdict::{Assessed, Candidate, Doubt, Evidence, JudgedLimit, Ladder, Outcome, Verdict, Wording};

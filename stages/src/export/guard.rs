@@ -9,6 +9,7 @@ use gelato_base::arrays::{Matrix, stats};
 use gelato_base::sampling::Seed;
 use gelato_control::Dataset;
 use gelato_learn::geometry::{Distance, Embedding, Index, PenaltyTable, TableConfig, TablePenalty};
+use gelato_learn::policy::Policy;
 use serde_json::{Value, json};
 use std::collections::HashSet;
 
@@ -45,11 +46,15 @@ fn distinct_codes(data: &Dataset, embedding: &Embedding, most: usize, seed: Seed
     embedding.codes.select(places)
 }
 
-/// The files of a guard that searches at most `rows` centres, and its description. It is `None` where the logs have
-/// too few different steps to hide each among others.
-pub fn guard(context: &Context, rows: usize) -> Result<Option<(Files, Value)>> {
+/// The files of a guard that searches at most `rows` centres, and its description. It takes the inputs of `policy`.
+/// It is `None` where the logs have too few different steps to hide each among others.
+pub fn guard(context: &Context, policy: Option<&Policy>, rows: usize) -> Result<Option<(Files, Value)>> {
     let (WithGoal(data), embedding, full): (_, Embedding, _) =
         (context.input()?, context.input()?, context.penalty()?);
+    let data = match policy {
+        Some(policy) => data.seen_by(policy)?,
+        None => data,
+    };
     let (modelled, coding) = (data.modelled(), &data.about.actions);
     let (seed, total, mut config) = (Seed::new(0), embedding.codes.rows(), full.table.scales.config);
     if config.distance == Distance::Geodesic {

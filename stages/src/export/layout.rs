@@ -16,7 +16,8 @@ pub fn observation<'g>(
     let (graph, [last, previous_action], bounds) = (reading.graph, before, &layout.bounds);
     let zero = started.as_number() * 0.0;
     let centres: Vec<f32> = (0..bounds.cols()).map(|col| bounds.centre(col)).collect();
-    let padding = graph.join(&[reading, zero + graph.row(&centres)]);
+    let padding = graph
+        .join(&[reading, if layout.starts_steady { previous_action } else { zero + graph.row(&centres) }]);
     let mut parts = vec![reading];
     for lag in 0..layout.history {
         let step = match lag {

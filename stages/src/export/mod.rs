@@ -51,7 +51,8 @@ pub fn bundle(
     let policy: Policy = context.input()?;
     let width = policy.standardiser.mean.len();
     // A policy that was trained online has no dataset.
-    let data = if context.has::<Dataset>() { Some(context.input::<WithGoal>()?.0) } else { None };
+    let data =
+        if context.has::<Dataset>() { Some(context.input::<WithGoal>()?.0.seen_by(&policy)?) } else { None };
     let schema = data.as_ref().map(|data| context.schema(data)).transpose()?;
     let observations = if let Some(data) = &data {
         vectors::observations(data)
@@ -80,8 +81,11 @@ pub fn bundle(
         ("policy.safetensors", policy.arrays().into_bytes()?),
         ("controller.onnx", controller_file),
     ];
-    let (guard_files, guard) =
-        penalty.map(|penalty| guard::guard(penalty, guard_rows)).transpose()?.flatten().unzip();
+    let (guard_files, guard) = penalty
+        .map(|penalty| guard::guard(penalty, Some(&policy), guard_rows))
+        .transpose()?
+        .flatten()
+        .unzip();
     files.extend(guard_files.into_iter().flatten());
     let mut description = json!({
         "format": FORMAT,

@@ -25,7 +25,7 @@ const OUTPUTS: [&str; 4] = ["next_observation", "reward", "terminal", CODE];
 pub fn model_bundle(context: &Context, guard_rows: usize) -> Result<Files> {
     let simulation: Simulation = context.simulation()?;
     let (data, model) = (&simulation.data, &simulation.table()?.immersion.model);
-    let (guard_files, guard) = super::guard::guard(context, guard_rows)?.unzip();
+    let (guard_files, guard) = super::guard::guard(context, None, guard_rows)?.unzip();
     let mut files = vec![("model.onnx", graph(model, data))];
     files.extend(model.ending.as_ref().map(|head| ("ending.onnx", ending(head, model.code_dim()))));
     files.extend(guard_files.into_iter().flatten());

@@ -52,9 +52,12 @@ impl Exportable for Policy {
     }
 }
 
-fn mean_action<'g>(Policy { actor, bounds, .. }: &Policy, input: &Input<'_, 'g>) -> Value<'g> {
+fn mean_action<'g>(Policy { actor, bounds, regulates, .. }: &Policy, input: &Input<'_, 'g>) -> Value<'g> {
     let graph = input.states.graph;
     let outputs = input.states.relu_layers(&actor.layers).dense(&actor.mean);
+    if *regulates {
+        return input.nearest(outputs);
+    }
     if let Some(steering) = &actor.steering {
         return steered(steering, input.windows.clone(), outputs);
     }

@@ -4,11 +4,12 @@ use crate::pictures::Pictures;
 use anyhow::{Context, Result};
 use burn::tensor::Device;
 use gelato_base::arrays::{Arrays, ArraysWriter};
+use gelato_classical::System;
 use gelato_control::Dataset;
 use gelato_engine::kind::Input;
 use gelato_evidence::Ladder;
 use gelato_evidence::judge::Assessment;
-use gelato_evidence::judge::Judge;
+use gelato_evidence::judge::{Judge, Judging};
 use gelato_learn::geometry::{Embedding, Index, PenaltyTable};
 use gelato_learn::model::{Ensemble, LatentModel, Variance};
 use gelato_learn::policy::{Policy, Snapshots};
@@ -29,6 +30,38 @@ pub trait Artifact: Sized {
     fn load(folder: &Path, device: &Device) -> Result<Self>;
 }
 
+/// Why a stage made nothing, as a clause: it does not suit the logs.
+pub struct LeftOut(pub String);
+
+const LEFT_OUT: &str = "left-out.txt";
+
+impl LeftOut {
+    pub fn of(folder: &Path) -> Result<Option<Self>> {
+        let path = folder.join(LEFT_OUT);
+        Ok(path.exists().then(|| std::fs::read_to_string(path)).transpose()?.map(Self))
+    }
+
+    fn refuse(folder: &Path) -> Result<()> {
+        Self::of(folder)?.map_or(Ok(()), |Self(why)| anyhow::bail!("that stage was left out, since {why}"))
+    }
+}
+
+impl<A: Artifact> Artifact for Result<A, LeftOut> {
+    const ROLE: &str = A::ROLE;
+    const IS_A_SUMMARY: bool = A::IS_A_SUMMARY;
+
+    fn save(&self, folder: &Path) -> Result<()> {
+        match self {
+            Ok(made) => made.save(folder),
+            Err(LeftOut(why)) => Ok(std::fs::write(folder.join(LEFT_OUT), why)?),
+        }
+    }
+
+    fn load(folder: &Path, device: &Device) -> Result<Self> {
+        LeftOut::of(folder)?.map_or_else(|| A::load(folder, device).map(Ok), |why| Ok(Err(why)))
+    }
+}
+
 /// An artifact that is one file, named after its role. Any constants of its own follow in braces.
 macro_rules! single_file {
     ($($role:literal => $type:ty: $read:expr, {$($constant:item)*})*) => {$(
@@ -41,6 +74,7 @@ macro_rules! single_file {
             }
 
             fn load(folder: &Path, device: &Device) -> Result<Self> {
+                LeftOut::refuse(folder)?;
                 $read(&Arrays::open(&folder.join(concat!($role, ".safetensors")))?, device)
             }
         }
@@ -236,36 +270,52 @@ impl Artifact for ChosenPolicy {
     }
 }
 
-const ASSESSMENT: &str = "assessment.json";
+/// An artifact that is one file of JSON, named after its role.
+macro_rules! json_file {
+    ($($role:literal => $type:ty,)*) => {$(
+        impl Artifact for $type {
+            const ROLE: &str = $role;
+            const IS_A_SUMMARY: bool = true;
 
-impl Artifact for Assessment {
-    const ROLE: &str = "assessment";
+            fn save(&self, folder: &Path) -> Result<()> {
+                Ok(std::fs::write(folder.join(concat!($role, ".json")), serde_json::to_vec_pretty(self)?)?)
+            }
+
+            fn load(folder: &Path, _: &Device) -> Result<Self> {
+                Ok(serde_json::from_slice(&std::fs::read(folder.join(concat!($role, ".json")))?)?)
+            }
+        }
+    )*};
+}
+
+json_file! {
+    "assessment" => Assessment,
+    "system" => System,
+    "eval" => Evaluation,
+}
+
+impl Artifact for Judging {
+    const ROLE: &str = Judge::ROLE;
     const IS_A_SUMMARY: bool = true;
 
     fn save(&self, folder: &Path) -> Result<()> {
-        Ok(std::fs::write(folder.join(ASSESSMENT), serde_json::to_vec_pretty(self)?)?)
+        match self {
+            Self::Networks(judge) => judge.save(folder),
+            Self::Identified(system) => system.save(folder),
+        }
     }
 
-    fn load(folder: &Path, _: &Device) -> Result<Self> {
-        Ok(serde_json::from_slice(&std::fs::read(folder.join(ASSESSMENT))?)?)
+    fn load(folder: &Path, device: &Device) -> Result<Self> {
+        match folder.join("system.json").exists() {
+            true => System::load(folder, device).map(Box::new).map(Self::Identified),
+            false => Judge::load(folder, device).map(Self::Networks),
+        }
     }
 }
 
 /// The figures behind an evaluation's metrics.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Evaluation(pub serde_json::Value);
-
-impl Artifact for Evaluation {
-    const ROLE: &str = "eval";
-    const IS_A_SUMMARY: bool = true;
-
-    fn save(&self, folder: &Path) -> Result<()> {
-        Ok(std::fs::write(folder.join("eval.json"), serde_json::to_vec_pretty(&self.0)?)?)
-    }
-
-    fn load(folder: &Path, _: &Device) -> Result<Self> {
-        Ok(Self(serde_json::from_slice(&std::fs::read(folder.join("eval.json"))?)?))
-    }
-}
 
 impl Artifact for Pictures {
     const ROLE: &str = "pictures";

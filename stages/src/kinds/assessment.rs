@@ -1,12 +1,14 @@
 //! Playing one policy's episodes in the judge.
 
 use super::metrics::{Figure, metrics};
-use super::{Artifact, Context, Kind, WithGoal};
+use super::{Artifact, Context, Kind, LeftOut, WithGoal};
 use anyhow::{Result, ensure};
 use gelato_base::sampling::Seed;
-use gelato_engine::kind::Input;
-use gelato_evidence::judge::{Assessment, Evaluator, Judge, Trials};
+use gelato_engine::kind::{Input, Traits};
+use gelato_evidence::judge::{Assessment, Evaluator, Judge, Judging, Replayer, Trials};
+use gelato_evidence::{Assessed, Ladder};
 use gelato_learn::policy::Policy;
+use gelato_logs::Bounds;
 use std::fmt;
 
 gelato_base::settings! {
@@ -27,13 +29,35 @@ metrics! {
         judged_return: Figure,
         logged_return: Figure,
         stopped_share: f64,
+        ;
+        left_out: String,
     }
 }
 
 impl fmt::Display for Metrics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.left_out.is_some() {
+            return f.write_str("left out");
+        }
         write!(f, "a judged return of {}, where the logs have {}", self.judged_return, self.logged_return)
     }
+}
+
+/// In an identified plant, each of eight members plays this share of `episodes`.
+const SHARE_OF_A_MEMBER: usize = 4;
+/// The share of the logged range that is added to see what a wider one would be worth.
+const WIDER: f32 = 0.25;
+
+/// A verdict in an identified plant does not wait for the other candidates.
+fn announce(found: &Assessment, context: &Context) {
+    let ladder = Ladder::of_replays(&[Assessed { name: "", assessment: found.clone(), dropped: false }], 0);
+    let own = &ladder.candidates[0];
+    let [gain, low, high] = [own.judged_return, own.judged_return_low, own.judged_return_high]
+        .map(|judged| ladder.in_percent(judged - found.logged.mean_return));
+    let outcome = own.doubt.map_or("better, and can be exported now".to_owned(), |doubt| {
+        format!("unproven: {}", doubt.to_string().replace('_', " "))
+    });
+    context.monitor.info(&format!("a gain of {gain} ({low} to {high}), {outcome}"));
 }
 
 pub struct Stage;
@@ -44,24 +68,57 @@ impl Kind for Stage {
     const REVISION: u32 = 1;
     const INPUTS: &[Input] = &[Policy::INPUT.subject(), Judge::INPUT, WithGoal::INPUT];
     type Settings = Settings;
-    type Output = Assessment;
+    type Output = Result<Assessment, LeftOut>;
     type Metrics = Metrics;
 
-    fn run(s: &Settings, context: &Context) -> Result<(Assessment, Metrics)> {
-        let (WithGoal(data), judge, policy): (_, Judge, Policy) =
-            (context.input()?, context.input()?, context.input()?);
+    fn traits(_: &Settings) -> Traits {
+        Traits { is_a_summary: true, runs_first: true, ..Traits::default() }
+    }
+
+    fn run(s: &Settings, context: &Context) -> Result<(Self::Output, Metrics)> {
+        let policy = match context.input::<Result<Policy, LeftOut>>()? {
+            Ok(policy) => policy,
+            Err(LeftOut(why)) => {
+                return Ok((
+                    Err(LeftOut(why.clone())),
+                    Metrics { left_out: Some(why), ..Metrics::default() },
+                ));
+            }
+        };
+        let (data, seed) =
+            (context.input::<WithGoal>()?.0.seen_by(&policy)?, Seed::new(s.seed).child("choice", 0));
         ensure!(
-            policy.standardiser == data.about.standardiser,
+            policy.standardiser == data.about.standardiser
+                || (policy.regulates && policy.layout() == data.layout()),
             "the policy was not trained on the dataset that the judge was"
         );
-        let trials = Trials::of(&data, s.episodes, s.episode_steps);
-        let found = Evaluator::new(&judge, &data, trials, Seed::new(s.seed).child("choice", 0))
-            .assess(&policy, s.sampled);
+        let found = match context.input()? {
+            Judging::Networks(judge) => {
+                Evaluator::new(&judge, &data, Trials::of(&data, s.episodes, s.episode_steps), seed)
+                    .assess(&policy, s.sampled)
+            }
+            Judging::Identified(system) => {
+                let trials =
+                    Trials::of(&data, (s.episodes / SHARE_OF_A_MEMBER).max(Trials::FEWEST), s.episode_steps);
+                let replayer = Replayer::new(&system, &data, trials, seed);
+                let mut found = replayer.assess(&policy, s.sampled);
+                let further = |wider: Policy| {
+                    replayer.stress(&wider, 1.0).judged_return - replayer.stress(&policy, 1.0).judged_return
+                };
+                found.replayed.get_or_insert_default().gain_past_the_range =
+                    policy.widened(&Bounds::of(&data.logs.actions), WIDER).map(further);
+                if !s.sampled {
+                    announce(&found, context);
+                }
+                found
+            }
+        };
         let metrics = Metrics {
             judged_return: found.returns.mean.into(),
             logged_return: found.logged.mean_return.into(),
             stopped_share: found.stopped,
+            left_out: None,
         };
-        Ok((found, metrics))
+        Ok((Ok(found), metrics))
     }
 }

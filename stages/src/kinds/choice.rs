@@ -1,6 +1,6 @@
 //! Handing on the best of several policies that is proven.
 
-use super::artifacts::{Artifact, ChosenPolicy, TrainedPolicy, WithGoal};
+use super::artifacts::{Artifact, ChosenPolicy, LeftOut, TrainedPolicy, WithGoal};
 use super::metrics::Figure;
 use super::{Context, Kind, assessment, policy};
 use anyhow::{Context as _, Result};
@@ -25,7 +25,7 @@ gelato_base::settings! {
 
 const CLONE: Input = Policy::INPUT.another("clone");
 pub const CANDIDATES: Input = Policy::INPUT.many(kind::CANDIDATES);
-const ASSESSMENTS: Input = Assessment::INPUT.many("assessments");
+pub const ASSESSMENTS: Input = Assessment::INPUT.many("assessments");
 /// The clone with its sampled actions, which stands for the logged behaviour.
 const BEHAVIOUR: Input = Assessment::INPUT.another("behaviour");
 
@@ -87,29 +87,37 @@ impl Kind for Stage {
     type Metrics = Metrics;
 
     fn run(_: &Settings, context: &Context) -> Result<(ChosenPolicy, Metrics)> {
-        let (WithGoal(data), candidates) = (context.input()?, context.many(&CANDIDATES));
+        let (WithGoal(data), mut candidates, mut assessments) = (context.input()?, Vec::new(), Vec::new());
+        for (candidate, (_, judged)) in context.many(&CANDIDATES).into_iter().zip(context.many(&ASSESSMENTS))
+        {
+            if let Ok(assessment) = Result::<Assessment, LeftOut>::load(&judged.folder, &context.device)? {
+                candidates.push(candidate);
+                assessments.push(assessment);
+            }
+        }
         let clone_folder = &context.supplied(CLONE.name)?.folder;
         let clone = candidates.iter().position(|(_, own)| own.folder == *clone_folder).context(hinted(
             "the clone is not among the candidates",
             "set `candidate_of` in the clone's stage",
         ))?;
         let mut assessed = Vec::new();
-        for (&(name, policy), (_, judged)) in candidates.iter().zip(context.many(&ASSESSMENTS)) {
+        for (&(name, policy), assessment) in candidates.iter().zip(assessments) {
             let dropped = policy.metrics.get("dropped").is_some_and(|flag| *flag == true);
-            assessed.push(Assessed {
-                name,
-                assessment: Assessment::load(&judged.folder, &context.device)?,
-                dropped,
-            });
+            assessed.push(Assessed { name, assessment, dropped });
         }
-        let (behaviour, hidden_state) =
-            (context.named(BEHAVIOUR.name)?, HiddenStateTest::of(&data, context.monitor)?);
+        let behaviour: Assessment = context.named(BEHAVIOUR.name)?;
+        // An identified plant remembers the past by itself.
+        let hidden_state = match behaviour.replayed {
+            Some(_) => HiddenStateTest::Clear,
+            None => HiddenStateTest::of(&data, context.monitor)?,
+        };
         let ladder = Ladder::decide(&assessed, clone, &behaviour, hidden_state, data.about.history);
 
         let (_, chosen) = candidates.iter().find(|(name, _)| *name == ladder.chosen).expect("one was chosen");
         let mut trained = chosen.metrics.clone();
         trained.retain(|name, _| {
-            !["verdict", "chosen", "candidates", "evidence", "replayed_columns"].contains(&&name[..])
+            !["verdict", "outcome", "chosen", "candidates", "evidence", "replayed_columns"]
+                .contains(&&name[..])
         });
         let metrics = Metrics { ladder: ladder.clone(), replayed_columns: data.replayed().to_vec(), trained };
         Ok((ChosenPolicy { trained: TrainedPolicy::load(&chosen.folder, &context.device)?, ladder }, metrics))

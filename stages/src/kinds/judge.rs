@@ -1,16 +1,17 @@
 //! Training the judge.
 
 use super::kind::vectors_only;
-use super::{Context, Kind};
+use super::{Context, Kind, LeftOut};
 use crate::kinds::Artifact;
 use crate::kinds::metrics::{Figure, metrics};
 use crate::kinds::work;
 use anyhow::Result;
 use gelato_base::settings::Problem;
+use gelato_classical::System;
 use gelato_control::Dataset;
 use gelato_control::envs::Env;
-use gelato_engine::kind::{Facts, Input, Work};
-use gelato_evidence::judge::{Judge, JudgeSettings};
+use gelato_engine::kind::{Facts, Input, Traits, Work};
+use gelato_evidence::judge::{Judge, JudgeSettings, Judging};
 use gelato_logs::Spec;
 use std::fmt;
 
@@ -20,11 +21,16 @@ metrics! {
         errors: Vec<Figure>,
         updates: usize,
         updates_per_second: Figure,
+        ;
+        is_identified: bool,
     }
 }
 
 impl fmt::Display for Metrics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_identified.is_some() {
+            return f.write_str("the identified plant, so no networks are trained");
+        }
         write!(f, "held-out error {} of the spread of a step's outcome", self.relative_error)
     }
 }
@@ -33,12 +39,16 @@ pub struct Stage;
 
 impl Kind for Stage {
     const NAME: &str = "judge";
-    const ABOUT: &str = "The [judge](trust.md#the-judge): an ensemble that no policy is trained in.";
+    const ABOUT: &str = "The [judge](trust.md#the-judge): the identified plant if it reads one, and else an ensemble that no policy is trained in.";
     const REVISION: u32 = 2;
-    const INPUTS: &[Input] = &[Dataset::INPUT];
+    const INPUTS: &[Input] = &[Dataset::INPUT, System::INPUT.optional()];
     type Settings = JudgeSettings;
-    type Output = Judge;
+    type Output = Judging;
     type Metrics = Metrics;
+
+    fn traits(_: &JudgeSettings) -> Traits {
+        Traits { is_a_summary: true, runs_first: true, ..Traits::default() }
+    }
 
     fn work(s: &JudgeSettings, _: Option<&Env>) -> Option<Work> {
         Some(work::of_networks(s.steps, s.batch_size, &[(&s.hidden, 3.0 * s.members as f64)]))
@@ -53,7 +63,15 @@ impl Kind for Stage {
         vectors_only(facts).map(|()| None)
     }
 
-    fn run(s: &JudgeSettings, context: &Context) -> Result<(Judge, Metrics)> {
+    fn run(s: &JudgeSettings, context: &Context) -> Result<(Judging, Metrics)> {
+        if context.has::<System>()
+            && let Ok(system) = context.input::<Result<System, LeftOut>>()?
+        {
+            return Ok((
+                Judging::Identified(Box::new(system)),
+                Metrics { is_identified: Some(true), ..Metrics::default() },
+            ));
+        }
         let data: Dataset = context.input()?;
         let (judge, training) = Judge::train(Self::NAME, s, &data, &context.device, context.monitor)?;
         let metrics = Metrics {
@@ -61,7 +79,8 @@ impl Kind for Stage {
             errors: judge.about.errors.iter().map(|&error| error.into()).collect(),
             updates: training.steps,
             updates_per_second: training.rate().into(),
+            is_identified: None,
         };
-        Ok((judge, metrics))
+        Ok((Judging::Networks(judge), metrics))
     }
 }

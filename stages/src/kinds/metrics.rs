@@ -48,14 +48,14 @@ pub fn score_clause(score: Option<f64>) -> String {
 macro_rules! metrics {
     ($(#[$about:meta])* pub struct $name:ident {
         $($(#[$meta:meta])* $field:ident: $type:ty,)*
-        $(; $($optional:ident: $inner:ty,)*)?
+        $(; $($(#[$note:meta])* $optional:ident: $inner:ty,)*)?
     }) => {
         $(#[$about])*
         #[derive(Default, serde::Serialize, serde::Deserialize)]
         #[serde(default)]
         pub struct $name {
             $($(#[$meta])* pub $field: $type,)*
-            $($(#[serde(skip_serializing_if = "Option::is_none")] pub $optional: Option<$inner>,)*)?
+            $($($(#[$note])* #[serde(skip_serializing_if = "Option::is_none")] pub $optional: Option<$inner>,)*)?
         }
     };
 }

@@ -20,13 +20,15 @@ mod novelty;
 mod penalty;
 mod policy;
 mod registry;
+mod regulator;
+mod system;
 mod variance;
 mod work;
 
-pub use artifacts::{Artifact, ChosenPolicy, Model, WithGoal};
-pub use choice::CANDIDATES;
+pub use artifacts::{Artifact, ChosenPolicy, LeftOut, Model, WithGoal};
+pub use choice::{ASSESSMENTS, CANDIDATES};
 pub use context::Context;
-pub use dataset::scoring_options;
+pub use dataset::{known_ahead, scoring_options};
 pub use kind::Kind;
 pub use metrics::{Figure, figure};
 pub use registry::registry;

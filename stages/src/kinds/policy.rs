@@ -2,17 +2,19 @@
 
 use super::artifacts::{Artifact, TrainedPolicy, WithGoal};
 use super::kind::vectors_only;
-use super::{Context, Kind};
+use super::regulator::{self, Method, Tuning};
+use super::{Context, Kind, LeftOut};
 use crate::kinds::metrics::{Figure, metrics};
 use crate::kinds::work;
 use anyhow::Result;
 use gelato_base::memory;
 use gelato_base::sampling::Seed;
 use gelato_base::settings::{self, Alternative, Field, Problem, Values};
-use gelato_control::Dataset;
+use gelato_classical::{DescentSettings, System, TuningSettings};
 use gelato_control::envs::Env;
-use gelato_engine::kind::{Facts, Input, Work};
-use gelato_evidence::judge::{Evaluator, Judge, Trials};
+use gelato_control::{Dataset, Schema};
+use gelato_engine::kind::{self, Facts, Input, InputMetrics, Traits, Work};
+use gelato_evidence::judge::{Evaluator, Judge, Judging, Trials};
 use gelato_learn::algorithms::Figures;
 use gelato_learn::algorithms::{Trained, cloning, evolution, iql, offline, td3_bc};
 use gelato_learn::geometry::{Index, PenaltyServer, PenaltyTable};
@@ -22,15 +24,16 @@ use gelato_learn::policy::{Actor, Policy};
 use gelato_logs::Spec;
 use gelato_nn as nn;
 use gelato_programs::Handover;
+use serde::Deserialize;
 use std::fmt;
 
 gelato_base::choice! {
-    pub enum Algorithm { Sac = "sac", Bc = "bc", Es = "es", Iql = "iql", Td3Bc = "td3-bc" }
+    pub enum Algorithm { Sac = "sac", Bc = "bc", Es = "es", Iql = "iql", Td3Bc = "td3-bc", Pid = "pid", Mpc = "mpc", Descent = "descent" }
 }
 
 gelato_base::settings! {
     pub struct Selector {
-        /// `sac` and `es`, evolution strategies, learn from penalised rollouts. `bc`, `iql` and `td3-bc` learn from the logs alone, and read no model.
+        /// `sac` and `es`, evolution strategies, learn from penalised rollouts. `bc`, `iql` and `td3-bc` learn from the logs alone, and read no model. `pid`, `mpc` and `descent` are [regulators](plants.md#regulators) for an identified plant.
         algorithm: Algorithm = Algorithm::Sac;
     }
 }
@@ -43,6 +46,7 @@ pub enum Settings {
     Es(evolution::Settings),
     Iql(iql::Settings),
     Td3Bc(td3_bc::Settings),
+    Regulator(Method, TuningSettings),
 }
 
 impl settings::Settings for Settings {
@@ -57,6 +61,12 @@ impl settings::Settings for Settings {
             Algorithm::Es => Self::Es(evolution::Settings::from_values(values)),
             Algorithm::Iql => Self::Iql(iql::Settings::from_values(values)),
             Algorithm::Td3Bc => Self::Td3Bc(td3_bc::Settings::from_values(values)),
+            Algorithm::Pid => Self::Regulator(Method::Pid, TuningSettings::from_values(values)),
+            Algorithm::Mpc => Self::Regulator(Method::Mpc, TuningSettings::from_values(values)),
+            Algorithm::Descent => Self::Regulator(
+                Method::Descent(DescentSettings::from_values(values)),
+                TuningSettings::from_values(values),
+            ),
         }
     }
 
@@ -83,6 +93,21 @@ impl settings::Settings for Settings {
                 about: "TD3+BC, on logged steps.",
                 fields: td3_bc::Settings::fields(),
             },
+            Alternative {
+                name: "pid",
+                about: "PID loops with feedforward.",
+                fields: TuningSettings::fields(),
+            },
+            Alternative {
+                name: "mpc",
+                about: "Linear predictive control.",
+                fields: TuningSettings::fields(),
+            },
+            Alternative {
+                name: "descent",
+                about: "Gradient descent of the declared cost.",
+                fields: DescentSettings::fields(),
+            },
         ]
     }
 }
@@ -91,7 +116,7 @@ impl Settings {
     fn reads_model(&self) -> bool {
         match self {
             Self::Sac(sac) => sac.reads_model(),
-            Self::Bc(_) | Self::Iql(_) | Self::Td3Bc(_) => false,
+            Self::Bc(_) | Self::Iql(_) | Self::Td3Bc(_) | Self::Regulator(..) => false,
             Self::Es(_) => true,
         }
     }
@@ -103,6 +128,7 @@ impl Settings {
             Self::Es(es) => es.seed,
             Self::Iql(iql) => iql.seed,
             Self::Td3Bc(td3) => td3.seed,
+            Self::Regulator(_, tuning) => tuning.seed,
         }
     }
 }
@@ -137,11 +163,18 @@ metrics! {
         seed: u64,
         ;
         penalty_histogram: Histogram,
+        tuning: Tuning,
+        left_out: String,
     }
 }
 
 impl fmt::Display for Metrics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(why) = &self.left_out {
+            return write!(f, "left out, since {why}");
+        } else if let Some(tuning) = &self.tuning {
+            return tuning.fmt(f);
+        }
         let dropped = if self.figures.dropped == Some(true) { "; dropped halfway as hopeless" } else { "" };
         write!(
             f,
@@ -155,8 +188,7 @@ pub struct Stage;
 
 impl Kind for Stage {
     const NAME: &str = "policy";
-    const ABOUT: &str =
-        "The policy: by SAC or by evolution strategies in the penalised model, or from the logs alone.";
+    const ABOUT: &str = "The policy: by SAC or by evolution strategies in the penalised model, from the logs alone, or as a regulator.";
     const REVISION: u32 = 8;
     const INPUTS: &[Input] = &[
         PenaltyTable::INPUT,
@@ -165,17 +197,46 @@ impl Kind for Stage {
         LatentModel::INPUT,
         WithGoal::INPUT,
         Judge::INPUT.optional(),
+        System::INPUT.if_any(),
     ];
     type Settings = Settings;
-    type Output = TrainedPolicy;
+    type Output = Result<TrainedPolicy, LeftOut>;
     type Metrics = Metrics;
 
     fn inputs(s: &Settings, _: Option<&Env>) -> Vec<Input> {
-        if s.reads_model() { Self::INPUTS.to_vec() } else { vec![WithGoal::INPUT] }
+        match s {
+            Settings::Regulator(..) => vec![System::INPUT.if_any(), WithGoal::INPUT],
+            _ if s.reads_model() => {
+                Self::INPUTS.iter().filter(|input| input.role != System::ROLE).copied().collect()
+            }
+            _ => vec![WithGoal::INPUT],
+        }
+    }
+
+    fn traits(s: &Settings) -> Traits {
+        let is_classical = matches!(s, Settings::Regulator(..));
+        Traits { is_a_summary: true, is_classical, runs_first: is_classical, ..Traits::default() }
+    }
+
+    fn uses_device(s: &Settings, _: Option<&Env>) -> bool {
+        !matches!(s, Settings::Regulator(..))
+    }
+
+    fn refresh(_: &Values, inputs: &InputMetrics, metrics: &mut kind::Metrics, _: &mut [String]) {
+        let schema = inputs.get(Dataset::ROLE).and_then(|data| Schema::deserialize(data.get("schema")?).ok());
+        if let Some((tuning, schema)) = metrics.get_mut("tuning").zip(schema)
+            && let Ok(loops) = Vec::deserialize(&tuning["loops"])
+        {
+            tuning["gains"] = regulator::gains(&loops, &schema).into();
+        }
     }
 
     fn work(s: &Settings, _: Option<&Env>) -> Option<Work> {
         Some(match s {
+            Settings::Regulator(Method::Descent(own), _) => {
+                work::of_networks(own.steps, 32 * 150, &[(&own.hidden, 3.0)])
+            }
+            Settings::Regulator(..) => return None,
             Settings::Sac(sac) => {
                 let plain = work::of_sac(sac.steps, sac.batch_size, &sac.hidden, sac.actor_every);
                 // CQL trains both critics on three actions for each draw. MOBILE computes three networks for about five elites.
@@ -197,6 +258,10 @@ impl Kind for Stage {
 
     fn memory(s: &Settings, columns: usize) -> f64 {
         match s {
+            Settings::Regulator(Method::Descent(own), _) => {
+                8.0 * work::training_bytes(32 * 64, columns, &own.hidden, 1)
+            }
+            Settings::Regulator(..) => 0.0,
             Settings::Sac(sac) => {
                 let round = if sac.reads_model() { sac.rollouts() } else { 0 };
                 let actions = if sac.conservative_weight > 0.0 { 1 + 3 * sac.draws } else { 1 };
@@ -242,14 +307,23 @@ impl Kind for Stage {
         Ok(None)
     }
 
-    fn run(s: &Settings, context: &Context) -> Result<(TrainedPolicy, Metrics)> {
+    fn run(s: &Settings, context: &Context) -> Result<(Self::Output, Metrics)> {
         let Context { device, monitor, .. } = context;
         let WithGoal(data) = context.input()?;
+        let left_out = |why: String| {
+            Ok((Err(LeftOut(why.clone())), Metrics { left_out: Some(why), ..Metrics::default() }))
+        };
+        let judge = match context.has::<Judge>().then(|| context.input()).transpose()? {
+            Some(Judging::Identified(_)) if matches!(s, Settings::Sac(sac) if sac.unless_identified) => {
+                return left_out("the plant was identified".to_owned());
+            }
+            Some(Judging::Networks(judge)) => Some(judge),
+            _ => None,
+        };
         let penalty = if s.reads_model() { Some(context.penalised()?) } else { None };
         let penalty = penalty.as_deref();
 
         let policy_of = |actor: &Actor| Policy::trained_on(actor, &data);
-        let judge: Option<Judge> = if context.has::<Judge>() { Some(context.input()?) } else { None };
         let hopeless = |actor: &Actor| {
             judge
                 .as_ref()
@@ -274,6 +348,16 @@ impl Kind for Stage {
                 }
                 None => offline::train(sac, &data, penalty, &hopeless, device, *monitor)?,
             },
+            Settings::Regulator(method, settings) => {
+                return match regulator::design(method, settings, &data, context)? {
+                    Ok((policy, tuning)) => {
+                        let metrics =
+                            Metrics { seed: settings.seed, tuning: Some(tuning), ..Metrics::default() };
+                        Ok((Ok(TrainedPolicy { policy, snapshots: Default::default() }), metrics))
+                    }
+                    Err(LeftOut(why)) => left_out(why),
+                };
+            }
             Settings::Bc(bc) => cloning::train(bc, &data, device, *monitor)?,
             Settings::Iql(iql) => iql::train(iql, &data, device, *monitor)?,
             Settings::Td3Bc(td3) => td3_bc::train(td3, &data, device, *monitor)?,
@@ -296,7 +380,8 @@ impl Kind for Stage {
             updates_per_second: training.rate().into(),
             seed: s.seed(),
             penalty_histogram: excursions.map(|own| histogram(own.histogram())),
+            ..Metrics::default()
         };
-        Ok((TrainedPolicy { policy: policy_of(actor), snapshots }, metrics))
+        Ok((Ok(TrainedPolicy { policy: policy_of(actor), snapshots }), metrics))
     }
 }

@@ -3,7 +3,7 @@
 use super::{Artifact, Context, Kind};
 use super::{
     assessment, atlas, behaviour, choice, command, dataset, embed, eval, import, index, judge, model,
-    novelty, penalty, policy, variance,
+    novelty, penalty, policy, system, variance,
 };
 use anyhow::{Result, bail};
 use gelato_base::settings::{Settings, Values};
@@ -26,6 +26,7 @@ pub fn registry() -> &'static [KindInfo] {
             describe::<embed::Stage>(),
             describe::<index::Stage>(),
             describe::<penalty::Stage>(),
+            describe::<system::Stage>(),
             describe::<judge::Stage>(),
             describe::<policy::Stage>(),
             describe::<import::Stage>(),

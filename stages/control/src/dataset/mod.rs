@@ -51,8 +51,15 @@ pub struct Description {
     /// The columns of a reading that take two values and no more, as a switch or a category's word does.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub flags: Vec<usize>,
+    /// The exogenous columns that are later values of others.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ahead: Vec<usize>,
+    /// That of its [`Layout`]. No stored dataset has it.
+    #[serde(skip)]
+    pub starts_steady: bool,
 }
 
+#[derive(Clone)]
 pub struct Dataset {
     pub logs: Logs,
     pub about: Description,
@@ -92,6 +99,8 @@ impl Dataset {
             rare_rewards: stats::kurtosis(&logs.rewards) > RARE_KURTOSIS,
             deadline: None,
             flags: Vec::new(),
+            ahead: Vec::new(),
+            starts_steady: false,
         };
         let dataset = Self::without_goal(logs, about, held_out.into());
         let learnable = |row| !dataset.is_held_out(row) && dataset.logs.successor(row).is_some();
@@ -135,7 +144,7 @@ impl Dataset {
     pub fn layout(&self) -> Layout {
         let layout =
             Layout::new(self.reading_dim(), self.about.history, self.about.actions.bounds(&self.logs));
-        Layout { derived: self.goal.derived.clone(), ..layout }
+        Layout { derived: self.goal.derived.clone(), starts_steady: self.about.starts_steady, ..layout }
     }
 
     /// The columns of a reading that come from the logs in a closed loop: those that are declared exogenous, and
@@ -192,7 +201,7 @@ impl Dataset {
     /// The columns of an observation that are the present reading. Any history follows them, and then
     /// the derived columns.
     pub fn reading_dim(&self) -> usize {
-        let history = self.about.history;
+        let history = self.modelled().about.history;
         (self.modelled().obs_dim() - history * self.logs.actions.cols()) / (history + 1)
     }
 

@@ -15,6 +15,7 @@ const MOST_RECOVERY: f64 = 2.0 / 3.0;
 /// The fewest steps, after a move, that a mean reward is taken over.
 const WINDOW: usize = 5;
 
+#[derive(Clone)]
 pub struct Baseline {
     /// Whether each step of the data that models are given meets the condition.
     pub marks: Vec<bool>,

@@ -23,11 +23,11 @@ pub struct DerivedColumn {
 
 /// What came before an observation.
 #[derive(Clone, Copy)]
-pub struct Before<'a> {
+pub struct Before<'a, N = f32> {
     /// With its derived columns. `None` at the start of an episode.
-    pub observation: Option<&'a [f32]>,
+    pub observation: Option<&'a [N]>,
     /// Where the actuators stand.
-    pub action: &'a [f32],
+    pub action: &'a [N],
 }
 
 /// Each column comes after those that it reads.
@@ -46,15 +46,18 @@ impl Derived {
     }
 
     /// An observation, followed by its derived columns.
-    pub fn appended(&self, mut observation: Vec<f32>, before: Before) -> Vec<f32> {
+    pub fn appended<N: Number>(&self, mut observation: Vec<N>, before: Before<N>) -> Vec<N> {
         for column in &self.0 {
+            let at = |formula: &Formula| formula.of_columns(observation[0], [&observation, &[], &[]]);
             let value = match &column.rule {
                 Rule::Previous(Place::Action(col)) => before.action[*col],
                 Rule::Previous(Place::Observation(col)) => before.observation.unwrap_or(&observation)[*col],
-                Rule::Formula(formula) => formula.at(&observation) as f32,
+                Rule::Formula(formula) => at(formula),
                 Rule::Sum { term, bound } => {
-                    let so_far = before.observation.map_or(0.0, |earlier| earlier[observation.len()]);
-                    bounded_sum(so_far, term.at(&observation) as f32, *bound)
+                    let so_far = before
+                        .observation
+                        .map_or(observation[0].constant(0.0), |earlier| earlier[observation.len()]);
+                    bounded_sum(so_far, at(term), *bound)
                 }
             };
             observation.push(value);

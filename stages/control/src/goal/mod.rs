@@ -7,6 +7,8 @@ mod binding;
 mod controls;
 mod derived;
 mod limit;
+mod remembering;
+mod targets;
 
 pub(super) use baseline::Baseline;
 pub use binding::{GoalText, find_name};
@@ -15,6 +17,7 @@ pub use derived::{Before, Derived, DerivedColumn, Rule, bounded_sum};
 pub use gelato_logs::Step;
 pub use gelato_logs::formula::{Formula, Place};
 pub use limit::{Limit, LoggedLimit};
+pub use targets::{Target, main_targets, observation, targets};
 
 use serde::{Deserialize, Serialize};
 

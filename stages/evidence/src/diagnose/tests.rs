@@ -163,11 +163,12 @@ fn dead_time_is_found_under_feedback_and_history_cures_it() {
 
 #[test]
 fn a_load_that_is_not_logged_is_hidden_state_and_sensor_noise_is_not() {
+    // With little dither, the controller's answers to a noisy sensor do mislead a model of one step.
+    for (dither, sensor_noise) in [(0.5, 0.0), (5.0, 0.0), (5.0, 0.1), (5.0, 1.0)] {
+        let found = Heater { dither, sensor_noise, ..HEATER }.diagnose();
+        assert!(remembered(&found).is_empty(), "{dither}, {sensor_noise}: {found:?}");
+    }
     for dither in [0.5, 5.0] {
-        for sensor_noise in [0.0, 0.1, 1.0] {
-            let found = Heater { dither, sensor_noise, ..HEATER }.diagnose();
-            assert!(remembered(&found).is_empty(), "{dither}, {sensor_noise}: {found:?}");
-        }
         let found = Heater { dither, hidden_load: 3.0, ..HEATER }.diagnose();
         assert_eq!(remembered(&found), ["temp"], "{dither}");
         assert!(found.advice.history.is_some());

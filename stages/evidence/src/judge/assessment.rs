@@ -21,6 +21,27 @@ pub struct Assessment {
     /// It is false for a policy from elsewhere, which can break any limit.
     pub has_built_in_limits: bool,
     pub episodes: Vec<JudgedEpisode>,
+    /// Only an identified plant has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replayed: Option<Robustness>,
+}
+
+/// How a controller does where the actuators are not as they were logged, and which of them are not known at all.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Robustness {
+    pub stresses: Vec<Stress>,
+    /// What it would return in addition, if it might pass the logged range of the actions.
+    pub gain_past_the_range: Option<f64>,
+    /// The actions whose effect the logs do not show.
+    pub unknown_effects: Vec<usize>,
+}
+
+/// With every actuator's gain multiplied by `gain`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Stress {
+    pub gain: f64,
+    pub judged_return: f64,
+    pub violation_rates: Vec<f64>,
 }
 
 /// What the logs did on the stretches that the episodes are drawn from.
@@ -30,6 +51,7 @@ pub struct Logged {
     pub stretches: usize,
     /// The full length of an episode.
     pub steps: usize,
+    pub mean_steps: f64,
     /// The mean sum of a stretch's absolute rewards.
     pub scale: f64,
     /// The limits, and how often the logs broke each.

@@ -3,7 +3,7 @@
 //! A step that is a little past the edge in one column of twenty lies near the data by any distance,
 //! and a limit that the logged controller respected would lie just there.
 
-use super::{Judge, outcomes};
+use super::outcomes;
 use gelato_base::arrays::Matrix;
 use gelato_control::Dataset;
 use gelato_logs::{Bounds, Standardiser};
@@ -65,7 +65,8 @@ impl Tally {
 }
 
 impl Envelope {
-    pub fn new(data: &Dataset, judge: &Judge) -> Self {
+    /// `errors` are the judge's, for each column of a reading and then the reward.
+    pub fn new(data: &Dataset, errors: &[f32]) -> Self {
         let (logs, reading) = (&data.logs, data.reading_dim());
         let all: Vec<usize> = (0..logs.steps()).collect();
         let last = all.iter().filter(|&&row| !logs.continues(row)).filter_map(|&row| logs.successor(row));
@@ -81,7 +82,6 @@ impl Envelope {
             logged.high.extend(high);
             spreads.extend(Standardiser::fit(part).std);
         }
-        let errors = &judge.about.errors;
         let errors = errors[..reading].iter().chain(errors).chain(std::iter::repeat(&0.0));
         let slack = |(spread, error): (&f32, &f32)| (2.0 * error).clamp(SLACK[0] * spread, SLACK[1] * spread);
         let saturation = saturations(&observations.transposed());
@@ -99,7 +99,7 @@ impl Envelope {
         )
     }
 
-    /// Counts one step's quantities.
+    /// Counts one step's quantities, or the first of them.
     pub fn count(&self, quantities: &[f32], tally: &mut Tally) {
         for (i, (&value, [below, above])) in quantities.iter().zip(&mut tally.0).enumerate() {
             if value < self.logged.low[i] - self.slack[i] {

@@ -6,6 +6,7 @@ use super::plant::Calibrated;
 use super::{Assessment, Judge, JudgedEpisode, Trial, Trials, spread};
 use gelato_base::arrays::stats;
 use gelato_base::sampling::Seed;
+use gelato_control::goal::Limit;
 use gelato_control::{Controller, Dataset, End, Sampled, Steps, ask, imitated_rows};
 
 /// Where disturbances change, a column may change faster than it did in the logs on this share of the steps.
@@ -25,21 +26,50 @@ pub struct Evaluator<'a> {
 }
 
 /// The steps of an episode that were believed, and whether it was then stopped.
-fn believed(steps: &Steps) -> (usize, bool) {
+pub(super) fn believed(steps: &Steps) -> (usize, bool) {
     let stopped = steps.ends.last() == Some(&End::Broken);
     (steps.count() - usize::from(stopped), stopped)
 }
 
+pub(super) fn believed_steps(all: &Steps) -> Steps {
+    let mut steps = Steps::none(all.now.cols(), all.actions.cols());
+    (0..believed(all).0).for_each(|i| steps.push(all, i));
+    steps
+}
+
+/// What each step earns after an episode has been stopped.
+pub(super) fn poor_reward(data: &Dataset) -> f64 {
+    stats::quantile(data.logs.rewards.iter().copied(), POOR_REWARD).unwrap_or(0.0).min(0.0).into()
+}
+
+impl JudgedEpisode {
+    pub(super) fn new(trial: &Trial, member: usize, all: &Steps, data: &Dataset, poor_reward: f64) -> Self {
+        let (steps, stopped) = believed(all);
+        let unplayed = if stopped { poor_reward * (trial.steps - steps) as f64 } else { 0.0 };
+        let broken = |limit: &Limit| all.iter().take(steps).filter(|&step| limit.is_broken(step)).count();
+        Self {
+            first_step: trial.rows.start,
+            logged_return: trial.logged_return,
+            judged_return: all.rewards[..steps].iter().sum::<f64>() + unplayed,
+            violations: data.goal.limits.iter().map(broken).collect(),
+            member,
+            steps,
+            stopped,
+        }
+    }
+}
+
+/// For each limit, the share of some episodes' steps that break it.
+pub(super) fn violation_rates(episodes: &[JudgedEpisode]) -> Vec<f64> {
+    let taken = episodes.iter().map(|own| own.steps).sum::<usize>().max(1);
+    let rate =
+        |limit: usize| episodes.iter().map(|own| own.violations[limit]).sum::<usize>() as f64 / taken as f64;
+    (0..episodes[0].violations.len()).map(rate).collect()
+}
+
 impl<'a> Evaluator<'a> {
     pub fn new(judge: &'a Judge, data: &'a Dataset, trials: Trials, seed: Seed) -> Self {
-        let poor_reward = stats::quantile(data.logs.rewards.iter().copied(), POOR_REWARD).unwrap_or(0.0);
-        Self {
-            judge: Calibrated::new(judge, data, seed),
-            poor_reward: poor_reward.min(0.0).into(),
-            data,
-            trials,
-            seed,
-        }
+        Self { judge: Calibrated::new(judge, data, seed), poor_reward: poor_reward(data), data, trials, seed }
     }
 
     /// The return of a controller whose every episode is stopped at once.
@@ -54,12 +84,7 @@ impl<'a> Evaluator<'a> {
 
     /// The steps of each trial, without one on which it was stopped.
     pub fn episodes(&self, controller: &dyn Controller) -> Vec<Steps> {
-        let kept = |all: Steps| {
-            let mut steps = Steps::none(all.now.cols(), all.actions.cols());
-            (0..believed(&all).0).for_each(|i| steps.push(&all, i));
-            steps
-        };
-        self.play(controller).0.into_iter().map(kept).collect()
+        self.play(controller).0.iter().map(believed_steps).collect()
     }
 
     /// With `sampled`, the controller acts with its own noise.
@@ -69,21 +94,9 @@ impl<'a> Evaluator<'a> {
         let exclusions = Exclusions::of(&data.logs.actions);
         let mut pairs = exclusions.tally();
         let sum_up = |(number, (trial, all)): (usize, (&Trial, &Steps))| {
-            let (steps, stopped) = believed(all);
-            let unplayed = if stopped { self.poor_reward * (trial.steps - steps) as f64 } else { 0.0 };
-            all.actions.iter().take(steps).for_each(|action| exclusions.count(action, &mut pairs));
-            let limits = data.goal.limits.iter();
-            JudgedEpisode {
-                first_step: trial.rows.start,
-                logged_return: trial.logged_return,
-                member: number % members,
-                judged_return: all.rewards[..steps].iter().sum::<f64>() + unplayed,
-                violations: limits
-                    .map(|own| all.iter().take(steps).filter(|&step| own.is_broken(step)).count())
-                    .collect(),
-                steps,
-                stopped,
-            }
+            let episode = JudgedEpisode::new(trial, number % members, all, data, self.poor_reward);
+            all.actions.iter().take(episode.steps).for_each(|action| exclusions.count(action, &mut pairs));
+            episode
         };
         let episodes: Vec<JudgedEpisode> =
             self.trials.each.iter().zip(&played).enumerate().map(sum_up).collect();
@@ -99,9 +112,6 @@ impl<'a> Evaluator<'a> {
                 spared,
             )
         };
-        let rate = |limit: usize| {
-            episodes.iter().map(|own| own.violations[limit]).sum::<usize>() as f64 / taken.max(1) as f64
-        };
         Assessment {
             logged: self.trials.logged.clone(),
             returns: self
@@ -111,18 +121,19 @@ impl<'a> Evaluator<'a> {
             excursion: worst(&|_| true),
             unseen_pair: exclusions.worst(&pairs, taken as u32),
             unpunished_share: worst(&|own| !own.stopped).map_or(0.0, |excursion| excursion.share),
-            departure: self.departure(controller),
-            violation_rates: (0..data.goal.limits.len()).map(rate).collect(),
+            departure: departure(controller, data),
+            violation_rates: violation_rates(&episodes),
             has_built_in_limits: data.is_limited_by(controller.controls()),
             episodes,
+            replayed: None,
         }
     }
+}
 
-    fn departure(&self, controller: &dyn Controller) -> f64 {
-        let (data, is_best) = (self.data, imitated_rows(self.data, BEST.0));
-        let best = spread(&data.rows(|row| is_best[row]), BEST.1);
-        let (own, logged) =
-            (data.about.actions.unclipped(ask(controller, &data.logs, &best)), data.actions(&best));
-        stats::mean(own.values().iter().zip(logged.values()).map(|(own, logged)| (own - logged).powi(2)))
-    }
+pub(super) fn departure(controller: &dyn Controller, data: &Dataset) -> f64 {
+    let is_best = imitated_rows(data, BEST.0);
+    let best = spread(&data.rows(|row| is_best[row]), BEST.1);
+    let (own, logged) =
+        (data.about.actions.unclipped(ask(controller, &data.logs, &best)), data.actions(&best));
+    stats::mean(own.values().iter().zip(logged.values()).map(|(own, logged)| (own - logged).powi(2)))
 }

@@ -9,13 +9,15 @@ mod evaluator;
 mod exclusions;
 mod member;
 mod plant;
+mod replayer;
 mod training;
 mod trials;
 
-pub use assessment::{Assessment, JudgedEpisode, Logged};
+pub use assessment::{Assessment, JudgedEpisode, Logged, Robustness, Stress};
 pub use envelope::{Excursion, Quantity};
 pub use evaluator::Evaluator;
 pub use exclusions::UnseenPair;
+pub use replayer::Replayer;
 pub use training::JudgeSettings;
 pub use trials::{Comparison, Trial, Trials};
 
@@ -45,6 +47,13 @@ pub struct Description {
     learns_endings: bool,
     /// The root mean square error of each outcome on held-out steps, in the data's units.
     pub errors: Vec<f32>,
+}
+
+/// What candidates are judged in: the identified plant where there is one, and else networks.
+#[expect(clippy::large_enum_variant, reason = "a stage has one")]
+pub enum Judging {
+    Networks(Judge),
+    Identified(Box<gelato_classical::System>),
 }
 
 pub struct Judge {

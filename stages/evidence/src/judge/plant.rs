@@ -66,7 +66,7 @@ impl<'a> Calibrated<'a> {
         Self {
             is_disturbed: !replayed.is_empty()
                 && (0..data.logs.steps()).any(|row| changes(data.logs.step(row))),
-            envelope: Envelope::new(data, judge),
+            envelope: Envelope::new(data, &judge.about.errors),
             noise: Matrix::from_rows(truth.cols(), noise),
             most_disagreement: DISAGREEMENT_ALLOWED * disagreement,
             furthest: NEAR.max(DISTANCE_ALLOWED * distance),

@@ -80,6 +80,7 @@ impl Trials {
             mean_return: stats::mean(logged_returns.iter().copied()),
             stretches: stretches.len(),
             scale: absolute / stretches.len() as f64,
+            mean_steps: stats::mean(stretches.iter().map(|rows| rows.len() as f64)),
             limits: Vec::new(),
             steps,
         };
@@ -108,6 +109,12 @@ impl Trials {
     /// Sums up a return for each trial, where trial `i` was played in member `i % members`. The logged
     /// return is a control variate: it takes out the luck of having drawn easy or short stretches.
     pub fn compare(&self, returns: &[f64], members: usize) -> Comparison {
+        let (own, of_the_logs) = self.compare_given_the_logs(returns, members);
+        Comparison { margin: own.margin.hypot(of_the_logs), ..own }
+    }
+
+    /// The same where the logs' mean return is taken as it was, and the margin that its own uncertainty would add.
+    pub(super) fn compare_given_the_logs(&self, returns: &[f64], members: usize) -> (Comparison, f64) {
         let logged: Vec<f64> = self.each.iter().map(|trial| trial.logged_return).collect();
         let slope = slope(&logged, returns).clamp(0.0, 1.0);
         let overall = self.logged.mean_return;
@@ -123,10 +130,7 @@ impl Trials {
         let of_the_logs = (1.0 - slope) * margin(&self.logged_returns, self.logged.stretches);
         // The adjustment must not credit a policy with more than its best episode earned.
         let [least, most] = [f64::min, f64::max].map(|pick| returns.iter().copied().fold(f64::NAN, pick));
-        Comparison {
-            mean: stats::mean(adjusted).max(least).min(most),
-            margin: of_the_judge.hypot(of_the_logs),
-        }
+        (Comparison { mean: stats::mean(adjusted).max(least).min(most), margin: of_the_judge }, of_the_logs)
     }
 }
 
@@ -149,7 +153,7 @@ fn slope(x: &[f64], y: &[f64]) -> f64 {
 }
 
 /// Half the width of Student's 95% interval for the mean of values, of which `count` are independent.
-fn margin(values: &[f64], count: usize) -> f64 {
+pub(super) fn margin(values: &[f64], count: usize) -> f64 {
     let freedom = (count as f64 - 1.0).max(1.0);
     let student = StudentsT::new(0.0, 1.0, freedom).expect("there is a degree of freedom");
     student.inverse_cdf(0.975) * stats::deviation(values) / freedom.sqrt()

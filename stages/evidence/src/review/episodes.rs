@@ -2,10 +2,10 @@
 
 use super::Conduct;
 use super::columns::Columns;
-use super::targets::{observation, targets};
 use crate::judge::{Trial, Trials};
 use gelato_base::arrays::stats;
 use gelato_control::goal::{Formula, Limit, Place, Step};
+use gelato_control::goal::{main_targets, observation};
 use gelato_control::{Dataset, Steps};
 use serde::Serialize;
 
@@ -120,7 +120,7 @@ fn badness(data: &Dataset, trial: &Trial, steps: &Steps) -> [f64; 3] {
 
 /// The limits, the columns that the goal is about, the actions, and then the other columns.
 fn quantities(columns: &Columns) -> Vec<Quantity> {
-    let (goal, targets) = (&columns.data.goal, targets(columns));
+    let (goal, targets) = (&columns.data.goal, main_targets(columns.data));
     let rewarded: Vec<usize> =
         goal.reward.iter().flat_map(Formula::mentions).filter_map(observation).collect();
     let column = |name: &String, kind, place, target| Quantity {

@@ -5,6 +5,7 @@ use crate::judge::Judge;
 use anyhow::Result;
 use gelato_base::arrays::Matrix;
 use gelato_base::sampling::Seed;
+use gelato_classical::{LANES, Model, Record, ReplayPlant, Residuals, System, Tape};
 use gelato_control::{ClosedLoop, Dataset, Episode, Moment, Outcome, Plant, Rules};
 
 /// From observations, actions and the number of the step, to the next readings.
@@ -13,25 +14,46 @@ pub type OneStep<'a> = Box<dyn Fn(&Matrix, &Matrix, usize) -> Matrix + Send + Sy
 /// The readings after each step, with a row for each start.
 pub type Run = Vec<Matrix>;
 
-pub struct Models<'a> {
-    /// The mean of each of the judge's members.
-    pub members: Vec<OneStep<'a>>,
-    /// The same, with the noise that each expects.
-    pub noisy_members: Vec<OneStep<'a>>,
-    /// The mean of the model that the candidates were trained in.
-    pub trained_in: Option<OneStep<'a>>,
+/// A model that can run freely.
+pub enum Runner<'a> {
+    OneStep(OneStep<'a>),
+    /// One of an identified plant's models. With a seed, each step has the noise of some logged one.
+    Identified(&'a Identified<'a>, &'a Model, Option<Seed>),
 }
 
-impl<'a> Models<'a> {
+pub struct Identified<'a> {
+    system: &'a System,
+    record: Record<'a>,
+    residuals: Residuals,
+}
+
+impl<'a> Identified<'a> {
     /// `data` is that which models are given.
-    pub fn new(data: &'a Dataset, judge: &'a Judge, trained_in: Option<OneStep<'a>>, seed: Seed) -> Self {
-        let numbers = || 0..judge.about.members;
-        Self {
-            members: numbers().map(|i| member(data, judge, i, None)).collect(),
-            noisy_members: numbers().map(|i| member(data, judge, i, Some(seed.child("member", i)))).collect(),
-            trained_in,
-        }
+    pub fn new(system: &'a System, data: &'a Dataset) -> Self {
+        let record = Record::new(data);
+        Self { residuals: Residuals::new(system, &record), system, record }
     }
+
+    pub fn members(&self, noise: Option<Seed>) -> Vec<Runner<'_>> {
+        let members = self.system.members.iter().enumerate();
+        members
+            .map(|(i, model)| Runner::Identified(self, model, noise.map(|seed| seed.child("member", i))))
+            .collect()
+    }
+}
+
+pub struct Models<'a> {
+    /// The mean of each of the judge's members.
+    pub members: Vec<Runner<'a>>,
+    /// The same, with the noise that each expects.
+    pub noisy_members: Vec<Runner<'a>>,
+    /// The mean of the model that the candidates were trained in.
+    pub trained_in: Option<Runner<'a>>,
+}
+
+pub fn members<'a>(data: &'a Dataset, judge: &'a Judge, noise: Option<Seed>) -> Vec<Runner<'a>> {
+    let of_number = |i| Runner::OneStep(member(data, judge, i, noise.map(|seed| seed.child("member", i))));
+    (0..judge.about.members).map(of_number).collect()
 }
 
 fn member<'a>(data: &'a Dataset, judge: &'a Judge, number: usize, noise: Option<Seed>) -> OneStep<'a> {
@@ -68,21 +90,44 @@ pub enum Inputs<'a> {
 }
 
 /// `starts` are steps of the data that models are given.
-pub fn free_run(columns: &Columns, model: &OneStep, starts: &[usize], steps: usize, inputs: Inputs) -> Run {
+pub fn free_run(columns: &Columns, model: &Runner, starts: &[usize], steps: usize, inputs: Inputs) -> Run {
     let data = columns.data.modelled();
-    if starts.is_empty() {
-        return vec![Matrix::empty(data.reading_dim()); steps];
+    let (rules, mut run) =
+        (Rules { deadline: None, ..Rules::of(data) }, vec![Matrix::empty(data.reading_dim()); steps]);
+    let mut follow = |plant: &mut dyn Plant, first: usize, starts: &[usize]| {
+        let episode = |(number, &start): (usize, &usize)| {
+            let episode = Episode::logged(number, &data.logs, start);
+            Episode { row: episode.row.filter(|_| matches!(inputs, Inputs::Logged)), ..episode }
+        };
+        let controller = |now: &mut Moment| match inputs {
+            Inputs::Logged => data.logs.actions.select(starts.iter().map(|start| start + now.t)),
+            Inputs::Held(actions) => actions.select(first..first + starts.len()),
+        };
+        let mut closed = ClosedLoop::new(&rules, starts.iter().enumerate().map(episode), Seed::new(0));
+        for readings in &mut run {
+            let next = closed.step(plant, &controller).expect("a model always answers").next;
+            readings.push(next.columns(0..data.reading_dim()).values());
+        }
+    };
+    match model {
+        Runner::OneStep(_) if starts.is_empty() => {}
+        Runner::OneStep(model) => follow(&mut Predicted(model), 0, starts),
+        Runner::Identified(Identified { system, record, residuals }, model, noise) => {
+            for (at, starts) in starts.chunks(LANES).enumerate() {
+                let (tape, mut noise) = (Tape::default(), noise.map(|seed| seed.stream("noise", at)));
+                let shock = move |equation, row| {
+                    let drawn = noise
+                        .as_mut()
+                        .map_or(0.0, |stream| residuals.at(stream.below(data.logs.steps()), equation));
+                    drawn - residuals.at(row, equation)
+                };
+                follow(
+                    &mut ReplayPlant::new(&tape, system, model, record, starts, 1.0).shocked(shock),
+                    at * LANES,
+                    starts,
+                );
+            }
+        }
     }
-    let rules = Rules { deadline: None, ..Rules::of(data) };
-    let episode = |&start: &usize| {
-        let episode = Episode::logged(0, &data.logs, start);
-        Episode { row: episode.row.filter(|_| matches!(inputs, Inputs::Logged)), ..episode }
-    };
-    let controller = |now: &mut Moment| match inputs {
-        Inputs::Logged => data.logs.actions.select(starts.iter().map(|start| start + now.t)),
-        Inputs::Held(actions) => actions.clone(),
-    };
-    let mut closed = ClosedLoop::new(&rules, starts.iter().map(episode), Seed::new(0));
-    let mut step = || closed.step(&mut Predicted(model), &controller).expect("a model always answers");
-    (0..steps).map(|_| step().next.columns(0..data.reading_dim())).collect()
+    run
 }

@@ -11,13 +11,12 @@ mod movement;
 mod prediction;
 mod response_curves;
 mod step_responses;
-mod targets;
 mod tracking;
 
 pub use columns::Columns;
 pub use combinations::{Cell, Combination, Condition, Relation};
 pub use episodes::{Episode, Trace, TraceKind};
-pub use free_run::{Inputs, OneStep, free_run};
+pub use free_run::{Inputs, OneStep, Runner, free_run};
 pub use movement::{Movement, Travel};
 pub use prediction::{Accuracy, ColumnError, Forecast, Prediction, Predictor};
 pub use response_curves::{Point, ResponseCurve};
@@ -25,8 +24,9 @@ pub use step_responses::{ColumnResponse, StepResponse};
 pub use tracking::Tracking;
 
 use crate::Ladder;
-use crate::judge::{Evaluator, Judge, Trials, spread};
-use free_run::Models;
+use crate::judge::{Evaluator, Judging, Replayer, Trials, split, spread};
+use anyhow::Result;
+use free_run::{Identified, Models};
 use gelato_base::arrays::Matrix;
 use gelato_base::sampling::Seed;
 use gelato_control::{Controller, Dataset, Schema, Steps, ask};
@@ -44,7 +44,7 @@ pub struct Subject<'a> {
     /// Under its goal.
     pub data: &'a Dataset,
     pub schema: &'a Schema,
-    pub judge: &'a Judge,
+    pub judge: &'a Judging,
     /// The model that the candidates were trained in, unless they are all clones.
     pub model: Option<OneStep<'a>>,
     pub ladder: &'a Ladder,
@@ -105,38 +105,72 @@ struct Conduct {
 
 impl Review {
     /// It trains no network, and gives the same numbers every time.
-    pub fn new(subject: Subject) -> Self {
+    pub fn new(subject: Subject) -> Result<Self> {
         let Subject { data, schema, judge, model, ladder, policies, reward } = subject;
         let seed = Seed::new(0).child("review", 0);
-        let trials = Trials::of(data, EPISODES, Some(ladder.evidence.episode_steps));
-        let evaluator = Evaluator::new(judge, data, trials, seed);
-        let columns = Columns::new(data, schema);
-        let models = Models::new(data.modelled(), judge, model, seed);
+        let trials = |data| Trials::of(data, EPISODES, Some(ladder.evidence.episode_steps));
+        let (columns, modelled) = (Columns::new(data, schema), data.modelled());
+        let trained_in = model.map(Runner::OneStep);
+        let responses = |members: &[Runner]| StepResponse::all(&columns, members, trained_in.as_ref());
+        let (step_responses, prediction) = match judge {
+            Judging::Networks(judge) => {
+                let [members, noisy_members] =
+                    [None, Some(seed)].map(|noise| free_run::members(modelled, judge, noise));
+                (
+                    responses(&members),
+                    Prediction::new(&columns, &Models { members, noisy_members, trained_in }),
+                )
+            }
+            // It was fitted to every step, so its predictions are checked on a fit to fewer.
+            Judging::Identified(system) => {
+                let (responses, (training, _)) =
+                    (responses(&Identified::new(system, modelled).members(None)), split(modelled));
+                let refitted = system.refitted(data, &|row| training.binary_search(&(row as u32)).is_ok());
+                let identified = refitted.as_ref().map(|system| Identified::new(system, modelled));
+                let models = identified.as_ref().map(|own| Models {
+                    members: own.members(None),
+                    noisy_members: own.members(Some(seed)),
+                    trained_in,
+                });
+                (responses, models.and_then(|models| Prediction::new(&columns, &models)))
+            }
+        };
 
         let asked = spread(&data.rows(|row| data.is_baseline(row)), ASKED);
-        let conduct = |(_, policy): &(Reviewed, Box<dyn Controller + Send>)| Conduct {
-            on_logs: ask(&**policy, &data.logs, &asked),
-            episodes: evaluator.episodes(&**policy),
+        let conduct = |(_, policy): &(Reviewed, Box<dyn Controller + Send>)| {
+            let (seen, usual) = (&data.clone().seen_by(&**policy)?, data.layout());
+            let trials = Trials::of(seen, EPISODES, Some(ladder.evidence.episode_steps));
+            let mut episodes = match judge {
+                Judging::Networks(judge) => Evaluator::new(judge, seen, trials, seed).episodes(&**policy),
+                Judging::Identified(system) => Replayer::new(system, seen, trials, seed).episodes(&**policy),
+            };
+            // Without any history of its own, each is laid out as the dataset is.
+            let kept = (0..usual.stacked()).chain(seen.layout().stacked()..seen.obs_dim());
+            for steps in &mut episodes {
+                (steps.now, steps.next) = (steps.now.columns(kept.clone()), steps.next.columns(kept.clone()));
+            }
+            Ok(Conduct { on_logs: ask(&**policy, &seen.logs, &asked), episodes })
         };
-        let conducts: Vec<Conduct> = policies.par_iter().map(conduct).collect();
+        let (conducts, trials) =
+            (policies.par_iter().map(conduct).collect::<Result<Vec<_>>>()?, trials(data));
         // Episodes are picked by the first policy that is not the clone, since the clone has no surprises.
         let picker = policies.iter().position(|(own, _)| own.name != ladder.evidence.clone).unwrap_or(0);
 
-        Self {
+        Ok(Self {
             ladder: ladder.clone(),
             reward,
-            tracking: Tracking::all(&columns, &evaluator.trials.each, &conducts),
+            tracking: Tracking::all(&columns, &trials.each, &conducts),
             step_seconds: columns.step_seconds,
             replayed: columns.replayed.iter().map(|&col| columns.observations[col].clone()).collect(),
             words: schema.words(),
-            prediction: Prediction::new(&columns, &models),
-            step_responses: StepResponse::all(&columns, &models.members, models.trained_in.as_ref()),
+            prediction,
+            step_responses,
             response_curves: ResponseCurve::all(&columns, &asked, &conducts),
-            episodes: Episode::typical_and_worst(&columns, &evaluator.trials, &conducts, picker),
+            episodes: Episode::typical_and_worst(&columns, &trials, &conducts, picker),
             movement: Movement::all(&columns, &conducts),
             unseen_combinations: Combination::unseen(&columns, &conducts),
             policies: policies.into_iter().map(|(reviewed, _)| reviewed).collect(),
-        }
+        })
     }
 }
 

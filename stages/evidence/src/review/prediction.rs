@@ -2,7 +2,7 @@
 
 use super::arx::{Arx, starts_within};
 use super::columns::Columns;
-use super::free_run::{Inputs, Models, OneStep, Run, free_run};
+use super::free_run::{Inputs, Models, Run, Runner, free_run};
 use crate::judge::{split, spread};
 use gelato_base::arrays::stats;
 use gelato_logs::Logs;
@@ -144,7 +144,7 @@ impl Accuracy {
     /// That of the mean of the members' runs. All three predictors start from the same steps.
     pub(super) fn new(
         columns: &Columns,
-        members: &[OneStep],
+        members: &[Runner],
         arx: &Arx,
         held_out: &[Range<usize>],
         steps: usize,
@@ -225,7 +225,7 @@ fn forecasts(
     columns.predicted.iter().map(|&col| (0..starts.len()).map(|i| forecast(i, col)).collect()).collect()
 }
 
-fn mean_runs(columns: &Columns, members: &[OneStep], starts: &[usize], steps: usize) -> Vec<Run> {
+fn mean_runs(columns: &Columns, members: &[Runner], starts: &[usize], steps: usize) -> Vec<Run> {
     members.par_iter().map(|member| free_run(columns, member, starts, steps, Inputs::Logged)).collect()
 }
 

@@ -2,8 +2,8 @@
 
 use super::Conduct;
 use super::columns::Columns;
-use super::targets::targets;
 use gelato_base::arrays::{Matrix, stats};
+use gelato_control::goal::main_targets;
 use gelato_control::goal::{Place, Rule};
 use serde::Serialize;
 
@@ -77,7 +77,7 @@ fn mean_over(bin: &[usize], values: &[f32]) -> f64 {
 fn inputs(columns: &Columns, observations: &Matrix) -> Vec<Input> {
     let (data, names) = (columns.data, &columns.observations);
     let mut inputs = Vec::new();
-    for target in targets(columns) {
+    for target in main_targets(columns.data) {
         let name = match target.setpoint {
             Some(setpoint) => format!("{} − {}", names[target.column], names[setpoint]),
             None => names[target.column].clone(),

@@ -1,7 +1,7 @@
 //! What the models say that a step in one action does to each column, with all else held.
 
 use super::columns::Columns;
-use super::free_run::{Inputs, OneStep, free_run};
+use super::free_run::{Inputs, Runner, free_run};
 use crate::judge::spread;
 use gelato_base::arrays::stats;
 use rayon::prelude::*;
@@ -51,7 +51,7 @@ impl ColumnResponse {
 
 impl StepResponse {
     /// One for each amount, and for each level of a choice but its lowest.
-    pub(super) fn all(columns: &Columns, members: &[OneStep], model: Option<&OneStep>) -> Vec<Self> {
+    pub(super) fn all(columns: &Columns, members: &[Runner], model: Option<&Runner>) -> Vec<Self> {
         let mut steps = Vec::new();
         for (action, actuator) in columns.actuators.iter().enumerate() {
             match actuator.levels.split_first() {
@@ -72,8 +72,8 @@ impl StepResponse {
 
     fn new(
         columns: &Columns,
-        members: &[OneStep],
-        model: Option<&OneStep>,
+        members: &[Runner],
+        model: Option<&Runner>,
         action: usize,
         levels: Option<[f32; 2]>,
     ) -> Self {
@@ -89,7 +89,7 @@ impl StepResponse {
             actions.row_mut(row)[action] = levels.unwrap_or([lower, lower + size])[row / count];
         }
         // `[predicted columns][steps]`
-        let respond = |model: &OneStep| -> Vec<Vec<f32>> {
+        let respond = |model: &Runner| -> Vec<Vec<f32>> {
             let run = free_run(columns, model, &starts, STEPS, Inputs::Held(&actions));
             let of_column = |&col: &usize| {
                 let gaps = run

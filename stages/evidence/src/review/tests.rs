@@ -1,7 +1,6 @@
 //! The review's mathematics, on linear plants whose responses have closed forms.
 
 use super::arx::Arx;
-use super::free_run::OneStep;
 use super::prediction::{horizon, stretches};
 use super::*;
 use gelato_base::sampling::Stream;
@@ -55,11 +54,11 @@ fn described(data: &Dataset) -> Columns<'_> {
 }
 
 /// The first-order plant, with this gain in place of 0.5. What it says of `d` must never be used.
-fn exact(gain: f32) -> OneStep<'static> {
-    Box::new(move |now, actions, _| {
+fn exact(gain: f32) -> Runner<'static> {
+    Runner::OneStep(Box::new(move |now, actions, _| {
         let next = |(now, action): (&[f32], &[f32])| [0.8 * now[0] + gain * action[0] + 0.2 * now[1], 99.0];
         Matrix::from_rows(2, now.iter().zip(actions.iter()).map(next))
-    })
+    }))
 }
 
 /// The first half of the episodes, and the second.
@@ -91,7 +90,7 @@ fn the_errors_of_a_noisy_linear_plant_have_their_closed_forms() {
     let (columns, [training, held_out], steps) = (described(&data), halves(&data), 5);
     let arx = Arx::fit(&columns, &training, steps).unwrap();
     let error = |gains: &[f32]| {
-        let members: Vec<OneStep> = gains.iter().map(|&gain| exact(gain)).collect();
+        let members: Vec<Runner> = gains.iter().map(|&gain| exact(gain)).collect();
         Accuracy::new(&columns, &members, &arx, &held_out, steps).unwrap().columns.remove(0)
     };
     // Each step's noise decays by 0.8. A uniform input within ±1 has a variance of a third.

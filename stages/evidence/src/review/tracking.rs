@@ -2,9 +2,9 @@
 
 use super::Conduct;
 use super::columns::Columns;
-use super::targets::{Target, targets};
 use crate::judge::Trial;
 use gelato_base::arrays::stats;
+use gelato_control::goal::{Target, main_targets};
 use serde::Serialize;
 
 /// Mean distances over the same stretches, without the times of manual moves and of the recovery from them.
@@ -43,6 +43,6 @@ impl Tracking {
                 policies: conducts.iter().map(imagined).collect(),
             }
         };
-        targets(columns).iter().map(of_target).collect()
+        main_targets(columns.data).iter().map(of_target).collect()
     }
 }

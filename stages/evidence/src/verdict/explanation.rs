@@ -1,18 +1,27 @@
 //! A verdict, as one plain paragraph in the data's own names.
 
-use super::{Candidate, Doubt, JudgedLimit, Ladder};
+use super::{Candidate, Doubt, JudgedLimit, Ladder, Outcome, broken_under, fragility};
 use crate::HiddenState;
 use crate::judge::{Excursion, Quantity, Trials};
 use gelato_base::arrays::stats::significant;
 use gelato_logs::ColumnNames;
 
+/// What a paragraph needs to know of the data, and no stage's key holds.
+pub struct Wording {
+    pub names: ColumnNames,
+    pub step_seconds: Option<f64>,
+    /// Whether a bound of the actions was only taken from the logs.
+    pub range_is_logged: bool,
+}
+
 impl Ladder {
     /// The verdict on one candidate, which need not be the chosen one.
-    pub fn explain(&self, candidate: &Candidate, names: &ColumnNames) -> String {
-        let name = &candidate.name;
+    pub fn explain(&self, candidate: &Candidate, wording: &Wording) -> String {
+        let (name, names) = (&candidate.name, &wording.names);
         let mut sentences = Vec::new();
         if candidate.doubt.is_none() {
-            sentences.extend([self.gain(candidate), coverage(candidate, names)]);
+            sentences.extend([self.gain(candidate, wording.step_seconds), coverage(candidate, names)]);
+            sentences.extend(self.robustness(candidate));
             let passed_over = self.best_judged().filter(|best| best.judged_return > candidate.judged_return);
             if let Some(best) = passed_over.filter(|best| best.doubt.is_some() && *name == self.chosen) {
                 sentences.push(format!("`{}` is judged higher, but {}.", best.name, self.doubt(best, names)));
@@ -24,7 +33,8 @@ impl Ladder {
                 self.doubt(candidate, names)
             ));
             sentences.push(self.remedy(candidate, names));
-        } else if *name == self.chosen {
+        } else if *name == self.chosen && !(self.evidence.replays_the_logs && self.evidence.clone.is_empty())
+        {
             let best = self.best_judged().unwrap_or(candidate);
             let is_clone = self.evidence.clone.is_empty() || self.evidence.clone == *name;
             let choice = match is_clone {
@@ -36,7 +46,12 @@ impl Ladder {
             };
             sentences.push(format!("Unproven: no candidate is shown to be better than the logs, {choice}."));
             sentences.push(match best.doubt {
-                Some(Doubt::FewEpisodes | Doubt::HiddenState | Doubt::HiddenStateUntested) => {
+                Some(
+                    Doubt::FewEpisodes
+                    | Doubt::EffectUnknown
+                    | Doubt::HiddenState
+                    | Doubt::HiddenStateUntested,
+                ) => {
                     format!("That is because {}.", self.doubt(best, names))
                 }
                 _ => format!("`{}` is judged highest, but {}.", best.name, self.doubt(best, names)),
@@ -57,6 +72,7 @@ impl Ladder {
                     .to_owned(),
             );
         }
+        sentences.extend(wording.range_is_logged.then(|| self.range(candidate)));
         sentences.push(self.check());
         sentences.join(" ")
     }
@@ -65,18 +81,60 @@ impl Ladder {
         self.candidates.iter().max_by(|a, b| a.judged_return.total_cmp(&b.judged_return))
     }
 
-    fn gain(&self, candidate: &Candidate) -> String {
+    /// A difference of returns, as a share of the size of the logs' own.
+    pub fn in_percent(&self, gain: f64) -> String {
+        match 100.0 * gain / self.evidence.logged_return.abs() {
+            share if !share.is_finite() => significant(gain),
+            share if share.abs() < 10.0 => format!("{share:.1}%"),
+            share => format!("{share:.0}%"),
+        }
+    }
+
+    fn gain(&self, candidate: &Candidate, step_seconds: Option<f64>) -> String {
         let logged = self.evidence.logged_return;
         let [gain, low, high] =
             [candidate.judged_return, candidate.judged_return_low, candidate.judged_return_high]
-                .map(|judged| significant(judged - logged));
+                .map(|judged| self.in_percent(judged - logged));
+        let hours = step_seconds
+            .map(|seconds| seconds * self.evidence.mean_steps / 3600.0)
+            .filter(|&hours| hours > 0.0);
+        let hourly = hours
+            .map(|hours| format!(", or {} an hour", significant((candidate.judged_return - logged) / hours)));
         format!(
             "Better: `{}` is judged to return {} in an episode of up to {} steps, where the logs returned {}. \
-             That is a gain of {gain}, with an interval of {low} to {high}.",
+             That is a gain of {gain}{}, with an interval of {low} to {high}.",
             candidate.name,
             significant(candidate.judged_return),
             self.evidence.episode_steps,
             significant(logged),
+            hourly.unwrap_or_default(),
+        )
+    }
+
+    fn robustness(&self, candidate: &Candidate) -> Option<String> {
+        let stresses = candidate.robustness.as_ref()?.stresses.iter();
+        let gains = stresses.map(|own| {
+            format!(
+                "{} {}",
+                self.in_percent(own.judged_return - self.evidence.logged_return),
+                with_gain(own.gain)
+            )
+        });
+        Some(format!("It still gains {}.", Vec::from_iter(gains).join(", and ")))
+    }
+
+    fn range(&self, candidate: &Candidate) -> String {
+        let further = candidate.robustness.as_ref().and_then(|own| own.gain_past_the_range);
+        let worth = further.map(|gain| {
+            format!(
+                " With a quarter more on each side, it would gain {} more.",
+                self.in_percent(gain.max(0.0))
+            )
+        });
+        format!(
+            "It may use only the logged range of each action, which leaves nothing in reserve for a plant that has changed: \
+             give the real one as `action_low` and `action_high`.{}",
+            worth.unwrap_or_default()
         )
     }
 
@@ -93,6 +151,14 @@ impl Ladder {
                 percent(*explained),
                 column.map_or("the reward".to_owned(), |column| format!("`{}`", names.observations[column])),
             ),
+            (Some(Doubt::EffectUnknown), ..) => {
+                let unknown = candidate.robustness.iter().flat_map(|own| &own.unknown_effects);
+                let unknown = Vec::from_iter(unknown.map(|&action| &names.actions[action][..]));
+                format!(
+                    "the logs do not show what `{}` does, as it only followed the readings",
+                    unknown.join("` or `")
+                )
+            }
             (Some(Doubt::HiddenStateUntested), ..) => {
                 "the test for hidden state could not run, as too few steps have earlier ones in their episode"
                     .to_owned()
@@ -116,6 +182,21 @@ impl Ladder {
                 "{} of its episodes reach states or actions unlike any in the logs, where the judge cannot follow",
                 percent(candidate.stopped_share)
             ),
+            (Some(Doubt::Fragile), ..) => {
+                let stress =
+                    fragility(candidate.robustness.as_ref(), &candidate.limits, self.evidence.logged_return)
+                        .expect("it has one");
+                let what = match broken_under(stress, &candidate.limits) {
+                    Some((limit, violation_rate)) => {
+                        format!("breaks {}", violations(&JudgedLimit { violation_rate, ..limit.clone() }))
+                    }
+                    None => format!(
+                        "returns {}, which is less than the logs did",
+                        significant(stress.judged_return)
+                    ),
+                };
+                format!("{} it {what}", with_gain(stress.gain))
+            }
             (Some(Doubt::Dropped), ..) => "its training was given up halfway, as hopeless".to_owned(),
             _ => format!(
                 "its return of {}, with an interval of {} to {}, is not clearly above the logs' {}",
@@ -130,6 +211,8 @@ impl Ladder {
     /// What would settle it.
     fn remedy(&self, candidate: &Candidate, names: &ColumnNames) -> String {
         match (candidate.doubt, &candidate.excursion) {
+            _ if self.outcome == Some(Outcome::LittleToGain) => "There is little to gain: no candidate can be much better than it is.".to_owned(),
+            (Some(Doubt::EffectUnknown), _) => "Some changes of setpoint, or the test that `gelato check` advises, would settle it.".to_owned(),
             (Some(Doubt::FewEpisodes), _) => format!("Logs of {} or more would settle it.", Trials::FEWEST),
             (Some(Doubt::HiddenState), _) => {
                 let length = match self.evidence.history {
@@ -150,6 +233,7 @@ impl Ladder {
                 "A limit on their product, as in `limits = [\"heating * cooling <= 0\"]`, rules that out."
                     .to_owned()
             }
+            (Some(Doubt::Fragile), _) => "It pays only while the plant stays as it was logged.".to_owned(),
             (Some(Doubt::BreaksALimit), _) => {
                 "A higher `limit_weight` under `[stages.policy]` makes the candidates keep further from it."
                     .to_owned()
@@ -160,6 +244,9 @@ impl Ladder {
     }
 
     fn check(&self) -> String {
+        if self.evidence.replays_the_logs {
+            return "The judge is the identified plant, with the noise and the disturbances that the logs had.".to_owned();
+        }
         let [clone, logged] = [self.evidence.clone_return, self.evidence.logged_return].map(significant);
         if self.evidence.judge_agrees {
             return format!(
@@ -171,6 +258,14 @@ impl Ladder {
              the judge or the clone is off."
         )
     }
+}
+
+fn with_gain(gain: f64) -> String {
+    format!(
+        "with actuators that are {:.0}% {}",
+        100.0 * (gain - 1.0).abs(),
+        if gain < 1.0 { "weaker" } else { "stronger" }
+    )
 }
 
 /// How far a candidate kept to the ground that the logs cover.
@@ -185,7 +280,7 @@ fn coverage(candidate: &Candidate, names: &ColumnNames) -> String {
     });
     match (past, stopped) {
         (None, None) => {
-            "In the judge it keeps to the logged range of every column, to within the judge's own error."
+            "In the judge it keeps to the logged range of every observation, to within the judge's own error."
                 .to_owned()
         }
         (past, stopped) => Vec::from_iter(past.into_iter().chain(stopped)).join(" "),

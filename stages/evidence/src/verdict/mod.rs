@@ -3,13 +3,21 @@
 
 mod explanation;
 
-use crate::judge::{Assessment, Excursion, Logged, Trials, UnseenPair};
+pub use explanation::Wording;
+
+use crate::judge::{Assessment, Excursion, Logged, Robustness, Stress, Trials, UnseenPair};
 use crate::{HiddenState, HiddenStateTest};
 use gelato_control::goal::LoggedLimit;
 use serde::{Deserialize, Serialize};
 
 /// An interval is widened by this share of the logs' absolute return, for the errors that all members share.
 const SHARED_ERROR: f64 = 0.05;
+/// In an identified plant, by the first of these shares of that return, and by the second of the gain.
+const REPLAY_ERROR: [f64; 2] = [0.02, 0.1];
+/// There is little to gain if no interval reaches this share of that return above the logs, and one comes as near from below.
+const LITTLE: f64 = 0.15;
+/// With another gain, a limit may be broken on this share of the steps more than the logs broke it.
+const STRESSED_LIMIT: f64 = 0.002;
 /// The judge passes its check if the clone's return is within this share of the logs' absolute return.
 const AGREEMENT: f64 = 0.2;
 /// A policy is past the envelope if more of its steps are than this, and than twice the clone's share.
@@ -28,9 +36,15 @@ gelato_base::choice! {
 }
 
 gelato_base::choice! {
+    /// What to do next: deploy, keep the present controller, or get logs that tell more.
+    pub enum Outcome { Better = "better", LittleToGain = "little_to_gain", CannotTell = "cannot_tell" }
+}
+
+gelato_base::choice! {
     /// Why a candidate is unproven. Where several hold, it is the first.
     pub enum Doubt {
         FewEpisodes = "few_episodes",
+        EffectUnknown = "effect_unknown",
         HiddenState = "hidden_state",
         HiddenStateUntested = "hidden_state_untested",
         BreaksALimit = "breaks_a_limit",
@@ -39,6 +53,7 @@ gelato_base::choice! {
         LeavesTheLogs = "leaves_the_logs",
         Dropped = "dropped",
         NoClearGain = "no_clear_gain",
+        Fragile = "fragile",
         JudgeFailsItsCheck = "judge_fails_its_check",
     }
 }
@@ -60,6 +75,8 @@ pub struct Candidate {
     pub unseen_pair: Option<UnseenPair>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub limits: Vec<JudgedLimit>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub robustness: Option<Robustness>,
 }
 
 /// How often a candidate breaks a limit in the judge, beside how often the logs did.
@@ -75,6 +92,25 @@ impl JudgedLimit {
     pub fn is_worse(&self) -> bool {
         !self.logged.built_in && self.violation_rate > self.logged.logged_violation_rate
     }
+}
+
+/// The first limit that is broken more often under a stress than it was in the logs.
+fn broken_under<'a>(stress: &Stress, limits: &'a [JudgedLimit]) -> Option<(&'a JudgedLimit, f64)> {
+    let mut rates = limits.iter().zip(stress.violation_rates.iter().copied());
+    rates.find(|(limit, rate)| {
+        !limit.logged.built_in && *rate > limit.logged.logged_violation_rate + STRESSED_LIMIT
+    })
+}
+
+/// The first stress under which a candidate does worse than the logs did.
+fn fragility<'a>(
+    robustness: Option<&'a Robustness>,
+    limits: &[JudgedLimit],
+    logged_return: f64,
+) -> Option<&'a Stress> {
+    let holds =
+        |stress: &Stress| stress.judged_return >= logged_return && broken_under(stress, limits).is_none();
+    robustness?.stresses.iter().find(|stress| !holds(stress))
 }
 
 impl Candidate {
@@ -96,6 +132,12 @@ pub struct Evidence {
     pub logged_episodes: usize,
     /// The most steps in one.
     pub episode_steps: usize,
+    /// The mean steps in one. It is 0 where an earlier release stored it.
+    #[serde(default)]
+    pub mean_steps: f64,
+    /// Whether the judge is an identified plant, in which the logged actions give back the logs.
+    #[serde(default)]
+    pub replays_the_logs: bool,
     /// The judged return of the clone with sampled actions, which stands for the logged behaviour.
     pub clone_return: f64,
     /// Whether that is about `logged_return`.
@@ -113,6 +155,9 @@ pub struct Evidence {
 pub struct Ladder {
     /// That of the chosen candidate.
     pub verdict: Verdict,
+    /// It is `None` where an earlier release stored it.
+    #[serde(default)]
+    pub outcome: Option<Outcome>,
     pub chosen: String,
     pub candidates: Vec<Candidate>,
     pub evidence: Evidence,
@@ -149,29 +194,56 @@ impl Ladder {
         hidden_state: HiddenStateTest,
         history: usize,
     ) -> Self {
-        let Logged { mean_return: logged_return, stretches, steps, scale, ref limits } = behaviour.logged;
-        let optimism = behaviour.returns.mean - logged_return;
+        match behaviour.replayed {
+            Some(_) => Self::rule(assessed, Some(clone), None, HiddenStateTest::Clear, history),
+            None => Self::rule(assessed, Some(clone), Some(behaviour), hidden_state, history),
+        }
+    }
+
+    /// The same among some candidates that were judged in an identified plant, where each verdict stands alone.
+    pub fn of_replays(assessed: &[Assessed], history: usize) -> Self {
+        Self::rule(assessed, None, None, HiddenStateTest::Clear, history)
+    }
+
+    fn rule(
+        assessed: &[Assessed],
+        clone: Option<usize>,
+        behaviour: Option<&Assessment>,
+        hidden_state: HiddenStateTest,
+        history: usize,
+    ) -> Self {
+        let Logged { mean_return: logged_return, stretches, steps, mean_steps, scale, ref limits } =
+            behaviour.unwrap_or(&assessed[0].assessment).logged;
+        let clone_return = behaviour.map_or(logged_return, |own| own.returns.mean);
+        let optimism = clone_return - logged_return;
         let evidence = Evidence {
             logged_episodes: stretches,
             episode_steps: steps,
-            clone_return: behaviour.returns.mean,
+            replays_the_logs: behaviour.is_none(),
             judge_agrees: optimism.abs() <= AGREEMENT * scale,
-            logged_return,
             hidden_state: if let HiddenStateTest::Found(found) = &hidden_state {
                 Some(found.clone())
             } else {
                 None
             },
+            clone: clone.map_or_else(String::new, |clone| assessed[clone].name.to_owned()),
+            mean_steps,
+            clone_return,
+            logged_return,
             history,
-            clone: assessed[clone].name.to_owned(),
         };
         let outside = |own: &Assessment| own.excursion.as_ref().map_or(0.0, |excursion| excursion.share);
         let assess = |Assessed { name, assessment: own, dropped }: &Assessed| {
             let judged_return = own.returns.mean;
-            let margin = own.returns.margin + SHARED_ERROR * scale;
+            let shared_error = match behaviour {
+                Some(_) => SHARED_ERROR * scale,
+                None => REPLAY_ERROR[0] * scale + REPLAY_ERROR[1] * (judged_return - logged_return).abs(),
+            };
+            let margin = own.returns.margin + shared_error;
             // Whatever the judge gets wrong of the logged behaviour, it may get wrong of any policy.
             // A judge that fails its check may also share the errors that a policy has learned to exploit.
-            let imitates = own.departure <= IMITATION * behaviour.departure;
+            let imitates =
+                behaviour.is_some_and(|behaviour| own.departure <= IMITATION * behaviour.departure);
             let bias = if imitates || evidence.judge_agrees { optimism.max(0.0) } else { optimism.abs() };
             let low = judged_return - margin - bias;
             let high = judged_return + margin - optimism.min(0.0);
@@ -190,14 +262,26 @@ impl Ladder {
                 (Doubt::HiddenState, evidence.hidden_state.is_some()),
                 (Doubt::HiddenStateUntested, hidden_state == HiddenStateTest::CouldNotRun),
                 (Doubt::BreaksALimit, limits.iter().any(JudgedLimit::is_worse)),
-                (Doubt::PastTheEnvelope, strays > PAST_THE_ENVELOPE.max(2.0 * outside(behaviour))),
+                (
+                    Doubt::PastTheEnvelope,
+                    strays > PAST_THE_ENVELOPE.max(2.0 * behaviour.map_or(0.0, outside)),
+                ),
                 (Doubt::UnseenPair, own.unseen_pair.as_ref().is_some_and(|pair| pair.share > UNSEEN_PAIR)),
-                (Doubt::LeavesTheLogs, own.stopped > STOPPED + behaviour.stopped),
+                (Doubt::LeavesTheLogs, own.stopped > STOPPED + behaviour.map_or(0.0, |own| own.stopped)),
                 (Doubt::Dropped, *dropped),
                 (Doubt::NoClearGain, low.partial_cmp(&logged_return).is_none_or(|order| order.is_le())),
+                (Doubt::Fragile, fragility(own.replayed.as_ref(), &limits, logged_return).is_some()),
                 (Doubt::JudgeFailsItsCheck, !evidence.judge_agrees),
             ];
             let doubt = doubts.into_iter().find_map(|(doubt, holds)| holds.then_some(doubt));
+            // An action that does nothing has no known effect either, so that alone withholds no verdict.
+            let is_blind = own.replayed.as_ref().is_some_and(|own| !own.unknown_effects.is_empty());
+            let doubt =
+                doubt.map(
+                    |doubt| {
+                        if is_blind && doubt != Doubt::FewEpisodes { Doubt::EffectUnknown } else { doubt }
+                    },
+                );
             Candidate {
                 name: (*name).to_owned(),
                 judged_return,
@@ -209,6 +293,7 @@ impl Ladder {
                 stopped_share: own.stopped,
                 excursion: own.excursion.clone(),
                 unseen_pair: own.unseen_pair.clone(),
+                robustness: own.replayed.clone(),
                 limits,
             }
         };
@@ -220,8 +305,29 @@ impl Ladder {
         let best = ahead.max_by(|a, b| {
             a.keeps_limits().cmp(&b.keeps_limits()).then(a.judged_return.total_cmp(&b.judged_return))
         });
-        let chosen = best.unwrap_or(&candidates[fallback(assessed, &candidates, clone)]);
-        Self { verdict: chosen.verdict, chosen: chosen.name.clone(), candidates, evidence }
+        let chosen = best.or(clone.map(|clone| &candidates[fallback(assessed, &candidates, clone)]));
+        let highest = || candidates.iter().max_by(|a, b| a.judged_return.total_cmp(&b.judged_return));
+        let chosen = chosen.or_else(highest).expect("there is a candidate");
+        // Only an identified plant's regulators are near the best that can be done.
+        let is_near = |own: &Candidate| {
+            own.doubt != Some(Doubt::EffectUnknown) && own.judged_return_low >= logged_return - LITTLE * scale
+        };
+        let is_little = evidence.replays_the_logs
+            && stretches >= Trials::FEWEST
+            && candidates.iter().any(is_near)
+            && candidates.iter().all(|own| own.judged_return_high <= logged_return + LITTLE * scale);
+        let outcome = match chosen.verdict {
+            Verdict::Better => Outcome::Better,
+            Verdict::Unproven if is_little => Outcome::LittleToGain,
+            Verdict::Unproven => Outcome::CannotTell,
+        };
+        Self {
+            verdict: chosen.verdict,
+            outcome: Some(outcome),
+            chosen: chosen.name.clone(),
+            candidates,
+            evidence,
+        }
     }
 
     pub fn candidate(&self, name: &str) -> Option<&Candidate> {

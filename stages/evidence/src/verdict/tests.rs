@@ -22,8 +22,16 @@ fn played(mean: f64) -> Assessment {
         departure: 0.1,
         violation_rates: Vec::new(),
         has_built_in_limits: true,
-        logged: Logged { mean_return: 100.0, stretches: 20, steps: 100, scale: 100.0, limits: Vec::new() },
+        logged: Logged {
+            mean_return: 100.0,
+            stretches: 20,
+            steps: 100,
+            mean_steps: 100.0,
+            scale: 100.0,
+            limits: Vec::new(),
+        },
         episodes: Vec::new(),
+        replayed: None,
     }
 }
 
@@ -40,7 +48,13 @@ fn decide(change: impl FnOnce(&mut Case)) -> (Option<Doubt>, String) {
     let doubt = ladder.candidates[1].doubt;
     assert_eq!(ladder.verdict == Verdict::Better, doubt.is_none());
     let names = ColumnNames { observations: vec!["temp".into()], actions: vec!["valve".into()] };
-    (doubt, ladder.explain(ladder.candidate(&ladder.chosen).unwrap(), &names))
+    (
+        doubt,
+        ladder.explain(
+            ladder.candidate(&ladder.chosen).unwrap(),
+            &Wording { names, step_seconds: Some(60.0), range_is_logged: true },
+        ),
+    )
 }
 
 #[test]
@@ -132,4 +146,52 @@ fn better_says_that_a_policy_keeps_to_the_logs_only_if_it_did() {
     assert!(
         strayed.starts_with("Better") && strayed.contains("`temp` as far as 71") && !strayed.contains(keeps)
     );
+}
+
+#[test]
+fn in_an_identified_plant_the_clone_has_no_say_and_a_gain_must_outlast_another_actuator() {
+    let with = |stressed: f64, violations: f64| {
+        decide(|case| {
+            let stresses =
+                vec![Stress { gain: 0.8, judged_return: stressed, violation_rates: vec![violations] }];
+            case.clone = Assessment { replayed: Some(Robustness::default()), ..played(10.0) };
+            case.clone.logged.limits = vec![LoggedLimit {
+                limit: "temp <= 80".into(),
+                built_in: false,
+                logged_violation_rate: 0.01,
+            }];
+            (case.candidate.violation_rates, case.candidate.replayed) = (
+                vec![0.0],
+                Some(Robustness { stresses, gain_past_the_range: Some(7.0), unknown_effects: Vec::new() }),
+            );
+        })
+    };
+    let (doubt, paragraph) = with(120.0, 0.01);
+    // 50 in 100 steps of a minute.
+    let words = [
+        "a gain of 50%, or 30.0 an hour, with an interval of 38% to 62%",
+        "still gains 20% with actuators that are 20% weaker",
+        "7.0% more",
+    ];
+    assert!(doubt.is_none() && words.iter().all(|own| paragraph.contains(own)), "{paragraph}");
+    for (stressed, violations, words) in
+        [(99.0, 0.0, "less than the logs did"), (120.0, 0.02, "breaks `temp <= 80` on 2")]
+    {
+        let (doubt, paragraph) = with(stressed, violations);
+        assert!(doubt == Some(Doubt::Fragile) && paragraph.contains(words), "{paragraph}");
+    }
+}
+
+#[test]
+fn little_to_gain_is_told_from_logs_that_cannot_tell() {
+    let outcome = |mean: f64, margin: f64, unknown_effects: Vec<usize>| {
+        let replayed = Some(Robustness { unknown_effects, ..Robustness::default() });
+        let assessment = Assessment { returns: Comparison { mean, margin }, replayed, ..played(0.0) };
+        Ladder::of_replays(&[Assessed { name: "pid", assessment, dropped: false }], 0).outcome.unwrap()
+    };
+    assert_eq!(outcome(150.0, 5.0, vec![0]), Outcome::Better);
+    assert_eq!(outcome(102.0, 5.0, vec![]), Outcome::LittleToGain);
+    for (mean, margin, unknown) in [(102.0, 5.0, vec![0]), (102.0, 30.0, vec![]), (20.0, 5.0, vec![])] {
+        assert_eq!(outcome(mean, margin, unknown), Outcome::CannotTell);
+    }
 }

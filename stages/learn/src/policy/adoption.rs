@@ -15,6 +15,16 @@ impl Policy {
     /// The policy that acts just as this one does, but takes the inputs of `data` and standardises them as it does.
     /// It ignores any history and derived observations that this one lacks. No limit is built into it.
     pub fn adopted(mut self, data: &Dataset) -> Result<Self> {
+        if self.regulates {
+            let Layout { reading, derived, bounds, .. } = data.remembering(self.history)?.layout();
+            let own = self.layout();
+            ensure!(
+                (own.reading, &own.derived, own.bounds.cols()) == (reading, &derived, bounds.cols())
+                    && own.history >= data.about.history,
+                "the regulator was made for other observations than the dataset's"
+            );
+            return Ok(self);
+        }
         let (width, coding) = (self.standardiser.mean.len(), &data.about.actions);
         let fits_history =
             (0..=data.about.history).any(|history| width == Layout { history, ..data.layout() }.stacked());

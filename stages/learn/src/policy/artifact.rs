@@ -24,18 +24,29 @@ pub struct Policy {
     pub history: usize,
     /// The computed observations that it expects after those.
     pub derived: Derived,
+    /// Whether it is a [regulator](Self::regulator).
+    pub regulates: bool,
 }
 
-/// What a policy file holds beside its arrays, if it has either.
+/// What a policy file holds beside its arrays, if it has any of them.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 struct Description {
     derived: Derived,
     controls: Option<Controls>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    regulates: bool,
 }
 
 impl Policy {
     pub fn new(actor: &Actor, standardiser: Standardiser, bounds: Bounds) -> Self {
-        Self { actor: actor.valid(), standardiser, bounds, history: 0, derived: Derived::default() }
+        Self {
+            actor: actor.valid(),
+            standardiser,
+            bounds,
+            history: 0,
+            derived: Derived::default(),
+            regulates: false,
+        }
     }
 
     /// That of an actor which was trained on `data`.
@@ -45,12 +56,11 @@ impl Policy {
     }
 
     fn try_layout(&self) -> Option<Layout> {
-        Layout::of_width(
-            self.standardiser.mean.len(),
-            self.history,
-            self.bounds.clone(),
-            self.derived.clone(),
-        )
+        let (width, derived) = (self.standardiser.mean.len(), self.derived.clone());
+        Some(Layout {
+            starts_steady: self.regulates,
+            ..Layout::of_width(width, self.history, self.bounds.clone(), derived)?
+        })
     }
 
     pub fn layout(&self) -> Layout {
@@ -72,6 +82,7 @@ impl Policy {
         let policy = self.actor.forward(nn::tensor(&self.standardiser.apply(observations.clone()), &device));
         let [squashed, outputs] = policy.outputs(noise.map(|noise| nn::tensor(noise, &device)));
         match &self.actor.steering {
+            _ if self.regulates => self.nearest(observations, &outputs),
             Some(steering) => steering.raw(&steering.decide(observations, &outputs, noise, None), &squashed),
             None => self.bounds.to_raw(squashed),
         }
@@ -90,7 +101,11 @@ impl Policy {
         out.slice("obs_mean", &self.standardiser.mean).slice("obs_std", &self.standardiser.std);
         out.slice("action_low", &self.bounds.low).slice("action_high", &self.bounds.high);
         out.copy("history", &[1], &[self.history as u32]);
-        let description = Description { derived: self.derived.clone(), controls: self.controls().cloned() };
+        let description = Description {
+            derived: self.derived.clone(),
+            controls: self.controls().cloned(),
+            regulates: self.regulates,
+        };
         if description != Description::default() {
             out.describe(&description);
         }
@@ -133,7 +148,7 @@ impl Policy {
             "`log_std` and the last layer differ in size"
         );
 
-        let Description { derived, controls } =
+        let Description { derived, controls, regulates } =
             if arrays.is_described() { arrays.description()? } else { Description::default() };
         let mut bounds = controls.as_ref().map_or(Bounds::unit(actor.action_dim()), |own| own.coding.range());
         ensure!(
@@ -161,6 +176,7 @@ impl Policy {
         let policy = Self {
             history: history.unwrap_or(0) as usize,
             derived,
+            regulates,
             ..Self::new(&actor, standardiser, bounds)
         };
         ensure!(policy.try_layout().is_some(), "`history` does not fit the first layer");
@@ -176,6 +192,10 @@ impl Controller for Policy {
     fn sample(&self, now: &mut Moment) -> Matrix {
         let noise = now.draw(self.actor.action_dim(), Stream::normal);
         self.actions(&now.observations, Some(&noise))
+    }
+
+    fn own_history(&self) -> Option<usize> {
+        self.regulates.then_some(self.history)
     }
 
     fn controls(&self) -> Option<&Controls> {

@@ -5,6 +5,7 @@ mod adoption;
 mod artifact;
 mod deployed;
 mod episodes;
+mod regulator;
 mod snapshots;
 mod steering;
 

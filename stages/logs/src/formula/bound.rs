@@ -18,13 +18,29 @@ pub type Formula = Expression<Place>;
 impl Formula {
     /// It is computed in 32 bits, as it is in an export.
     pub fn on(&self, step: Step) -> f64 {
-        let of_mention = |mention: &Self| match mention {
-            Self::Column(Place::Observation(col)) => step.now[*col],
-            Self::Column(Place::Action(col)) => step.action[*col],
-            Self::Next(Place::Observation(col)) => step.next[*col],
-            _ => f32::NAN,
-        };
-        self.compute(0.0, &of_mention).into()
+        self.of_columns(0f32, [step.now, step.action, step.next]).into()
+    }
+
+    /// The same for any kind of number, given an observation, the action and the next observation.
+    pub fn of_columns<N: Number>(&self, like: N, [now, action, next]: [&[N]; 3]) -> N {
+        self.compute(like, &|mention| match mention {
+            Self::Column(Place::Observation(col)) => now[*col],
+            Self::Column(Place::Action(col)) => action[*col],
+            Self::Next(Place::Observation(col)) => next[*col],
+            _ => like.constant(f64::NAN),
+        })
+    }
+
+    /// The same formula, where each observation has moved to another column.
+    pub fn moved(&self, to: &impl Fn(usize) -> usize) -> Self {
+        match self {
+            Self::Column(Place::Observation(col)) => Self::Column(Place::Observation(to(*col))),
+            Self::Next(Place::Observation(col)) => Self::Next(Place::Observation(to(*col))),
+            Self::Call(operator, arguments) => {
+                Self::Call(*operator, arguments.iter().map(|own| own.moved(to)).collect())
+            }
+            other => other.clone(),
+        }
     }
 
     /// The value and the error of a formula that reads one observation alone, given its columns.

@@ -15,8 +15,9 @@ macro_rules! files {
 }
 
 /// Trained by `pipelines/behaviour.toml`.
-const BUNDLED: [(&str, &[u8]); 6] = files! {
+const BUNDLED: [(&str, &[u8]); 8] = files! {
     "hopper-medium" "hopper-expert" "walker2d-medium" "walker2d-expert" "halfcheetah-medium" "halfcheetah-expert"
+    "halfcheetah-medium-wide" "halfcheetah-expert-fast"
 };
 
 const SCRIPTED: [(&str, Behaviour); 2] =

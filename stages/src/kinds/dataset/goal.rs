@@ -10,6 +10,8 @@ use gelato_control::goal::{GoalText, find_name};
 use gelato_logs::formula::Expression;
 use gelato_logs::{ColumnNames, Logs, Words, listed};
 
+const MOST_AHEAD: usize = 1000;
+
 impl Settings {
     fn limits(&self) -> &[String] {
         self.limits.as_ref().map_or(&[], |limits| &limits.0)
@@ -21,6 +23,12 @@ impl Settings {
 
     /// Refuses formulas that cannot be read.
     pub fn check_goal(&self) -> Result<(), Problem> {
+        if let Some((name, steps)) = self.ahead.iter().find(|(_, steps)| !(1..=MOST_AHEAD).contains(*steps)) {
+            return Err(Problem::new(
+                "ahead",
+                format!("`{name}` must be known for 1 to {MOST_AHEAD} steps, not {steps}"),
+            ));
+        }
         let limits = self.limits().iter().map(|text| ("limits", text));
         for (setting, text) in limits.chain(self.derived.values().map(|text| ("derived", text))) {
             Expression::parse(text).map_err(|error| Problem::new(setting, error))?;

@@ -43,6 +43,8 @@ metrics! {
         normalized_score: f64,
         limits: Vec<LoggedLimit>,
         baseline: Baseline,
+        /// Whether a bound of the actions was only taken from the logs.
+        range_is_logged: bool,
     }
 }
 

@@ -10,14 +10,14 @@ mod settings;
 
 use super::artifacts::WithGoal;
 use super::{Context, Kind};
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use gather::Gathered;
 use gelato_base::error::hinted;
 use gelato_base::memory;
 use gelato_base::monitor::Monitor;
 use gelato_base::settings::{Problem, Settings as _, Values};
 use gelato_control::envs::{Env, EnvId, Task};
-use gelato_control::{Dataset, Deadline, Role, Schema};
+use gelato_control::{Dataset, Deadline, Role, Schema, add_known_futures};
 use gelato_engine::kind::{self, EnvUse, Facts, Input, InputMetrics, Traits, Work};
 use gelato_evidence::diagnose::choose_history;
 use gelato_logs::source::{Origin, Source};
@@ -26,7 +26,7 @@ use metrics::{Baseline, Totals};
 use settings::HistoryLength;
 
 pub use metrics::Metrics;
-pub use settings::{Settings, scoring_options};
+pub use settings::{Settings, known_ahead, scoring_options};
 
 /// A Gymnasium worker and its pipe take about this long for a step.
 const SECONDS_A_PYTHON_STEP: f64 = 2e-4;
@@ -59,6 +59,7 @@ impl Kind for Stage {
         Traits {
             side_settings: settings.of_the_goal(),
             declares_a_plant: settings.declares_a_plant(),
+            computes_reward: settings.computes_reward(),
             reads_logs: settings.sources().iter().any(|source| matches!(source, Source::Local(_))),
             ..Traits::default()
         }
@@ -138,13 +139,14 @@ impl Kind for Stage {
     }
 
     fn run(settings: &Settings, context: &Context) -> Result<(WithGoal, Metrics)> {
-        let Gathered { all, origin, parts, read_from } = match settings.own_env() {
+        let Gathered { mut all, origin, parts, read_from } = match settings.own_env() {
             Some(task) => gather::collect(settings, &task, context),
             None if settings.sources().is_empty() => {
                 gather::collect(settings, context.simulated_env()?, context)
             }
             None => gather::read(settings, context),
         }?;
+        let foreseen = add_known_futures(&mut all, &settings.ahead)?;
         let Loaded {
             mut logs,
             spec,
@@ -171,7 +173,15 @@ impl Kind for Stage {
             }
             None => names.clone().unwrap_or_else(|| ColumnNames::numbered(&spec)),
         };
-        let exogenous = settings.exogenous(&all_names)?;
+        let mut exogenous = settings.exogenous(&all_names)?;
+        if let Some(&col) = foreseen.iter().find(|col| !exogenous.contains(col)) {
+            let message =
+                format!("`ahead` names `{}`, which the actions may move", all_names.observations[col]);
+            bail!(hinted(message, "if they do not, list it in `columns.exogenous`"));
+        }
+        let ahead =
+            Vec::from_iter(all_names.observations.len() - foreseen.len()..all_names.observations.len());
+        exogenous.extend(&ahead);
         let computes_rewards = settings.computes_reward();
         if computes_rewards {
             settings.check_successors(&logs)?;
@@ -191,7 +201,7 @@ impl Kind for Stage {
         let rule = context.env.and_then(|env| env.id.rule());
         let mut dataset = Dataset::new(logs, coding.clone(), rule)?.seeing(frame);
         (dataset.about.exogenous, dataset.about.computes_rewards) = (exogenous.clone(), computes_rewards);
-        dataset.about.simulator_states = simulator_states;
+        (dataset.about.simulator_states, dataset.about.ahead) = (simulator_states, ahead);
         let predicted = || (0..all_names.observations.len()).filter(|col| !exogenous.contains(col));
         dataset.about.flags = predicted().filter(|&col| dataset.is_a_flag(col)).collect();
         dataset.about.deadline =
@@ -229,6 +239,10 @@ impl Kind for Stage {
             terminals: logs.terminals(),
             obs_mean: frame.is_none().then(|| column_means(&logs.observations)),
             action_mean: column_means(&logs.actions),
+            range_is_logged: (spec.bounds().is_none()
+                && (settings.action_low.is_none() || settings.action_high.is_none())
+                && !coding.actuators().iter().all(Actuator::is_discrete))
+            .then_some(true),
             action_low: bounds.low,
             action_high: bounds.high,
             obs_columns: frame.is_none().then(|| schema.policy_inputs(history)),

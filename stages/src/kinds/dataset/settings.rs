@@ -96,6 +96,8 @@ gelato_base::settings! {
         limits: Option<OneOrMany<String>> = None;
         /// [Observations to compute](plants.md#derived-observations) for the policy, by name, such as `{ error = "level - setpoint" }`.
         derived: BTreeMap<String, String> = BTreeMap::new() => added_later();
+        /// Exogenous columns whose [future is known](plants.md#known-futures), and for how many steps, such as `{ price = 48 }`.
+        ahead: BTreeMap<String, usize> = BTreeMap::new() => added_later();
         /// The condition that a table's row must meet to be [kept](data.md#choosing-rows), such as `fan > 0`.
         r#where: Option<String> = None => only("source", GIVEN);
         /// The interval of a [grid](data.md#choosing-rows) to put a table's rows on, such as `5min`.
@@ -286,4 +288,9 @@ pub fn scoring_options(settings: &Values, in_order: bool) -> Result<read::Option
     (table.reward, table.columns.reward) = (Some("0".to_owned()), Some(String::new()));
     (table.baseline, table.missing) = (None, Missing::Split);
     Ok(read::Options { ignore_rewards: true, ignore_episodes: !in_order, ..options })
+}
+
+/// The `ahead` of the dataset with these settings.
+pub fn known_ahead(settings: &Values) -> BTreeMap<String, usize> {
+    Settings::from_values(settings).ahead
 }

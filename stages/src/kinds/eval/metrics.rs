@@ -1,7 +1,7 @@
 //! What an evaluation reports.
 
 use crate::kinds::metrics::{Figure, metrics, score_clause};
-use gelato_evidence::{Candidate, Evidence, Verdict};
+use gelato_evidence::{Candidate, Evidence, Outcome, Verdict};
 use std::fmt;
 
 /// The summary shows the model's error for this many columns.
@@ -40,6 +40,7 @@ metrics! {
         ;
         snapshots: Vec<Snapshot>,
         verdict: Verdict,
+        outcome: Outcome,
         chosen: String,
         candidates: Vec<Compared>,
         evidence: Evidence,

@@ -2,7 +2,7 @@
 
 mod metrics;
 
-use super::artifacts::{Artifact, ChosenPolicy, Evaluation, Model, TrainedPolicy, WithGoal};
+use super::artifacts::{Artifact, ChosenPolicy, Evaluation, LeftOut, Model, TrainedPolicy, WithGoal};
 use super::{CANDIDATES, Context, Kind};
 use crate::kinds::work;
 use anyhow::{Result, ensure};
@@ -180,7 +180,7 @@ fn scores(
     let mut simulator = env.map(|env| env.open(s.episodes, context.monitor)).transpose()?;
     let score = |(name, policy): (String, Policy)| {
         let mut score = Score::default();
-        if estimates {
+        if estimates && !policy.regulates {
             let estimate = value(s, &name, &context.input::<WithGoal>()?.0, &policy, context)?;
             score.estimated_return = Some(estimate.value.into());
         }
@@ -196,7 +196,7 @@ fn scores(
 fn snapshots(s: &Settings, context: &Context) -> Result<Vec<Snapshot>> {
     let TrainedPolicy { policy, snapshots } = context.input()?;
     if snapshots.0.is_empty() {
-        context.monitor.note("a policy that was trained online keeps no snapshots");
+        context.monitor.note("a policy that was trained online keeps no snapshots, and nor does a regulator");
     }
     let policies = snapshots.0.iter().map(|(updates, actor)| {
         (format!("fqe-{updates}"), Policy { actor: actor.clone(), ..policy.clone() })
@@ -208,13 +208,15 @@ fn snapshots(s: &Settings, context: &Context) -> Result<Vec<Snapshot>> {
 /// The scores of any other policies, with the verdicts that the policy was chosen by.
 fn candidates(s: &Settings, context: &Context) -> Result<Findings> {
     let ladder = ChosenPolicy::ladder(&context.supplied(POLICY.name)?.folder)?;
-    let candidates = context.many(&CANDIDATES);
-    let mut policies = Vec::new();
-    for (place, (_, supplied)) in candidates.iter().enumerate() {
-        policies.push((format!("fqe-candidate-{place}"), Policy::load(&supplied.folder, &context.device)?));
+    let (mut candidates, mut policies) = (Vec::new(), Vec::new());
+    for (place, (name, supplied)) in context.many(&CANDIDATES).into_iter().enumerate() {
+        if let Ok(policy) = Result::<Policy, LeftOut>::load(&supplied.folder, &context.device)? {
+            candidates.push(name);
+            policies.push((format!("fqe-candidate-{place}"), policy));
+        }
     }
     let estimates = s.estimate || (context.env.is_none() && ladder.is_none());
-    let compared = |(&(name, _), score): (&(&str, _), _)| {
+    let compared = |(&name, score): (&&str, _)| {
         let judged = ladder.as_ref().and_then(|ladder| ladder.candidate(name)).cloned();
         Compared { name: name.to_owned(), judged, score }
     };
@@ -223,6 +225,7 @@ fn candidates(s: &Settings, context: &Context) -> Result<Findings> {
     Ok(Findings {
         candidates: (!rows.is_empty()).then_some(rows),
         verdict: ladder.as_ref().map(|ladder| ladder.verdict),
+        outcome: ladder.as_ref().and_then(|ladder| ladder.outcome),
         chosen: ladder.as_ref().map(|ladder| ladder.chosen.clone()),
         evidence: ladder.map(|ladder| ladder.evidence),
         ..Findings::default()
@@ -265,6 +268,10 @@ fn simulate(s: &Settings, env: &Env, context: &Context) -> Result<(Simulated, Lo
 fn estimate(s: &Settings, context: &Context) -> Result<Estimates> {
     let WithGoal(data) = context.input()?;
     let policy: Policy = context.input()?;
+    // Fitted Q evaluation takes no policy that has a memory of its own.
+    if policy.regulates {
+        return Ok(Estimates::default());
+    }
     let estimate = value(s, "fqe", &data, &policy, context)?;
     let mut all = Estimates {
         estimated_return: Some(estimate.value.into()),

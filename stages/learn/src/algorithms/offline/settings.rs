@@ -42,6 +42,8 @@ gelato_base::settings! {
         limit_weight: f64 = CostWeights::default().limits => at_least(0).added_later();
         /// The cost of a step on which a [running sum](plants.md#derived-observations) is at its bound, in mean absolute rewards.
         sum_weight: f64 = CostWeights::default().sums => at_least(0).added_later();
+        /// Whether it is left out where its `judge` is an [identified plant](plants.md#the-identified-plant).
+        unless_identified: bool = false;
         /// The weight of [MOBILE's penalty](baselines.md#mobile) on imagined steps. It needs an ensemble.
         inconsistency_weight: f64 = 0.0 => at_least(0).added_later();
         /// The weight of [CQL's term](baselines.md#cql) in the critics' loss, for values in the reward's own units.

@@ -1,0 +1,1 @@
+"""The plants of `regulation.py`, and the rivals that run beside gelato on them."""
