@@ -62,10 +62,21 @@ impl Session {
                 .ok(),
             _ => None,
         };
-        let (rows, shadow) = self.threads.install(|| {
-            let scorer = Scorer::read(&context, &dataset.settings, data, options.errors, policy.is_some())?;
-            anyhow::Ok((scorer.rows().collect_vec(), policy.map(|policy| scorer.shadow(&policy))))
-        })?;
+        let score = |policy: Option<&Policy>| {
+            self.threads.install(|| {
+                let scorer =
+                    Scorer::read(&context, &dataset.settings, data, options.errors, policy.is_some())?;
+                anyhow::Ok((scorer.rows().collect_vec(), policy.map(|policy| scorer.shadow(policy))))
+            })
+        };
+        let (rows, shadow) = match score(policy.as_ref()) {
+            // Actions need rows in order, as distances do not.
+            Err(error) if policy.is_some() && options.shadow.is_none() && options.policy.is_none() => {
+                notes.push(format!("no actions are shown: {}", Error::from(error).message));
+                score(None)?
+            }
+            scored => scored?,
+        };
         match rows.iter().filter(|row| row.is_none()).count() {
             0 => {}
             blank => notes

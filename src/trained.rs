@@ -96,11 +96,14 @@ impl Session {
     pub fn policy(&self, pipeline: &Pipeline, stage: Option<&str>) -> Result<TrainedPolicy, Error> {
         let (_, context) = self.results(pipeline, choose(&pipeline.jobs, "policy", stage)?, "to call")?;
         let policy: Policy = context.input()?;
-        let description = if context.has::<WithGoal>() {
+        let mut description = if context.has::<WithGoal>() {
             columns(&context, &context.input::<WithGoal>()?.0.seen_by(&policy)?)?
         } else {
             json!({})
         };
+        if policy.regulates {
+            description["regulates"] = true.into();
+        }
         let threads = Threads::new(self.threads.current_num_threads())?;
         Ok(TrainedPolicy { policy, description, threads })
     }

@@ -26,6 +26,13 @@ def is_table(data: Data) -> bool:
     return isinstance(data, Mapping) or hasattr(data, "columns") or has_fields
 
 
+def lacks(data: Data, column: str) -> bool:
+    """Whether it is a table without that column."""
+    from gelato._tables import Cells
+
+    return is_table(data) and not is_series(data) and column not in Cells(data)
+
+
 def matrix(data: Any) -> Array:
     """Numbers by their position, with a row for each step. One that is masked is NaN."""
     try:

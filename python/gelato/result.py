@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gelato import _native
-from gelato._columns import Columns, matrix
+from gelato._columns import Columns, lacks, matrix
 from gelato._data import Contents, Data, as_source
 from gelato._engine import Target
 from gelato.errors import Error, InvalidError
@@ -96,10 +96,17 @@ class Result(Status):
     def predict(self, observations: Data, *, candidate: str | None = None) -> NDArray[Any]:
         """The policy's action for one observation, for each row of an array, or for each row of a frame.
 
-        An action that was logged as text is given as its word.
+        An action that was logged as text is given as its word. A regulator remembers its past, so it reads a
+        frame as a log, as `score` does, unless the frame has that past in columns.
         """
         policy = self._policy(candidate)
-        if about := json.loads(policy.description()):
+        about = json.loads(policy.description())
+        if about.get("regulates") and lacks(observations, about["obs_columns"][-1]):
+            scores = self.score(observations, candidate=candidate or self.chosen or "policy")
+            return np.stack(
+                [scores[f"policy_{name}"] for name in about["action_columns"]], 1, dtype=np.float32
+            )
+        if about:
             rows, is_single = Columns(about["obs_columns"], about["schema"]).read(observations)
             actions = Columns(about["action_columns"], about["schema"]).worded(policy.act(rows))
         else:

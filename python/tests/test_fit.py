@@ -36,11 +36,12 @@ def test_the_readmes_five_lines_give_a_policy_that_holds_the_level_with_no_rust_
     )
     assert printed.stdout.startswith("Better")
 
-    session, level = onnxruntime.InferenceSession("export/policy.onnx"), 0.0
+    session, level, valve = onnxruntime.InferenceSession("export/controller.onnx"), 0.0, np.float32([[0]])
+    state = np.zeros((1, session.get_inputs()[2].shape[1]), np.float32)
     for _ in range(20):
-        level = (
-            0.7 * level + 0.4 * session.run(None, {"observation": np.float32([[62 + 10 * level]])})[0].item()
-        )
+        reading = np.float32([[62 + 10 * level]])
+        valve, state = session.run(None, {"reading": reading, "previous_action": valve, "state": state})
+        level = 0.7 * level + 0.4 * valve.item()
     assert 62 + 10 * level == pytest.approx(65, abs=0.3)
 
 
@@ -68,6 +69,19 @@ def test_a_result_predicts_scores_exports_and_reports_alike(tank, command):
 
     page = result.report().html
     assert result.verdict in page.lower() and html.escape(page) in result._repr_html_()
+
+
+def test_a_regulator_predicts_along_a_log_as_its_export_acts(tank):
+    result = gelato.fit(tank, **TANK)
+    session = onnxruntime.InferenceSession(str(result.export("out").with_name("controller.onnx")))
+    state, actions = np.zeros((1, session.get_inputs()[2].shape[1]), np.float32), result.predict(tank)
+    assert result.chosen in ("pid", "mpc", "descent") and actions.shape == (len(tank), 1)
+    for row in range(30):
+        reading, last = np.float32([[tank.level[row]]]), np.float32([[tank.valve[max(row - 1, 0)]]])
+        action, state = session.run(None, {"reading": reading, "previous_action": last, "state": state})
+        np.testing.assert_allclose(actions[row], action[0], atol=1e-4)
+    with pytest.raises(gelato.Error, match="valve"):
+        result.predict(tank.drop(columns="valve"))
 
 
 def test_an_unproven_policy_is_exported_only_by_name(tank):
@@ -121,5 +135,5 @@ def test_a_wrong_observation_is_refused(tank):
         ([0, np.nan, 0], "not finite"),
     ]:
         with pytest.raises(gelato.InvalidError, match=message):
-            result.predict(wrong)
-    assert result.predict(np.zeros((0, 3))).shape == (0, 1)
+            result.predict(wrong, candidate="bold")
+    assert result.predict(np.zeros((0, 3)), candidate="bold").shape == (0, 1)

@@ -20,7 +20,6 @@ mod novelty;
 mod penalty;
 mod policy;
 mod registry;
-mod regulator;
 mod system;
 mod variance;
 mod work;

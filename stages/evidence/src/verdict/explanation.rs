@@ -154,10 +154,7 @@ impl Ladder {
             (Some(Doubt::EffectUnknown), ..) => {
                 let unknown = candidate.robustness.iter().flat_map(|own| &own.unknown_effects);
                 let unknown = Vec::from_iter(unknown.map(|&action| &names.actions[action][..]));
-                format!(
-                    "the logs do not show what `{}` does, as it only followed the readings",
-                    unknown.join("` or `")
-                )
+                format!("the logs do not show what `{}` does", unknown.join("` or `"))
             }
             (Some(Doubt::HiddenStateUntested), ..) => {
                 "the test for hidden state could not run, as too few steps have earlier ones in their episode"

@@ -1,7 +1,7 @@
 //! The policies that are tuned on an identified plant.
 
-use super::metrics::{Figure, metrics};
-use super::{Context, LeftOut};
+use crate::kinds::metrics::{Figure, metrics};
+use crate::kinds::{Context, LeftOut};
 use anyhow::Result;
 use gelato_base::arrays::stats::significant;
 use gelato_classical::{DescentSettings, Designer, Loop, System, TuningSettings};

@@ -1,16 +1,18 @@
-//! Training a policy from the logs and the penalised model.
+//! Making a policy: from the logs, in the penalised model, or on an identified plant.
+
+mod regulator;
+mod settings;
 
 use super::artifacts::{Artifact, TrainedPolicy, WithGoal};
 use super::kind::vectors_only;
-use super::regulator::{self, Method, Tuning};
 use super::{Context, Kind, LeftOut};
 use crate::kinds::metrics::{Figure, metrics};
 use crate::kinds::work;
 use anyhow::Result;
 use gelato_base::memory;
 use gelato_base::sampling::Seed;
-use gelato_base::settings::{self, Alternative, Field, Problem, Values};
-use gelato_classical::{DescentSettings, System, TuningSettings};
+use gelato_base::settings::{Problem, Values};
+use gelato_classical::System;
 use gelato_control::envs::Env;
 use gelato_control::{Dataset, Schema};
 use gelato_engine::kind::{self, Facts, Input, InputMetrics, Traits, Work};
@@ -24,114 +26,10 @@ use gelato_learn::policy::{Actor, Policy};
 use gelato_logs::Spec;
 use gelato_nn as nn;
 use gelato_programs::Handover;
+use regulator::{Method, Tuning};
 use serde::Deserialize;
+use settings::Settings;
 use std::fmt;
-
-gelato_base::choice! {
-    pub enum Algorithm { Sac = "sac", Bc = "bc", Es = "es", Iql = "iql", Td3Bc = "td3-bc", Pid = "pid", Mpc = "mpc", Descent = "descent" }
-}
-
-gelato_base::settings! {
-    pub struct Selector {
-        /// `sac` and `es`, evolution strategies, learn from penalised rollouts. `bc`, `iql` and `td3-bc` learn from the logs alone, and read no model. `pid`, `mpc` and `descent` are [regulators](plants.md#regulators) for an identified plant.
-        algorithm: Algorithm = Algorithm::Sac;
-    }
-}
-
-/// The settings of the algorithm that `algorithm` chooses.
-#[expect(clippy::large_enum_variant, reason = "a stage has one")]
-pub enum Settings {
-    Sac(offline::Settings),
-    Bc(cloning::Settings),
-    Es(evolution::Settings),
-    Iql(iql::Settings),
-    Td3Bc(td3_bc::Settings),
-    Regulator(Method, TuningSettings),
-}
-
-impl settings::Settings for Settings {
-    fn fields() -> Vec<Field> {
-        settings::merge(Selector::fields().remove(0), Self::alternatives())
-    }
-
-    fn from_values(values: &Values) -> Self {
-        match Selector::from_values(values).algorithm {
-            Algorithm::Sac => Self::Sac(offline::Settings::from_values(values)),
-            Algorithm::Bc => Self::Bc(cloning::Settings::from_values(values)),
-            Algorithm::Es => Self::Es(evolution::Settings::from_values(values)),
-            Algorithm::Iql => Self::Iql(iql::Settings::from_values(values)),
-            Algorithm::Td3Bc => Self::Td3Bc(td3_bc::Settings::from_values(values)),
-            Algorithm::Pid => Self::Regulator(Method::Pid, TuningSettings::from_values(values)),
-            Algorithm::Mpc => Self::Regulator(Method::Mpc, TuningSettings::from_values(values)),
-            Algorithm::Descent => Self::Regulator(
-                Method::Descent(DescentSettings::from_values(values)),
-                TuningSettings::from_values(values),
-            ),
-        }
-    }
-
-    fn alternatives() -> Vec<Alternative> {
-        vec![
-            Alternative {
-                name: "sac",
-                about: "Soft actor-critic, on logged steps and rollouts.",
-                fields: offline::Settings::fields(),
-            },
-            Alternative { name: "bc", about: "Behaviour cloning.", fields: cloning::Settings::fields() },
-            Alternative {
-                name: "es",
-                about: "Evolution strategies, on rollouts.",
-                fields: evolution::Settings::fields(),
-            },
-            Alternative {
-                name: "iql",
-                about: "Implicit Q-learning, on logged steps.",
-                fields: iql::Settings::fields(),
-            },
-            Alternative {
-                name: "td3-bc",
-                about: "TD3+BC, on logged steps.",
-                fields: td3_bc::Settings::fields(),
-            },
-            Alternative {
-                name: "pid",
-                about: "PID loops with feedforward.",
-                fields: TuningSettings::fields(),
-            },
-            Alternative {
-                name: "mpc",
-                about: "Linear predictive control.",
-                fields: TuningSettings::fields(),
-            },
-            Alternative {
-                name: "descent",
-                about: "Gradient descent of the declared cost.",
-                fields: DescentSettings::fields(),
-            },
-        ]
-    }
-}
-
-impl Settings {
-    fn reads_model(&self) -> bool {
-        match self {
-            Self::Sac(sac) => sac.reads_model(),
-            Self::Bc(_) | Self::Iql(_) | Self::Td3Bc(_) | Self::Regulator(..) => false,
-            Self::Es(_) => true,
-        }
-    }
-
-    fn seed(&self) -> u64 {
-        match self {
-            Self::Sac(sac) => sac.seed,
-            Self::Bc(bc) => bc.seed,
-            Self::Es(es) => es.seed,
-            Self::Iql(iql) => iql.seed,
-            Self::Td3Bc(td3) => td3.seed,
-            Self::Regulator(_, tuning) => tuning.seed,
-        }
-    }
-}
 
 /// The episodes that a judge plays to see whether training is worth finishing.
 const TRIAL_EPISODES: usize = 32;
