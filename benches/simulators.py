@@ -79,7 +79,7 @@ class TwoMasses:
 
 
 class Detour:
-    """The task `detour`, as `stages/src/envs/detour.rs` has it."""
+    """The task `detour`, as `stages/control/src/envs/detour.rs` has it."""
 
     def __init__(self, seed: int) -> None:
         self.rng, self.steps = np.random.default_rng(seed), 0
