@@ -41,8 +41,10 @@ const WORTH_LEVELS: f64 = 0.01;
 const BEGUN: f64 = 0.4;
 /// The models that are drawn for tuning, and again for the judge.
 const DRAWS: usize = 8;
-/// The judge's members have this many more lags, which a controller's own law cannot rule out.
-const SPARE_LAGS: usize = 2;
+/// The order that predicts best is often too low to average out a sensor's noise. In closed loop the actions echo that
+/// noise, and seem to act before their dead time is over. So the dead times, the judge's members and half of the models
+/// for tuning have this many times the order, which trades that bias for a spread that they show.
+const LONGER: usize = 3;
 const MOST_MISFIT: f64 = 0.15;
 
 /// Why some logs are not identified, as a clause.
@@ -100,7 +102,7 @@ fn identify_on(
     let columns = MOST_COLUMNS.min(record.logs.steps() / ROWS_PER_COLUMN);
     let order = order_within((columns / signals.len()).min(record.episode_steps() / SHARE_OF_AN_EPISODE));
     let order = order
-        .filter(|&order| order > SPARE_LAGS)
+        .filter(|&order| order >= LONGER)
         .ok_or("the logs or their episodes are too short for so many columns")?;
     let rows: Vec<usize> =
         (0..record.logs.steps()).filter(|&row| keeps(row) && record.has_past(row, order)).collect();
@@ -110,11 +112,15 @@ fn identify_on(
     let arx = &Arx::new(record, folds, signals, predicted, order);
 
     let forms = [true, false].map(|in_differences| arx.choose(in_differences, &disturbances));
-    let plain = |(own, (structure, error)): (usize, &(Structure, f64))| {
-        Estimate::new(arx, None, own, structure, None, *error).best()
+    let longer = |own: &Structure| Structure { order: order.min(LONGER * own.order), ..own.clone() };
+    let plain = |reshaped: &dyn Fn(&Structure) -> Structure| {
+        let of_equation = |(own, (structure, error)): (usize, &(Structure, f64))| {
+            Estimate::new(arx, None, own, &reshaped(structure), None, *error).best()
+        };
+        Model(forms[0].iter().enumerate().map(of_equation).collect())
     };
-    let linear = Model(forms[0].iter().enumerate().map(plain).collect());
-    let dead_times: Vec<usize> = record.actions().map(|action| dead_time(&linear, record, action)).collect();
+    let (linear, long) = (plain(&Structure::clone), plain(&longer));
+    let dead_times: Vec<usize> = record.actions().map(|action| dead_time(&long, record, action)).collect();
     let variable = |&signal: &usize| Variable {
         signal,
         lag: signal.checked_sub(record.reading).map_or(0, |action| dead_times[action]),
@@ -128,7 +134,7 @@ fn identify_on(
     let terms = Terms::new(variables, settings.degree, MOST_TERMS.min(rows.len() / ROWS_PER_COLUMN));
     let polynomial = &Polynomial::new(&terms, record, folds, order.min(LONGEST_FILTER));
 
-    let (mut chosen, mut full) = (Vec::new(), Vec::new());
+    let (mut chosen, mut lengthened, mut full) = (Vec::new(), Vec::new(), Vec::new());
     for own in 0..arx.predicted.len() {
         let [differences, levels] = forms.each_ref().map(|form| {
             let (structure, error) = &form[own];
@@ -143,19 +149,20 @@ fn identify_on(
         let takes_levels = arx.is_exact(own, levels.1)
             || arx.floored(own, levels.1) < (1.0 - WORTH_LEVELS) * arx.floored(own, differences.1);
         let (structure, error, bend) = if takes_levels { levels } else { differences };
-        let whole = Structure {
-            order: order.min(structure.order + SPARE_LAGS),
-            signals: arx.signals.clone(),
-            ..*structure
-        };
+        let whole = Structure { signals: arx.signals.clone(), ..longer(structure) };
         full.push(Estimate::new(arx, Some(polynomial), own, &whole, bend.clone(), error));
+        lengthened.push(Estimate::new(arx, Some(polynomial), own, &longer(structure), bend.clone(), error));
         chosen.push(Estimate::new(arx, Some(polynomial), own, structure, bend, error));
     }
     let seed = Seed::new(settings.seed);
     let mut system = System {
         fitted: Model(chosen.iter().map(Estimate::best).collect()),
-        variants: draws(&chosen, seed.child("variants", 0)),
-        members: draws(&full, seed.child("members", 0)),
+        variants: [
+            draws(&chosen, DRAWS / 2, seed.child("variants", 0)),
+            draws(&lengthened, DRAWS / 2, seed.child("variants", 1)),
+        ]
+        .concat(),
+        members: draws(&full, DRAWS, seed.child("members", 0)),
         errors: chosen.iter().map(|own| own.error.sqrt() as f32).collect(),
         misfit: 0.0,
         terms: terms.clone(),
@@ -235,7 +242,7 @@ impl<'a> Estimate<'a> {
 }
 
 /// Models from the posterior, in pairs that lie on opposite sides of the estimate.
-fn draws(estimates: &[Estimate], seed: Seed) -> Vec<Model> {
+fn draws(estimates: &[Estimate], count: usize, seed: Seed) -> Vec<Model> {
     let draw = |number: usize| {
         let (mut stream, side) = (seed.stream("pair", number / 2), [1.0, -1.0][number % 2]);
         let drawn = |own: &Estimate| {
@@ -244,5 +251,5 @@ fn draws(estimates: &[Estimate], seed: Seed) -> Vec<Model> {
         };
         Model(estimates.iter().map(drawn).collect())
     };
-    (0..DRAWS).map(draw).collect()
+    (0..count).map(draw).collect()
 }

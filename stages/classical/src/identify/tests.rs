@@ -36,6 +36,20 @@ fn closed_loop_logs_with_a_drift_give_the_true_step_response() {
     assert!(departures(&system, &data, 1.0, 0.0)[19].abs() < 2.0);
 }
 
+#[test]
+fn a_noisy_sensor_does_not_hide_a_long_dead_time_from_the_judge() {
+    let (mut level, mut load) = (0.0, 0.0);
+    let plant = |past: &Past, stream: &mut Stream| {
+        load = 0.99 * load + 0.03 * stream.normal();
+        level += 0.1 * (past.at(9)[4] + load - level);
+        level + 0.04 * stream.normal()
+    };
+    let system = identify(&SETTINGS, &dataset(&simulate(4000, pi, plant), TRACKING)).unwrap();
+    assert!((9..=12).contains(&system.dead_times[0]), "{:?}", system.dead_times);
+    let early = stats::mean(system.members.iter().map(|model| model.step_responses(4, 9)[0][9]));
+    assert!(early.abs() < 0.1, "{early}");
+}
+
 fn at_random(_: &Past, stream: &mut Stream) -> f32 {
     stream.uniform(1.0)
 }

@@ -162,9 +162,10 @@ fn dead_time_is_found_under_feedback_and_history_cures_it() {
 }
 
 #[test]
-fn a_load_that_is_not_logged_is_hidden_state_and_sensor_noise_is_not() {
-    // With little dither, the controller's answers to a noisy sensor do mislead a model of one step.
-    for (dither, sensor_noise) in [(0.5, 0.0), (5.0, 0.0), (5.0, 0.1), (5.0, 1.0)] {
+fn a_load_that_is_not_logged_is_hidden_state_and_slight_sensor_noise_is_not() {
+    // The controller's answers to a very noisy sensor do mislead a model of one step.
+    assert!(Heater { sensor_noise: 1.0, ..HEATER }.diagnose().advice.history.is_some());
+    for (dither, sensor_noise) in [(0.5, 0.0), (5.0, 0.0), (5.0, 0.1)] {
         let found = Heater { dither, sensor_noise, ..HEATER }.diagnose();
         assert!(remembered(&found).is_empty(), "{dither}, {sensor_noise}: {found:?}");
     }
