@@ -66,9 +66,10 @@ pub fn random_features(x: &Dense) -> Dense {
 
 /// The lower triangle `L` of `gram + penalty × I = L Lᵀ`. Where rounding defeats the penalty, it is raised.
 pub fn factor(gram: &Dense, penalty: f64) -> nalgebra::Cholesky<f64, nalgebra::Dyn> {
-    let attempt =
-        |power| (gram + Dense::identity(gram.nrows(), gram.nrows()) * penalty * 10f64.powi(power)).cholesky();
-    (0..300).find_map(attempt).expect("a large enough penalty makes any finite matrix positive")
+    let attempt = |penalty: f64| (gram + Dense::identity(gram.nrows(), gram.nrows()) * penalty).cholesky();
+    let mut penalties =
+        std::iter::successors(Some(penalty), |own| Some(10.0 * own).filter(|own| own.is_normal()));
+    penalties.find_map(attempt).expect("a large enough penalty makes any finite matrix positive")
 }
 
 /// The weights by which `x` best predicts `y`.
@@ -192,4 +193,16 @@ pub fn fit_clipped(x: &Dense, y: &Dense) -> Dense {
         }
     }
     weights
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_penalty_rises_as_far_as_an_unstable_model_needs() {
+        let lower =
+            factor(&Dense::from_row_slice(2, 2, &[1e300, 1.001e300, 1.001e300, 1e300]), 1e-30).unpack();
+        assert!((lower[(0, 0)] / 1e150 - 1.0).abs() < 0.01, "{lower}");
+    }
 }
