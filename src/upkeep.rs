@@ -115,7 +115,7 @@ impl Session {
         Ok(CacheListing { cache: store.root().to_owned(), entries: holdings.len(), bytes, pipelines })
     }
 
-    /// Frees space. Whatever a live run or a queued job needs stays.
+    /// Frees space. Whatever a live run, a queued job or a named run needs stays.
     pub fn collect_garbage(&self, options: GcOptions) -> Result<Collected, Error> {
         let reader = self.existing_cache(false)?;
         let mut keep = HashSet::new();
@@ -127,7 +127,8 @@ impl Session {
         let age = options.older_than.or(options.max_bytes.is_none().then_some(Duration::ZERO));
         let store = self.existing_cache(!options.dry_run)?;
         let limits = Limits { age, bytes: options.max_bytes };
-        let collected = store.collect(limits, || Ok(&keep | &slurm::needed_keys(&store)?))?;
+        let collected = store
+            .collect(limits, || Ok(&(&keep | &slurm::needed_keys(&store)?) | &store.keys_of_named_runs()?))?;
         let copies = DataCopy::unused(&store, &collected, options.keep)?;
         if !options.dry_run {
             DataCopy::remove(&copies, &store)?;
@@ -173,7 +174,7 @@ impl Session {
     }
 
     /// Opens the cache only if it is one, so that no other folder is ever touched.
-    fn existing_cache(&self, writable: bool) -> Result<Store, Error> {
+    pub(crate) fn existing_cache(&self, writable: bool) -> Result<Store, Error> {
         if !Store::is_at(&self.cache) {
             let message = format!("there is no cache at `{}`", self.cache.display());
             return Err(hinted(message, "name one with `--cache-dir`").into());

@@ -1,6 +1,6 @@
 //! The commands.
 
-use crate::cli::commands::{cache, check, export, graph, init, job, report, run, score, status};
+use crate::cli::commands::{cache, check, export, graph, init, job, report, run, runs, score, status};
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use std::io::Write;
@@ -20,6 +20,8 @@ pub enum Command {
     Run(run::Run),
     /// Show each stage's state and why, or list the cache
     Status(status::Status),
+    /// List finished runs with the settings that differ; compare, name or repeat them
+    Runs(runs::Runs),
     /// Make a table or a page of the results
     Report(report::Report),
     /// Print the graph of stages
@@ -49,6 +51,7 @@ impl Command {
         match self {
             Self::Run(run) => return run.execute(program),
             Self::Status(status) => status.execute(),
+            Self::Runs(runs) => runs.execute(),
             Self::Graph(graph) => graph.execute(),
             Self::Export(export) => export.execute(),
             Self::Score(score) => score.execute(),

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 /// The metrics that a table shows unless told otherwise: the first that every result has.
-const HEADLINES: [&str; 6] =
+pub const HEADLINES: [&str; 6] =
     ["normalized_score", "mean_return", JUDGED_RETURN, "estimated_return", "geodesic_correlation", "auroc"];
 pub const JUDGED_RETURN: &str = "judged_return";
 

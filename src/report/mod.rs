@@ -13,6 +13,7 @@ mod statistics;
 mod table;
 
 pub use curves::CurveFormat;
+pub(crate) use findings::{HEADLINES, add_judged_return};
 pub(crate) use formats::field;
 pub use grid::Statistic;
 

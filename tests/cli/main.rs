@@ -45,6 +45,7 @@ mod reports;
 mod review;
 mod revisions;
 mod rows;
+mod runs;
 mod s3;
 mod sampling;
 mod services;

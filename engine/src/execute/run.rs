@@ -141,6 +141,9 @@ impl Engine {
             }
         };
         puller.iter().for_each(|puller| puller.give_reasons(&mut outcomes));
+        if let Err(error) = pipeline.record_runs(&outcomes, &store) {
+            runtime.warn(error.context("`gelato runs` will not list this run"));
+        }
         Ok(status(jobs, outcomes, &store))
     }
 

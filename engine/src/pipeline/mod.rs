@@ -10,6 +10,8 @@ mod layer;
 mod lineage;
 mod needs;
 mod overrides;
+mod record;
+mod replay;
 mod request;
 mod resolve;
 mod stage;
@@ -29,8 +31,10 @@ use crate::kind::Facts;
 use gelato_base::error::hinted;
 use gelato_base::machine::DeviceKind;
 use gelato_base::settings::{Problem, Settings, Values};
+use gelato_cache::Hash;
 use gelato_logs::Spec;
 use itertools::Itertools;
+use layer::Layer;
 use rayon::prelude::*;
 use stage::Declared;
 use std::collections::hash_map::{Entry, HashMap};
@@ -50,6 +54,9 @@ pub struct Pipeline {
     pub layout: Layout,
     /// Where each job was written, and the first variant that has it.
     sources: Vec<(Declared, usize)>,
+    sweep: Sweep,
+    /// Where it stands for a past run, the key that each stage had then.
+    pub(crate) recorded_keys: HashMap<String, Hash>,
     file: PathBuf,
     overrides: Vec<Override>,
     warnings: Vec<Error>,
@@ -70,11 +77,23 @@ impl Pipeline {
         for given in overrides {
             layers.push(given.layer()?);
         }
+        Self::of_layers(file, layers, overrides, catalogue)
+    }
+
+    /// `layers` end in those of the `overrides`.
+    fn of_layers(
+        file: &Path,
+        layers: Vec<Layer>,
+        overrides: &[Override],
+        catalogue: &'static Catalogue,
+    ) -> Result<Self, Error> {
         let mut pipeline = Self {
             jobs: Vec::new(),
             variants: Vec::new(),
             layout: variant::layout(&layers)?,
             sources: Vec::new(),
+            sweep: Sweep::default(),
+            recorded_keys: HashMap::new(),
             file: file.to_owned(),
             overrides: overrides.to_vec(),
             warnings: Vec::new(),
@@ -114,7 +133,7 @@ impl Pipeline {
                 .hint("begin it with `extends = \"gelato\"`"));
         }
         pipeline.label_jobs();
-        Ok(pipeline)
+        Ok(Self { sweep, ..pipeline })
     }
 
     /// The same files and overrides, read again.

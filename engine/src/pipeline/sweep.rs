@@ -47,6 +47,7 @@ fn check_pairs(axes: &[&Axis]) -> Result<(), Error> {
 }
 
 /// Layers, each followed by the axes that it sweeps and that no later one has pinned or replaced.
+#[derive(Default)]
 pub struct Sweep(Vec<Layer>);
 
 impl Sweep {
@@ -89,6 +90,10 @@ impl Sweep {
 
     fn axes(&self) -> impl Iterator<Item = &Axis> + Clone {
         self.0.iter().flat_map(|layer| &layer.axes)
+    }
+
+    pub fn named_axes(&self) -> impl Iterator<Item = &str> {
+        self.axes().filter(|axis| axis.named).map(|axis| &axis.name[..])
     }
 
     fn check(&self) -> Result<(), Error> {

@@ -57,6 +57,8 @@ gelato_base::settings! {
         columns: Vec<String> = Vec::new();
         /// What tables and curves call axes, settings, their values and metrics.
         labels: Labels = Labels::default();
+        /// Whether what a label has between dollar signs is LaTeX's mathematics, as in `'$\alpha$'`. Otherwise it is text.
+        math: bool = false;
     }
 }
 

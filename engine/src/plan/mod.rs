@@ -9,9 +9,9 @@ pub use outcome::{Outcome, Outcomes, State};
 
 use crate::kind::InputMetrics;
 use crate::pipeline::{Job, Pipeline, conceal};
-use anyhow::Result;
+use anyhow::{Result, bail};
 use earlier::{Earlier, Wanted};
-use gelato_cache::{Entry, Lookup, Recipe, Store};
+use gelato_cache::{Entry, Hash, Lookup, Recipe, Store};
 use past::Past;
 use rayon::ThreadPool;
 use rayon::prelude::*;
@@ -113,6 +113,9 @@ impl<'a> Planner<'a> {
 
     fn assess_back(&self, i: usize, earlier: &Outcomes, back: usize) -> Result<Outcome> {
         let job = &self.jobs[i];
+        if let Some(&key) = self.pipeline.recorded_keys.get(&job.name) {
+            return self.as_recorded(key);
+        }
         let mut inputs = BTreeMap::new();
         let mut awaited = None;
         for (name, &input) in &job.inputs {
@@ -168,6 +171,24 @@ impl<'a> Planner<'a> {
         let state = if self.store.is_claimed(key) { State::Running } else { State::Stale };
         let same_but_for_side_file = self.same_but_for_side_file(job, &recipe)?;
         Ok(Outcome { recipe: Some(recipe), same_but_for_side_file, ..Outcome::new(state, reason) })
+    }
+
+    /// The state of a past run's stage. It can be read, and never run.
+    fn as_recorded(&self, key: Hash) -> Result<Outcome> {
+        let entry = match self.purpose {
+            Purpose::Run => {
+                bail!("a past run cannot be planned or run; `gelato runs toml` gives a file that can")
+            }
+            Purpose::Report => self.store.recall(key),
+            Purpose::Read => match self.store.lookup(key)? {
+                Lookup::Sound(entry) => Some(*entry),
+                Lookup::Damaged(_) | Lookup::Missing => None,
+            },
+        };
+        Ok(match entry {
+            Some(entry) => Outcome::of_entry(State::Cached, String::new(), entry),
+            None => Outcome::new(State::Stale, "its output is no longer in the cache"),
+        })
     }
 
     fn why_missing(&self, wanted: &Wanted) -> String {

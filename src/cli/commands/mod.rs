@@ -8,6 +8,7 @@ pub mod init;
 pub mod job;
 pub mod report;
 pub mod run;
+pub mod runs;
 pub mod score;
 pub mod share;
 pub mod status;

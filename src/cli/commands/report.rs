@@ -36,6 +36,9 @@ pub struct Report {
     /// The pipeline files
     #[arg(default_value = DEFAULT_FILE, value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Report on this past run, by its name or its id, in place of a file. It may be given several times
+    #[arg(long = "run", value_name = "RUN", conflicts_with_all = ["files", "set", "device"])]
+    runs: Vec<String>,
     #[command(flatten)]
     overrides: Overrides,
     /// The axes or settings that rows go by. Any others that differ follow them
@@ -105,8 +108,11 @@ impl Report {
 
     pub fn execute(self) -> Result<()> {
         let session = self.overrides.cache.session(None)?;
-        let pipelines: Vec<_> =
-            self.files.iter().map(|file| self.overrides.resolve(&session, file)).try_collect()?;
+        let pipelines: Vec<_> = if self.runs.is_empty() {
+            self.files.iter().map(|file| self.overrides.resolve(&session, file)).try_collect()?
+        } else {
+            self.runs.iter().map(|run| session.run_as_pipeline(run)).try_collect()?
+        };
         let wanted = self.wanted()?;
         if self.candidate.is_some() && !matches!(wanted, Wanted::Table(ReportFormat::Html)) {
             let error = Error::invalid("`--candidate` is for the review, which only the HTML page has");
