@@ -46,17 +46,14 @@ fn distinct_codes(data: &Dataset, embedding: &Embedding, most: usize, seed: Seed
     embedding.codes.select(places)
 }
 
-/// The files of a guard that searches at most `rows` centres, and its description. It takes the inputs of `policy`.
-/// It is `None` where the logs have too few different steps to hide each among others.
-pub fn guard(context: &Context, policy: Option<&Policy>, rows: usize) -> Result<Option<(Files, Value)>> {
-    let (WithGoal(data), embedding, full): (_, Embedding, _) =
-        (context.input()?, context.input()?, context.penalty()?);
-    let data = match policy {
-        Some(policy) => data.seen_by(policy)?,
-        None => data,
-    };
-    let (modelled, coding) = (data.modelled(), &data.about.actions);
-    let (seed, total, mut config) = (Seed::new(0), embedding.codes.rows(), full.table.scales.config);
+/// The `full` penalty with at most `rows` centres in the place of the logged steps, and those centres.
+pub fn penalty_on_centres(
+    modelled: &Dataset,
+    embedding: Embedding,
+    full: &TablePenalty,
+    rows: usize,
+) -> Result<Option<(TablePenalty, Matrix)>> {
+    let (seed, mut config) = (Seed::new(0), full.table.scales.config);
     if config.distance == Distance::Geodesic {
         config = TableConfig { distance: Distance::Chord, ..config };
     }
@@ -76,7 +73,24 @@ pub fn guard(context: &Context, policy: Option<&Policy>, rows: usize) -> Result<
         full.table.noise.clone(),
         &gelato_base::monitor::Silent,
     )?;
-    let guard = TablePenalty::new(table, index, full.immersion.clone());
+    Ok(Some((TablePenalty::new(table, index, full.immersion.clone()), subset.codes)))
+}
+
+/// The files of a guard that searches at most `rows` centres, and its description. It takes the inputs of `policy`.
+/// It is `None` where the logs have too few different steps to hide each among others.
+pub fn guard(context: &Context, policy: Option<&Policy>, rows: usize) -> Result<Option<(Files, Value)>> {
+    let (WithGoal(data), embedding, full): (_, Embedding, _) =
+        (context.input()?, context.input()?, context.penalty()?);
+    let data = match policy {
+        Some(policy) => data.seen_by(policy)?,
+        None => data,
+    };
+    let (modelled, coding) = (data.modelled(), &data.about.actions);
+    let (seed, total) = (Seed::new(0), embedding.codes.rows());
+    let Some((guard, centres)) = penalty_on_centres(modelled, embedding, &full, rows)? else {
+        return Ok(None);
+    };
+    let config = guard.table.scales.config;
 
     let embed = |observations: Matrix, actions: Matrix| {
         let states = data.about.standardiser.apply(observations).columns(0..modelled.obs_dim());
@@ -104,7 +118,7 @@ pub fn guard(context: &Context, policy: Option<&Policy>, rows: usize) -> Result<
         "inputs": [graphs::OBSERVATION, graphs::ACTION],
         "output": graphs::PENALTY,
         "distance": config.distance,
-        "rows": subset.codes.rows(),
+        "rows": centres.rows(),
         "least_steps_per_row": SMALLEST_CLUSTER,
         "table_rows": total,
         "agreement": stats::rank_correlation(&guard.of_codes(&both), &full.of_codes(&both)),
@@ -115,6 +129,6 @@ pub fn guard(context: &Context, policy: Option<&Policy>, rows: usize) -> Result<
         "test_vectors": (0..TEST_VECTORS).map(vector).collect::<Value>(),
         "drift": drift,
     });
-    let files = vec![("guard.onnx", graphs::guard(&guard, &subset.codes, &data)), ("drift.onnx", drift_file)];
+    let files = vec![("guard.onnx", graphs::guard(&guard, &centres, &data)), ("drift.onnx", drift_file)];
     Ok(Some((files, description)))
 }

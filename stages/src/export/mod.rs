@@ -15,6 +15,7 @@ mod proto;
 mod vectors;
 
 pub use controller::controller;
+pub(crate) use guard::penalty_on_centres;
 pub use model::model_bundle;
 pub use onnx::is_own_graph;
 
