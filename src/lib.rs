@@ -34,6 +34,7 @@ mod report;
 mod results;
 mod review;
 mod runs;
+mod saved;
 mod session;
 pub mod time;
 mod trained;
@@ -59,6 +60,7 @@ pub use report::{CurveFormat, CurveReport, Report, ReportFormat, ReportOptions, 
 pub use results::{Export, ExportOptions, ScoreOptions, Scores};
 pub use review::ReviewOptions;
 pub use runs::{Comparison, Run, RunListing};
+pub use saved::{SavedResult, SavedSummary};
 pub use session::Session;
 pub use trained::{TrainedModel, TrainedPolicy};
 pub use upkeep::{CacheListing, CacheUse, Collected, GcOptions, Removed, Verified};

@@ -15,7 +15,7 @@ use gelato_engine::pipeline::Job;
 use gelato_engine::plan::{Outcomes, Planner, Purpose, outdated_note};
 use gelato_learn::policy::Policy;
 use gelato_stages::kinds::{CANDIDATES, Context};
-use gelato_stages::score::Scorer;
+use gelato_stages::score::{Reference, Scorer};
 use itertools::Itertools;
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::path::Path;
@@ -62,32 +62,10 @@ impl Session {
                 .ok(),
             _ => None,
         };
-        let score = |policy: Option<&Policy>| {
-            self.threads.install(|| {
-                let scorer =
-                    Scorer::read(&context, &dataset.settings, data, options.errors, policy.is_some())?;
-                anyhow::Ok((scorer.rows().collect_vec(), policy.map(|policy| scorer.shadow(policy))))
-            })
-        };
-        let (rows, shadow) = match score(policy.as_ref()) {
-            // Actions need rows in order, as distances do not.
-            Err(error) if policy.is_some() && options.shadow.is_none() && options.policy.is_none() => {
-                notes.push(format!("no actions are shown: {}", Error::from(error).message));
-                score(None)?
-            }
-            scored => scored?,
-        };
-        match rows.iter().filter(|row| row.is_none()).count() {
-            0 => {}
-            blank => notes
-                .push(format!("{blank} rows have a blank cell or are no step, and are left without a score")),
-        }
-        if let Some(held) = shadow.as_ref().map(|shadow| shadow.held).filter(|&held| held > 0) {
-            notes.push(format!(
-                "a formula has no value on {held} rows, where the policy holds its last action"
-            ));
-        }
-        Ok(Scores { rows, shadow, notes })
+        let may_omit_actions = options.shadow.is_none() && options.policy.is_none();
+        let reference = || Reference::of_logs(&context, &dataset.settings, policy.is_some());
+        self.threads
+            .install(|| scores(&reference()?, data, options.errors, policy.as_ref(), may_omit_actions, notes))
     }
 
     /// The cached policy, which must be of the same dataset as the penalty in `scoring`.
@@ -148,9 +126,42 @@ impl Session {
     }
 }
 
+/// Scores each row of `data`, with what `policy` would have done, and adds to the `notes`.
+pub(crate) fn scores(
+    reference: &Reference,
+    data: &Path,
+    errors: bool,
+    policy: Option<&Policy>,
+    may_omit_actions: bool,
+    mut notes: Vec<String>,
+) -> Result<Scores, Error> {
+    let score = |policy: Option<&Policy>| {
+        let scorer = Scorer::read(reference, data, errors, policy.is_some())?;
+        anyhow::Ok((scorer.rows().collect_vec(), policy.map(|policy| scorer.shadow(policy))))
+    };
+    let (rows, shadow) = match score(policy) {
+        // Actions need rows in order, as distances do not.
+        Err(error) if policy.is_some() && may_omit_actions => {
+            notes.push(format!("no actions are shown: {}", Error::from(error).message));
+            score(None)?
+        }
+        scored => scored?,
+    };
+    match rows.iter().filter(|row| row.is_none()).count() {
+        0 => {}
+        blank => {
+            notes.push(format!("{blank} rows have a blank cell or are no step, and are left without a score"))
+        }
+    }
+    if let Some(held) = shadow.as_ref().map(|shadow| shadow.held).filter(|&held| held > 0) {
+        notes.push(format!("a formula has no value on {held} rows, where the policy holds its last action"));
+    }
+    Ok(Scores { rows, shadow, notes })
+}
+
 /// For each role, the job that has it and is nearest behind this one, or is this one. It looks neither behind a
 /// dataset nor behind another policy, where the stages belong to other data or to another model.
-fn nearest_by_role(jobs: &[Job], job: usize) -> BTreeMap<&'static str, usize> {
+pub(crate) fn nearest_by_role(jobs: &[Job], job: usize) -> BTreeMap<&'static str, usize> {
     let (mut nearest, mut unvisited) = (BTreeMap::new(), VecDeque::from([job]));
     while let Some(i) = unvisited.pop_front() {
         let Job { kind, inputs, .. } = &jobs[i];

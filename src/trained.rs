@@ -104,8 +104,7 @@ impl Session {
         if policy.regulates {
             description["regulates"] = true.into();
         }
-        let threads = Threads::new(self.threads.current_num_threads())?;
-        Ok(TrainedPolicy { policy, description, threads })
+        TrainedPolicy::new(policy, description, self.threads.current_num_threads())
     }
 }
 
@@ -178,6 +177,15 @@ impl TrainedModel {
 }
 
 impl TrainedPolicy {
+    /// With 0 `threads`, it has one for each core.
+    pub(crate) fn new(policy: Policy, description: Value, threads: usize) -> Result<Self, Error> {
+        Ok(Self { policy, description, threads: Threads::new(threads)? })
+    }
+
+    pub(crate) fn inner(&self) -> &Policy {
+        &self.policy
+    }
+
     /// The same fields as [a model's](TrainedModel::description). A policy that was trained online has none.
     pub fn description(&self) -> &Value {
         &self.description

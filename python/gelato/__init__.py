@@ -9,10 +9,12 @@ from importlib.metadata import version
 from gelato import stage
 from gelato.errors import Error, FailedError, InvalidError
 from gelato.fitting import fit
+from gelato.history import Runs
 from gelato.model import Geodesics, Model, Prediction
 from gelato.pipeline import Pipeline
 from gelato.policy import save_policy
 from gelato.result import Report, Result
+from gelato.saved import SavedResult, load
 from gelato.status import Stage, Status
 
 __version__ = version("gelato-rl")
@@ -26,9 +28,12 @@ __all__ = [
     "Prediction",
     "Report",
     "Result",
+    "Runs",
+    "SavedResult",
     "Stage",
     "Status",
     "fit",
+    "load",
     "save_policy",
     "stage",
 ]

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,15 @@ def toml(value: Any, whole_file: bool = False) -> str:
         return _native.toml_text(json.dumps(value, default=setting, allow_nan=False), whole_file)
     except ValueError as error:
         raise InvalidError(f"`{value}` cannot be a setting: {error}") from None
+
+
+def overrides(settings: Mapping[str, Any]) -> list[str]:
+    """Each setting as `--set` takes it."""
+    return [f"{name}={toml(value)}" for name, value in settings.items()]
+
+
+def listed(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def merge(document: dict[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,8 +11,9 @@ from typing import Any
 
 from gelato import _native, _settings
 from gelato._data import Contents, Data, as_source
+from gelato._settings import listed
 from gelato.errors import InvalidError
-from gelato.pipeline import Pipeline, StrPath, listed
+from gelato.pipeline import Pipeline, StrPath
 from gelato.result import Result
 
 MISSING = {

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from gelato import _native, _settings
 from gelato._engine import PROGRAM, Target
+from gelato._settings import listed
 from gelato.errors import FailedError, InvalidError
+from gelato.history import Runs
 from gelato.model import Model
 from gelato.result import Result
 from gelato.status import Status
@@ -17,10 +19,6 @@ if TYPE_CHECKING:
     import pandas
 
 StrPath = str | os.PathLike[str]
-
-
-def listed(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
 
 
 class Pipeline:
@@ -48,8 +46,7 @@ class Pipeline:
 
     def _target(self, settings: Mapping[str, Any] | None = None) -> Target:
         given = self.settings if settings is None else settings
-        overrides = tuple(f"{name}={_settings.toml(value)}" for name, value in given.items())
-        return Target(self.file, overrides, self.cache, self.threads, self.progress)
+        return Target(self.file, tuple(_settings.overrides(given)), self.cache, self.threads, self.progress)
 
     def set(self, settings: Mapping[str, Any]) -> Self:
         """Changes settings, as in `{"penalty.k": 10}`. If one is wrong, it raises and changes none."""
@@ -112,6 +109,10 @@ class Pipeline:
     def frame(self, stage: str | None = None) -> "pandas.DataFrame":
         """What the cache holds of a sweep, with one row for each variant."""
         return self.plan().frame(stage)
+
+    def runs(self) -> Runs:
+        """Every finished run of its file, whatever has been edited since."""
+        return Runs(self.file, cache=self.cache)
 
     def model(self, stage: str | None = None) -> Model:
         """The cached model. `stage` names its penalty, where there are several."""

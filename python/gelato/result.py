@@ -1,20 +1,15 @@
 """What a run gives: its verdict, its policy, its model and its report."""
 
 import html
-import json
 import os
-import re
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import NDArray
 
-from gelato import _native
-from gelato._columns import Columns, lacks, matrix
-from gelato._data import Contents, Data, as_source
+from gelato import _acting, _native
+from gelato._data import Data
 from gelato._engine import Target
 from gelato.errors import Error, InvalidError
 from gelato.model import Model
@@ -34,16 +29,6 @@ class Report:
         # A frame keeps the page's styles out of the notebook's.
         style = "width: 100%; height: 48em; border: 0; background: white"
         return f'<iframe style="{style}" srcdoc="{html.escape(self.html)}"></iframe>'
-
-
-def score_column(name: str, cells: list[Any]) -> NDArray[Any]:
-    has_words = any(isinstance(cell, str) for cell in cells)
-    return np.array(cells, None if name == "time" else object if has_words else float)
-
-
-def in_python(text: str) -> str:
-    """A message of the command's, with its option as a method takes it."""
-    return re.sub(r"`--candidate ([^`]+)`", r'`candidate="\1"`', text)
 
 
 class Result(Status):
@@ -99,35 +84,20 @@ class Result(Status):
         An action that was logged as text is given as its word. A regulator remembers its past, so it reads a
         frame as a log, as `score` does, unless the frame has that past in columns.
         """
-        policy = self._policy(candidate)
-        about = json.loads(policy.description())
-        if about.get("regulates") and lacks(observations, about["obs_columns"][-1]):
-            scores = self.score(observations, candidate=candidate or self.chosen or "policy")
-            return np.stack(
-                [scores[f"policy_{name}"] for name in about["action_columns"]], 1, dtype=np.float32
-            )
-        if about:
-            rows, is_single = Columns(about["obs_columns"], about["schema"]).read(observations)
-            actions = Columns(about["action_columns"], about["schema"]).worded(policy.act(rows))
-        else:
-            # A policy that was trained online has no names for its columns.
-            actions, is_single = policy.act(matrix(observations)), np.ndim(observations) < 2
-        return actions.reshape(-1) if is_single else actions
+        return _acting.actions(
+            self._policy(candidate),
+            observations,
+            lambda log: self.score(log, candidate=candidate or self.chosen or "policy"),
+        )
 
     def score(
         self, data: Data, *, error: bool = False, candidate: str | None = None, stage: str | None = None
     ) -> dict[str, NDArray[Any]]:
         """The columns of `gelato score` for new logs: how far each row lies from the data, and what the
         policy would have done. A row that has no score has NaN."""
-        source = as_source(data)
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, source.name) if isinstance(source, Contents) else Path(source)
-            if isinstance(source, Contents):
-                path.write_bytes(source.data)
-            columns = json.loads(
-                self._target.call(lambda engine: engine.score(path, error, stage, candidate))
-            )
-        return {name: score_column(name, cells) for name, cells in columns.items()}
+        return _acting.scores(
+            data, lambda path: self._target.call(lambda engine: engine.score(path, error, stage, candidate))
+        )
 
     def export(
         self,
@@ -142,11 +112,19 @@ class Result(Status):
         If the verdict is `unproven`, it raises and writes nothing, unless a `candidate` is named.
         """
         path = Path(folder).expanduser()
-        try:
+        with _acting.options_as_keywords():
             return self._target.call(lambda engine: engine.export(path, stage, candidate, model))[0]
-        except Error as error:
-            hint = error.hint and in_python(error.hint)
-            raise type(error)(in_python(error.message), hint, error.place) from None
+
+    def save(
+        self, file: str | os.PathLike[str], *, candidate: str | None = None, stage: str | None = None
+    ) -> Path:
+        """Writes the policy, its verdict and its guard as one file, which `gelato.load` opens anywhere.
+
+        Like an export, it holds weights, names and statistics, and no logged row.
+        """
+        path = Path(file).expanduser()
+        self._target.call(lambda engine: engine.save(path, stage, candidate))
+        return path
 
     def model(self, stage: str | None = None) -> Model:
         """The trained model. `stage` names its penalty, where there are several."""

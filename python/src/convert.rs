@@ -1,10 +1,11 @@
 //! Errors and arrays, between Rust and Python.
 
-use gelato::{Error, ErrorKind, Matrix};
+use gelato::{Error, ErrorKind, Matrix, Scores};
 use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
+use serde_json::{Value, json};
 
 pyo3::import_exception!(gelato.errors, InvalidError);
 pyo3::import_exception!(gelato.errors, FailedError);
@@ -49,4 +50,34 @@ pub fn array<'py>(py: Python<'py>, values: &[f32], shape: &[usize]) -> PyResult<
 
 pub fn table<'py>(py: Python<'py>, matrix: &Matrix) -> PyResult<Bound<'py, PyAny>> {
     array(py, matrix.values(), &[matrix.rows(), matrix.cols()])
+}
+
+/// Each column by its name. A row that has no score has nulls.
+pub fn score_columns(scores: &Scores, errors: bool) -> Value {
+    // JSON has no infinity, and no threshold should pass a row on which the model overflows.
+    let number = |x: f32| json!(if x.is_finite() { x } else { f32::MAX });
+    let column = |of: &dyn Fn(&gelato::Scored) -> Value| -> Value {
+        scores.rows.iter().map(|row| row.as_ref().map(of)).collect()
+    };
+    let mut columns = json!({
+        "penalty": column(&|row| number(row.score.penalty)),
+        "proximity": column(&|row| number(row.score.proximity)),
+        "uncertainty": column(&|row| number(row.score.uncertainty)),
+        "nearest": column(&|row| json!(row.score.nearest)),
+    });
+    if errors {
+        columns["error"] = column(&|row| row.error.map(number).into());
+    }
+    if let Some(shadow) = &scores.shadow {
+        shadow.times.iter().for_each(|times| columns["time"] = json!(times));
+        columns["drift"] = json!(shadow.drift);
+        for (col, name) in shadow.action_columns.iter().enumerate() {
+            let cell = |(row, action): (usize, &Option<Vec<f32>>)| match shadow.word(row, col) {
+                Some(word) => json!(word),
+                None => json!(action.as_ref().map(|own| own[col])),
+            };
+            columns[format!("policy_{name}")] = shadow.actions.iter().enumerate().map(cell).collect();
+        }
+    }
+    columns
 }

@@ -1,6 +1,6 @@
 //! A session and one pipeline file, whose events another thread can collect while it works.
 
-use crate::convert::{json, raise};
+use crate::convert::{json, raise, score_columns};
 use crate::trained::{Model, Policy};
 use gelato::{
     Error, Event, Executor, ExportOptions, Override, Pipeline, ReportFormat, ReportOptions, ReviewOptions,
@@ -178,7 +178,18 @@ impl Engine {
         })
     }
 
-    /// Each column by its name. A row that has no score has nulls.
+    fn save(
+        &self,
+        py: Python,
+        file: PathBuf,
+        stage: Option<String>,
+        candidate: Option<String>,
+    ) -> PyResult<()> {
+        let options = ExportOptions { stage, candidate, ..ExportOptions::default() };
+        self.tell(&self.work(py, |session, pipeline| session.save(pipeline, &options, &file))?);
+        Ok(())
+    }
+
     fn score(
         &self,
         py: Python,
@@ -190,32 +201,7 @@ impl Engine {
         let options = ScoreOptions { stage, errors, shadow: None, policy };
         let scores = self.work(py, |session, pipeline| session.score(pipeline, &data, &options))?;
         self.tell(&scores.notes);
-        // JSON has no infinity, and no threshold should pass a row on which the model overflows.
-        let number = |x: f32| json!(if x.is_finite() { x } else { f32::MAX });
-        let column = |of: &dyn Fn(&gelato::Scored) -> Value| -> Value {
-            scores.rows.iter().map(|row| row.as_ref().map(of)).collect()
-        };
-        let mut columns = json!({
-            "penalty": column(&|row| number(row.score.penalty)),
-            "proximity": column(&|row| number(row.score.proximity)),
-            "uncertainty": column(&|row| number(row.score.uncertainty)),
-            "nearest": column(&|row| json!(row.score.nearest)),
-        });
-        if errors {
-            columns["error"] = column(&|row| row.error.map(number).into());
-        }
-        if let Some(shadow) = &scores.shadow {
-            shadow.times.iter().for_each(|times| columns["time"] = json!(times));
-            columns["drift"] = json!(shadow.drift);
-            for (col, name) in shadow.action_columns.iter().enumerate() {
-                let cell = |(row, action): (usize, &Option<Vec<f32>>)| match shadow.word(row, col) {
-                    Some(word) => json!(word),
-                    None => json!(action.as_ref().map(|own| own[col])),
-                };
-                columns[format!("policy_{name}")] = shadow.actions.iter().enumerate().map(cell).collect();
-            }
-        }
-        json(&columns)
+        json(&score_columns(&scores, errors))
     }
 
     fn model(&self, py: Python, stage: Option<String>) -> PyResult<Model> {

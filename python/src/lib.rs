@@ -4,6 +4,8 @@
 mod convert;
 mod engine;
 mod files;
+mod runs;
+mod saved;
 mod trained;
 
 use pyo3::prelude::*;
@@ -30,6 +32,10 @@ mod _native {
     use super::engine::Engine;
     #[pymodule_export]
     use super::files::{FitFiles, draft, number, policy_file, toml_text};
+    #[pymodule_export]
+    use super::runs::Runs;
+    #[pymodule_export]
+    use super::saved::Saved;
     #[pymodule_export]
     use super::trained::{Model, Policy};
     #[pymodule_export]

@@ -1,16 +1,20 @@
 //! Scoring the rows of other data against a penalty table, and saying what a policy would have done on them.
 
-use crate::kinds::{Context, known_ahead, scoring_options};
+mod reference;
+
+pub use reference::{Files, Reference};
+
+use crate::kinds::{known_ahead, scoring_options};
 use anyhow::{Context as _, Result, ensure};
 use gelato_base::arrays::{Matrix, stats};
-use gelato_base::settings::Values;
-use gelato_control::{Dataset, Role, Schema, add_known_futures};
-use gelato_learn::geometry::{Embedding, Score, TablePenalty};
+use gelato_control::{Role, add_known_futures};
+use gelato_learn::geometry::{Score, TablePenalty};
 use gelato_learn::model::Drift;
 use gelato_learn::policy::Policy;
 use gelato_logs::read::{self, Options};
 use gelato_logs::{ActionCoding, Loaded, Logs};
 use gelato_nn as nn;
+use reference::Reading;
 use std::ops::Range;
 use std::path::Path;
 
@@ -48,50 +52,33 @@ impl Shadow {
     }
 }
 
-pub struct Scorer {
-    data: Dataset,
-    embedding: Embedding,
-    penalty: TablePenalty,
+pub struct Scorer<'a> {
+    reading: &'a Reading,
+    penalty: &'a TablePenalty,
+    /// The dataset's row of each point that is searched, if it has one.
+    rows: Option<&'a [u32]>,
     logs: Logs,
     /// The step of `logs` that each row of the file is.
     steps: Vec<Option<usize>>,
     times: Option<Vec<String>>,
-    schema: Schema,
     errors: bool,
 }
 
-impl Scorer {
-    /// Reads `path` as the dataset with these `settings` was read. With `errors`, the model's are measured. The rows
+impl<'a> Scorer<'a> {
+    /// Reads `path` as the reference's dataset was read. With `errors`, the model's are measured. The rows
     /// are read `in_order` even if their scores do not need it, as [`Self::shadow`] does.
-    pub fn read(
-        context: &Context,
-        settings: &Values,
-        path: &Path,
-        errors: bool,
-        in_order: bool,
-    ) -> Result<Self> {
-        let data: Dataset = context.input()?;
-        let schema = context.schema(&data)?;
-        let ahead = known_ahead(settings);
-        let mut options: Options =
-            scoring_options(settings, in_order || errors || data.about.history > 0 || !ahead.is_empty())?;
-        options.table.words = schema.words();
+    pub fn read(reference: &'a Reference, path: &Path, errors: bool, in_order: bool) -> Result<Self> {
+        let Reference { reading, penalty, rows } = reference;
+        let ahead = known_ahead(&reading.settings);
+        let in_order = in_order || errors || reading.layout().history > 0 || !ahead.is_empty();
+        let mut options: Options = scoring_options(&reading.settings, in_order)?;
+        options.table.words = reading.schema.words();
         let mut loaded = read::read(path, &options)?;
         add_known_futures(&mut loaded, &ahead)?;
         let steps = loaded.step_of_row.take().unwrap_or_else(|| (0..loaded.logs.steps()).map(Some).collect());
         let times = loaded.row_times.take();
-        let logs =
-            fit(&data, &schema, loaded).with_context(|| format!("cannot score `{}`", path.display()))?;
-        Ok(Self {
-            embedding: context.input()?,
-            penalty: context.penalty()?,
-            data,
-            logs,
-            steps,
-            times,
-            schema,
-            errors,
-        })
+        let logs = fit(reading, loaded).with_context(|| format!("cannot score `{}`", path.display()))?;
+        Ok(Self { reading, penalty, rows: rows.as_deref(), logs, steps, times, errors })
     }
 
     /// One item for each row of the file. A row with a blank observation or action has no score.
@@ -103,28 +90,30 @@ impl Scorer {
     }
 
     pub fn shadow(&self, policy: &Policy) -> Shadow {
-        let steps = self.logs.steps();
-        let chunks = || (0..steps).step_by(CHUNK).map(|start| start..steps.min(start + CHUNK));
         let (actions, acted) = policy.follow(&self.logs);
-        let action_columns = self.schema.columns.iter().filter(|column| column.role == Role::Action);
-
-        let alarm = Drift::new(&self.penalty.immersion.model, &self.data, &self.penalty.immersion.device);
-        let mut state = alarm.start();
-        let errors = chunks().flat_map(|rows| self.model_errors(&self.codes(rows.clone()), rows));
-        let watched = |errors: Vec<f32>| alarm.columns.iter().map(|&col| errors[col]).collect::<Vec<_>>();
-        let drift: Vec<_> = errors.map(|errors| Some(alarm.update(&mut state, &watched(errors?)))).collect();
+        let action_columns = self.reading.schema.columns.iter().filter(|column| column.role == Role::Action);
+        let drift = self.reading.drift.as_ref().map(|alarm| self.drift(alarm));
         Shadow {
             times: self.times.clone(),
-            action_columns: self.schema.names_of(Role::Action),
+            action_columns: self.reading.schema.names_of(Role::Action),
             actions: self.steps.iter().map(|&step| Some(actions.row(step?).to_vec())).collect(),
             action_labels: action_columns.map(|column| column.labels.clone()).collect(),
             held: acted.iter().filter(|&&acted| !acted).count(),
-            drift: self.steps.iter().map(|&step| drift[step?]).collect(),
+            drift: self.steps.iter().map(|&step| drift.as_ref()?[step?]).collect(),
         }
     }
 
+    /// The alarm's level on each step that has a successor.
+    fn drift(&self, alarm: &Drift) -> Vec<Option<f32>> {
+        let (steps, mut state) = (self.logs.steps(), alarm.start());
+        let chunks = (0..steps).step_by(CHUNK).map(|start| start..steps.min(start + CHUNK));
+        let errors = chunks.flat_map(|rows| self.model_errors(&self.codes(rows.clone()), rows));
+        let watched = |errors: Vec<f32>| alarm.columns.iter().map(|&col| errors[col]).collect::<Vec<_>>();
+        errors.map(|errors| Some(alarm.update(&mut state, &watched(errors?)))).collect()
+    }
+
     fn codes(&self, rows: Range<usize>) -> Matrix {
-        let (about, immersion) = (&self.data.about, &self.penalty.immersion);
+        let (about, immersion) = (self.reading, &self.penalty.immersion);
         let states = about.standardiser.apply(self.logs.observations.select(rows.clone()));
         let actions = about.actions.unclipped(self.logs.actions.select(rows));
         immersion.model.codes(&states, &actions, &immersion.device)
@@ -136,7 +125,7 @@ impl Scorer {
         let predicted = nn::matrix(model.decode(model.predict_mean(nn::tensor(codes, device))));
         let errors = |(row, predicted): (usize, &[f32])| {
             let next = Matrix::from_rows(predicted.len(), [self.logs.successor(row)?]);
-            let next = self.data.about.standardiser.apply(next);
+            let next = self.reading.standardiser.apply(next);
             Some(next.values().iter().zip(predicted).map(|(truth, predicted)| truth - predicted).collect())
         };
         rows.zip(predicted.iter()).map(errors).collect()
@@ -147,11 +136,14 @@ impl Scorer {
         let errors = self.errors.then(|| self.model_errors(&codes, rows));
         let error = |i: usize| {
             let errors = errors.as_ref()?[i].as_ref()?.iter().enumerate();
-            let predicted = errors.filter(|(col, _)| !self.data.about.exogenous.contains(col));
+            let predicted = errors.filter(|(col, _)| !self.reading.exogenous.contains(col));
             Some(stats::mean(predicted.map(|(_, error)| error * error)).sqrt() as f32)
         };
         let scored = |(i, score): (usize, Score)| Scored {
-            score: Score { nearest: score.nearest.map(|row| self.embedding.rows[row] as usize), ..score },
+            score: Score {
+                nearest: score.nearest.zip(self.rows).map(|(row, rows)| rows[row] as usize),
+                ..score
+            },
             error: error(i),
         };
         self.penalty.scores(&codes).into_iter().enumerate().map(scored).collect()
@@ -159,10 +151,10 @@ impl Scorer {
 }
 
 /// Matches a file's columns with the dataset's, and stacks their past as the dataset's was.
-fn fit(data: &Dataset, schema: &Schema, mut loaded: Loaded) -> Result<Logs> {
-    loaded.align(&schema.names(), "the pipeline's data")?;
+fn fit(reading: &Reading, mut loaded: Loaded) -> Result<Logs> {
+    loaded.align(&reading.schema.names(), "the pipeline's data")?;
     let logs = loaded.logs;
-    let layout = data.layout();
+    let layout = reading.layout();
     let own = [layout.reading, layout.bounds.cols()];
     let found = [logs.observations.cols(), logs.actions.cols()];
     ensure!(
@@ -173,7 +165,7 @@ fn fit(data: &Dataset, schema: &Schema, mut loaded: Loaded) -> Result<Logs> {
         own[0],
         own[1]
     );
-    if let ActionCoding::OneHot(count) = data.about.actions {
+    if let ActionCoding::OneHot(count) = reading.actions {
         ActionCoding::check_choices(&logs.actions, count)?;
     }
     Ok(if layout.history > 0 { layout.apply(&logs) } else { logs })

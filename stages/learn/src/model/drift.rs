@@ -15,6 +15,7 @@ const SAMPLE: usize = 50_000;
 const HEADROOM: f32 = 1.2;
 const QUIET: f64 = 0.999;
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Drift {
     /// The columns of a reading that the model predicts.
     pub columns: Vec<usize>,
