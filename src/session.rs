@@ -14,6 +14,7 @@ static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| Catalogue {
     bundled: PIPELINES,
     source: gelato_stages::SOURCE,
     check_device: |kind| gelato_nn::Lease::new(kind).map(drop),
+    work: crate::progress::work_on_data,
     complete: complete_metrics,
 });
 

@@ -1,6 +1,6 @@
 //! The engine, and the first two things that it does: resolving a pipeline, and planning it.
 
-use crate::execute::slurm;
+use crate::execute::{StoppedStages, slurm};
 use crate::kind::Catalogue;
 use crate::plan::{Planner, Purpose};
 use crate::{Error, Override, Pipeline, Selection, Status};
@@ -21,6 +21,7 @@ pub struct Engine {
     pub threads: ThreadPool,
     #[doc(hidden)]
     pub stop: Arc<AtomicBool>,
+    pub(crate) stopped_stages: StoppedStages,
 }
 
 impl Engine {
@@ -35,6 +36,7 @@ impl Engine {
             cache,
             threads: thread_pool(threads.map_or(0, usize::from))?,
             stop: Arc::default(),
+            stopped_stages: StoppedStages::default(),
         })
     }
 
@@ -42,6 +44,12 @@ impl Engine {
     /// with what was left skipped. Clear it before the next run.
     pub fn stop_flag(&self) -> Arc<AtomicBool> {
         self.stop.clone()
+    }
+
+    /// Stops the stage with this label in the run that is under way on this machine, as an observer may. It saves a
+    /// checkpoint and is skipped, with all that reads it. The other stages go on.
+    pub fn stop_stage(&self, label: &str) {
+        self.stopped_stages.add(label);
     }
 
     /// Reads a pipeline file and all that it extends, applies `overrides` in order, and connects the stages.

@@ -1,7 +1,8 @@
 //! The state of a pipeline's stages, as a plan or a run leaves it.
 
+use crate::kind::Work;
 use crate::pipeline::{Job, Pipeline, ResolvedSetting};
-use crate::plan::{Outcome, Outcomes, State, refresh};
+use crate::plan::{Outcome, Outcomes, State, expected_work, refresh};
 use gelato_base::monitor::Training;
 use gelato_cache::Store;
 use serde::Serialize;
@@ -91,8 +92,9 @@ impl Status {
         refresh(jobs, &mut outcomes);
         let catalogue = jobs[0].catalogue;
         (catalogue.complete)(jobs, &mut outcomes, store);
-        let mut stages: Vec<_> =
-            outcomes.into_iter().map(|(i, outcome)| StageStatus::new(i, &jobs[i], outcome, store)).collect();
+        let works: Vec<_> = outcomes.keys().map(|&i| expected_work(&jobs[i], &outcomes)).collect();
+        let status = |((i, outcome), work)| StageStatus::new(i, &jobs[i], outcome, work, store);
+        let mut stages: Vec<_> = outcomes.into_iter().zip(works).map(status).collect();
         stages.sort_by_cached_key(|stage| catalogue.rank(jobs[stage.job].kind));
         Self { stages, notes: Vec::new() }
     }
@@ -129,10 +131,10 @@ impl Status {
 }
 
 impl StageStatus {
-    fn new(place: usize, job: &Job, outcome: Outcome, store: &Store) -> Self {
+    fn new(place: usize, job: &Job, outcome: Outcome, work: Option<Work>, store: &Store) -> Self {
         let key = outcome.key();
         let Outcome { state, reason, hint, entry, job_id, recipe, .. } = outcome;
-        let work = if entry.is_none() { job.work() } else { None };
+        let work = work.filter(|_| entry.is_none());
         let checkpoint = recipe.filter(|_| entry.is_none()).and_then(|recipe| {
             let mut keys = [recipe.key()].into_iter().chain(recipe.earlier_keys());
             let (phase, file) = keys.find_map(|key| store.latest_checkpoint(key))?;

@@ -8,6 +8,7 @@ from importlib.metadata import version
 
 from gelato import stage
 from gelato.errors import Error, FailedError, InvalidError
+from gelato.events import Event
 from gelato.fitting import fit
 from gelato.history import Runs
 from gelato.model import Geodesics, Model, Prediction
@@ -20,6 +21,7 @@ from gelato.status import Stage, Status
 __version__ = version("gelato-rl")
 __all__ = [
     "Error",
+    "Event",
     "FailedError",
     "Geodesics",
     "InvalidError",

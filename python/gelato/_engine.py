@@ -4,7 +4,7 @@ import json
 import sys
 import warnings
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from tqdm import TqdmWarning
 
 from gelato import _native
+from gelato.events import Callback, read_event
 
 with warnings.catch_warnings(action="ignore", category=TqdmWarning):
     # In a notebook without ipywidgets, it warns that its bars are text.
@@ -46,6 +47,10 @@ class Progress:
                     )
                 case "advanced" if stage in self.bars:
                     self.bars[stage].update(event["units"])
+                case "outlook" if stage in self.bars:
+                    self.bars[stage].set_postfix_str(event["text"], refresh=False)
+                case "started":
+                    tqdm.write(f"[{stage}] running ({event['text']}), {event['place']}", file=sys.stderr)
                 case "ended":
                     self.close(stage)
                 case "message":
@@ -68,17 +73,23 @@ class Target:
     threads: int | None
     progress: bool
 
-    def call(self, work: Callable[[_native.Engine], T]) -> T:
-        """On Ctrl-C, training saves a checkpoint before the `KeyboardInterrupt` goes on."""
-        engine = _native.Engine(self.file, list(self.overrides), self.cache, self.threads)
+    def call(self, work: Callable[[_native.Engine], T], callback: Callback | None = None) -> T:
+        """On Ctrl-C, or if `callback` raises, training saves a checkpoint before the exception goes on."""
+        engine = _native.Engine(self.file, list(self.overrides), self.cache, self.threads, callback is not None)
         progress = Progress(self.progress)
         pool = ThreadPoolExecutor(1)
         task = pool.submit(work, engine)
         try:
-            while wait([task], SECONDS_BETWEEN_DRAWS).not_done:
-                progress.show(json.loads(engine.events()))
-            progress.show(json.loads(engine.events()))
-            return task.result()
+            task.add_done_callback(lambda _: engine.stop())
+            while True:
+                is_done = task.done()
+                events = json.loads(engine.events(SECONDS_BETWEEN_DRAWS))
+                progress.show(events)
+                for event in events:
+                    if callback is not None and (own := read_event(event, engine.stop_stage)):
+                        callback(own)
+                if is_done:
+                    return task.result()
         finally:
             engine.stop()
             for stage in list(progress.bars):

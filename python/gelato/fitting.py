@@ -13,6 +13,7 @@ from gelato import _native, _settings
 from gelato._data import Contents, Data, as_source
 from gelato._settings import listed
 from gelato.errors import InvalidError
+from gelato.events import Callback
 from gelato.pipeline import Pipeline, StrPath
 from gelato.result import Result
 
@@ -64,6 +65,7 @@ def fit(
     cache: StrPath | None = None,
     threads: int | None = None,
     progress: bool = True,
+    callback: Callback | None = None,
     **dataset: Any,
 ) -> Result:
     """Trains several policies on some logs, chooses one, and says whether it is proven better than they are.
@@ -71,7 +73,7 @@ def fit(
     `data` is a pandas, Polars or Arrow table, a dict of arrays, a Minari dataset or a path. A table's columns
     are guessed as `gelato init` guesses them, where they are not named here. Any other keyword is a setting
     of the `dataset` stage, such as `limits` or `history`. `settings` holds those of other stages, as in
-    `{"policy.steps": 5000}`.
+    `{"policy.steps": 5000}`. `callback` follows the run, as in `Pipeline.run`.
     """
     folder = Path(cache).expanduser().absolute() if cache else _native.default_cache()
     lists = {"action": action, "obs": obs, "exogenous": exogenous}
@@ -102,4 +104,4 @@ def fit(
         # They are checked as overrides, since a file would take a misspelt stage for a new one.
         Pipeline(stored(document), given, cache=folder, threads=threads, progress=False)
         file = stored(_settings.merge(document, given))
-        return Pipeline(file, cache=folder, threads=threads, progress=progress).run(until)
+        return Pipeline(file, cache=folder, threads=threads, progress=progress).run(until, callback=callback)

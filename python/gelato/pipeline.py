@@ -10,6 +10,7 @@ from gelato import _native, _settings
 from gelato._engine import PROGRAM, Target
 from gelato._settings import listed
 from gelato.errors import FailedError, InvalidError
+from gelato.events import Callback
 from gelato.history import Runs
 from gelato.model import Model
 from gelato.result import Result
@@ -88,16 +89,20 @@ class Pipeline:
         jobs: int | None = None,
         keep_going: bool = False,
         executor: Literal["local", "slurm"] = "local",
+        callback: Callback | None = None,
     ) -> Result:
         """Runs what is stale. After Ctrl-C, the same call resumes.
 
         A stage that fails raises `FailedError`, unless `keep_going` leaves that to its `state`.
+        `callback` is given each `Event`. An exception from it stops the run as Ctrl-C does.
         """
         if executor not in ("local", "slurm"):
             raise InvalidError(f"there is no executor `{executor}`", "the choices are `local`, `slurm`")
+        if executor == "slurm" and callback is not None:
+            raise InvalidError("a callback cannot follow Slurm's jobs", "TensorBoard shows their curves")
         target, slurm = self._target(), PROGRAM if executor == "slurm" else None
         document = target.call(
-            lambda engine: engine.run(listed(until), listed(force), jobs, keep_going, slurm)
+            lambda engine: engine.run(listed(until), listed(force), jobs, keep_going, slurm), callback
         )
         result = Result(document, target)
         for stage in result:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -59,6 +59,12 @@ class Job:
         return Model(
             _native.Model([(name, Path(own["folder"]), json.dumps(own["metrics"])) for name, own in inputs])
         )
+
+    def log(self, step: int, values: Mapping[str, SupportsFloat]) -> None:
+        """Adds a point to each of these curves, for reports, TensorBoard and a run's callback."""
+        lines = "".join(f"{' '.join(name.split())} {int(step)} {float(x)}\n" for name, x in values.items())
+        with self._path("curves", "a penalty writes nothing").open("a", encoding="utf-8") as file:
+            file.write(lines)
 
     def save_metrics(self, metrics: Mapping[str, Any]) -> None:
         """Gives the stage its metrics, for `status` and for reports."""

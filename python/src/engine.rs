@@ -1,6 +1,7 @@
 //! A session and one pipeline file, whose events another thread can collect while it works.
 
 use crate::convert::{json, raise, score_columns};
+use crate::events::Events;
 use crate::trained::{Model, Policy};
 use gelato::{
     Error, Event, Executor, ExportOptions, Override, Pipeline, ReportFormat, ReportOptions, ReviewOptions,
@@ -12,35 +13,19 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 #[pyclass(frozen)]
 pub struct Engine {
     session: Session,
     pipeline: Mutex<Pipeline>,
-    events: Mutex<Vec<Value>>,
+    events: Events,
+    /// Whether a user's callback follows the run.
+    steered: bool,
 }
 
 fn held<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn described(event: Event) -> Option<Value> {
-    Some(match event {
-        Event::Started { stage, reason, .. } => {
-            json!({"event": "message", "stage": stage, "text": format!("running ({reason})")})
-        }
-        Event::PhaseBegan { stage, phase, done, total } => {
-            json!({"event": "began", "stage": stage, "phase": phase, "done": done, "total": total})
-        }
-        Event::Advanced { stage, units } => json!({"event": "advanced", "stage": stage, "units": units}),
-        Event::PhaseEnded { stage } => json!({"event": "ended", "stage": stage}),
-        Event::Message { stage, text } => json!({"event": "message", "stage": stage, "text": text}),
-        Event::Note { stage, text } => {
-            json!({"event": "message", "stage": stage, "text": format!("note: {text}")})
-        }
-        Event::Warning(warning) => json!({"event": "warning", "text": warning.render_as_warning()}),
-        _ => return None,
-    })
 }
 
 /// The document of `--json`, with each stage's label and summary.
@@ -64,11 +49,11 @@ impl Engine {
     }
 
     fn observe(&self, event: Event) {
-        held(&self.events).extend(described(event));
+        self.events.add(event, self.steered);
     }
 
     fn tell(&self, notes: &[String]) {
-        held(&self.events).extend(notes.iter().map(|note| json!({"event": "note", "text": note})));
+        self.events.add_notes(notes);
     }
 }
 
@@ -81,30 +66,33 @@ impl Engine {
         overrides: Vec<String>,
         cache: PathBuf,
         threads: Option<NonZeroUsize>,
+        steered: bool,
     ) -> PyResult<Self> {
         let overrides: Vec<_> =
             overrides.into_iter().map(|text| Override::set(text).from_origin("settings")).collect();
         let open = || {
             let session = Session::new(cache, threads)?;
             let pipeline = session.resolve(file, &overrides)?;
-            let warnings =
-                pipeline.warnings().iter().cloned().filter_map(|warning| described(Event::Warning(warning)));
-            Ok::<_, Error>(Self {
-                events: Mutex::new(warnings.collect()),
-                pipeline: Mutex::new(pipeline),
-                session,
-            })
+            let events = Events::default();
+            pipeline.warnings().iter().for_each(|warning| events.add(Event::Warning(warning.clone()), false));
+            Ok::<_, Error>(Self { events, steered, pipeline: Mutex::new(pipeline), session })
         };
         py.detach(open).map_err(raise)
     }
 
-    /// Those since the last call.
-    fn events(&self) -> PyResult<String> {
-        json(&std::mem::take(&mut *held(&self.events)))
+    /// Those since the last call, after a wait of at most these `seconds`.
+    fn events(&self, py: Python, seconds: f64) -> PyResult<String> {
+        json(&py.detach(|| self.events.take(Duration::from_secs_f64(seconds))))
     }
 
+    /// Stops any work, and ends all waits for events.
     fn stop(&self) {
         self.session.stop_flag().store(true, Ordering::Relaxed);
+        self.events.close();
+    }
+
+    fn stop_stage(&self, label: &str) {
+        self.session.stop_stage(label);
     }
 
     fn plan(&self, py: Python, until: Vec<String>) -> PyResult<String> {

@@ -3,6 +3,7 @@
 
 mod convert;
 mod engine;
+mod events;
 mod files;
 mod runs;
 mod saved;

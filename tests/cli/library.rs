@@ -64,3 +64,22 @@ fn an_error_has_its_kind_place_and_hint_as_fields_and_a_plan_writes_nothing() {
     assert_eq!((error.kind, error.hint.as_deref()), (ErrorKind::Invalid, Some("did you mean `alpha_prox`?")));
     assert_eq!(error.place.unwrap().position, Some((3, 1)));
 }
+
+#[test]
+fn the_steps_that_are_announced_are_those_that_run_and_each_stage_has_its_number() {
+    let project = Project::new();
+    project.extend("[stages.model]\nsteps = 400\nfull_rows = 32_000");
+    let (session, announced) = (Session::new(project.path("cache"), None).unwrap(), Mutex::new(Vec::new()));
+    let status = run(&session, &project, &|event| match event {
+        Event::Expected { stage, work } | Event::Started { stage, work, .. } if stage == "model" => {
+            announced.lock().unwrap().push(work.unwrap().steps)
+        }
+        _ => {}
+    });
+    assert_eq!(announced.into_inner().unwrap(), [400, 100, 100]);
+    assert_eq!(status.stage("model").unwrap().metrics["updates"], 100);
+
+    project.run(&["--until=dataset"]);
+    assert_eq!(project.status(&[]).stage("model")["steps"], 100);
+    project.attempt(&[]).expect(0, &["[model] running (not run yet), stage 1 of 7", "stage 7 of 7"]);
+}

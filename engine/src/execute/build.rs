@@ -43,6 +43,7 @@ pub enum Built {
 impl<'a> Build<'a> {
     pub fn run(self) -> Result<Built> {
         let Self { job, store, .. } = self;
+        ensure!(!self.runtime.stops(&job.label()), Interrupted);
         let claim = self.claim()?;
         if let (false, Lookup::Sound(entry)) = (self.forced, store.lookup(claim.key)?) {
             return Ok(Built::Elsewhere(*entry));
@@ -115,7 +116,7 @@ impl<'a> Build<'a> {
                 self.runtime
                     .say(&self.job.label(), "waiting for another run, which is building the same stage");
             }
-            ensure!(!self.runtime.stopping(), Interrupted);
+            ensure!(!self.runtime.stops(&self.job.label()), Interrupted);
             std::thread::sleep(Duration::from_millis(50));
         }
     }

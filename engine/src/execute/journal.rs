@@ -1,6 +1,7 @@
 //! Recording finished jobs as a run goes, so that reasons are right even after a kill.
 
 use super::runtime::Runtime;
+use crate::Event;
 use crate::pipeline::Job;
 use crate::plan::Outcome;
 use gelato_cache::{History, Store};
@@ -25,7 +26,15 @@ impl<'a> Journal<'a> {
         Self { store, file, runtime, history, changed: false, due: Instant::now() }
     }
 
+    /// Takes note that the run is done with a job, and tells the observer.
     pub fn add(&mut self, job: &Job, outcome: &Outcome) {
+        let metrics = outcome.entry.as_ref().map(|entry| entry.report.metrics.clone()).unwrap_or_default();
+        self.runtime.emit(Event::Settled {
+            stage: job.label(),
+            kind: job.kind.name,
+            state: outcome.state,
+            metrics,
+        });
         if let Some(entry) = &outcome.entry {
             self.store.mark_used(entry.recipe.key());
             self.changed |=

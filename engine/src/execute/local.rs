@@ -3,11 +3,12 @@
 use super::build::{Build, Built};
 use super::scheduler::Scheduler;
 use crate::Event;
-use crate::plan::{Outcome, Outcomes, State};
+use crate::plan::{Outcome, Outcomes, State, expected_work};
 use anyhow::{Result, anyhow};
 use gelato_base::error::hinted;
 use gelato_base::machine::full_card;
 use gelato_base::monitor::Interrupted;
+use itertools::Itertools;
 use std::collections::VecDeque;
 use std::panic::AssertUnwindSafe;
 use std::sync::mpsc;
@@ -82,6 +83,18 @@ impl<'a> Scheduler<'a> {
                 failed |= outcome.state == State::Failed;
                 self.journal.add(&jobs[i], &outcome);
                 outcomes.insert(i, outcome);
+                if jobs[i].kind.brings_data {
+                    for job in waiting
+                        .iter()
+                        .map(|&later| &jobs[later])
+                        .filter(|job| job.inputs.values().contains(&i))
+                    {
+                        self.runtime.emit(Event::Expected {
+                            stage: job.label(),
+                            work: expected_work(job, &outcomes),
+                        });
+                    }
+                }
             }
         })
     }
@@ -92,7 +105,7 @@ impl<'a> Scheduler<'a> {
         self.runtime.emit(Event::Started {
             stage: job.label(),
             reason: planned.reason.clone(),
-            work: job.work(),
+            work: expected_work(job, outcomes),
         });
         Build {
             job,

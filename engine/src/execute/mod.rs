@@ -16,5 +16,6 @@ pub mod slurm;
 mod tensorboard;
 
 pub use run::{Executor, RunOptions};
+pub(crate) use runtime::StoppedStages;
 pub use sharing::{Transfer, Transferred};
 pub use tensorboard::forget_curves;

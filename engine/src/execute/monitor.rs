@@ -104,8 +104,9 @@ impl Monitor for StageMonitor<'_> {
     }
 
     fn record(&self, curves: &Curves) {
-        let State { curves: all, events, .. } = &mut *self.state();
         for (name, points) in curves {
+            let mut state = self.state();
+            let State { curves: all, events, .. } = &mut *state;
             let known = all.entry(name.clone()).or_default();
             let new = &points[known.len().min(points.len())..];
             known.extend(new);
@@ -116,11 +117,20 @@ impl Monitor for StageMonitor<'_> {
                 self.info(&format!("warning: cannot write TensorBoard events: {error}"));
                 *events = None;
             }
+            drop(state);
+            for &(step, value) in new {
+                self.runtime.emit(Event::Point {
+                    stage: self.name.clone(),
+                    curve: name.clone(),
+                    step,
+                    value,
+                });
+            }
         }
     }
 
     fn stopping(&self) -> bool {
-        self.runtime.stopping()
+        self.runtime.stops(&self.name)
     }
 
     fn checkpoint_due(&self) -> bool {

@@ -7,7 +7,7 @@ use super::runtime::Runtime;
 use super::scheduler::Scheduler;
 use super::{simulators, slurm};
 use crate::pipeline::Job;
-use crate::plan::{Outcomes, Planner, Purpose, State};
+use crate::plan::{Outcomes, Planner, Purpose, State, expected_work};
 use crate::{Engine, Error, Event, Pipeline, Selection, Status};
 use gelato_cache::{Address, Store};
 use gelato_logs::Spec;
@@ -75,6 +75,7 @@ impl Engine {
         remote: Option<(Address, Duration)>,
         observer: &(dyn Fn(Event) + Sync),
     ) -> Result<Status, Error> {
+        self.stopped_stages.clear();
         let runtime = self.runtime(observer);
         let (mut selected, mut specs) = checked(pipeline, &options.selection)?;
         let downloads = selected.iter().any(|&i| pipeline.jobs[i].awaits_download());
@@ -125,7 +126,12 @@ impl Engine {
         if !simulators.specs.is_empty() {
             pipeline.check_knowing(&selected, &simulators.specs)?;
         }
-        let seconds = to_run.iter().filter_map(|&i| jobs[i].work()).map(|work| work.seconds).sum();
+        let mut seconds = 0.0;
+        for &i in &to_run {
+            let work = expected_work(&jobs[i], &plan);
+            seconds += work.map_or(0.0, |work| work.seconds);
+            runtime.emit(Event::Expected { stage: jobs[i].label(), work });
+        }
         runtime.emit(Event::Planned { stages: to_run.len(), seconds });
 
         let journal = Journal::new(&store, pipeline.file(), planner.past.history.clone(), runtime);
@@ -177,7 +183,7 @@ impl Engine {
     }
 
     pub(super) fn runtime<'a>(&'a self, observer: &'a (dyn Fn(Event) + Sync)) -> Runtime<'a> {
-        Runtime { observer, stop: &self.stop, threads: &self.threads }
+        Runtime { observer, stop: &self.stop, stopped_stages: &self.stopped_stages, threads: &self.threads }
     }
 }
 

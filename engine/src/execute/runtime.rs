@@ -3,12 +3,33 @@
 use crate::plan::{Outcome, State};
 use crate::{Error, Event};
 use rayon::ThreadPool;
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// The labels of the stages that have been asked to stop, while the rest of the run goes on.
+#[derive(Default)]
+pub struct StoppedStages(Mutex<HashSet<String>>);
+
+impl StoppedStages {
+    fn labels(&self) -> MutexGuard<'_, HashSet<String>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn add(&self, label: &str) {
+        self.labels().insert(label.to_owned());
+    }
+
+    pub fn clear(&self) {
+        self.labels().clear();
+    }
+}
 
 #[derive(Clone, Copy)]
 pub struct Runtime<'a> {
     pub observer: &'a (dyn Fn(Event) + Sync),
     pub stop: &'a AtomicBool,
+    pub stopped_stages: &'a StoppedStages,
     pub threads: &'a ThreadPool,
 }
 
@@ -19,6 +40,11 @@ impl Runtime<'_> {
 
     pub fn stopping(self) -> bool {
         self.stop.load(Ordering::Relaxed)
+    }
+
+    /// Whether the whole run is stopping, or this stage of it.
+    pub fn stops(self, stage: &str) -> bool {
+        self.stopping() || self.stopped_stages.labels().contains(stage)
     }
 
     pub fn say(self, stage: &str, text: impl Into<String>) {

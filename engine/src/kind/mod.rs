@@ -34,6 +34,8 @@ pub struct Catalogue {
     pub source: &'static str,
     /// Fails for a device that this build or this machine lacks.
     pub check_device: fn(DeviceKind) -> Result<()>,
+    /// A job's work, as far as the metrics of its inputs tell it more closely than its settings do.
+    pub work: fn(&Job, &InputMetrics) -> Option<Work>,
     /// Adds to the metrics of a plan what is known only when they are read.
     pub complete: fn(&[Job], &mut Outcomes, &Store),
 }

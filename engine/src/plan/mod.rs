@@ -7,7 +7,7 @@ mod past;
 
 pub use outcome::{Outcome, Outcomes, State};
 
-use crate::kind::InputMetrics;
+use crate::kind::{InputMetrics, Work};
 use crate::pipeline::{Job, Pipeline, conceal};
 use anyhow::{Result, bail};
 use earlier::{Earlier, Wanted};
@@ -269,6 +269,11 @@ pub fn input_metrics<'a>(job: &'a Job, plan: &'a Outcomes) -> InputMetrics<'a> {
     let of_input =
         |(name, input): (&'a String, _)| Some((&name[..], &plan.get(input)?.entry.as_ref()?.report.metrics));
     job.inputs.iter().filter_map(of_input).collect()
+}
+
+/// The work that a job will really do, as far as its inputs have been made.
+pub fn expected_work(job: &Job, plan: &Outcomes) -> Option<Work> {
+    (job.catalogue.work)(job, &input_metrics(job, plan))
 }
 
 /// Brings what each stored result says up to date with the names that files and columns have now.

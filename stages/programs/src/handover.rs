@@ -26,9 +26,10 @@ pub struct Handover {
     pub threads: usize,
     /// The file of the dataset's steps, if it reads one.
     pub transitions: Option<PathBuf>,
-    /// A penalty writes nothing, and has neither.
+    /// A penalty writes nothing, and has none of these.
     pub output: Option<PathBuf>,
     pub checkpoints: Option<PathBuf>,
+    pub curves: Option<PathBuf>,
 }
 
 #[derive(Serialize)]
@@ -65,6 +66,7 @@ impl Handover {
             Command::new(if has_folder { folder.join(&words[0]) } else { PathBuf::from(&words[0]) });
         command.args(&words[1..]).current_dir(folder).env("GELATO_JOB", file).env("PYTHONUNBUFFERED", "1");
         command.envs(self.output.iter().map(|output| ("GELATO_OUTPUT", output)));
+        command.envs(self.curves.iter().map(|curves| ("GELATO_CURVES", curves)));
         if std::env::var_os("OMP_NUM_THREADS").is_none() {
             command.env("OMP_NUM_THREADS", self.threads.to_string());
         }

@@ -1,11 +1,13 @@
 //! Users' own programs: how they are declared, what they are handed, and how they are run.
 
+mod curves;
 mod declaration;
 mod handover;
 mod process;
 mod reach;
 mod scripts;
 
+pub use curves::CurveLog;
 pub use declaration::{CommandLine, Program, Sources, Table};
 pub use handover::{Handover, transitions};
 pub use process::{POLL, Process};

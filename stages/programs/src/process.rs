@@ -1,5 +1,6 @@
 //! A running program: what it prints is passed on, and it ends when its stage is stopped.
 
+use crate::CurveLog;
 use anyhow::{Context, Result, anyhow, bail};
 use gelato_base::error::hinted;
 use gelato_base::monitor::{Interrupted, Monitor};
@@ -89,10 +90,11 @@ impl Process {
         }
     }
 
-    /// Waits for it to succeed.
-    pub fn finish(mut self, monitor: &dyn Monitor) -> Result<()> {
+    /// Waits for it to succeed, and passes on its `curves` meanwhile.
+    pub fn finish(mut self, curves: &mut CurveLog, monitor: &dyn Monitor) -> Result<()> {
         loop {
             self.relay(monitor);
+            curves.relay(monitor);
             if monitor.stopping() {
                 gelato_platform::terminate_group(&mut self.child);
                 self.ends_within(GRACE);
@@ -101,6 +103,7 @@ impl Process {
             match self.ends_within(POLL) {
                 Some(status) if status.success() => {
                     self.relay_the_rest(monitor);
+                    curves.relay(monitor);
                     return Ok(());
                 }
                 Some(status) => return Err(self.failure(&format!("ended with {status}"), monitor)),

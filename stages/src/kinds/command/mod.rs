@@ -12,7 +12,7 @@ use anyhow::{Context as _, Result};
 use gelato_base::error::hinted;
 use gelato_base::settings::Problem;
 use gelato_engine::kind::{Input, KindInfo, Metrics, Supplied};
-use gelato_programs::{CommandLine, Handover, Process, Program, Sources, Table};
+use gelato_programs::{CommandLine, CurveLog, Handover, Process, Program, Sources, Table};
 use serde_json::Value;
 use std::fs;
 use std::sync::LazyLock;
@@ -85,7 +85,9 @@ impl Settings {
         let mut made = Made { scratch: context.scratch()?, metrics: Metrics::new() };
         let checkpoints =
             context.monitor.work_folder().unwrap_or(made.scratch.path().to_owned()).join("program");
+        let (resumes, curves_file) = (checkpoints.exists(), checkpoints.with_extension("curves"));
         fs::create_dir_all(&checkpoints)?;
+        let mut curves = CurveLog::open(&curves_file, resumes)?;
         fs::create_dir(made.output())?;
 
         let mut handover = Handover {
@@ -93,6 +95,7 @@ impl Settings {
             threads: rayon::current_num_threads(),
             output: Some(made.output()),
             checkpoints: Some(checkpoints.clone()),
+            curves: Some(curves_file.clone()),
             ..Handover::default()
         };
         let listed = context.many(&INPUTS);
@@ -107,9 +110,9 @@ impl Settings {
             handover.add_transitions(&data, made.scratch.path())?;
         }
         let finished = Process::start(handover.command(&program, made.scratch.path())?, false)
-            .and_then(|process| process.finish(context.monitor));
+            .and_then(|process| process.finish(&mut curves, context.monitor));
         // Only one that holds something is worth keeping for the next attempt.
-        let _ = fs::remove_dir(&checkpoints);
+        let _ = fs::remove_dir(&checkpoints).and_then(|()| fs::remove_file(curves_file));
         finished?;
 
         let file = made.output().join(metrics::FILE);
