@@ -55,7 +55,8 @@ fn dataset_fields() -> &'static [Field] {
 impl Reading {
     fn new(context: &Context, data: &Dataset, settings: &Values, drift: Option<Drift>) -> Result<Self> {
         let harmless = |field: &Field| {
-            let own = &settings[field.name];
+            // A command that makes a dataset has only some of them.
+            let own = settings.get(field.name).unwrap_or(&field.default);
             let is_kept = !field.run_only && !field.private && !field.names_files(own);
             (field.name.to_owned(), if is_kept { own } else { &field.default }.clone())
         };
