@@ -58,7 +58,7 @@ pub use gelato_learn::imagine::{Paths, Prediction};
 pub use gelato_stages::score::{Scored, Shadow};
 pub use progress::Progress;
 pub use reference::settings_reference;
-pub use report::{CurveFormat, CurveReport, Report, ReportFormat, ReportOptions, Statistic};
+pub use report::{CurveFormat, CurveReport, Report, ReportFormat, ReportOptions, SharedAxes, Statistic};
 pub use results::{Export, ExportOptions, ScoreOptions, Scores};
 pub use review::ReviewOptions;
 pub use runs::{Comparison, Run, RunListing};

@@ -51,7 +51,7 @@ pub fn scores(table: &Table, store: &Store) -> Vec<Figure> {
     figures(
         "Score against updates: the mean over seeds, and their range",
         ("updates", &table.label(metric)),
-        table.cells.iter().map(of_cell),
+        table.cells.iter().filter(|cell| cell.asked() == table.cells[0].asked()).map(of_cell),
     )
 }
 

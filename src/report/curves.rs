@@ -8,7 +8,7 @@ use anyhow::Result;
 use gelato_base::arrays::stats::mean;
 use gelato_base::monitor::Curves;
 use gelato_cache::{Entry, Store};
-use gelato_figures::{Chart, Panels, Series};
+use gelato_figures::{Chart, Panels, Series, SharedAxes};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -89,7 +89,12 @@ pub fn single(name: String, points: &[(usize, f64)]) -> Series {
 }
 
 /// The file, and a note if some cells have no curve.
-pub fn write(table: &Table, format: CurveFormat, store: &Store) -> Result<(Vec<u8>, Option<String>), Error> {
+pub fn write(
+    table: &Table,
+    format: CurveFormat,
+    shared: SharedAxes,
+    store: &Store,
+) -> Result<(Vec<u8>, Option<String>), Error> {
     let all = table.cells.iter().map(|cell| (cell, of_cell(cell, &table.metric, store)));
     let (missing, curves): (Vec<_>, Vec<_>) = all.partition(|(_, points)| points.is_empty());
     if curves.is_empty() {
@@ -106,8 +111,8 @@ pub fn write(table: &Table, format: CurveFormat, store: &Store) -> Result<(Vec<u
         )
     });
     let bytes = match format {
-        CurveFormat::Svg => panels(table, &curves).svg()?.into_bytes(),
-        CurveFormat::Pdf => panels(table, &curves).pdf()?,
+        CurveFormat::Svg => panels(table, &curves).svg(shared)?.into_bytes(),
+        CurveFormat::Pdf => panels(table, &curves).pdf(shared)?,
         CurveFormat::Csv => csv(table, &curves)?,
     };
     Ok((bytes, note))

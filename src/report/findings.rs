@@ -29,6 +29,7 @@ impl Study<'_> {
 }
 
 /// The stage that a variant is judged by.
+#[derive(Clone)]
 pub struct Finding<'a> {
     pub study: &'a Study<'a>,
     pub job: usize,
@@ -36,6 +37,10 @@ pub struct Finding<'a> {
     pub axes: &'a Values,
     /// Those, and every setting behind it, as in `penalty.k`.
     pub factors: Values,
+    /// The one of the stage's candidates that it stands for.
+    pub candidate: Option<String>,
+    /// Its metric, in a table that has several.
+    pub reads: Option<String>,
 }
 
 impl Finding<'_> {
@@ -47,8 +52,17 @@ impl Finding<'_> {
         self.study.pipeline.jobs[self.job].label()
     }
 
+    /// Those of its candidate, where its stage has candidates. `None` until it has a result.
+    pub fn metrics(&self) -> Option<&Metrics> {
+        let all = &self.outcome().entry.as_ref()?.report.metrics;
+        match self.candidate.as_ref().zip(all.get("candidates").and_then(Value::as_array)) {
+            Some((name, candidates)) => candidates.iter().find(|own| own["name"] == *name)?.as_object(),
+            None => Some(all),
+        }
+    }
+
     pub fn metric(&self, name: &str) -> Option<&Value> {
-        self.outcome().entry.as_ref()?.report.metrics.get(name)
+        self.metrics()?.get(name)
     }
 
     /// Equal for two finished results whose figures can be compared: those of one dataset, simulator and reward.
@@ -102,7 +116,14 @@ pub fn findings<'a>(studies: &'a [Study], stage: Option<&str>) -> Result<Vec<Fin
                 }
                 factors.entry("stage").or_insert(jobs[job].name.clone().into());
                 factors.entry("file").or_insert(study.file.clone().into());
-                all.push(Finding { study, job, axes: &variant.values, factors });
+                all.push(Finding {
+                    study,
+                    job,
+                    axes: &variant.values,
+                    factors,
+                    candidate: None,
+                    reads: None,
+                });
             }
         }
         forget_unread_axes(&mut all[first..]);
@@ -163,11 +184,7 @@ pub fn higher_is_better(metric: &str) -> Option<bool> {
 
 /// The metric that was asked for, checked, or else the most telling one that all finished results have.
 pub fn metric(findings: &[Finding], asked: Option<&str>) -> Result<String, Error> {
-    let finished = findings
-        .iter()
-        .filter_map(|finding| finding.outcome().entry.as_ref())
-        .map(|entry| &entry.report.metrics)
-        .collect_vec();
+    let finished = findings.iter().filter_map(Finding::metrics).collect_vec();
     let numeric = || {
         finished
             .iter()

@@ -1,6 +1,7 @@
 //! A table as text, Markdown, LaTeX, CSV and JSON.
 
 use super::grid::{Grid, Statistic, Text};
+use super::math;
 use super::table::{Cell, Table};
 use anyhow::Result;
 use gelato_engine::pipeline::shown;
@@ -30,7 +31,13 @@ pub fn markdown(table: &Table, statistic: Statistic) -> String {
             '\\' | '|' | '*' | '`' | '[' | '$' | '~' | '_' => format!("\\{c}"),
             _ => c.to_string(),
         };
-        text.chars().map(escaped).collect::<String>()
+        // These would end a cell, or begin a tag, before any formula is looked for.
+        let within = |c| match c {
+            '|' => "\\vert{}".to_owned(),
+            '<' => "\\lt{}".to_owned(),
+            _ => c.to_string(),
+        };
+        math::escape(text, escaped, within)
     };
     let cell =
         |Text { text, is_best }: &Text| if *is_best { format!("**{}**", escape(text)) } else { escape(text) };
@@ -58,13 +65,13 @@ pub fn latex(table: &Table, statistic: Statistic) -> String {
         _ => c.to_string(),
     };
     let cell = |Text { text, is_best }: &Text| {
-        let text = text.chars().map(escaped).join("");
+        let text = math::escape(text, escaped, String::from);
         if *is_best { format!("\\textbf{{{text}}}") } else { text }
     };
     let line = |cells: &Vec<Text>| format!("{} \\\\\n", cells.iter().map(cell).join(" & "));
     format!(
         "% {}\n\\begin{{tabular}}{{{}{}}}\n\\toprule\n{}\\midrule\n{}\\bottomrule\n\\end{{tabular}}\n",
-        caption.join("\n% "),
+        math::escape(&caption.join("\n% "), String::from, String::from),
         "l".repeat(labels),
         "r".repeat(header.len() - labels),
         line(&header),
@@ -117,8 +124,9 @@ pub fn csv(table: &Table) -> Result<String> {
         let values = cell
             .levels
             .iter()
+            .take(table.factors().count())
             .cloned()
-            .chain([table.metric.clone().into()])
+            .chain([cell.asked().into()])
             .chain(figures(table, cell).map(|(_, value)| value));
         out.write_record(values.map(|value| field(&value)))?;
     }
@@ -132,12 +140,12 @@ pub fn json(table: &Table) -> String {
                 "file": finding.study.file,
                 "stage": finding.label(),
                 "key": finding.outcome().key(),
-                "value": finding.metric(&table.metric),
+                "value": finding.metric(&cell.metric),
                 "processor": finding.outcome().entry.as_ref().and_then(|entry| entry.report.processor.as_ref()),
             })
         };
         let settings = ("settings", table.factors().cloned().zip(cell.levels.iter().cloned()).collect());
-        [settings]
+        [settings, ("metric", cell.asked().into())]
             .into_iter()
             .chain(figures(table, cell))
             .chain([("results", cell.findings.iter().map(result).collect())])
@@ -146,6 +154,6 @@ pub fn json(table: &Table) -> String {
     let cells = table.cells.iter().map(cell).collect_vec();
     format!(
         "{:#}\n",
-        json!({"metric": table.metric, "rows": table.rows, "columns": table.columns, "origins": table.origins(), "cells": cells})
+        json!({"metric": table.metric, "rows": table.rows, "columns": table.factors().skip(table.rows.len()).collect_vec(), "origins": table.origins(), "cells": cells})
     )
 }

@@ -57,8 +57,9 @@ pub struct Grid {
 struct Writer<'a> {
     table: &'a Table<'a>,
     statistic: Statistic,
-    decimals: usize,
-    best: HashMap<Task, f64>,
+    /// By the metric.
+    decimals: HashMap<&'a str, usize>,
+    best: HashMap<(Task, &'a str), f64>,
 }
 
 /// The best of two or more values of a metric.
@@ -94,25 +95,32 @@ fn are_tasks(lines: &[Vec<Option<&Cell>>]) -> bool {
 
 impl<'a> Writer<'a> {
     fn new(table: &'a Table, statistic: Statistic) -> Self {
-        let largest = table.cells.iter().flat_map(|cell| &cell.values).fold(0.0, |most, x| x.abs().max(most));
-        let by_task =
-            table.cells.iter().filter_map(|cell| cell.task().zip(statistic.of(cell))).into_group_map();
-        let best =
-            by_task.into_iter().filter_map(|(task, values)| Some((task, best(&table.metric, values)?)));
-        Self { table, statistic, decimals: decimals(largest), best: best.collect() }
+        let (mut decimals_of, mut best_of) = (HashMap::new(), HashMap::new());
+        for (asked, cells) in table.cells.iter().into_group_map_by(|&cell| cell.asked()) {
+            let largest = cells.iter().flat_map(|cell| &cell.values).fold(0.0, |most, x| x.abs().max(most));
+            decimals_of.insert(asked, decimals(largest));
+            for (task, values) in
+                cells.iter().filter_map(|cell| cell.task().zip(statistic.of(cell))).into_group_map()
+            {
+                best_of.extend(best(&cells[0].metric, values).map(|best| ((task, asked), best)));
+            }
+        }
+        Self { table, statistic, decimals: decimals_of, best: best_of }
     }
 
-    fn number(&self, value: Option<f64>) -> String {
-        value.map(|x| format!("{x:.*}", self.decimals)).unwrap_or_default()
+    /// At the precision of that cell's metric.
+    fn number(&self, value: Option<f64>, like: &Cell) -> String {
+        value.map(|x| format!("{x:.*}", self.decimals[like.asked()])).unwrap_or_default()
     }
 
     /// Values that read alike are best alike.
-    fn marked(&self, text: String, value: Option<f64>, best: Option<f64>) -> Text {
-        Text { is_best: best.is_some() && self.number(value) == self.number(best), text }
+    fn marked(&self, text: String, value: Option<f64>, best: Option<f64>, like: &Cell) -> Text {
+        Text { is_best: best.is_some() && self.number(value, like) == self.number(best, like), text }
     }
 
     fn of_cell(&self, text: String, cell: &Cell) -> Text {
-        self.marked(text, self.statistic.of(cell), cell.task().and_then(|task| self.best.get(&task).copied()))
+        let best = cell.task().and_then(|task| self.best.get(&(task, cell.asked())).copied());
+        self.marked(text, self.statistic.of(cell), best, cell)
     }
 
     fn levels(&self, levels: &[Value]) -> Vec<Text> {
@@ -123,13 +131,13 @@ impl<'a> Writer<'a> {
 
     /// Each seed's value, unless there is only one.
     fn each_seed(&self, cell: &Cell) -> String {
-        let each = cell.values.iter().map(|&x| self.number(Some(x))).join(", ");
+        let each = cell.values.iter().map(|&x| self.number(Some(x), cell)).join(", ");
         if cell.values.len() > 1 { format!("{{{each}}}") } else { String::new() }
     }
 
     fn interval(&self, cell: &Cell) -> String {
         match cell.summary.iqm_interval.filter(|_| cell.values.len() >= SEEDS_FOR_AN_INTERVAL) {
-            Some(ends) => format!("[{}]", ends.map(|end| self.number(Some(end))).join(", ")),
+            Some(ends) => format!("[{}]", ends.map(|end| self.number(Some(end), cell)).join(", ")),
             None => self.each_seed(cell),
         }
     }
@@ -138,22 +146,31 @@ impl<'a> Writer<'a> {
         let spread = match self.statistic {
             _ if cell.values.is_empty() => return Text::default(),
             Statistic::Mean if cell.values.len() < SEEDS_FOR_A_DEVIATION => self.each_seed(cell),
-            Statistic::Mean => format!("± {}", self.number(cell.summary.std)),
+            Statistic::Mean => format!("± {}", self.number(cell.summary.std, cell)),
             Statistic::Iqm => self.interval(cell),
         };
-        let figures = format!("{} {spread}", self.number(self.statistic.of(cell)));
-        let verdict = if self.table.has_verdicts() { format!(" {}", cell.verdict()) } else { String::new() };
+        let figures = format!("{} {spread}", self.number(self.statistic.of(cell), cell));
+        let verdict = if cell.has_verdict() { format!(" {}", cell.verdict()) } else { String::new() };
         self.of_cell(format!("{} ({}){verdict}", figures.trim_end(), seeds(cell)), cell)
     }
 
     /// The mean of each of some rows or columns. One that lacks a task has none.
-    fn means(&self, lines: &[Vec<Option<&Cell>>]) -> Vec<Text> {
+    fn means<'c>(&self, lines: &'c [Vec<Option<&Cell>>]) -> Vec<Text> {
         let of_line = |line: &Vec<Option<&Cell>>| {
             line.iter().map(|&cell| self.statistic.of(cell?)).collect::<Option<Vec<_>>>().map(mean)
         };
         let means = lines.iter().map(of_line).collect_vec();
-        let best = best(&self.table.metric, means.iter().flatten().copied().collect());
-        means.into_iter().map(|value| self.marked(self.number(value), value, best)).collect()
+        let like = |line: &'c Vec<Option<&Cell>>| line.iter().flatten().next().copied();
+        let mean = |(line, &value): (&'c Vec<Option<&Cell>>, &Option<f64>)| {
+            let Some(cell) = like(line) else { return Text::default() };
+            let rivals = lines
+                .iter()
+                .zip(&means)
+                .filter(|(other, _)| like(other).map(Cell::asked) == Some(cell.asked()));
+            let best = best(&cell.metric, rivals.filter_map(|(_, mean)| *mean).collect());
+            self.marked(self.number(value, cell), value, best, cell)
+        };
+        lines.iter().zip(&means).map(mean).collect()
     }
 
     /// A row for each cell, with all its figures.
@@ -162,7 +179,7 @@ impl<'a> Writer<'a> {
         grid.header.extend(self.table.has_verdicts().then(|| "verdict".to_owned().into()));
         for cell in &self.table.cells {
             let [mean, std, iqm] =
-                [cell.summary.mean, cell.summary.std, cell.summary.iqm].map(|x| self.number(x));
+                [cell.summary.mean, cell.summary.std, cell.summary.iqm].map(|x| self.number(x, cell));
             let [mean, iqm] = match self.statistic {
                 Statistic::Mean => [self.of_cell(mean, cell), iqm.into()],
                 Statistic::Iqm => [mean.into(), self.of_cell(iqm, cell)],
@@ -193,7 +210,7 @@ impl<'a> Writer<'a> {
             let figures = cells.iter().map(|cell| cell.map(|cell| self.brief(cell)).unwrap_or_default());
             grid.body.push(self.levels(row).into_iter().chain(figures).collect());
         }
-        if are_tasks(&by_column) {
+        if are_tasks(&by_column) && table.metrics().len() == 1 {
             grid.header.push(table.label("mean").into());
             grid.body.iter_mut().zip(self.means(&by_row)).for_each(|(row, mean)| row.push(mean));
         } else if are_tasks(&by_row) {
@@ -225,7 +242,8 @@ impl Grid {
             grid.body.iter().flat_map(|row| &row[grid.labels..]).any(|cell| cell.text.contains('{'));
         let braces =
             if lists_seeds { " Where seeds are too few for that, braces hold each one's value." } else { "" };
-        grid.caption.push(format!("{}, {what}.{braces}", table.label(&table.metric)));
+        let metrics = table.metrics().into_iter().map(|metric| table.label(metric)).join(", ");
+        grid.caption.push(format!("{metrics}, {what}.{braces}"));
         grid.caption
             .extend(table.origins().into_iter().map(|origin| format!("Data: {}.", table.label(origin))));
         grid

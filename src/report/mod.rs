@@ -7,14 +7,17 @@ mod findings;
 mod formats;
 mod grid;
 mod ladder;
+mod math;
 mod page;
 mod review;
+mod split;
 mod statistics;
 mod table;
 
 pub use curves::CurveFormat;
 pub(crate) use findings::{HEADLINES, add_judged_return};
 pub(crate) use formats::field;
+pub use gelato_figures::SharedAxes;
 pub use grid::Statistic;
 
 use crate::{Error, Pipeline, ReviewOptions, Session};
@@ -22,6 +25,7 @@ use findings::{Finding, Study};
 use gelato_cache::Store;
 use gelato_engine::plan::{Planner, Purpose, outdated_note, refresh};
 use itertools::Itertools;
+use math::Math;
 use review::Opening;
 use table::Table;
 
@@ -47,13 +51,19 @@ pub enum ReportFormat {
 /// What a report shows. With neither `rows` nor `columns`, the first pipeline's `[report]` lays it out.
 #[derive(Clone, Debug, Default)]
 pub struct ReportOptions {
-    /// The axes or settings that rows go by. Any others that differ follow them.
+    /// The axes or settings that rows go by. Any others that differ follow them. `candidate` gives one to each
+    /// of the policies that were compared.
     pub rows: Vec<String>,
     /// Those that columns go by.
     pub columns: Vec<String>,
     /// As in `mean_return` or `model.one_step_error`. By default the simulator's score or return, or else the
     /// `judged_return` of the chosen policy, or else the estimate.
     pub metric: Option<String>,
+    /// Further metrics. With several in all, each has a column, and one that names a stage is that of the stage which
+    /// the evaluation rests on.
+    pub more_metrics: Vec<String>,
+    /// The axes that the panels of [curves](Session::curves) share.
+    pub shared_axes: SharedAxes,
     /// What a cell shows where there are columns.
     pub statistic: Statistic,
     /// What it is written as.
@@ -95,12 +105,33 @@ impl CurveReport {
 }
 
 impl ReportOptions {
-    /// The stage and the metric that `metric` names.
-    fn stage_and_metric(&self) -> (Option<&str>, Option<&str>) {
-        match self.metric.as_deref().and_then(|metric| metric.split_once('.')) {
-            Some((stage, metric)) => (Some(stage), Some(metric)),
-            None => (None, self.metric.as_deref()),
+    fn metrics(&self) -> Vec<&str> {
+        self.metric.iter().chain(&self.more_metrics).map(String::as_str).unique().collect()
+    }
+
+    /// The factors of the rows and of the columns.
+    fn layout<'a>(&'a self, pipeline: &'a Pipeline) -> [&'a [String]; 2] {
+        if self.rows.is_empty() && self.columns.is_empty() {
+            [&pipeline.layout.rows, &pipeline.layout.columns]
+        } else {
+            [&self.rows, &self.columns]
         }
+    }
+
+    /// The results that a table is made of, and the name of its first metric among theirs, if one was asked for.
+    fn findings<'a>(&self, studies: &'a [Study]) -> Result<(Vec<Finding<'a>>, Option<&str>), Error> {
+        let first = studies.first().ok_or_else(|| Error::invalid("a report needs a pipeline"))?;
+        let metrics = self.metrics();
+        let mut stages = metrics.iter().map(|metric| metric.split_once('.').map(|(stage, _)| stage));
+        let mut findings = findings::findings(studies, stages.all_equal_value().ok().flatten())?;
+        let is_an_axis = findings.iter().any(|finding| finding.factors.contains_key(split::CANDIDATE));
+        if !is_an_axis && self.layout(first.pipeline).concat().iter().any(|name| name == split::CANDIDATE) {
+            findings = split::by_candidate(findings)?;
+        }
+        if metrics.len() > 1 {
+            findings = split::by_metric(&findings, &metrics)?;
+        }
+        Ok((findings, metrics.first().map(|metric| metric.split_once('.').map_or(*metric, |(_, name)| name))))
     }
 }
 
@@ -129,9 +160,10 @@ impl Session {
     ) -> Result<Report, Error> {
         let store = self.read_only()?;
         let studies = self.studies(pipelines, &store)?;
-        let (stage, metric) = options.stage_and_metric();
-        let findings = findings::findings(&studies, stage)?;
-        let table = &self.table(pipelines, &findings, findings::metric(&findings, metric)?, options)?;
+        let (findings, metric) = options.findings(&studies)?;
+        let typesets = matches!(options.format, ReportFormat::Latex | ReportFormat::Markdown);
+        let table =
+            &self.table(&pipelines[0], &findings, findings::metric(&findings, metric)?, options, typesets)?;
         let opening = match options.format {
             ReportFormat::Html => Opening::new(self, &studies, review)?,
             _ => Opening::Nothing,
@@ -161,8 +193,10 @@ impl Session {
     ) -> Result<CurveReport, Error> {
         let store = self.read_only()?;
         let studies = self.studies(pipelines, &store)?;
-        let (stage, metric) = options.stage_and_metric();
-        let findings = findings::findings(&studies, stage)?;
+        if options.metrics().len() > 1 {
+            return Err(Error::invalid("a figure of curves shows one metric").hint("make one for each"));
+        }
+        let (findings, metric) = options.findings(&studies)?;
         let mut entries = findings.iter().filter_map(|finding| finding.outcome().entry.as_ref());
         let metric = match metric {
             Some(name) if entries.any(|entry| curves::logged(entry, &store).contains_key(name)) => {
@@ -170,8 +204,12 @@ impl Session {
             }
             _ => findings::of_snapshots(&findings::metric(&findings, metric)?).to_owned(),
         };
-        let (contents, note) =
-            curves::write(&self.table(pipelines, &findings, metric, options)?, format, &store)?;
+        let (contents, note) = curves::write(
+            &self.table(&pipelines[0], &findings, metric, options, false)?,
+            format,
+            options.shared_axes,
+            &store,
+        )?;
         Ok(CurveReport { contents, notes: notes(&studies).into_iter().chain(note).collect() })
     }
 
@@ -187,19 +225,21 @@ impl Session {
         pipelines.iter().map(study).collect()
     }
 
+    /// `pipeline` lays it out. Mathematics in its labels is kept for a format that `typesets` it.
     fn table<'a>(
         &self,
-        pipelines: &'a [Pipeline],
+        pipeline: &'a Pipeline,
         findings: &'a [Finding],
         metric: String,
         options: &ReportOptions,
+        typesets: bool,
     ) -> Result<Table<'a>, Error> {
-        let layout = &pipelines.first().ok_or_else(|| Error::invalid("a report needs a pipeline"))?.layout;
-        let (rows, columns) = if options.rows.is_empty() && options.columns.is_empty() {
-            (&layout.rows, &layout.columns)
-        } else {
-            (&options.rows, &options.columns)
+        let ([rows, columns], layout) = (options.layout(pipeline), &pipeline.layout);
+        let math = match (layout.math, typesets) {
+            (false, _) => Math::Off,
+            (true, true) => Math::Typeset,
+            (true, false) => Math::Spelled,
         };
-        self.threads.install(|| Table::new(findings, metric, rows, columns, &layout.labels.0))
+        self.threads.install(|| Table::new(findings, metric, rows, columns, &layout.labels.0, math))
     }
 }

@@ -128,7 +128,7 @@ fn pictures(stages: &[(String, &Job, &Entry)], store: &Store) -> Result<Option<M
 fn results(table: &Table) -> Markup {
     html! {
         div.wide { table {
-            tr { th { "cell" } th { "stage" } th.number { (table.metric) } th { "key" } }
+            tr { th { "cell" } th { "stage" } th.number { (table.metrics().join(", ")) } th { "key" } }
             @for cell in &table.cells { @for finding in &cell.findings {
                 tr {
                     td { (table.describe(cell)) }
@@ -136,7 +136,7 @@ fn results(table: &Table) -> Markup {
                     @match &finding.outcome().entry {
                         Some(entry) => {
                             @let key = entry.recipe.key().to_string();
-                            td.number { (finding.metric(&table.metric).map(figure).unwrap_or_default()) }
+                            td.number { (finding.metric(&cell.metric).map(figure).unwrap_or_default()) }
                             td { a href={ "#" (key) } { code { (key[..12]) } } }
                         }
                         None => td colspan="2" { (finding.outcome().state) ": " (finding.outcome().reason) },

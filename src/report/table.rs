@@ -1,6 +1,8 @@
 //! Grouping results by the settings that differ, so that only seeds are ever pooled.
 
 use super::findings::{Finding, JUDGED_RETURN, Task, is_seed};
+use super::math::Math;
+use super::split::METRIC;
 use super::statistics::Summary;
 use crate::Error;
 use gelato_engine::pipeline::shown;
@@ -14,12 +16,24 @@ pub struct Cell<'a> {
     /// Its value of each of the table's row factors and then of its column factors. Null for none.
     pub levels: Vec<Value>,
     pub findings: Vec<&'a Finding<'a>>,
+    /// The name of its metric among those of its findings.
+    pub metric: String,
     /// The metric of each that has it.
     pub values: Vec<f64>,
     pub summary: Summary,
 }
 
 impl Cell<'_> {
+    /// Its metric as it was asked for, which in a table with several may name a stage.
+    pub fn asked(&self) -> &str {
+        self.findings[0].factors.get(METRIC).and_then(Value::as_str).unwrap_or(&self.metric)
+    }
+
+    /// A judged return is shown with its verdict.
+    pub fn has_verdict(&self) -> bool {
+        self.metric == JUDGED_RETURN
+    }
+
     pub fn pending(&self) -> usize {
         self.findings.iter().filter(|finding| finding.outcome().entry.is_none()).count()
     }
@@ -39,11 +53,13 @@ impl Cell<'_> {
 }
 
 pub struct Table<'a> {
+    /// The first, if it has several. They are then the last of its columns' factors.
     pub metric: String,
     pub rows: Vec<String>,
     pub columns: Vec<String>,
     pub cells: Vec<Cell<'a>>,
     labels: &'a BTreeMap<String, String>,
+    math: Math,
 }
 
 fn levels(finding: &Finding, factors: &[String]) -> Vec<Value> {
@@ -88,7 +104,8 @@ fn differing(findings: &[Finding]) -> Vec<String> {
 
 /// The factor that a user means: by its whole name, or by the part after its stage.
 fn resolve(findings: &[Finding], name: &str) -> Result<String, Error> {
-    let known = findings.iter().flat_map(|finding| finding.factors.keys()).unique().collect_vec();
+    let known = findings.iter().flat_map(|finding| finding.factors.keys()).unique();
+    let known = known.filter(|factor| *factor != METRIC).collect_vec();
     let ending = known
         .iter()
         .filter(|factor| factor.split_once('.').is_some_and(|(_, rest)| rest == name))
@@ -110,10 +127,12 @@ impl<'a> Table<'a> {
         rows: &[String],
         columns: &[String],
         labels: &'a BTreeMap<String, String>,
+        math: Math,
     ) -> Result<Self, Error> {
         let [rows, columns] = [rows, columns]
             .map(|names| names.iter().map(|name| resolve(findings, name)).collect::<Result<Vec<_>, _>>());
-        let (rows, columns) = (rows?, columns?.into_iter().unique().collect_vec());
+        let several = findings.iter().any(|finding| finding.reads.is_some()).then(|| METRIC.to_owned());
+        let (rows, columns) = (rows?, columns?.into_iter().unique().chain(several).collect_vec());
         let rows = rows
             .into_iter()
             .chain(differing(findings))
@@ -135,25 +154,34 @@ impl<'a> Table<'a> {
                 finding.outcome().key().ok_or_else(|| (finding.study.file.clone(), finding.job))
             };
             let findings = findings.into_iter().unique_by(same).collect_vec();
+            let metric = findings[0].reads.clone().unwrap_or_else(|| metric.clone());
             let values =
                 findings.iter().filter_map(|finding| finding.metric(&metric)?.as_f64()).collect_vec();
-            Cell { levels, findings, summary: Summary::of(values.clone()), values }
+            Cell { levels, findings, metric, summary: Summary::of(values.clone()), values }
         };
-        Ok(Self { cells: groups.into_par_iter().map(cell).collect(), metric, rows, columns, labels })
+        Ok(Self { cells: groups.into_par_iter().map(cell).collect(), metric, rows, columns, labels, math })
     }
 
-    /// A judged return is shown with its verdict.
     pub fn has_verdicts(&self) -> bool {
-        self.metric == JUDGED_RETURN
+        self.cells.iter().any(Cell::has_verdict)
     }
 
+    /// As they were asked for.
+    pub fn metrics(&self) -> Vec<&str> {
+        self.cells.iter().map(Cell::asked).unique().collect()
+    }
+
+    /// The axes and the settings that its cells' levels begin with.
     pub fn factors(&self) -> impl Iterator<Item = &String> {
-        self.rows.iter().chain(&self.columns)
+        self.rows.iter().chain(&self.columns).filter(|factor| *factor != METRIC)
     }
 
     /// What people see for a factor, a value or a metric.
     pub fn label(&self, name: &str) -> String {
-        self.labels.get(name).map_or(name, String::as_str).replace(char::is_control, " ")
+        match self.labels.get(name) {
+            Some(label) => self.math.apply(&label.replace(char::is_control, " ")),
+            None => name.replace(char::is_control, " "),
+        }
     }
 
     /// Values of some factors in words, as in `mopo, policy.lambda=1`. A name stands alone.

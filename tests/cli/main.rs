@@ -31,6 +31,7 @@ mod memory;
 mod minari;
 mod needs;
 mod outputs;
+mod papers;
 mod pipeline_errors;
 mod planning;
 mod plants;

@@ -1,7 +1,7 @@
 //! `gelato report`
 
 use crate::cli::arguments::{DEFAULT_FILE, Overrides};
-use crate::{CurveFormat, Error, ReportFormat, ReportOptions, ReviewOptions};
+use crate::{CurveFormat, Error, ReportFormat, ReportOptions, ReviewOptions, SharedAxes};
 use anyhow::Result;
 use itertools::Itertools;
 use std::io::{IsTerminal, Write};
@@ -31,6 +31,12 @@ enum Statistic {
     Iqm,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Axis {
+    X,
+    Y,
+}
+
 #[derive(clap::Args)]
 pub struct Report {
     /// The pipeline files
@@ -41,21 +47,24 @@ pub struct Report {
     runs: Vec<String>,
     #[command(flatten)]
     overrides: Overrides,
-    /// The axes or settings that rows go by. Any others that differ follow them
+    /// The axes or settings that rows go by. Any others that differ follow them. `candidate` gives each a row
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     rows: Vec<String>,
     /// The axes or settings that columns go by
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     columns: Vec<String>,
-    /// As in `mean_return` or `model.one_step_error` [default: the evaluation's score, return or estimate]
-    #[arg(long, value_name = "[STAGE.]METRIC")]
-    metric: Option<String>,
+    /// As in `mean_return` or `model.one_step_error`. Several are columns [default: the evaluation's score, return or estimate]
+    #[arg(long, value_name = "[STAGE.]METRIC", value_delimiter = ',')]
+    metric: Vec<String>,
     /// What a cell shows where there are columns
     #[arg(long, value_enum, default_value = "mean", ignore_case = true)]
     statistic: Statistic,
     /// Write learning curves in place of the table: as CSV, or by default as SVG. `svg` and `pdf` imply it
     #[arg(long)]
     curves: bool,
+    /// The axes that the panels of curves share
+    #[arg(long, value_name = "AXES", value_enum, value_delimiter = ',', ignore_case = true)]
+    share_axis: Vec<Axis>,
     /// The candidate that the page reviews, in place of the chosen one
     #[arg(long, value_name = "NAME")]
     candidate: Option<String>,
@@ -118,6 +127,12 @@ impl Report {
             let error = Error::invalid("`--candidate` is for the review, which only the HTML page has");
             return Err(error.hint("add `--out review.html`").into());
         }
+        if !self.share_axis.is_empty()
+            && !matches!(wanted, Wanted::Curves(CurveFormat::Svg | CurveFormat::Pdf))
+        {
+            let error = Error::invalid("`--share-axis` is for a figure of curves");
+            return Err(error.hint("add `--out curves.pdf`").into());
+        }
         let out = self.out.filter(|path| !["-", "/dev/stdout"].iter().any(|name| path.as_os_str() == *name));
         if matches!(wanted, Wanted::Curves(CurveFormat::Pdf))
             && out.is_none()
@@ -132,7 +147,11 @@ impl Report {
         let options = ReportOptions {
             rows: self.rows,
             columns: self.columns,
-            metric: self.metric,
+            more_metrics: self.metric,
+            shared_axes: SharedAxes {
+                x: self.share_axis.contains(&Axis::X),
+                y: self.share_axis.contains(&Axis::Y),
+            },
             statistic,
             ..Default::default()
         };

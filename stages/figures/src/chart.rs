@@ -4,6 +4,7 @@ use crate::plot::{FONT, load_font};
 use anyhow::Result;
 use plotters::coord::Shift;
 use plotters::prelude::*;
+use std::ops::Range;
 
 pub(super) const SIZE: (u32, u32) = (500, 280);
 const PALETTE: [u32; 12] = [
@@ -26,11 +27,19 @@ pub struct Chart {
     pub series: Vec<Series>,
 }
 
-pub(super) fn span(values: impl Iterator<Item = f64>, margin: f64) -> std::ops::Range<f64> {
+pub(super) fn span(values: impl Iterator<Item = f64>, margin: f64) -> Range<f64> {
     let (low, high) = values.fold((f64::MAX, f64::MIN), |(low, high), x| (low.min(x), high.max(x)));
     let margin =
         if high - low > 1e-9 * high.abs() { margin * (high - low) } else { 0.05 * high.abs().max(1.0) };
     low - margin..high + margin
+}
+
+/// The two axes that show all of some charts.
+pub(super) fn spans(charts: &[&Chart]) -> [Range<f64>; 2] {
+    let series = || charts.iter().flat_map(|chart| &chart.series);
+    let points = || series().flat_map(|series| &series.points);
+    let edges = series().flat_map(|series| &series.band).flat_map(|&(low, high)| [low, high]);
+    [span(points().map(|point| point.0), 0.0), span(points().map(|point| point.1).chain(edges), 0.04)]
 }
 
 /// A number on an axis.
@@ -59,19 +68,17 @@ impl Chart {
         load_font()?;
         let mut svg = String::new();
         let page = SVGBackend::with_string(&mut svg, SIZE).into_drawing_area();
-        self.draw(&page)?;
+        self.draw(&page, spans(&[self]))?;
         page.present()?;
         drop(page);
         Ok(svg)
     }
 
-    pub(super) fn draw(&self, page: &DrawingArea<SVGBackend, Shift>) -> Result<()> {
-        let points = || self.series.iter().flat_map(|series| &series.points);
-        let edges = self.series.iter().flat_map(|series| &series.band).flat_map(|&(low, high)| [low, high]);
-        let (xs, ys) = (
-            span(points().map(|point| point.0), 0.0),
-            span(points().map(|point| point.1).chain(edges), 0.04),
-        );
+    pub(super) fn draw(
+        &self,
+        page: &DrawingArea<SVGBackend, Shift>,
+        [xs, ys]: [Range<f64>; 2],
+    ) -> Result<()> {
         let mut chart = ChartBuilder::on(page)
             .margin(6)
             .margin_right(24)

@@ -6,5 +6,5 @@ pub mod plot;
 mod sketch;
 
 pub use chart::{Chart, Series};
-pub use panels::Panels;
+pub use panels::{Panels, SharedAxes};
 pub use sketch::{Layer, Shape, Sketch};

@@ -1,7 +1,7 @@
 //! Several charts over one legend, as a figure that stands alone.
 
 use crate::Chart;
-use crate::chart::{GAP, SIZE, style};
+use crate::chart::{GAP, SIZE, spans, style};
 use crate::plot::{FONT, load_font};
 use anyhow::{Result, anyhow};
 use plotters::prelude::*;
@@ -16,12 +16,19 @@ const LINE: u32 = 22;
 const SAMPLE: u32 = 36;
 const SPACE: u32 = 8;
 
+/// The axes that have one range in all panels.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SharedAxes {
+    pub x: bool,
+    pub y: bool,
+}
+
 /// Charts with their titles. Each has the same series, though some may have no points in it.
 pub struct Panels(pub Vec<(String, Chart)>);
 
 impl Panels {
     /// Each chart must have a point, and every number must be finite.
-    pub fn svg(&self) -> Result<String> {
+    pub fn svg(&self, shared: SharedAxes) -> Result<String> {
         load_font()?;
         let font = (FONT, TEXT_SIZE).into_font();
         let names = self.0[0].1.series.iter().map(|series| &series.name).enumerate();
@@ -40,8 +47,12 @@ impl Panels {
         let page = SVGBackend::with_string(&mut svg, (width, height + legend_height)).into_drawing_area();
         page.fill(&WHITE)?;
         let (charts, legend) = page.split_vertically(height);
+        let [all_xs, all_ys] = spans(&self.0.iter().map(|(_, chart)| chart).collect::<Vec<_>>());
         for ((title, chart), area) in self.0.iter().zip(charts.split_evenly((down, across))) {
-            chart.draw(&area.titled(title, font.clone())?)?;
+            let [xs, ys] = spans(&[chart]);
+            let axes =
+                [if shared.x { all_xs.clone() } else { xs }, if shared.y { all_ys.clone() } else { ys }];
+            chart.draw(&area.titled(title, font.clone())?, axes)?;
         }
         let text = TextStyle::from(font).pos(Pos::new(HPos::Left, VPos::Center));
         for (entry, (series, name)) in (0..).zip(names) {
@@ -64,11 +75,11 @@ impl Panels {
         Ok(svg)
     }
 
-    pub fn pdf(&self) -> Result<Vec<u8>> {
+    pub fn pdf(&self, shared: SharedAxes) -> Result<Vec<u8>> {
         let mut options = usvg::Options::default();
         options.fontdb_mut().load_font_data(dejavu::sans::regular().to_vec());
         options.fontdb_mut().set_sans_serif_family("DejaVu Sans");
-        let tree = usvg::Tree::from_str(&self.svg()?, &options)?;
+        let tree = usvg::Tree::from_str(&self.svg(shared)?, &options)?;
         svg2pdf::to_pdf(&tree, Default::default(), Default::default())
             .map_err(|error| anyhow!("cannot make a PDF: {error}"))
     }
