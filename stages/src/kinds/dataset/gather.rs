@@ -110,6 +110,9 @@ pub fn read(settings: &Settings, context: &Context) -> Result<Gathered> {
                     path.display()
                 );
             }
+            if part.lines.is_none() && settings.numbers_its_observations() {
+                part.names = None;
+            }
             part.spec = settings.settle(part.spec, env_spec.as_ref())?;
             if let Some((env, own)) = context.env.zip(env_spec.as_ref()) {
                 match_simulator(&mut part, env, &env_names)

@@ -156,6 +156,14 @@ impl Settings {
         ]
     }
 
+    /// Whether it speaks of `obs_0`, `obs_1` and so on. The members of a Dict then go by those names.
+    pub fn numbers_its_observations(&self) -> bool {
+        let text =
+            serde_json::json!([self.limits, self.derived, self.ahead, self.columns.exogenous]).to_string();
+        let mut words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+        words.any(|word| word.strip_prefix("obs_").is_some_and(|number| number.parse::<usize>().is_ok()))
+    }
+
     pub fn remote(&self) -> Remote {
         Remote { mirror: self.mirror.clone(), sha256: self.sha256.clone() }
     }
