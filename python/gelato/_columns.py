@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gelato import _native
 from gelato._data import Data
+from gelato._members import spread
 from gelato.errors import InvalidError
 
 Array = NDArray[np.float32]
@@ -86,6 +87,8 @@ class Columns:
         """A row for each step, and whether one row alone was given. Whatever has names is read by them."""
         if is_series(data):
             return self._of_series(data)
+        if isinstance(data, Mapping) and not self.words and (members := spread(data, self.names)):
+            return self._by_name(members[0]), members[1]
         if is_table(data) or hasattr(data, "_asdict"):
             return self._by_name(data), hasattr(data, "_asdict")
         return self._by_position(data)

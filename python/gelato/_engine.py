@@ -75,7 +75,9 @@ class Target:
 
     def call(self, work: Callable[[_native.Engine], T], callback: Callback | None = None) -> T:
         """On Ctrl-C, or if `callback` raises, training saves a checkpoint before the exception goes on."""
-        engine = _native.Engine(self.file, list(self.overrides), self.cache, self.threads, callback is not None)
+        engine = _native.Engine(
+            self.file, list(self.overrides), self.cache, self.threads, callback is not None
+        )
         progress = Progress(self.progress)
         pool = ThreadPoolExecutor(1)
         task = pool.submit(work, engine)

@@ -5,6 +5,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from gelato._data import Data
 from gelato.errors import InvalidError
 from gelato.model import Array, Model
 
@@ -22,21 +23,22 @@ def action_space(model: Model) -> gym.Space[Any]:
 
 class ModelEnv(gym.Env[Array, Any]):
     """`Model.env` makes one. A step follows the model's mean, endings are sampled, and disturbances are
-    replayed from the logs.
+    replayed from the logs. After a start that the user gave, they keep their values.
 
     `info` has the step's `penalty`, its `reward` before that, and the `broken_limits`. A step on which the
     model breaks down has an infinite penalty, earns the least logged reward, and truncates its episode.
     """
 
-    def __init__(
-        self, model: Model, penalty_weight: float, max_steps: int | None, starts: str | None
-    ) -> None:
+    def __init__(self, model: Model, penalty_weight: float, max_steps: int | None, starts: Data) -> None:
         self.model, self.penalty_weight = model, penalty_weight
         self.logged, episodes = model._native.logged()
         lengths = [end - start for start, end in episodes]
+        self.given = None if starts is None or isinstance(starts, str) else self.checked(starts)
+        starts = starts if self.given is None else None
         if starts not in (None, "episodes", "anywhere"):
             raise InvalidError(
-                f"episodes cannot start at `{starts}`", "the choices are `episodes`, `anywhere`"
+                f"episodes cannot start at `{starts}`",
+                "the choices are `episodes`, `anywhere`, or observations",
             )
         anywhere = starts == "anywhere" or (starts is None and len(episodes) < FEWEST_EPISODES)
         self.starts = np.arange(len(self.logged)) if anywhere else np.array(episodes)[:, 0]
@@ -46,15 +48,37 @@ class ModelEnv(gym.Env[Array, Any]):
         self.observation_space = gym.spaces.Box(-np.inf, np.inf, self.logged.shape[1:], np.float32)
         self.action_space = action_space(model)
         self.observation: Array | None = None
-        self.row = self.steps = 0
+        # The logged step that disturbances are replayed from. After a given start there is none.
+        self.row: int | None = None
+        self.steps = 0
+
+    def checked(self, observations: Data) -> Array:
+        rows, width = self.model._observations.read(observations)[0], self.logged.shape[1]
+        if not len(rows):
+            raise InvalidError("the observations to start from have no rows")
+        if rows.shape[1] != width:
+            raise InvalidError(
+                f"the start has {rows.shape[1]} columns, and the model takes {width}",
+                "its `obs_columns` name them",
+            )
+        if not np.isfinite(rows).all():
+            raise InvalidError("the observation to start from is not finite")
+        return rows.copy()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
+        """`options={"observation": …}` starts this episode there."""
         super().reset(seed=seed)
-        self.row, self.steps = int(self.np_random.choice(self.starts)), 0
-        observation = self.observation = self.logged[self.row]
-        return observation.copy(), {"row": self.row}
+        asked = (options or {}).get("observation")
+        given = self.given if asked is None else self.checked(asked)
+        if given is None:
+            self.row = int(self.np_random.choice(self.starts))
+            observation = self.logged[self.row]
+        else:
+            self.row, observation = None, given[self.np_random.integers(len(given))]
+        self.observation, self.steps = observation, 0
+        return observation.copy(), {} if self.row is None else {"row": self.row}
 
     def in_units(self, action: Any) -> Array:
         model = self.model
@@ -78,9 +102,12 @@ class ModelEnv(gym.Env[Array, Any]):
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         if self.observation is None:
             raise gym.error.ResetNeeded("call `reset` before `step`")
-        step = self.model._native.predict(self.observation[None], self.in_units(action)[None], [self.row])
+        replayed = None if self.row is None else [self.row]
+        step = self.model._native.predict(self.observation[None], self.in_units(action)[None], replayed)
         [arrived], [reward], [end_probability], [penalty], [broken] = step
-        self.row, self.steps = min(self.row + 1, int(self.last_rows[self.row])), self.steps + 1
+        if self.row is not None:
+            self.row = min(self.row + 1, int(self.last_rows[self.row]))
+        self.steps += 1
         info = {
             "penalty": float(penalty),
             "reward": float(reward),

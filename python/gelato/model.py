@@ -131,13 +131,13 @@ class Model:
         *,
         penalty_weight: float = 0.0,
         max_steps: int | None = None,
-        starts: Literal["episodes", "anywhere"] | None = None,
+        starts: Literal["episodes", "anywhere"] | Data = None,
     ) -> "ModelEnv":
         """The model as a Gymnasium environment, which needs the package `gymnasium`.
 
         Each reward loses `penalty_weight` times the penalty, as with `lambda`. By default an episode starts
         where a logged one does, or anywhere if there are under ten, and lasts as long as the longest, up to
-        1,000 steps.
+        1,000 steps. `starts` may also be observations of your own, among which each episode draws one.
         """
         from gelato.env import ModelEnv
 

@@ -6,6 +6,7 @@ use gelato_control::exogenous::find_exogenous;
 use gelato_control::goal::find_name;
 use gelato_evidence::diagnose::plainly;
 use gelato_logs::read::{self, Options};
+use gelato_logs::source::{Origin, Source};
 use gelato_logs::table::{Columns, Expression, Missing, Survey, TableOptions, in_a_formula};
 use gelato_logs::{Bounds, ColumnNames, Loaded, listed};
 use itertools::Itertools;
@@ -47,7 +48,7 @@ impl Draft {
         draft.comment(
             "The policy is chosen and judged from the logs alone. With a simulator, it is also scored there.",
         );
-        draft.comment("env = \"gym:Pendulum-v1\"");
+        draft.suggest_env(source, first)?;
         draft.lines.push("\n[stages.dataset]".to_owned());
         draft.set("source", source)?;
         if let Some(path) = first {
@@ -82,6 +83,34 @@ impl Draft {
     /// A line break in a column's name must not end the comment.
     fn comment(&mut self, text: &str) {
         self.lines.push(format!("# {}", text.replace(char::is_control, " ")));
+    }
+
+    /// A published dataset brings its simulator. That of a folder is only suggested, since it runs the code that the
+    /// folder names.
+    fn suggest_env(&mut self, source: &str, first: Option<&Path>) -> Result<()> {
+        let source = match (Source::from(source.to_owned()), first) {
+            (Source::Local(_), Some(path)) => Source::Local(path.display().to_string()),
+            (source, _) => source,
+        };
+        match source.origin().filter(|origin| !origin.env.is_empty()) {
+            Some(Origin { env, is_default: true, .. }) => {
+                self.comment(&format!("The data names its own, `{env}`. To do without it:"));
+                self.suggestions
+                    .push(format!("the policy will also be scored in `{env}`, which the data names"));
+                self.suggest("env", false)
+            }
+            Some(Origin { env, .. }) => {
+                self.comment("The data names its own:");
+                self.suggestions
+                    .push(format!("to score the policy in `{env}`, which the data names, uncomment `env`"));
+                self.suggest("env", env)
+            }
+            None if matches!(source, Source::Minari(_)) => {
+                self.comment("It is the one that the data names, if any. To do without it:");
+                self.suggest("env", false)
+            }
+            None => self.suggest("env", "gym:Pendulum-v1"),
+        }
     }
 
     fn describe_table(

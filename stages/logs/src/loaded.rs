@@ -20,7 +20,7 @@ pub struct Loaded {
     pub layout: &'static str,
     /// What the user should know of how it was read.
     pub notes: Vec<String>,
-    /// Arrays have none.
+    /// Arrays have none, unless they are the members of a Dict.
     pub names: Option<ColumnNames>,
     /// The words of a table's columns of text.
     pub words: Words,

@@ -3,12 +3,12 @@
 use super::archive::{Archive, numbered};
 use super::hdf5::Hdf5;
 use super::space::{Leaf, Space};
-use crate::{Loaded, Logs, Spec, arrow, limits, listed};
+use crate::{ColumnNames, Loaded, Logs, Spec, arrow, limits, listed};
 use anyhow::{Context, Result, ensure};
 use gelato_base::arrays::Matrix;
 use gelato_base::error::hinted;
 use serde::Deserialize;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 /// The folder that holds the files, given the dataset's or that folder itself.
@@ -136,6 +136,17 @@ impl Spaces {
         Ok(spec.seeing(frame))
     }
 
+    /// The columns of a Dict go by its keys, unless two would then be alike.
+    fn names(&self, spec: &Spec) -> Option<ColumnNames> {
+        (self.observations.kind() == "Dict" && self.observations.has_dict()).then_some(())?;
+        let observations: Vec<String> = self.members().0.iter().flat_map(Leaf::columns).collect();
+        let names = ColumnNames { observations, ..ColumnNames::numbered(spec) };
+        let mut seen = HashSet::from(["reward".to_owned(), String::new()]);
+        let are_distinct =
+            names.observations.iter().chain(&names.actions).all(|name| seen.insert(name.to_lowercase()));
+        are_distinct.then_some(names)
+    }
+
     fn notes(&self) -> Vec<String> {
         let unread: Vec<String> =
             self.members().1.iter().map(|leaf| leaf.name("observations", '/', "")).collect();
@@ -231,6 +242,7 @@ pub fn read(path: &Path) -> Result<Loaded> {
     }
     Ok(Loaded {
         notes: spaces.notes(),
+        names: spaces.names(&spec),
         ..Loaded::new(Logs::join_checked(episodes, "episode")?, spec, layout)
     })
 }

@@ -1,6 +1,6 @@
 //! Gymnasium's spaces, as Minari describes them, and how each is laid out as a row of numbers.
 
-use crate::{Bounds, Frame, limits};
+use crate::{Bounds, Frame, limits, numbered_names};
 use anyhow::{Context, Result, ensure};
 use gelato_base::arrays::Matrix;
 use serde::Deserialize;
@@ -68,6 +68,21 @@ impl Leaf<'_> {
             Key::Name(key) => format!("{name}{separator}{key}"),
             Key::Index(index) => format!("{name}{separator}{index_prefix}{index}"),
         })
+    }
+
+    /// The names of its columns in an observation: `speed`, `position_0`, or for each value of a choice `gear=2`.
+    /// It must be a member of another space.
+    pub fn columns(&self) -> Vec<String> {
+        let (stem, size, choices) =
+            (self.name("", '_', "")[1..].to_owned(), self.space.stored_size(), self.space.choices());
+        let numbers = if size == 1 { vec![stem] } else { numbered_names(&stem, size) };
+        if choices.is_empty() {
+            return numbers;
+        }
+        let each = |(number, (start, count)): (String, (f64, usize))| {
+            (0..count).map(move |level| format!("{number}={}", start + level as f64))
+        };
+        numbers.into_iter().zip(choices).flat_map(each).collect()
     }
 }
 
