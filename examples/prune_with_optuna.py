@@ -1,4 +1,4 @@
-"""Tunes the model's learning rate with Optuna, which stops a trial whose loss lags behind the others'.
+"""Tunes the model's learning rate with Optuna, which stops a trial whose reconstruction lags the others'.
 
     python prune_with_optuna.py pipelines/demo.toml
 
@@ -19,7 +19,7 @@ args = parser.parse_args()
 
 def objective(trial: optuna.Trial) -> float:
     def report(event: gelato.Event) -> None:
-        if (event.stage, event.curve) == ("model", "loss"):
+        if (event.stage, event.curve) == ("model", "reconstruction"):
             assert event.value is not None and event.step is not None
             trial.report(event.value, event.step)
             if trial.should_prune():

@@ -28,24 +28,32 @@ def test_a_callback_gets_every_point_and_each_stages_metrics_on_the_callers_thre
     result = pipeline.run(callback=lambda event: (events.append(event), threads.add(threading.get_ident())))
     assert threads == {threading.get_ident()}
     ended = {event.stage: event for event in events if event.kind == "ended"}
-    assert {name: event.state for name, event in ended.items()} == {stage.name: stage.state for stage in result}
+    assert {name: event.state for name, event in ended.items()} == {
+        stage.name: stage.state for stage in result
+    }
     assert ended["eval"].metrics["mean_return"] == result["eval"].metrics["mean_return"]
     of_model = [event for event in events if event.stage == "model"]
     assert (of_model[0].kind, of_model[0].text, of_model[-1].kind) == ("started", "not run yet", "ended")
     stored = json.loads((result["model"].path.parent / "curves.json").read_text())
-    assert [[event.step, event.value] for event in of_model if event.curve == "loss"] == stored["loss"]
-    assert [step for step, _ in stored["loss"]] == [100, 200, 250]
+    assert [[event.step, event.value] for event in of_model if event.curve == "reconstruction"] == stored["reconstruction"]
+    assert [step for step, _ in stored["reconstruction"]] == [100, 200, 250]
 
 
 def test_a_stopped_stage_is_skipped_with_its_readers_while_the_rest_goes_on_and_it_resumes():
-    sweep = gelato.Pipeline("walk.toml", {"model.steps": 400}, progress=False).save("s.toml", sweep={"seed": [0, 1]})
+    sweep = gelato.Pipeline("walk.toml", {"model.steps": 400}, progress=False).save(
+        "s.toml", sweep={"seed": [0, 1]}
+    )
 
     def stop_one(event):
         if (event.stage, event.step) == ("model[seed=0]", 200):
             event.stop()
 
     result = sweep.run(callback=stop_one)
-    assert [result[name].state for name in ("model[seed=0]", "eval[seed=0]", "eval[seed=1]")] == ["skipped", "skipped", "ran"]
+    assert [result[name].state for name in ("model[seed=0]", "eval[seed=0]", "eval[seed=1]")] == [
+        "skipped",
+        "skipped",
+        "ran",
+    ]
     assert result["model[seed=0]"].checkpoint["step"] == 201
     whole = gelato.Pipeline("walk.toml", {"model.steps": 400}, cache="other", progress=False).run()
     assert sweep.run()["eval[seed=0]"].output == whole["eval"].output
@@ -57,7 +65,14 @@ def test_an_exception_in_the_callback_stops_the_run_at_a_checkpoint(tank):
             raise KeyError(event.step)
 
     with pytest.raises(KeyError, match="100"):
-        gelato.fit(tank, action="valve", reward="-level", extends="tiny.toml", settings={"model.steps": 10**8}, callback=give_up)
+        gelato.fit(
+            tank,
+            action="valve",
+            reward="-level",
+            extends="tiny.toml",
+            settings={"model.steps": 10**8},
+            callback=give_up,
+        )
     assert len(list(Path(".gelato/work").glob("*/model.checkpoint"))) == 1
     with pytest.raises(gelato.InvalidError, match="Slurm"):
         gelato.Pipeline("walk.toml").run(executor="slurm", callback=give_up)
