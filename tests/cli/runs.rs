@@ -124,5 +124,6 @@ fn a_record_has_no_secret_and_no_folder_and_a_report_outlives_an_edit_of_the_fil
     assert_eq!(Vec::from_iter(listed[0]["settings"].as_object().unwrap().keys()), ["mine.files"]);
     assert_eq!([&listed[0]["metrics"]["score"], &listed[1]["metrics"]["score"]], [1.5, 2.5]);
     project.gelato(&["runs", "toml", first]).expect(0, &["`mine` may give another result"]);
-    assert_has(&project.gelato(&["report", "--run", first]).expect(0, &[]).stdout, &["1.50"]);
+    let both = project.gelato(&["report", "--run", first, "--run", &ids(&project)[1]]).expect(0, &[]).stdout;
+    assert_has(&both, &["mine.files", "1  1.50", "1  2.50"]);
 }

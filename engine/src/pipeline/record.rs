@@ -90,7 +90,7 @@ fn files_hash(job: &Job, recipe: &Recipe) -> Value {
         |name: &str| job.deciding().any(|(field, value)| field.name == name && field.names_files(value));
     let read = recipe.settings.iter().filter(|(name, _)| name.starts_with(FILE) || names_files(name));
     let read: Vec<_> = read.collect();
-    (!read.is_empty()).then(|| Hash::of_data(&read).to_string()).into()
+    (!read.is_empty()).then(|| format!("#{:.12}", Hash::of_data(&read).to_string())).into()
 }
 
 fn table(stage: &Declared, store: &Store) -> Value {

@@ -4,7 +4,9 @@ use super::Pipeline;
 use super::document::Document;
 use super::layer::Layer;
 use super::record::{HIDDEN, PATH};
+use super::top::Top;
 use crate::{Engine, Error, Override};
+use gelato_base::settings::Settings;
 use gelato_cache::{RunRecord, Store};
 use serde_json::{Value, json};
 
@@ -45,6 +47,13 @@ impl Engine {
         };
         let mut pipeline = Pipeline::of_layers(&file, vec![Layer::parse(&document)?], &[], self.catalogue)?;
         pipeline.recorded_keys = record.stages.iter().cloned().collect();
+        // What the document does not show becomes an axis, so that a report never pools runs of other files as seeds.
+        let is_an_axis = |name: &str| match name.rsplit_once('.') {
+            Some((_, last)) => ["files", "revision"].contains(&last),
+            None => Top::fields().iter().all(|field| field.name != name),
+        };
+        let axes = record.settings.iter().filter(|(name, _)| is_an_axis(name));
+        pipeline.variants[0].values = axes.map(|(name, value)| (name.clone(), value.clone())).collect();
         if let Ok(present) = self.resolve(&file, &[]) {
             (pipeline.layout.labels, pipeline.layout.math) = (present.layout.labels, present.layout.math);
         }
