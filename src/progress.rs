@@ -5,6 +5,7 @@ use crate::{Event, State, Work};
 use gelato_engine::kind::{InputMetrics, Metrics};
 use gelato_engine::pipeline::Job;
 use gelato_stages::kinds::figure;
+use itertools::Itertools;
 use std::collections::HashMap;
 
 /// A forecast is taken to have held for this many seconds before the run began, so that its first moments do not
@@ -116,16 +117,22 @@ impl Progress {
         left.sum::<f64>() * (elapsed + TRUSTED_SECONDS) / (self.seconds_done + TRUSTED_SECONDS)
     }
 
-    /// What a running stage's bar says of the whole run: its place, the time left, and the candidate with the highest
-    /// judged return so far, which may yet be unproven.
+    /// A running stage's [place](Self::place), and then its [outlook](Self::outlook).
     pub fn describe(&self, stage: &str, elapsed: f64) -> String {
+        let outlook = Some(self.outlook(stage, elapsed)).filter(|text| !text.is_empty());
+        self.place(stage).into_iter().chain(outlook).join(", ")
+    }
+
+    /// The run's time left, and the candidate of this stage's variant with the highest judged return so far, which
+    /// may yet be unproven.
+    pub fn outlook(&self, stage: &str, elapsed: f64) -> String {
         let left = Some(self.seconds_left(elapsed)).filter(|&left| left > 0.0);
         let best = self.best.get(split(stage).1).map(|best| {
             let [judged, logged] = [best.judged_return, best.logged_return].map(|x| figure(&x.into()));
             format!("best so far `{}` at {judged} (logs {logged})", best.candidate)
         });
-        let parts = [self.place(stage), left.map(|left| format!("run ends in ~{}", roughly(left))), best];
-        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+        let parts = [left.map(|left| format!("run ends in ~{}", roughly(left))), best];
+        parts.into_iter().flatten().join(", ")
     }
 }
 

@@ -35,7 +35,9 @@ def test_a_callback_gets_every_point_and_each_stages_metrics_on_the_callers_thre
     of_model = [event for event in events if event.stage == "model"]
     assert (of_model[0].kind, of_model[0].text, of_model[-1].kind) == ("started", "not run yet", "ended")
     stored = json.loads((result["model"].path.parent / "curves.json").read_text())
-    assert [[event.step, event.value] for event in of_model if event.curve == "reconstruction"] == stored["reconstruction"]
+    assert [[event.step, event.value] for event in of_model if event.curve == "reconstruction"] == stored[
+        "reconstruction"
+    ]
     assert [step for step, _ in stored["reconstruction"]] == [100, 200, 250]
 
 

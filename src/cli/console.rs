@@ -27,6 +27,8 @@ pub struct Console {
     bars: MultiProgress,
     /// By the stage's label.
     phases: Mutex<HashMap<String, Phase>>,
+    /// The line under the bars, about the whole run.
+    footer: Mutex<Option<ProgressBar>>,
     progress: Mutex<Progress>,
     /// When the plan was made.
     start: OnceLock<Instant>,
@@ -78,30 +80,40 @@ impl Console {
         self.progress.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// What a stage's bar says of the whole run.
-    fn outlook(&self, stage: &str) -> String {
-        let text = self
-            .progress()
-            .describe(stage, self.start.get().map_or(0.0, |start| start.elapsed().as_secs_f64()));
-        if text.is_empty() { text } else { format!("; {text}") }
+    fn elapsed(&self) -> f64 {
+        self.start.get().map_or(0.0, |start| start.elapsed().as_secs_f64())
+    }
+
+    /// Writes the line under the bars, or with no `stage` takes it away.
+    fn set_footer(&self, stage: Option<&str>) {
+        let mut footer = self.footer.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(stage) = stage {
+            let style = || ProgressStyle::with_template("{wide_msg}").expect("a valid template");
+            let footer =
+                footer.get_or_insert_with(|| self.bars.add(ProgressBar::hidden().with_style(style())));
+            footer.set_message(self.progress().outlook(stage, self.elapsed()));
+        } else if let Some(footer) = footer.take() {
+            footer.finish_and_clear();
+            self.bars.remove(&footer);
+        }
     }
 
     fn begin(&self, stage: String, phase: Option<String>, done: usize, total: usize) {
         self.end(&stage);
         let label = phase.map_or_else(|| format!("[{stage}]"), |phase| format!("[{stage}] {phase}"));
         let pace = Pace { start: Instant::now(), done: done as u64, total: total as u64 };
-        let style = ProgressStyle::with_template("{prefix} {bar:12} {pace}{wide_msg}")
+        let style = ProgressStyle::with_template("{prefix} {wide_bar} {pace}{msg}")
             .expect("a valid template")
             .with_key("pace", move |state: &ProgressState, out: &mut dyn std::fmt::Write| {
                 let _ = out.write_str(&pace.at(state.pos()));
             });
+        let place = self.progress().place(&stage).map(|place| format!(", {place}")).unwrap_or_default();
         let bar = ProgressBar::hidden().with_style(style).with_prefix(label).with_position(pace.done);
         bar.set_length(pace.total);
-        bar.set_message(self.outlook(&stage));
-        self.phases().insert(
-            stage,
-            Phase { bar: self.bars.add(bar), pace, last_line: pace.start, last_outlook: pace.start },
-        );
+        let mut phases = self.phases();
+        self.set_footer(Some(&stage));
+        let bar = self.bars.insert_from_back(1, bar.with_message(place));
+        phases.insert(stage, Phase { bar, pace, last_line: pace.start, last_outlook: pace.start });
     }
 
     fn advance(&self, stage: &str, units: usize) {
@@ -110,18 +122,23 @@ impl Console {
         bar.inc(units as u64);
         if last_outlook.elapsed() >= OUTLOOK_EVERY {
             *last_outlook = Instant::now();
-            bar.set_message(self.outlook(stage));
+            self.set_footer(Some(stage));
         }
         if self.bars.is_hidden() && last_line.elapsed() >= PLAIN_LINE_EVERY {
             *last_line = Instant::now();
-            line(&format!("{} {}{}", bar.prefix(), pace.at(bar.position()), bar.message()));
+            let whole = self.progress().describe(stage, self.elapsed());
+            line(format!("{} {}; {whole}", bar.prefix(), pace.at(bar.position())).trim_end_matches("; "));
         }
     }
 
     fn end(&self, stage: &str) {
-        if let Some(Phase { bar, .. }) = self.phases().remove(stage) {
+        let mut phases = self.phases();
+        if let Some(Phase { bar, .. }) = phases.remove(stage) {
             bar.finish_and_clear();
             self.bars.remove(&bar);
+        }
+        if phases.is_empty() {
+            self.set_footer(None);
         }
     }
 }
