@@ -39,7 +39,7 @@ def free_run_error(system: Any, test: Array) -> float:
             )
             for signal, taps in equation["taps"]:
                 change += np.dot(taps, run[np.maximum(t - np.arange(len(taps)), 0), signal])
-            run[t + 1, 0] = run[t, 0] + change
+            run[t + 1, 0] = np.clip(run[t, 0] + change, *system["saturations"][0])
     return float(np.sqrt(np.mean((run - test)[GIVEN:, 0] ** 2)))
 
 

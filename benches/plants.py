@@ -74,6 +74,7 @@ class Bench:
                 controller=baselines["controller"],
                 policy=self.score(task, candidate["name"]),
                 oracle=baselines.get("oracle"),
+                rivals=baselines.get("rivals", {}),
                 seconds=seconds,
             )
             for candidate in choice["candidates"]

@@ -70,6 +70,7 @@ def reactor() -> ProcessTask:
         seconds=26,
         reward="-100 * abs(next(conc) - setpoint)",
         state_limits=["temp <= 326.5"],
+        loops=[("conc", "setpoint", -25, 25 / 8)],
         controller=controller,
     )
     return with_oracle(task, REACTOR, horizon=10)
@@ -98,6 +99,7 @@ def four_tank() -> ProcessTask:
         seconds=20,
         reward="-100 * (abs(next(level_1) - setpoint_1) + abs(next(level_2) - setpoint_2))",
         state_limits=["level_3 <= 0.36", "level_4 <= 0.17"],
+        loops=[("level_2", "setpoint_2", 12, 12 / 1.8), ("level_1", "setpoint_1", 12, 12 / 1.8)],
         controller=controller,
     )
     return with_oracle(task, TANKS, horizon=20)
@@ -118,6 +120,7 @@ def extraction() -> ProcessTask:
         seconds=900,
         reward="-100 * abs(next(liquid_5) - setpoint)",
         state_limits=["gas_1 >= 0.675"],
+        loops=[("liquid_5", "setpoint", -30, 30 / 8)],
         controller=controller,
     )
     return with_oracle(task, COLUMN, horizon=12)

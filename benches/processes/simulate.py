@@ -9,9 +9,9 @@ import warnings
 from dataclasses import asdict
 from pathlib import Path
 
-from processes import booster, gym_tasks, industrial
+from processes import booster, gym_tasks, industrial, rivals
 from processes.control import Export
-from processes.task import Task
+from processes.task import ProcessTask, Task
 
 
 def task_named(name: str, data: Path) -> Task:
@@ -50,7 +50,10 @@ def prepare(task: Task, name: str, work: Path) -> None:
         lines = [f"{key} = {json.dumps(value)}\n" for key, value in settings.items()]
         pipeline.write_text('extends = "auto"\n\n[stages.dataset]\n' + "".join(lines))
     if not baselines.exists():
-        baselines.write_text(json.dumps(task.baselines(), indent=2))
+        scores = task.baselines()
+        if isinstance(task, ProcessTask) and task.loops:
+            scores["rivals"] = rivals.scores(task, work / f"{name}.csv")
+        baselines.write_text(json.dumps(scores, indent=2))
 
 
 def main() -> None:

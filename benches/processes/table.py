@@ -7,7 +7,7 @@ from typing import Any
 Score = dict[str, Any]
 
 HEADER = [
-    *["Task", "Candidate", "Verdict", "Measure", "Controller", "Policy", "Oracle", "Gap closed"],
+    *["Task", "Candidate", "Verdict", "Measure", "Controller", "Policy", "Rivals", "Oracle", "Gap closed"],
     *["Limits broken (controller → policy)", "Mean move (controller → policy)", "Seconds"],
 ]
 
@@ -21,6 +21,7 @@ class Row:
     controller: Score
     policy: Score
     oracle: Score | None
+    rivals: dict[str, Score]
     seconds: float
 
     def cells(self) -> list[str]:
@@ -29,10 +30,14 @@ class Row:
         if self.oracle:
             oracle = f"{self.oracle['value']:.4g}"
             gap_closed = f"{(policy - controller) / (self.oracle['value'] - controller):.0%}"
+        rivals = "; ".join(
+            f"{name} {own['value']:.4g}, past a limit on {max(own['violations'].values()):.1%}"
+            for name, own in self.rivals.items()
+        )
         candidate = f"**{self.candidate}**" if self.chosen else self.candidate
         return [
             *[self.task, candidate, self.verdict, self.policy["unit"]],
-            *[f"{controller:.4g}", f"{policy:.4g}", oracle, gap_closed],
+            *[f"{controller:.4g}", f"{policy:.4g}", rivals, oracle, gap_closed],
             *[self.compare("violations", ".2%"), self.compare("movement", ".3g"), f"{self.seconds:.0f}"],
         ]
 

@@ -69,6 +69,8 @@ class ProcessTask:
     state_limits: list[str]
     controller: Callable[[], Controller]
     oracle: Callable[[], Controller] | None = None
+    # For each action: the column that it holds, its setpoint, and the logged gain and integral time.
+    loops: list[tuple[str, str, float, float]] = field(default_factory=list)
     # Further settings of the `dataset` stage.
     settings: dict[str, object] = field(default_factory=dict)
     # An operator takes over on this share of steps, for a number of steps within these bounds.

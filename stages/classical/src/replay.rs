@@ -161,7 +161,17 @@ impl<'a> Replay<'a> {
             let now = *self.departures[own.column].last().expect("it begins with 0");
             let furthest = 2.0 * FURTHEST * record.range.radius(own.column);
             let shock = tape.given(shock(at, &self.rows));
-            tape.sum(0.0, linear.chain(bent).chain([(now, 1.0), (shock, 1.0)])).clamped(-furthest, furthest)
+            let free = tape
+                .sum(0.0, linear.chain(bent).chain([(now, 1.0), (shock, 1.0)]))
+                .clamped(-furthest, furthest);
+            match self.system.saturations.get(at).filter(|&&edges| edges != [f32::MIN, f32::MAX]) {
+                Some(&[low, high]) => {
+                    let logged =
+                        tape.given(Lanes::of(|lane| record.logs.step(self.rows[lane]).next[own.column]));
+                    (logged + free).clamped(low, high) - logged
+                }
+                None => free,
+            }
         };
         let departures: Vec<Var> = self.model.0.iter().enumerate().map(next).collect();
 
@@ -189,6 +199,7 @@ pub struct ReplayPlant<'a> {
     replay: Replay<'a>,
     /// What is added to an equation's change on a logged step.
     shock: Box<dyn FnMut(usize, usize) -> f32 + 'a>,
+    offset: f32,
 }
 
 impl<'a> ReplayPlant<'a> {
@@ -206,7 +217,13 @@ impl<'a> ReplayPlant<'a> {
         Self {
             replay: Replay::new(tape, system, model, record, rows, &mismatches),
             shock: Box::new(|_, _| 0.0),
+            offset: 0.0,
         }
+    }
+
+    /// The same with sensors that are off by this many standard deviations: up in some episodes, and down in others.
+    pub fn offset(self, offset: f32) -> Self {
+        Self { offset, ..self }
     }
 
     /// The same with other noise than the logs had. With minus the [`Residuals`], the model runs freely.
@@ -217,7 +234,7 @@ impl<'a> ReplayPlant<'a> {
 
 impl Plant for ReplayPlant<'_> {
     fn step(&mut self, now: &mut Moment, actions: &Matrix) -> Result<Outcome> {
-        let Self { replay, shock } = self;
+        let Self { replay, shock, offset } = self;
         let of_action = |col: usize| {
             let mut lanes = replay.logged(replay.record.reading + col, 0).value();
             now.episodes
@@ -229,7 +246,11 @@ impl Plant for ReplayPlant<'_> {
         let actions: Vec<Var> = (0..actions.cols()).map(of_action).collect();
         let reading =
             replay.step(&actions, &mut |equation, rows| Lanes::of(|lane| shock(equation, rows[lane])));
-        let reading: Vec<Lanes> = reading.into_iter().map(Var::value).collect();
+        let mut reading: Vec<Lanes> = reading.into_iter().map(Var::value).collect();
+        for col in replay.system.predicted().filter(|_| *offset != 0.0) {
+            let size = *offset * replay.record.scale.std[col];
+            reading[col] = Lanes::of(|lane| reading[col].0[lane] + [size, -size][lane % 2]);
+        }
         let values = now.episodes.iter().flat_map(|episode| reading.iter().map(|col| col.0[episode.number]));
         Ok(Outcome::of_readings(Matrix::new(values.collect::<Vec<_>>(), reading.len())))
     }

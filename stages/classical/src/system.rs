@@ -131,13 +131,16 @@ pub struct System {
     pub errors: Vec<f32>,
     /// For each action, the steps before it has any effect.
     pub dead_times: Vec<usize>,
+    /// For each equation, the least and the greatest that its column can be.
+    #[serde(default)]
+    pub saturations: Vec<[f32; 2]>,
     /// What the model misses of a step that similar logged steps show, as a share of what it explains.
     pub misfit: f64,
 }
 
 impl System {
     /// The columns that it predicts.
-    pub fn predicted(&self) -> impl Iterator<Item = usize> {
+    pub fn predicted(&self) -> impl Iterator<Item = usize> + Clone {
         self.fitted.0.iter().map(|equation| equation.column)
     }
 

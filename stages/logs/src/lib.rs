@@ -30,5 +30,5 @@ pub use loaded::{Loaded, Marks, SimulatorStates};
 pub use logs::Step;
 pub use logs::{Ending, Logs};
 pub use names::{Category, ColumnNames, Words, listed, numbered_names, plain};
-pub use scaling::{Bounds, Standardiser, column_means, reward_scale};
+pub use scaling::{Bounds, Standardiser, column_means, reward_scale, saturation};
 pub use spec::{Actions, Healthy, Observations, Spec};

@@ -126,6 +126,22 @@ impl Bounds {
     }
 }
 
+/// A column saturates at an extreme that it takes on this many times as many steps as the nearest other value.
+/// In a column that is merely rounded, the extreme is the rarer of the two.
+const SATURATED: usize = 20;
+
+/// The least and the greatest value that a column saturates at, or else infinities.
+pub fn saturation(column: &[f32]) -> [f32; 2] {
+    [-1.0, 1.0].map(|side: f32| {
+        let values = || column.iter().map(|x| side * x);
+        let extreme = values().fold(f32::NEG_INFINITY, f32::max);
+        let nearest = values().filter(|&x| x < extreme).fold(f32::NEG_INFINITY, f32::max);
+        let [at_extreme, at_nearest] =
+            [extreme, nearest].map(|value| values().filter(|&x| x == value).count());
+        side * if at_extreme >= SATURATED * at_nearest { extreme } else { f32::INFINITY }
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -53,7 +53,7 @@ impl Kind for Stage {
     const NAME: &str = "system";
     const ABOUT: &str =
         "The [identified plant](plants.md#the-identified-plant), which regulators are tuned on.";
-    const REVISION: u32 = 1;
+    const REVISION: u32 = 2;
     const INPUTS: &[Input] = &[WithGoal::INPUT];
     type Settings = SystemSettings;
     type Output = Result<System, LeftOut>;

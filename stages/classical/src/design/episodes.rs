@@ -13,6 +13,12 @@ const MISMATCHED: f32 = 0.5;
 const GAIN: f32 = 0.25;
 const DELAY: f32 = 0.5;
 const LOAD: f32 = 0.3;
+/// The most by which each of its sensors is off, in standard deviations.
+const OFFSET: f32 = 0.15;
+/// This many episodes of a batch begin with an upset. For the first of these shares of their steps, actuators at their bounds
+/// drive a reading out of its logged range. They count only after the second, so a regulator learns to come back.
+const UPSET_LANES: usize = 2;
+const UPSET: [usize; 2] = [8, 2];
 /// This many episodes of a batch have this gain. Ringing there costs so much that a regulator keeps a gain margin, for
 /// what no model of the logs shows, such as a valve that is freer in large moves.
 const MARGIN_LANES: usize = 3;
@@ -31,6 +37,12 @@ pub struct Batch {
     noise_starts: [usize; LANES],
     noise_signs: Lanes,
     mismatches: Vec<Mismatch>,
+    /// For each predicted column.
+    offsets: Vec<Lanes>,
+}
+
+fn is_upset(lane: usize) -> bool {
+    lane >= LANES - UPSET_LANES
 }
 
 impl Designer<'_> {
@@ -49,6 +61,24 @@ impl Designer<'_> {
             starts: std::array::from_fn(|_| self.starts[stream.below(self.starts.len())]),
             noise_starts: std::array::from_fn(|_| stream.below(self.data.logs.steps())),
             noise_signs: Lanes::of(|_| 1f32.copysign(stream.normal())),
+            offsets: Vec::from_iter(self.system.predicted().map(|col| {
+                Lanes::of(|lane| differs.0[lane] * stream.uniform(OFFSET * self.record.scale.std[col]))
+            })),
+        }
+    }
+
+    /// The actions that are `wanted`, but for the episodes that an upset still drives.
+    fn upset<'t>(&self, tape: &'t Tape, now: &[Var<'t>], wanted: &mut [Var<'t>]) {
+        let (range, bounds) = (&self.record.range, &self.controls.bounds);
+        let is_inside = |lane: usize| {
+            self.system
+                .predicted()
+                .all(|col| (range.low[col]..=range.high[col]).contains(&now[col].value().0[lane]))
+        };
+        let is_driven = Lanes::of(|lane| f32::from(is_upset(lane) && is_inside(lane)));
+        for (col, own) in wanted.iter_mut().enumerate() {
+            let bound = Lanes::of(|lane| [bounds.low[col], bounds.high[col]][lane % 2]);
+            *own = *own + tape.given(is_driven) * (tape.given(bound) - *own);
         }
     }
 
@@ -74,24 +104,33 @@ impl Designer<'_> {
         let mut moved = vec![Vec::new(); self.cost.unpriced.len()];
         let mut is_going = Lanes([1.0; LANES]);
         for t in 0..self.horizon {
-            let wanted: Vec<Var> =
+            let mut wanted: Vec<Var> =
                 moves.of(tape, &seen).into_iter().zip(&position).map(|(own, &from)| from + own).collect();
+            if t < self.horizon / UPSET[0] {
+                self.upset(tape, &now, &mut wanted);
+            }
+            let counts = Lanes::of(|lane| {
+                is_going.0[lane] * f32::from(!is_upset(lane) || t >= self.horizon / UPSET[1])
+            });
             let (windows, _) = self.controls.windows(&self.actuators, wanted[0], &|col| now[col]);
             let allowed = self.controls.nearest(&self.actuators, &windows, &wanted);
             for (moved, &(action, _)) in moved.iter_mut().zip(&self.cost.unpriced) {
-                moved.push((allowed[action] - position[action]).abs() * tape.given(is_going));
+                moved.push((allowed[action] - position[action]).abs() * tape.given(counts));
             }
             position =
                 allowed.into_iter().zip(wanted).map(|(action, wanted)| action.instead_of(wanted)).collect();
 
             let rows = replay.rows;
-            let reading = replay.step(&position, &mut |equation, rows| {
+            let mut reading = replay.step(&position, &mut |equation, rows| {
                 let other =
                     |lane: usize| self.residuals.at((batch.noise_starts[lane] + t) % logs.steps(), equation);
                 Lanes::of(|lane| {
                     batch.noise_signs.0[lane] * other(lane) - self.residuals.at(rows[lane], equation)
                 })
             });
+            for (col, &offset) in self.system.predicted().zip(&batch.offsets) {
+                reading[col] = reading[col] + tape.given(offset);
+            }
             let latest = reading.iter().enumerate().map(|(col, &value)| standardised(col, value));
             let taken = record.actions().zip(&position).map(|(signal, &value)| standardised(signal, value));
             let (present, past) = seen.split_at(record.reading);
@@ -105,9 +144,8 @@ impl Designer<'_> {
             let next = derived.appended(reading, Before { observation: Some(&now), action: &position });
             let cost = self.cost.of(tape, [&now, &position, &next]);
             // A formula that has no value has broken the episode.
-            costs
-                .push(Var::select(cost.is_finite(), cost, tape.number(super::BROKEN)) * tape.given(is_going));
-            counted += is_going.0.iter().sum::<f32>();
+            costs.push(Var::select(cost.is_finite(), cost, tape.number(super::BROKEN)) * tape.given(counts));
+            counted += counts.0.iter().sum::<f32>();
             is_going = Lanes::of(|lane| is_going.0[lane] * f32::from(logs.continues(rows[lane])));
             now = next;
         }

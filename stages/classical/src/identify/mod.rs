@@ -1,6 +1,7 @@
-//! Identifying a plant from its logs, by least squares on the error after one step.
+//! Identifying a plant from its logs, by least squares on the error after one step, and then on free runs where that is sound.
 
 mod bend;
+mod free_run;
 mod linear;
 mod misfit;
 mod regression;
@@ -10,6 +11,7 @@ mod tests;
 use crate::system::{Terms, Variable};
 use crate::{Equation, Model, Record, System};
 use bend::{Bend, LONGEST_FILTER, Polynomial, with_further};
+use free_run::{FreeRuns, shifted};
 use gelato_base::sampling::Seed;
 use gelato_control::Dataset;
 use gelato_control::goal::targets;
@@ -104,10 +106,14 @@ fn identify_on(
     let order = order
         .filter(|&order| order >= LONGER)
         .ok_or("the logs or their episodes are too short for so many columns")?;
-    let rows: Vec<usize> =
+    let usable: Vec<usize> =
         (0..record.logs.steps()).filter(|&row| keeps(row) && record.has_past(row, order)).collect();
-    let rows: Vec<usize> =
-        Seed::new(0).stream("rows", 0).subset(rows.len(), MOST_ROWS).into_iter().map(|at| rows[at]).collect();
+    let rows: Vec<usize> = Seed::new(0)
+        .stream("rows", 0)
+        .subset(usable.len(), MOST_ROWS)
+        .into_iter()
+        .map(|at| usable[at])
+        .collect();
     let folds = &regression::folds(&rows);
     let arx = &Arx::new(record, folds, signals, predicted, order);
 
@@ -165,6 +171,7 @@ fn identify_on(
         members: draws(&full, DRAWS, seed.child("members", 0)),
         errors: chosen.iter().map(|own| own.error.sqrt() as f32).collect(),
         misfit: 0.0,
+        saturations: arx.predicted.iter().map(|&col| saturation(record, col)).collect(),
         terms: terms.clone(),
         linear,
         dead_times,
@@ -173,7 +180,24 @@ fn identify_on(
     if system.misfit > MOST_MISFIT {
         return Err("the plant is too far from any smooth difference equation".to_owned());
     }
+    // Each equation takes the others' columns as logged, so only one that stands alone runs freely.
+    if let [start] = &system.fitted.0.clone()[..]
+        && let Some(refined) = FreeRuns::new(record, &terms, system.saturations[0], &usable).refine(start)
+    {
+        let about_it = |purpose| {
+            let drawn = draws(&chosen, DRAWS, seed.child(purpose, 0)).into_iter().flat_map(|model| model.0);
+            drawn.map(|own| Model(vec![shifted(own, start.clone(), refined.clone())])).collect()
+        };
+        (system.variants, system.members) = (about_it("variants"), about_it("members"));
+        system.fitted = Model(vec![refined]);
+    }
     Ok(system)
+}
+
+/// The values that a column cannot pass, as a tank's level cannot pass its overflow.
+fn saturation(record: &Record, col: usize) -> [f32; 2] {
+    let values = record.logs.observations.columns([col]);
+    gelato_logs::saturation(values.values()).map(|edge| edge.clamp(f32::MIN, f32::MAX))
 }
 
 /// A regression of one equation alone, whose columns are its inputs and then its target.

@@ -95,3 +95,43 @@ fn a_plant_that_no_polynomial_follows_is_left_to_the_networks() {
             .contains("too short")
     );
 }
+
+/// A tank that drains through a hole and overflows at 2, read by a noisy sensor.
+fn tank() -> impl FnMut(&Past, &mut Stream) -> f32 {
+    let (mut flow, mut level) = (0.0f32, 0.0f32);
+    move |past, stream| {
+        flow += 0.1 * (past.at(0)[4] - flow);
+        level = (level + 0.05 * (1.0 + flow - level.sqrt())).clamp(0.01, 2.0);
+        (level + 0.004 * stream.normal()).min(1.99)
+    }
+}
+
+#[test]
+fn only_logs_of_an_open_loop_are_refined_on_free_runs_and_an_overflow_holds() {
+    let steps = |past: &Past, stream: &mut Stream| {
+        if stream.below(40) == 0 { stream.uniform(0.8) } else { past.at(1)[4] }
+    };
+    let data = dataset(&simulate(3000, steps, tank()), TRACKING);
+    let (system, record) = (identify(&SETTINGS, &data).unwrap(), Record::new(&data));
+    assert_eq!(system.saturations[0][1], 1.99);
+    let departed = departures(&system, &data, 50.0, 1.0)[19];
+    assert!((departed + data.logs.step(119).next[0] - 1.99).abs() < 1e-5, "{departed}");
+
+    let (tape, residuals) = (Tape::default(), crate::Residuals::new(&system, &record));
+    let plant = ReplayPlant::new(&tape, &system, &system.fitted, &record, &[100], 1.0);
+    let logged = |now: &mut Moment| data.logs.actions.select([100 + now.t]);
+    let episode = Episode { steps_left: 2000, ..Episode::logged(0, &data.logs, 100) };
+    let mut free = plant.shocked(|equation, row| -residuals.at(row, equation));
+    let ran = run(&mut free, &logged, &Rules::of(&data), [episode], Seed::new(0)).unwrap().remove(0);
+    let error = stats::mean(
+        ran.next.iter().zip(100..).map(|(next, row)| (next[0] - data.logs.step(row).next[0]).abs()),
+    );
+    assert!(error < 0.03, "{error}");
+
+    let rows = Vec::from_iter(100..2900);
+    let is_refined =
+        |record: &Record| FreeRuns::new(record, &system.terms, [f32::MIN, f32::MAX], &rows).is_open_loop(0);
+    assert!(
+        is_refined(&record) && !is_refined(&Record::new(&dataset(&simulate(3000, pi, delayed()), TRACKING)))
+    );
+}

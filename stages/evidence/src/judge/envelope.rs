@@ -6,14 +6,11 @@
 use super::outcomes;
 use gelato_base::arrays::Matrix;
 use gelato_control::Dataset;
-use gelato_logs::{Bounds, Standardiser};
+use gelato_logs::{Bounds, Standardiser, saturation};
 use serde::{Deserialize, Serialize};
 
 /// A prediction may pass an edge by twice the judge's error, kept within these shares of the quantity's spread.
 const SLACK: [f32; 2] = [0.05, 0.25];
-/// A column saturates at an extreme that it takes on this many times as many steps as the nearest other value.
-/// In a column that is merely rounded, the extreme is the rarer of the two.
-const SATURATED: usize = 20;
 /// Two columns are of one angle if every step lies this near the unit circle.
 const ON_A_CIRCLE: f32 = 1e-3;
 
@@ -153,17 +150,6 @@ fn saturations(columns: &Matrix) -> Vec<[f32; 2]> {
         .iter()
         .map(|column| if is_of_an_angle(column) { [-1.0, 1.0] } else { saturation(column) })
         .collect()
-}
-
-fn saturation(column: &[f32]) -> [f32; 2] {
-    [-1.0, 1.0].map(|side: f32| {
-        let values = || column.iter().map(|x| side * x);
-        let extreme = values().fold(f32::NEG_INFINITY, f32::max);
-        let nearest = values().filter(|&x| x < extreme).fold(f32::NEG_INFINITY, f32::max);
-        let [at_extreme, at_nearest] =
-            [extreme, nearest].map(|value| values().filter(|&x| x == value).count());
-        side * if at_extreme >= SATURATED * at_nearest { extreme } else { f32::INFINITY }
-    })
 }
 
 #[cfg(test)]
