@@ -1,69 +1,141 @@
-"""Measures how often the verdict on a regulator errs, over random loops whose true costs are known."""
+"""Measures how often the verdict errs, over random tasks whose true returns are known. The kinds take turns
+over the seeds. A task's result is kept in its folder, so the same command resumes."""
 
 import json
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 import common
-from loops.generated import KINDS, generate
-from loops.loop import log
-from loops.trial import REGULATORS, Export, chosen, true_cost, write_task
+import episodic
+import numpy as np
+from loops import generated
+from loops.loop import Array, log
+from loops.trial import REGULATORS, Export, chosen, session, true_cost, write_task
 
-# A gain of this share of the logged cost should be called `better`.
+GROUPS = {"fitted": generated.FITTED, "unseen": generated.UNSEEN, "episodic": episodic.KINDS}
+# A gain of this share of the logged return should be called `better`.
 WORTHWHILE = 0.1
 
 
 @dataclass
 class Result:
-    """Costs are shares of the logged controller's."""
+    """Gains are shares of the size of the logged controller's return."""
 
     kind: str
+    chosen: str
     doubt: str | None
-    # The chosen regulator's true cost, and its interval. The last is the least true cost of any.
-    cost: float
+    # The chosen candidate's true gain, the judged one with its interval, and the greatest true gain of any.
+    gain: float
+    judged: float
     low: float
     high: float
-    least: float
+    greatest: float
 
 
-def measure(binary: Path, folder: Path, seed: int) -> Result | None:
-    """It is None where the plant is not identified."""
-    kind, loop, rows = generate(seed)
-    folder.mkdir(parents=True, exist_ok=True)
-    write_task(folder, loop, log(loop, rows, seed))
-    stages = common.run(binary, folder, "--threads=1", "--until=system")
-    if "left_out" in stages["system"]:
-        return None
-    common.run(binary, folder, "--threads=1", *(f"--until=policy.{name}" for name in REGULATORS))
-    exports, logged = [Export(binary, folder, name) for name in REGULATORS], true_cost(loop, None)
-    best, costs = chosen(exports), {own.name: true_cost(loop, own.controller) / logged for own in exports}
-    doubt = best.about["candidate"]["doubt"]
-    return Result(
-        kind, doubt, costs[best.name], best.judged("_high"), best.judged("_low"), min(costs.values())
+def result(kind: str, best: Export, gains: dict[str, float]) -> Result:
+    logged, candidate = best.about["evidence"]["logged_return"], best.about["candidate"]
+    judged, low, high = (
+        (candidate[f"judged_return{end}"] - logged) / abs(logged) for end in ["", "_low", "_high"]
     )
+    return Result(
+        kind, best.name, candidate["doubt"], gains[best.name], judged, low, high, max(gains.values())
+    )
+
+
+def of_loop(binary: Path, folder: Path, kind: str, seed: int) -> Result:
+    """Only the regulators run, unless the plant is not identified."""
+    loop, rows = generated.generate(kind, seed)
+    write_task(folder, loop, log(loop, rows, seed))
+    if "left_out" in common.run(binary, folder, "--threads=1", "--until=system")["system"]:
+        exports, best = whole_ladder(binary, folder)
+    else:
+        common.run(binary, folder, "--threads=1", *(f"--until=policy.{name}" for name in REGULATORS))
+        exports = [Export(binary, folder, name) for name in REGULATORS]
+        best = chosen(exports)
+    logged = true_cost(loop, None)
+    return result(kind, best, {own.name: 1 - true_cost(loop, own.controller) / logged for own in exports})
+
+
+def whole_ladder(binary: Path, folder: Path) -> tuple[list[Export], Export]:
+    choice = common.run(binary, folder, "--threads=1", "--until=policy")["policy"]
+    exports = {own["name"]: Export(binary, folder, own["name"]) for own in choice["candidates"]}
+    return list(exports.values()), exports[choice["chosen"]]
+
+
+def of_episodes(binary: Path, folder: Path, kind: str, seed: int) -> Result:
+    task = episodic.generate(kind, seed)
+    task.write(folder, seed)
+    (exports, best), logged = whole_ladder(binary, folder), task.mean_return(task.logger)
+    graphs = {own.name: session(own.folder / "policy.onnx") for own in exports}
+
+    def act(name: str, now: Array, _: episodic.Rng) -> Array:
+        return np.asarray(graphs[name].run(None, {"observation": now.astype(np.float32)})[0], np.float64)
+
+    return result(
+        kind, best, {name: (task.mean_return(partial(act, name)) - logged) / abs(logged) for name in graphs}
+    )
+
+
+def measure(binary: Path, work: Path, kind: str, seed: int) -> Result:
+    kept = work / f"{kind}-{seed}" / "result.json"
+    if not kept.exists():
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        own = (of_episodes if kind in episodic.KINDS else of_loop)(binary, kept.parent, kind, seed)
+        kept.write_text(json.dumps(asdict(own)))
+    return Result(**json.loads(kept.read_text()))
+
+
+def show(results: list[Result]) -> None:
+    print("| Kind | Tasks | `better` | Falsely | Interval holds | Could gain 10% | And `better` |")
+    print("|---" * 7 + "|")
+    for kind in [*dict.fromkeys(result.kind for result in results), "All"]:
+        own = [result for result in results if kind in (result.kind, "All")]
+        better = [result for result in own if result.doubt is None]
+        gaining = [result for result in own if result.greatest >= WORTHWHILE]
+        counts = [len(own), len(better), sum(result.gain < 0 for result in better)]
+        counts += [sum(result.low <= result.gain <= result.high for result in own), len(gaining)]
+        counts += [sum(result.doubt is None for result in gaining)]
+        print(f"| {kind} |", " | ".join(map(str, counts)), "|")
+
+
+def plot(results: list[Result], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure((5, 5), layout="constrained")
+    axes = figure.subplots()
+    for label, colour in [("better", "tab:blue"), ("unproven", "tab:orange")]:
+        own = [result for result in results if (result.doubt is None) == (label == "better")]
+        true, judged, low, high = (
+            100 * np.array([[r.gain, r.judged, r.low, r.high] for r in own]).reshape(-1, 4).T
+        )
+        axes.vlines(true, low, high, colour, alpha=0.3)
+        axes.scatter(true, judged, 12, colour, label=label)
+    axes.axline((0, 0), slope=1, color="grey", linewidth=0.8)
+    axes.set(
+        xlabel="true gain, %", ylabel="judged gain and its interval, %", xlim=(-50, 150), ylim=(-50, 150)
+    )
+    axes.legend(loc="upper left")
+    figure.savefig(path, dpi=110)
 
 
 def main() -> None:
     parser = common.parser(__doc__)
-    parser.add_argument("--seeds", type=int, nargs=2, default=[1000, 1070], metavar=("FIRST", "END"))
+    for group in GROUPS:
+        parser.add_argument(
+            f"--{group}", type=int, nargs=2, default=[0, 0], metavar=("FIRST", "END"), help="seeds"
+        )
+    parser.add_argument("--plot", type=Path, help="the picture to write")
     args = parser.parse_args()
-    args.work.mkdir(parents=True, exist_ok=True)
-    results = []
-    with (args.work / "results.jsonl").open("a") as record:
-        for seed in range(*args.seeds):
-            if result := measure(args.gelato, args.work / str(seed), seed):
-                results.append(result)
-                print(json.dumps({"seed": seed} | asdict(result)), file=record, flush=True)
-    print("| Kind | Identified | `better` | Falsely | Interval holds | Could gain 10% | And `better` |")
-    print("|---" * 7 + "|")
-    for kind in [*KINDS, "All"]:
-        own = [result for result in results if kind in (result.kind, "All")]
-        better = [result for result in own if result.doubt is None]
-        gaining = [result for result in own if result.least <= 1 - WORTHWHILE]
-        counts = [len(own), len(better), sum(result.cost > 1 for result in better)]
-        counts += [sum(result.low <= result.cost <= result.high for result in own), len(gaining)]
-        counts += [sum(result.doubt is None for result in gaining)]
-        print(f"| {kind} |", " | ".join(map(str, counts)), "|")
+    tasks = [
+        (kinds[seed % len(kinds)], seed)
+        for group, kinds in GROUPS.items()
+        for seed in range(*vars(args)[group])
+    ]
+    results = [measure(args.gelato, args.work, kind, seed) for kind, seed in tasks]
+    show(results)
+    if args.plot:
+        plot(results, args.plot)
 
 
 if __name__ == "__main__":

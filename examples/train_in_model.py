@@ -3,6 +3,7 @@
     python train_in_model.py pipelines/demo.toml sb3.safetensors
 
 It needs `pip install stable-baselines3`. A stage with `kind = "import"` then scores or judges the file.
+A name that ends in `.onnx` gets the actor as ONNX, which needs `onnx` too.
 """
 
 import argparse
@@ -26,5 +27,15 @@ agent = SAC(
 )
 agent.learn(args.steps)
 
-layers = [layer for layer in agent.actor.latent_pi if isinstance(layer, torch.nn.Linear)] + [agent.actor.mu]
-gelato.save_policy(args.out, layers, action_low=model.action_low, action_high=model.action_high)
+if args.out.endswith(".onnx"):
+    # The actor gives actions in [-1, 1], and the judge takes them in the data's units.
+    unscale = torch.nn.Linear(len(model.action_low), len(model.action_low))
+    unscale.weight.data = torch.diag(torch.tensor(model.action_high - model.action_low) / 2)
+    unscale.bias.data = torch.tensor(model.action_high + model.action_low) / 2
+    actor = torch.nn.Sequential(agent.actor.latent_pi, agent.actor.mu, torch.nn.Tanh(), unscale)
+    torch.onnx.export(actor, (torch.zeros(1, len(model.obs_columns)),), args.out, dynamo=False)
+else:
+    layers = [layer for layer in agent.actor.latent_pi if isinstance(layer, torch.nn.Linear)] + [
+        agent.actor.mu
+    ]
+    gelato.save_policy(args.out, layers, action_low=model.action_low, action_high=model.action_high)

@@ -36,14 +36,24 @@ def write_task(folder: Path, loop: Loop, rows: Array) -> None:
     (folder / "gelato.toml").write_text('extends = "auto"\n\n[stages.dataset]\n' + "".join(lines))
 
 
+def session(graph: Path) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(str(graph), options)
+
+
 class Export:
-    def __init__(self, binary: Path, folder: Path, candidate: str) -> None:
+    def __init__(self, binary: Path, folder: Path, candidate: str, file: str = "gelato.toml") -> None:
         common.gelato(
-            binary, folder, "export", f"--candidate={candidate}", f"--out={candidate}", "--guard-rows=100"
+            binary,
+            folder,
+            "export",
+            file,
+            f"--candidate={candidate}",
+            f"--out={candidate}",
+            "--guard-rows=100",
         )
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        self.session = onnxruntime.InferenceSession(str(folder / candidate / "controller.onnx"), options)
+        self.folder, self.session = folder / candidate, session(folder / candidate / "controller.onnx")
         self.about: dict[str, Any] = json.loads((folder / candidate / "policy.json").read_text())
         self.name, self.is_better = candidate, self.about["verdict"] == "better"
 
@@ -67,7 +77,7 @@ class Export:
 
 def chosen(exports: list[Export]) -> Export:
     """That which gelato would choose among them."""
-    return max(exports, key=lambda own: (own.is_better, -own.judged()))
+    return max(exports, key=lambda own: (own.is_better, -own.judged("_low")))
 
 
 def true_cost(loop: Loop, controller: Callable[[], Controller] | None, gain: float = 1.0) -> float:

@@ -93,3 +93,21 @@ def test_stable_baselines_trains_in_the_model_and_beats_the_logs_in_the_simulato
     )
     result = gelato.Pipeline("demo.toml").run(until="eval")
     assert result["eval"].metrics["mean_return"] > result["dataset"].metrics["mean_return"]
+
+
+@pytest.mark.slow
+def test_a_stable_baselines_policy_as_onnx_is_judged(repository):
+    Path("demo.toml").write_text('extends = "demo"')
+    script = repository / "examples/train_in_model.py"
+    subprocess.run([sys.executable, script, "demo.toml", "sb3.onnx", "--steps=3000"], check=True)
+    Path("judged.toml").write_text("""
+        extends = "auto"
+        env = "windy-detour"
+        [stages]
+        dataset.collect = [{ policy = "detour-walker", steps = 20_000 }]
+        judge.steps = 2000
+        sb3 = { kind = "import", file = "sb3.onnx", candidate_of = "policy" }
+    """)
+    judged = gelato.Pipeline("judged.toml").run(until="policy.sb3")["policy.sb3"].metrics
+    print(judged)
+    assert 0 < judged["judged_return"] < 100 and judged["logged_return"] > 0

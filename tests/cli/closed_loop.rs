@@ -8,7 +8,7 @@ use gelato_base::sampling::Seed;
 use gelato_control::{Law, Limited, Moment, Schema};
 use gelato_evidence::judge::{Evaluator, Judge, Trials};
 use gelato_evidence::review::{Columns, Inputs, Runner, free_run};
-use gelato_evidence::{Assessed, HiddenStateTest, Ladder, Verdict};
+use gelato_evidence::{Assessed, HiddenStateTest, Verdict};
 use gelato_learn::imagine::{Checks, ModelPlant, Pricing, RolloutSettings, Simulation, World};
 use gelato_learn::policy::Policy;
 use gelato_logs::formula::Number;
@@ -100,7 +100,8 @@ fn a_pid_is_judged_chosen_and_exported() {
     let assessed = [("clone", judging.assess(&clone, false)), ("pid", judging.assess(&pid, false))];
     let assessed = assessed.map(|(name, assessment)| Assessed { name, assessment, dropped: false });
     let hidden_state = HiddenStateTest::of(&data, &Silent).unwrap();
-    let ladder = Ladder::decide(&assessed, 0, &judging.assess(&clone, true), hidden_state, 0);
+    let ladder =
+        gelato_evidence::Rule::default().decide(&assessed, 0, &judging.assess(&clone, true), hidden_state, 0);
     assert_eq!((&ladder.chosen[..], ladder.verdict), ("pid", Verdict::Better), "{ladder:#?}");
 
     project.write("export/controller.onnx", gelato_stages::export::controller(&pid, &["level".into()]).0);

@@ -9,17 +9,17 @@ use gelato_learn::policy::Policy;
 use serde_json::Value;
 
 /// A lag behind two steps of dead time, with a load that drifts unmeasured. A reading is `temp` and `setpoint`.
-struct Heater {
+pub struct Heater {
     temp: f32,
     load: f32,
     setpoints: Vec<f32>,
-    valve: [f32; 3],
+    pub valve: [f32; 3],
     t: usize,
     stream: Stream,
 }
 
 impl Heater {
-    fn new(seed: u64, has_changes: bool) -> Self {
+    pub fn new(seed: u64, has_changes: bool) -> Self {
         let mut stream = Seed::new(seed).stream("heater", 0);
         let hold = |_| vec![60.0 + f32::from(has_changes) * stream.uniform(3.0); 20 + stream.below(60)];
         Self {
@@ -32,12 +32,12 @@ impl Heater {
         }
     }
 
-    fn read(&mut self) -> [f32; 2] {
+    pub fn read(&mut self) -> [f32; 2] {
         [self.temp + 0.03 * self.stream.normal(), self.setpoints[self.t]]
     }
 
     /// It gives the error.
-    fn step(&mut self, valve: f32) -> f32 {
+    pub fn step(&mut self, valve: f32) -> f32 {
         self.valve = [valve, self.valve[0], self.valve[1]];
         self.load = 0.995 * self.load + 0.05 * self.stream.normal();
         self.temp += 0.15 * (60.0 + 0.3 * (self.valve[2] - 50.0) + self.load - self.temp);
@@ -60,7 +60,7 @@ eval.steps = 10
 ";
 
 /// The log of a slow PI controller, and its mean error.
-fn heater(has_changes: bool) -> (Project, f64) {
+pub fn heater(has_changes: bool) -> (Project, f64) {
     let (mut plant, mut text, mut errors, mut last) =
         (Heater::new(0, has_changes), "time,temp,setpoint,valve\n".to_owned(), Vec::new(), 0.0);
     for t in 0..5000 {
@@ -166,7 +166,9 @@ fn closed_loop_logs_give_a_regulator_that_is_as_good_as_judged_and_exports_whole
 fn a_regulator_is_judged_before_any_network_is_trained_and_can_be_exported_at_once() {
     let (project, _) = heater(true);
     project.gelato(&["export", "p.toml"]).expect(1, &["no policy to export yet"]);
-    project.attempt(&["--until", "policy.pid"]).expect(0, &["[policy.pid] a gain of", "can be exported now"]);
+    project
+        .attempt(&["--until", "policy.pid"])
+        .expect(0, &["[policy.pid] a gain of", "better than the logs"]);
     let exported =
         project.gelato(&["export", "p.toml"]).expect(0, &["only some candidates have been judged"]);
     assert_has(&exported.stdout, &["Better: `pid`"]);
@@ -234,4 +236,64 @@ fn logs_that_do_not_suit_least_squares_are_judged_by_the_networks() {
         choice["candidates"].as_array().unwrap().len() == 8
             && choice["evidence"]["replays_the_logs"] == false
     );
+}
+
+#[test]
+fn on_random_loops_the_interval_holds_the_true_gain() {
+    let project = Project::new();
+    let arguments = ["--gelato", crate::support::GELATO, "--fitted", "0", "2"].map(std::path::Path::new);
+    let table = crate::python::PYTHON
+        .script("benches/proving.py", &[&[&*project.path("work")], &arguments[..]].concat());
+    assert_has(&table, &["| All | 2 | 2 | 0 | 2 | 2 | 2 |"]);
+}
+
+#[test]
+fn an_onnx_file_and_a_python_function_are_judged_with_their_memory_and_never_chosen() {
+    let (project, _) = heater(true);
+    project.run(&["--until", "policy.mpc"]);
+    project.gelato(&["export", "p.toml"]).expect(0, &[]);
+    let logged_controller = "def act(reading, state):
+    state or print('it may print')
+    last, valve = state or (reading[1] - reading[0], 50.0)
+    error = reading[1] - reading[0]
+    valve += 0.8 * (error - last) + 0.15 * error
+    return valve, (error, valve)";
+    project.write("theirs.py", logged_controller);
+    let import = |name: &str, file: &str| {
+        format!("{name} = {{ kind = 'import', file = '{file}', candidate_of = 'policy' }}\n")
+    };
+    let others = "descent.enabled = false\npid.enabled = false\n";
+    project.write(
+        "p.toml",
+        [PIPELINE, others, &import("graph", "export/controller.onnx"), &import("function", "theirs.py")]
+            .concat(),
+    );
+    let run = |args: &[&str]| {
+        let path = crate::python::PYTHON.0.parent().unwrap();
+        crate::support::Run::from(
+            project.command(&["run", "p.toml", "--json"]).args(args).env("PATH", path).output().unwrap(),
+        )
+    };
+    let all = run(&[]).expect(0, &["it may print"]);
+    let [own, graph, function] =
+        ["mpc", "graph", "function"].map(|name| all.metric(&format!("policy.{name}"), "judged_return"));
+    let logged = all.metric("policy.mpc", "logged_return");
+    assert!(
+        (graph / own - 1.0).abs() < 0.03 && (function / logged - 1.0).abs() < 0.2,
+        "{own}, {graph}; {logged}, {function}"
+    );
+    let choice = all.stage("policy")["metrics"].take();
+    assert_eq!(choice["chosen"], "mpc");
+    assert_has(choice["explanation"].as_str().unwrap(), &["`graph` is a program, which is never chosen"]);
+    project.gelato(&["report", "p.toml", "--format", "html"]).expect(0, &[]);
+    project.gelato(&["export", "p.toml", "--candidate", "graph"]).expect(1, &["which gelato only judges"]);
+
+    for (text, words) in [
+        ("", "no function `act`"),
+        ("act = lambda x: [1, 2]", "is 1 finite numbers"),
+        ("act = lambda x: 1 / 0", "ZeroDivisionError"),
+    ] {
+        project.write("theirs.py", text);
+        run(&["--until", "policy.function"]).expect(1, &[words]);
+    }
 }

@@ -99,12 +99,12 @@ const RECORDED: &[(&str, &str, u64, f64)] = &[
     ("policy", "policy.algorithm=td3-bc", 8, 0.0926),
     ("policy", "policy.conservative_weight=5", 8, 0.1003),
     ("policy", "model.method=ensemble policy.lambda=0 policy.inconsistency_weight=10", 8, 0.0836),
-    ("system", "", 1, 0.01002),
-    ("policy", "policy.algorithm=pid", 8, 0.0707),
-    ("policy", "policy.algorithm=mpc", 8, 0.0769),
+    ("system", "", 2, 0.01002),
+    ("policy", "policy.algorithm=pid", 8, 0.0695),
+    ("policy", "policy.algorithm=mpc", 8, 0.0758),
     ("policy", "policy.algorithm=descent policy.steps=20", 8, 0.0675),
-    ("assessment", "", 1, 18.1652),
-    ("choice", "", 3, 18.1652),
+    ("assessment", "", 2, 18.1652),
+    ("choice", "", 4, 18.1652),
     ("eval", "", 4, 12.4948),
     ("eval", "eval.estimate=true", 4, 36.8120),
     ("atlas", "", 1, 0.6505),
@@ -176,12 +176,12 @@ fn results_change_only_with_a_revision() {
 
 /// On a plant with a limit: each candidate's doubt, and the ends of its interval.
 const VERDICTS: &[(&str, &str, [f64; 2])] = &[
-    ("clone", "no_clear_gain", [-52.09, -27.51]),
-    ("best-clone", "", [-35.47, -15.17]),
-    ("bold", "", [-25.94, -8.50]),
-    ("tight", "", [-33.11, -13.32]),
+    ("clone", "no_clear_gain", [-52.62, -26.98]),
+    ("best-clone", "", [-35.91, -14.73]),
+    ("bold", "", [-26.32, -8.12]),
+    ("tight", "", [-33.54, -12.89]),
 ];
-const CHOICE_REVISION: u64 = 3;
+const CHOICE_REVISION: u64 = 4;
 
 #[test]
 fn verdicts_change_only_with_a_revision() {
@@ -196,7 +196,7 @@ fn verdicts_change_only_with_a_revision() {
     for (own, (name, doubt, ends)) in candidates.iter().zip(VERDICTS) {
         assert_eq!([own["name"].as_str(), own["doubt"].as_str().or(Some(""))], [Some(*name), Some(*doubt)]);
         for (end, recorded) in ["judged_return_low", "judged_return_high"].iter().zip(ends) {
-            assert!((own[end].as_f64().unwrap() - recorded).abs() < 0.6, "{own}");
+            assert!((own[end].as_f64().unwrap() - recorded).abs() < 0.6, "{candidates:?}");
         }
     }
 }

@@ -92,7 +92,7 @@ fn a_model_that_stops_early_prices_its_own_steps_as_it_prices_logged_ones() {
 }
 
 #[test]
-fn when_nothing_is_proven_the_clone_is_chosen_and_a_hopeless_candidate_is_dropped_halfway() {
+fn when_nothing_is_proven_a_guess_is_chosen_and_a_hopeless_candidate_is_dropped_halfway() {
     // The logs' random settings earn 0.2 a step, and an actor that stays near the middle earns next to nothing.
     let run = tank(false)
         .run(&[TRAIN, &["--set", "dataset.reward=valve^4", "--set", "bold.learning_rate=1e-9"]].concat());
@@ -101,10 +101,10 @@ fn when_nothing_is_proven_the_clone_is_chosen_and_a_hopeless_candidate_is_droppe
         (30.0, &Value::Bool(true))
     );
     let metrics = run.stage("policy")["metrics"].take();
-    assert_eq!([&metrics["verdict"], &metrics["chosen"]], ["unproven", "clone"], "{metrics}");
+    assert!(metrics["verdict"] == "unproven" && metrics["chosen"] != "bold", "{metrics}");
     assert_has(
         metrics["explanation"].as_str().unwrap(),
-        &["the clone of the logs, `clone`, is chosen", "would settle it"],
+        &["is chosen", "Keep the present controller", "would settle it"],
     );
 }
 

@@ -2,6 +2,7 @@
 
 mod curves;
 mod declaration;
+mod foreign;
 mod handover;
 mod process;
 mod reach;
@@ -9,6 +10,7 @@ mod scripts;
 
 pub use curves::CurveLog;
 pub use declaration::{CommandLine, Program, Sources, Table};
+pub use foreign::ForeignPolicy;
 pub use handover::{Handover, transitions};
 pub use process::{POLL, Process};
 pub use reach::{FILE, Reach};

@@ -1,14 +1,17 @@
 //! Playing one policy's episodes in the judge.
 
+use super::import::program_in;
 use super::metrics::{Figure, metrics};
 use super::{Artifact, Context, Kind, LeftOut, WithGoal};
 use anyhow::{Result, ensure};
 use gelato_base::sampling::Seed;
+use gelato_control::{Controller, Dataset};
 use gelato_engine::kind::{Input, Traits};
 use gelato_evidence::judge::{Assessment, Evaluator, Judge, Judging, Replayer, Trials};
-use gelato_evidence::{Assessed, Ladder};
+use gelato_evidence::{Assessed, Rule};
 use gelato_learn::policy::Policy;
 use gelato_logs::Bounds;
+use gelato_programs::ForeignPolicy;
 use std::fmt;
 
 gelato_base::settings! {
@@ -50,14 +53,41 @@ const WIDER: f32 = 0.25;
 
 /// A verdict in an identified plant does not wait for the other candidates.
 fn announce(found: &Assessment, context: &Context) {
-    let ladder = Ladder::of_replays(&[Assessed { name: "", assessment: found.clone(), dropped: false }], 0);
+    let ladder = Rule::default()
+        .decide_replays(&[Assessed { name: "", assessment: found.clone(), dropped: false }], 0);
     let own = &ladder.candidates[0];
     let [gain, low, high] = [own.judged_return, own.judged_return_low, own.judged_return_high]
         .map(|judged| ladder.in_percent(judged - found.logged.mean_return));
-    let outcome = own.doubt.map_or("better, and can be exported now".to_owned(), |doubt| {
+    let outcome = own.doubt.map_or("better than the logs".to_owned(), |doubt| {
         format!("unproven: {}", doubt.to_string().replace('_', " "))
     });
     context.monitor.info(&format!("a gain of {gain} ({low} to {high}), {outcome}"));
+}
+
+/// `wider` is the same controller with more range, if it has only the logged one.
+fn assess(
+    s: &Settings,
+    policy: &dyn Controller,
+    wider: Option<Policy>,
+    data: &Dataset,
+    context: &Context,
+) -> Result<Assessment> {
+    let seed = Seed::new(s.seed).child("choice", 0);
+    Ok(match context.input()? {
+        Judging::Networks(judge) => {
+            Evaluator::new(&judge, data, Trials::of(data, s.episodes, s.episode_steps), seed)
+                .assess(policy, s.sampled)
+        }
+        Judging::Identified(system) => {
+            let trials =
+                Trials::of(data, (s.episodes / SHARE_OF_A_MEMBER).max(Trials::FEWEST), s.episode_steps);
+            let replayer = Replayer::new(&system, data, trials, seed);
+            let mut found = replayer.assess(policy, s.sampled);
+            found.replayed.get_or_insert_default().gain_past_the_range =
+                wider.map(|wider| replayer.judged_return(&wider) - replayer.judged_return(policy));
+            found
+        }
+    })
 }
 
 pub struct Stage;
@@ -65,7 +95,7 @@ pub struct Stage;
 impl Kind for Stage {
     const NAME: &str = "assessment";
     const ABOUT: &str = "One policy's episodes in the judge. A `choice` adds one for each of its candidates, as `CHOICE.CANDIDATE`.";
-    const REVISION: u32 = 1;
+    const REVISION: u32 = 2;
     const INPUTS: &[Input] = &[Policy::INPUT.subject(), Judge::INPUT, WithGoal::INPUT];
     type Settings = Settings;
     type Output = Result<Assessment, LeftOut>;
@@ -76,43 +106,33 @@ impl Kind for Stage {
     }
 
     fn run(s: &Settings, context: &Context) -> Result<(Self::Output, Metrics)> {
-        let policy = match context.input::<Result<Policy, LeftOut>>()? {
-            Ok(policy) => policy,
-            Err(LeftOut(why)) => {
-                return Ok((
-                    Err(LeftOut(why.clone())),
-                    Metrics { left_out: Some(why), ..Metrics::default() },
-                ));
-            }
-        };
-        let (data, seed) =
-            (context.input::<WithGoal>()?.0.seen_by(&policy)?, Seed::new(s.seed).child("choice", 0));
-        ensure!(
-            policy.standardiser == data.about.standardiser
-                || (policy.regulates && policy.layout() == data.layout()),
-            "the policy was not trained on the dataset that the judge was"
-        );
-        let found = match context.input()? {
-            Judging::Networks(judge) => {
-                Evaluator::new(&judge, &data, Trials::of(&data, s.episodes, s.episode_steps), seed)
-                    .assess(&policy, s.sampled)
-            }
-            Judging::Identified(system) => {
-                let trials =
-                    Trials::of(&data, (s.episodes / SHARE_OF_A_MEMBER).max(Trials::FEWEST), s.episode_steps);
-                let replayer = Replayer::new(&system, &data, trials, seed);
-                let mut found = replayer.assess(&policy, s.sampled);
-                let further = |wider: Policy| {
-                    replayer.stress(&wider, 1.0).judged_return - replayer.stress(&policy, 1.0).judged_return
-                };
-                found.replayed.get_or_insert_default().gain_past_the_range =
-                    policy.widened(&Bounds::of(&data.logs.actions), WIDER).map(further);
-                if !s.sampled {
-                    announce(&found, context);
+        let WithGoal(data) = context.input()?;
+        let found = if let Some(file) = program_in(&context.supplied(Policy::ROLE)?.folder) {
+            let policy = ForeignPolicy::start(&file, &data, context.monitor)?;
+            let found = assess(s, &policy, None, &data, context)?;
+            policy.finish()?;
+            Assessment { is_a_program: true, ..found }
+        } else {
+            let policy = match context.input::<Result<Policy, LeftOut>>()? {
+                Ok(policy) => policy,
+                Err(LeftOut(why)) => {
+                    return Ok((
+                        Err(LeftOut(why.clone())),
+                        Metrics { left_out: Some(why), ..Metrics::default() },
+                    ));
                 }
-                found
-            }
+            };
+            let data = data.seen_by(&policy)?;
+            ensure!(
+                policy.standardiser == data.about.standardiser
+                    || (policy.regulates && policy.layout() == data.layout()),
+                "the policy was not trained on the dataset that the judge was"
+            );
+            assess(s, &policy, policy.widened(&Bounds::of(&data.logs.actions), WIDER), &data, context)?
         };
+        if found.replayed.is_some() && !s.sampled {
+            announce(&found, context);
+        }
         let metrics = Metrics {
             judged_return: found.returns.mean.into(),
             logged_return: found.logged.mean_return.into(),

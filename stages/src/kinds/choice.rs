@@ -3,23 +3,37 @@
 use super::artifacts::{Artifact, ChosenPolicy, LeftOut, TrainedPolicy, WithGoal};
 use super::metrics::Figure;
 use super::{Context, Kind, assessment, policy};
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use gelato_base::error::hinted;
+use gelato_base::settings::{self, Field, Values};
 use gelato_engine::kind::{self, Implied, Input};
 use gelato_evidence::judge::{Assessment, Judge};
-use gelato_evidence::{Assessed, HiddenStateTest, Ladder};
+use gelato_evidence::{Assessed, HiddenStateTest, Ladder, Rule};
 use gelato_learn::policy::Policy;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
 gelato_base::settings! {
-    pub struct Settings {
+    pub struct Episodes {
         /// Episodes that each candidate plays in the judge.
         episodes: usize = 128 => within(8, 100_000);
         /// The most steps in one. By default, as [the logs show](trust.md#episodes).
         episode_steps: Option<usize> = None => within(1, 1_000_000);
         /// Seeds the episodes.
         seed: u64 = 0 => inherited();
+    }
+}
+
+/// Those of its assessments, and then the rule, an edit of which plays no episode again.
+pub struct Settings(Rule);
+
+impl settings::Settings for Settings {
+    fn fields() -> Vec<Field> {
+        [Episodes::fields(), Rule::fields()].concat()
+    }
+
+    fn from_values(values: &Values) -> Self {
+        Self(Rule::from_values(values))
     }
 }
 
@@ -74,8 +88,8 @@ pub struct Stage;
 
 impl Kind for Stage {
     const NAME: &str = "choice";
-    const ABOUT: &str = "The best of several policies that is [proven better](trust.md) than the logs, or else the clone. A setting of `policy` that is given here goes to every candidate.";
-    const REVISION: u32 = 3;
+    const ABOUT: &str = "The best guess among several policies, and whether it is [proven better](trust.md) than the logs. A setting of `policy` that is given here goes to every candidate.";
+    const REVISION: u32 = 4;
     const INPUTS: &[Input] = &[CANDIDATES, CLONE, Judge::INPUT, WithGoal::INPUT];
     const IMPLIED: &[Implied] = &[
         Implied { kind: assessment::Stage::NAME, for_each: CANDIDATES, read_as: ASSESSMENTS, with: None },
@@ -86,7 +100,7 @@ impl Kind for Stage {
     type Output = ChosenPolicy;
     type Metrics = Metrics;
 
-    fn run(_: &Settings, context: &Context) -> Result<(ChosenPolicy, Metrics)> {
+    fn run(Settings(rule): &Settings, context: &Context) -> Result<(ChosenPolicy, Metrics)> {
         let (WithGoal(data), mut candidates, mut assessments) = (context.input()?, Vec::new(), Vec::new());
         for (candidate, (_, judged)) in context.many(&CANDIDATES).into_iter().zip(context.many(&ASSESSMENTS))
         {
@@ -105,13 +119,23 @@ impl Kind for Stage {
             let dropped = policy.metrics.get("dropped").is_some_and(|flag| *flag == true);
             assessed.push(Assessed { name, assessment, dropped });
         }
+        ensure!(
+            rule.finds_incumbent(&assessed),
+            hinted(
+                format!(
+                    "`incumbent` is `{}`, which is not among the candidates",
+                    rule.incumbent.as_deref().unwrap_or_default()
+                ),
+                "name a stage that has `candidate_of`"
+            )
+        );
         let behaviour: Assessment = context.named(BEHAVIOUR.name)?;
         // An identified plant remembers the past by itself.
         let hidden_state = match behaviour.replayed {
             Some(_) => HiddenStateTest::Clear,
             None => HiddenStateTest::of(&data, context.monitor)?,
         };
-        let ladder = Ladder::decide(&assessed, clone, &behaviour, hidden_state, data.about.history);
+        let ladder = rule.decide(&assessed, clone, &behaviour, hidden_state, data.about.history);
 
         let (_, chosen) = candidates.iter().find(|(name, _)| *name == ladder.chosen).expect("one was chosen");
         let mut trained = chosen.metrics.clone();

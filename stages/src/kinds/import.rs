@@ -1,10 +1,11 @@
 //! A policy file that was trained elsewhere.
 
 use super::artifacts::WithGoal;
-use super::{Context, Kind};
+use super::{Context, Kind, LeftOut};
 use crate::kinds::Artifact;
 use crate::kinds::metrics::metrics;
 use anyhow::{Context as _, Result};
+use burn::tensor::Device;
 use gelato_base::arrays::Arrays;
 use gelato_base::error::hinted;
 use gelato_base::settings::Problem;
@@ -18,7 +19,7 @@ use std::path::{Path, PathBuf};
 
 gelato_base::settings! {
     pub struct Settings {
-        /// The [policy file](deploying.md#policy-files).
+        /// The [policy file](deploying.md#policy-files), or [an ONNX or Python file](extending.md#any-other-policy).
         file: Option<PathBuf> = None;
     }
 }
@@ -26,12 +27,53 @@ gelato_base::settings! {
 metrics! {
     pub struct Metrics {
         hidden: Vec<usize>,
+        ;
+        is_a_program: bool,
     }
 }
 
 impl fmt::Display for Metrics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_a_program.is_some() {
+            return f.write_str("a program, to be judged beside the candidates");
+        }
         write!(f, "a policy with hidden layers of {:?}", self.hidden)
+    }
+}
+
+const PROGRAMS: [&str; 2] = ["program.onnx", "program.py"];
+
+pub enum Imported {
+    Network(Box<Policy>),
+    /// The name that it is stored under, and its contents. To all but an assessment it was left out.
+    Program(&'static str, Vec<u8>),
+}
+
+/// The file of the policy in a stage's folder, if that is a program.
+pub fn program_in(folder: &Path) -> Option<PathBuf> {
+    PROGRAMS.into_iter().map(|name| folder.join(name)).find(|path| path.exists())
+}
+
+impl Artifact for Imported {
+    const ROLE: &str = Policy::ROLE;
+    const IS_A_SUMMARY: bool = true;
+
+    fn save(&self, folder: &Path) -> Result<()> {
+        match self {
+            Self::Network(policy) => policy.save(folder),
+            Self::Program(name, bytes) => {
+                std::fs::write(folder.join(name), bytes)?;
+                Result::<Policy, _>::Err(LeftOut("it is a program, which gelato only judges".to_owned()))
+                    .save(folder)
+            }
+        }
+    }
+
+    fn load(folder: &Path, device: &Device) -> Result<Self> {
+        match PROGRAMS.into_iter().find(|name| folder.join(name).exists()) {
+            Some(name) => Ok(Self::Program(name, std::fs::read(folder.join(name))?)),
+            None => Policy::load(folder, device).map(Box::new).map(Self::Network),
+        }
     }
 }
 
@@ -43,7 +85,7 @@ impl Kind for Stage {
     const REVISION: u32 = 1;
     const INPUTS: &[Input] = &[WithGoal::INPUT.if_any()];
     type Settings = Settings;
-    type Output = Policy;
+    type Output = Imported;
     type Metrics = Metrics;
 
     fn uses_device(_: &Settings, _: Option<&gelato_control::envs::Env>) -> bool {
@@ -58,9 +100,20 @@ impl Kind for Stage {
         }
     }
 
-    fn run(s: &Settings, context: &Context) -> Result<(Policy, Metrics)> {
+    fn run(s: &Settings, context: &Context) -> Result<(Imported, Metrics)> {
         let file = s.file.as_ref().context("there is no `file`")?;
-        read_foreign(file, context).with_context(|| format!("cannot import `{}`", file.display()))
+        let ending = file.extension().unwrap_or_default();
+        let is_its_kind =
+            |name: &&str| Path::new(name).extension().is_some_and(|own| own.eq_ignore_ascii_case(ending));
+        let imported = || match PROGRAMS.into_iter().find(is_its_kind) {
+            Some(name) => Ok((
+                Imported::Program(name, std::fs::read(file)?),
+                Metrics { is_a_program: Some(true), ..Metrics::default() },
+            )),
+            None => read_foreign(file, context)
+                .map(|(policy, metrics)| (Imported::Network(Box::new(policy)), metrics)),
+        };
+        imported().with_context(|| format!("cannot import `{}`", file.display()))
     }
 }
 
@@ -81,5 +134,5 @@ pub(super) fn read_foreign(file: &Path, context: &Context) -> Result<(Policy, Me
         }
     }
     let hidden: Vec<usize> = policy.actor.layers.iter().map(|layer| layer.bias.dims()[1]).collect();
-    Ok((policy, Metrics { hidden }))
+    Ok((policy, Metrics { hidden, is_a_program: None }))
 }

@@ -20,13 +20,16 @@ pub struct Assessment {
     pub violation_rates: Vec<f64>,
     /// It is false for a policy from elsewhere, which can break any limit.
     pub has_built_in_limits: bool,
+    /// Whether it is a program of the user's, which gelato cannot export and so never chooses.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_a_program: bool,
     pub episodes: Vec<JudgedEpisode>,
     /// Only an identified plant has it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replayed: Option<Robustness>,
 }
 
-/// How a controller does where the actuators are not as they were logged, and which of them are not known at all.
+/// How a controller does where the plant is not as it was logged, and which actuators are not known at all.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Robustness {
     pub stresses: Vec<Stress>,
@@ -36,11 +39,21 @@ pub struct Robustness {
     pub unknown_effects: Vec<usize>,
 }
 
-/// With every actuator's gain multiplied by `gain`.
+gelato_base::choice! {
+    /// How a plant may differ from its logs.
+    pub enum Change {
+        Weaker = "weaker",
+        Stronger = "stronger",
+        SensorOffset = "sensor_offset",
+        OutsideStart = "outside_start",
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Stress {
-    pub gain: f64,
+    pub change: Change,
     pub judged_return: f64,
+    /// Empty where the change itself would break limits.
     pub violation_rates: Vec<f64>,
 }
 

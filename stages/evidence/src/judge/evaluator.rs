@@ -126,6 +126,7 @@ impl<'a> Evaluator<'a> {
             has_built_in_limits: data.is_limited_by(controller.controls()),
             episodes,
             replayed: None,
+            is_a_program: false,
         }
     }
 }

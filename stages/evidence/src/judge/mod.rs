@@ -10,16 +10,18 @@ mod exclusions;
 mod member;
 mod plant;
 mod replayer;
+mod stress;
 mod training;
 mod trials;
 
-pub use assessment::{Assessment, JudgedEpisode, Logged, Robustness, Stress};
+pub use assessment::{Assessment, Change, JudgedEpisode, Logged, Robustness, Stress};
 pub use envelope::{Excursion, Quantity};
 pub use evaluator::Evaluator;
 pub use exclusions::UnseenPair;
 pub use replayer::Replayer;
 pub use training::JudgeSettings;
 pub use trials::{Comparison, Trial, Trials};
+pub(crate) use trials::{margin, slope};
 
 use anyhow::Result;
 use burn::tensor::Device;

@@ -1,7 +1,7 @@
 //! Judging in an identified plant. A controller plays each logged stretch again, with the noise and the disturbances
 //! that the stretch had, so it is compared with the real controller and no clone is needed.
 
-use super::assessment::{Robustness, Stress};
+use super::assessment::Robustness;
 use super::envelope::Envelope;
 use super::evaluator::{believed_steps, departure, poor_reward, violation_rates};
 use super::exclusions::Exclusions;
@@ -12,15 +12,25 @@ use gelato_base::sampling::Seed;
 use gelato_classical::{LANES, Model, Record, ReplayPlant, System, Tape};
 use gelato_control::{Controller, Dataset, Episode, Rules, Sampled, Steps, run};
 
-/// What each actuator's gain is multiplied by, to see whether a controller is fragile.
-const GAINS: [f64; 2] = [0.8, 1.2];
+/// How episodes differ from their logged stretches.
+#[derive(Clone, Copy)]
+pub(super) struct Conditions {
+    /// What each actuator's gain is multiplied by.
+    pub gain: f32,
+    /// What is added to each moved reading, or taken from it, in its standard deviations.
+    pub offset: f32,
+    /// How many times as long they last.
+    pub length: usize,
+}
+
+pub(super) const AS_LOGGED: Conditions = Conditions { gain: 1.0, offset: 0.0, length: 1 };
 
 pub struct Replayer<'a> {
-    system: &'a System,
-    data: &'a Dataset,
-    record: Record<'a>,
+    pub(super) system: &'a System,
+    pub(super) data: &'a Dataset,
+    pub(super) record: Record<'a>,
     pub trials: Trials,
-    poor_reward: f64,
+    pub(super) poor_reward: f64,
     seed: Seed,
 }
 
@@ -29,13 +39,20 @@ impl<'a> Replayer<'a> {
         Self { record: Record::new(data), poor_reward: poor_reward(data), system, data, trials, seed }
     }
 
-    fn play(&self, model: &Model, gain: f64, controller: &dyn Controller) -> Vec<Steps> {
+    pub(super) fn play(
+        &self,
+        model: &Model,
+        conditions: Conditions,
+        controller: &dyn Controller,
+    ) -> Vec<Steps> {
         let abreast = |trials: &[Trial]| {
             let (tape, starts) =
                 (Tape::default(), Vec::from_iter(trials.iter().map(|trial| trial.rows.start)));
-            let mut plant = ReplayPlant::new(&tape, self.system, model, &self.record, &starts, gain as f32);
+            let mut plant =
+                ReplayPlant::new(&tape, self.system, model, &self.record, &starts, conditions.gain)
+                    .offset(conditions.offset);
             let episode = |(number, trial): (usize, &Trial)| Episode {
-                steps_left: trial.steps,
+                steps_left: conditions.length * trial.steps,
                 ..Episode::logged(number, &self.data.logs, trial.rows.start)
             };
             let episodes = trials.iter().enumerate().map(episode);
@@ -45,28 +62,29 @@ impl<'a> Replayer<'a> {
         self.trials.each.chunks(LANES).flat_map(abreast).collect()
     }
 
-    fn sum_up(&self, member: usize, played: &[Steps]) -> Vec<JudgedEpisode> {
+    pub(super) fn sum_up(&self, member: usize, played: &[Steps]) -> Vec<JudgedEpisode> {
         let episode = |(trial, steps)| JudgedEpisode::new(trial, member, steps, self.data, self.poor_reward);
         self.trials.each.iter().zip(played).map(episode).collect()
     }
 
-    fn compare(&self, episodes: &[JudgedEpisode]) -> Comparison {
+    pub(super) fn compare(&self, episodes: &[JudgedEpisode]) -> Comparison {
         self.trials.compare(&Vec::from_iter(episodes.iter().map(|own| own.judged_return)), 1)
     }
 
     /// The steps of each trial in the fitted model.
     pub fn episodes(&self, controller: &dyn Controller) -> Vec<Steps> {
-        self.play(&self.system.fitted, 1.0, controller).iter().map(believed_steps).collect()
+        self.play(&self.system.fitted, AS_LOGGED, controller).iter().map(believed_steps).collect()
+    }
+
+    /// The same in each of the plants that the logs cannot tell apart.
+    pub fn episodes_in_members(&self, controller: &dyn Controller) -> Vec<Steps> {
+        let played = self.system.members.iter().flat_map(|model| self.play(model, AS_LOGGED, controller));
+        played.map(|steps| believed_steps(&steps)).collect()
     }
 
     /// In the fitted model.
-    pub fn stress(&self, controller: &dyn Controller, gain: f64) -> Stress {
-        let episodes = self.sum_up(0, &self.play(&self.system.fitted, gain, controller));
-        Stress {
-            gain,
-            judged_return: self.compare(&episodes).mean,
-            violation_rates: violation_rates(&episodes),
-        }
+    pub fn judged_return(&self, controller: &dyn Controller) -> f64 {
+        self.compare(&self.sum_up(0, &self.play(&self.system.fitted, AS_LOGGED, controller))).mean
     }
 
     /// Every member plays every trial. With `sampled`, the controller acts with its own noise.
@@ -78,7 +96,7 @@ impl<'a> Replayer<'a> {
         let exclusions = Exclusions::of(&data.logs.actions);
         let (mut tally, mut pairs, mut episodes) = (envelope.tally(), exclusions.tally(), Vec::new());
         for (member, model) in members.iter().enumerate() {
-            let played = self.play(model, 1.0, acting);
+            let played = self.play(model, AS_LOGGED, acting);
             for step in played.iter().flat_map(Steps::iter) {
                 envelope.count(&step.next[..self.record.reading], &mut tally);
                 exclusions.count(step.action, &mut pairs);
@@ -106,10 +124,11 @@ impl<'a> Replayer<'a> {
             violation_rates: violation_rates(&episodes),
             has_built_in_limits: data.is_limited_by(controller.controls()),
             replayed: Some(Robustness {
-                stresses: GAINS.map(|gain| self.stress(acting, gain)).into(),
+                stresses: self.stresses(acting, returns.mean),
                 gain_past_the_range: None,
                 unknown_effects: self.system.unknown_effects(&self.record),
             }),
+            is_a_program: false,
             returns,
             excursion,
             episodes,

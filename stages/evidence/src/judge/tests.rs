@@ -1,7 +1,7 @@
 //! The judge, on a linear plant whose returns have a closed form.
 
 use super::*;
-use crate::{Assessed, Doubt, HiddenStateTest, Ladder, Verdict};
+use crate::{Assessed, Doubt, HiddenStateTest, Verdict};
 use gelato_base::monitor::Silent;
 use gelato_control::goal::GoalText;
 use gelato_control::{Controller, Moment};
@@ -66,8 +66,9 @@ fn a_return_inside_the_logs_has_its_closed_form_and_one_outside_is_never_better(
     let inside = entrants[1].assessment.returns.mean;
     assert!((inside / exact - 1.0).abs() < 0.03, "{inside} is not {exact}");
 
-    let decide =
-        |entrants: &[Assessed], behaviour| Ladder::decide(entrants, 0, behaviour, HiddenStateTest::Clear, 0);
+    let decide = |entrants: &[Assessed], behaviour| {
+        crate::Rule::default().decide(entrants, 0, behaviour, HiddenStateTest::Clear, 0)
+    };
     let ladder = decide(&entrants, &entrants[0].assessment);
     assert_eq!(
         (&ladder.chosen[..], ladder.verdict, ladder.evidence.judge_agrees),
@@ -81,7 +82,7 @@ fn a_return_inside_the_logs_has_its_closed_form_and_one_outside_is_never_better(
 
     // A judge that gave the logged behaviour as much would prove nothing.
     let flattered = decide(&entrants, &entrants[1].assessment);
-    assert_eq!((&flattered.chosen[..], flattered.evidence.judge_agrees), ("clone", false));
+    assert_eq!((flattered.verdict, flattered.evidence.judge_agrees), (Verdict::Unproven, false));
 
     let far = evaluator.assess(&constant(0.99), false);
     assert!(far.stopped == 1.0 && far.returns.mean < inside, "{far:?}");
@@ -140,7 +141,8 @@ fn a_candidate_that_breaks_a_limit_more_often_than_the_logs_is_not_chosen() {
         dropped: false,
     };
     let entrants = [("clone", 0.0), ("under", 0.15), ("over", 0.35)].map(entrant);
-    let ladder = Ladder::decide(&entrants, 0, &entrants[0].assessment, HiddenStateTest::Clear, 0);
+    let ladder =
+        crate::Rule::default().decide(&entrants, 0, &entrants[0].assessment, HiddenStateTest::Clear, 0);
     assert_eq!((&ladder.chosen[..], ladder.candidates[2].doubt), ("under", Some(Doubt::BreaksALimit)));
     // `x` is 0.35 (1 − 0.8ᵗ), which passes 0.25 on the sixth of fifty steps.
     assert!((ladder.candidates[2].limits[0].violation_rate - 0.9).abs() < 0.02);
@@ -148,6 +150,6 @@ fn a_candidate_that_breaks_a_limit_more_often_than_the_logs_is_not_chosen() {
     // Where the logs are worse still, both are proven, and the one that keeps the limit comes first.
     let mut behaviour = entrants[0].assessment.clone();
     behaviour.logged.limits[0].logged_violation_rate = 0.95;
-    let ladder = Ladder::decide(&entrants, 0, &behaviour, HiddenStateTest::Clear, 0);
+    let ladder = crate::Rule::default().decide(&entrants, 0, &behaviour, HiddenStateTest::Clear, 0);
     assert_eq!((&ladder.chosen[..], ladder.candidates[2].verdict), ("under", Verdict::Better));
 }

@@ -145,7 +145,7 @@ fn full_length(logs: &Logs) -> usize {
 }
 
 /// The least-squares slope of `y` on `x`, or 0 where `x` is constant.
-fn slope(x: &[f64], y: &[f64]) -> f64 {
+pub fn slope(x: &[f64], y: &[f64]) -> f64 {
     let centre = stats::mean(x.iter().copied());
     let variance = stats::deviation(x).powi(2);
     let covariance = stats::mean(x.iter().zip(y).map(|(x, y)| (x - centre) * y));
@@ -153,7 +153,7 @@ fn slope(x: &[f64], y: &[f64]) -> f64 {
 }
 
 /// Half the width of Student's 95% interval for the mean of values, of which `count` are independent.
-pub(super) fn margin(values: &[f64], count: usize) -> f64 {
+pub fn margin(values: &[f64], count: usize) -> f64 {
     let freedom = (count as f64 - 1.0).max(1.0);
     let student = StudentsT::new(0.0, 1.0, freedom).expect("there is a degree of freedom");
     student.inverse_cdf(0.975) * stats::deviation(values) / freedom.sqrt()

@@ -1,8 +1,8 @@
 //! A verdict, as one plain paragraph in the data's own names.
 
-use super::{Candidate, Doubt, JudgedLimit, Ladder, Outcome, broken_under, fragility};
+use super::{Candidate, Doubt, JudgedLimit, Ladder, Outcome};
 use crate::HiddenState;
-use crate::judge::{Excursion, Quantity, Trials};
+use crate::judge::{Change, Excursion, Quantity, Trials};
 use gelato_base::arrays::stats::significant;
 use gelato_logs::ColumnNames;
 
@@ -22,9 +22,27 @@ impl Ladder {
         if candidate.doubt.is_none() {
             sentences.extend([self.gain(candidate, wording.step_seconds), coverage(candidate, names)]);
             sentences.extend(self.robustness(candidate));
+            sentences.extend(
+                self.evidence
+                    .incumbent
+                    .as_ref()
+                    .map(|other| format!("It also beats `{other}`, on the same episodes.")),
+            );
             let passed_over = self.best_judged().filter(|best| best.judged_return > candidate.judged_return);
             if let Some(best) = passed_over.filter(|best| best.doubt.is_some() && *name == self.chosen) {
                 sentences.push(format!("`{}` is judged higher, but {}.", best.name, self.doubt(best, names)));
+            }
+        } else if *name == self.chosen && self.evidence.incumbent.as_ref() == Some(name) {
+            sentences
+                .push(format!("Unproven: no candidate is shown to be better than `{name}`, so keep it."));
+            let rivals = self.candidates.iter().filter(|own| own.name != *name && !own.is_a_program);
+            if let Some(best) = rivals.max_by(|a, b| a.judged_return.total_cmp(&b.judged_return)) {
+                sentences.push(format!(
+                    "`{}` is judged highest of the others, but {}.",
+                    best.name,
+                    self.doubt(best, names)
+                ));
+                sentences.push(self.remedy(best, names));
             }
         } else if *name == self.chosen && candidate.doubt == Some(Doubt::JudgeFailsItsCheck) {
             sentences.push(format!(
@@ -39,10 +57,7 @@ impl Ladder {
             let is_clone = self.evidence.clone.is_empty() || self.evidence.clone == *name;
             let choice = match is_clone {
                 true => format!("so the clone of the logs, `{name}`, is chosen"),
-                false => format!(
-                    "and their clone breaks a limit more often than they did, so `{name}`, which keeps the limits \
-                     and acts most like them, is chosen"
-                ),
+                false => format!("and `{name}` is chosen as the best guess"),
             };
             sentences.push(format!("Unproven: no candidate is shown to be better than the logs, {choice}."));
             sentences.push(match best.doubt {
@@ -73,12 +88,24 @@ impl Ladder {
             );
         }
         sentences.extend(wording.range_is_logged.then(|| self.range(candidate)));
+        let programs = self.candidates.iter().filter(|own| own.is_a_program && *name == self.chosen);
+        sentences.extend(programs.map(|own| {
+            let gain = self.in_percent(own.judged_return - self.evidence.logged_return);
+            format!(
+                "`{}` is a program, which is never chosen: it is judged to gain {gain}, and is `{}`.",
+                own.name, own.verdict
+            )
+        }));
         sentences.push(self.check());
         sentences.join(" ")
     }
 
-    fn best_judged(&self) -> Option<&Candidate> {
-        self.candidates.iter().max_by(|a, b| a.judged_return.total_cmp(&b.judged_return))
+    /// Among those that can be chosen.
+    pub fn best_judged(&self) -> Option<&Candidate> {
+        self.candidates
+            .iter()
+            .filter(|own| !own.is_a_program)
+            .max_by(|a, b| a.judged_return.total_cmp(&b.judged_return))
     }
 
     /// A difference of returns, as a share of the size of the logs' own.
@@ -117,10 +144,10 @@ impl Ladder {
             format!(
                 "{} {}",
                 self.in_percent(own.judged_return - self.evidence.logged_return),
-                with_gain(own.gain)
+                under(own.change)
             )
         });
-        Some(format!("It still gains {}.", Vec::from_iter(gains).join(", and ")))
+        Some(format!("It still gains {}.", Vec::from_iter(gains).join(", ")))
     }
 
     fn range(&self, candidate: &Candidate) -> String {
@@ -180,19 +207,32 @@ impl Ladder {
                 percent(candidate.stopped_share)
             ),
             (Some(Doubt::Fragile), ..) => {
+                let mut stresses = candidate.robustness.iter().flat_map(|own| &own.stresses);
                 let stress =
-                    fragility(candidate.robustness.as_ref(), &candidate.limits, self.evidence.logged_return)
-                        .expect("it has one");
-                let what = match broken_under(stress, &candidate.limits) {
-                    Some((limit, violation_rate)) => {
-                        format!("breaks {}", violations(&JudgedLimit { violation_rate, ..limit.clone() }))
+                    stresses.find(|own| Some(own.change) == candidate.fails_under).expect("it has one");
+                let stressed = candidate.limits.iter().zip(&stress.violation_rates);
+                let mut stressed =
+                    stressed.map(|(limit, &violation_rate)| JudgedLimit { violation_rate, ..limit.clone() });
+                let what = match stressed.find(JudgedLimit::is_worse) {
+                    Some(limit) if stress.judged_return >= self.evidence.logged_return => {
+                        format!("breaks {}", violations(&limit))
                     }
-                    None => format!(
+                    _ => format!(
                         "returns {}, which is less than the logs did",
                         significant(stress.judged_return)
                     ),
                 };
-                format!("{} it {what}", with_gain(stress.gain))
+                format!("{} it {what}", under(stress.change))
+            }
+            (Some(Doubt::Unconfirmed), ..) => {
+                "its gain is not clear on the half of the stretches that is kept to confirm a choice"
+                    .to_owned()
+            }
+            (Some(Doubt::NoGainOverTheIncumbent), ..) => {
+                format!(
+                    "it is not clearly better than `{}`",
+                    self.evidence.incumbent.as_deref().unwrap_or_default()
+                )
             }
             (Some(Doubt::Dropped), ..) => "its training was given up halfway, as hopeless".to_owned(),
             _ => format!(
@@ -209,7 +249,7 @@ impl Ladder {
     fn remedy(&self, candidate: &Candidate, names: &ColumnNames) -> String {
         match (candidate.doubt, &candidate.excursion) {
             _ if self.outcome == Some(Outcome::LittleToGain) => "There is little to gain: no candidate can be much better than it is.".to_owned(),
-            (Some(Doubt::EffectUnknown), _) => "Some changes of setpoint, or the test that `gelato check` advises, would settle it.".to_owned(),
+            (Some(Doubt::EffectUnknown), _) => "Some changes of setpoint, or the test that `gelato trial signal` designs, would settle it.".to_owned(),
             (Some(Doubt::FewEpisodes), _) => format!("Logs of {} or more would settle it.", Trials::FEWEST),
             (Some(Doubt::HiddenState), _) => {
                 let length = match self.evidence.history {
@@ -235,7 +275,7 @@ impl Ladder {
                 "A higher `limit_weight` under `[stages.policy]` makes the candidates keep further from it."
                     .to_owned()
             }
-            _ => "If there is a gain, more logs would settle it, above all ones in which the actions are varied on purpose."
+            _ => "If there is a gain, more logs would settle it, above all ones in which the actions are varied on purpose. So would a trial."
                 .to_owned(),
         }
     }
@@ -257,12 +297,13 @@ impl Ladder {
     }
 }
 
-fn with_gain(gain: f64) -> String {
-    format!(
-        "with actuators that are {:.0}% {}",
-        100.0 * (gain - 1.0).abs(),
-        if gain < 1.0 { "weaker" } else { "stronger" }
-    )
+fn under(change: Change) -> &'static str {
+    match change {
+        Change::Weaker => "with actuators that are 20% weaker",
+        Change::Stronger => "with actuators that are 20% stronger",
+        Change::SensorOffset => "with an offset in its sensors",
+        Change::OutsideStart => "after a start from outside the logs",
+    }
 }
 
 /// How far a candidate kept to the ground that the logs cover.

@@ -1,7 +1,8 @@
 //! The rule and its paragraph, on made-up results.
 
 use super::*;
-use crate::judge::{Comparison, Quantity};
+use crate::HiddenStateTest;
+use crate::judge::{Comparison, JudgedEpisode, Logged, Quantity, Stress};
 use gelato_logs::ColumnNames;
 
 /// What the rule is given. As it starts, the logs return 100, their clone too, and the candidate 150.
@@ -32,6 +33,7 @@ fn played(mean: f64) -> Assessment {
         },
         episodes: Vec::new(),
         replayed: None,
+        is_a_program: false,
     }
 }
 
@@ -44,7 +46,7 @@ fn decide(change: impl FnOnce(&mut Case)) -> (Option<Doubt>, String) {
         Assessed { name: "clone", assessment: case.clone.clone(), dropped: false },
         Assessed { name: "new", assessment: case.candidate, dropped: case.dropped },
     ];
-    let ladder = Ladder::decide(&entrants, 0, &case.clone, case.hidden_state, 0);
+    let ladder = Rule::default().decide(&entrants, 0, &case.clone, case.hidden_state, 0);
     let doubt = ladder.candidates[1].doubt;
     assert_eq!(ladder.verdict == Verdict::Better, doubt.is_none());
     let names = ColumnNames { observations: vec!["temp".into()], actions: vec!["valve".into()] };
@@ -59,8 +61,8 @@ fn decide(change: impl FnOnce(&mut Case)) -> (Option<Doubt>, String) {
 
 #[test]
 fn each_doubt_is_enough_to_withhold_better() {
-    type Change = fn(&mut Case);
-    let cases: [(Change, Doubt, &str); 9] = [
+    type Edit = fn(&mut Case);
+    let cases: [(Edit, Doubt, &str); 9] = [
         (|case| case.clone.logged.stretches = 9, Doubt::FewEpisodes, "too few stretches"),
         (
             |case| case.hidden_state = HiddenStateTest::CouldNotRun,
@@ -95,7 +97,10 @@ fn a_judge_that_fails_its_check_still_chooses_and_doubts_a_new_policy_on_both_si
         "{paragraph}"
     );
     let (doubt, paragraph) = under_a_gloomy_judge(1.0);
-    assert!(doubt == Some(Doubt::NoClearGain) && paragraph.contains("`clone`, is chosen"), "{paragraph}");
+    assert!(
+        doubt == Some(Doubt::NoClearGain) && paragraph.contains("`new` is chosen as the best guess"),
+        "{paragraph}"
+    );
 }
 
 /// Moving a threshold changes verdicts that users have cached, so raise the revision of `choice` with it.
@@ -105,12 +110,17 @@ fn each_threshold_lies_where_the_manual_says() {
         let past = Excursion { quantity: Quantity::Action, column: 0, logged: 1.0, reached: 2.0, share };
         (case.candidate.excursion, case.candidate.departure) = (Some(past), 1.0);
     }
-    type Change = fn(&mut Case, f64);
-    let thresholds: [(Change, f64, Doubt); 7] = [
+    type Edit = fn(&mut Case, f64);
+    let thresholds: [(Edit, f64, Doubt); 7] = [
         (|case, gap| case.clone = played(100.0 + gap), 20.0, Doubt::JudgeFailsItsCheck),
         (|case, gap| case.clone = played(100.0 - gap), 20.0, Doubt::JudgeFailsItsCheck),
         (|case, share| case.candidate.stopped = share, 0.25, Doubt::LeavesTheLogs),
-        (|case, margin| case.candidate.returns.margin = margin, 45.0, Doubt::NoClearGain),
+        // The normal quantiles of 97.5% and 98% are 1.960 and 2.054.
+        (
+            |case, margin| case.candidate.returns.margin = margin,
+            50.0 * 1.960 / 2.054 - 5.0,
+            Doubt::NoClearGain,
+        ),
         (strays, 0.002, Doubt::PastTheEnvelope),
         (
             |case, departure| {
@@ -152,8 +162,11 @@ fn better_says_that_a_policy_keeps_to_the_logs_only_if_it_did() {
 fn in_an_identified_plant_the_clone_has_no_say_and_a_gain_must_outlast_another_actuator() {
     let with = |stressed: f64, violations: f64| {
         decide(|case| {
-            let stresses =
-                vec![Stress { gain: 0.8, judged_return: stressed, violation_rates: vec![violations] }];
+            let stresses = vec![Stress {
+                change: Change::Weaker,
+                judged_return: stressed,
+                violation_rates: vec![violations],
+            }];
             case.clone = Assessment { replayed: Some(Robustness::default()), ..played(10.0) };
             case.clone.logged.limits = vec![LoggedLimit {
                 limit: "temp <= 80".into(),
@@ -169,7 +182,7 @@ fn in_an_identified_plant_the_clone_has_no_say_and_a_gain_must_outlast_another_a
     let (doubt, paragraph) = with(120.0, 0.01);
     // 50 in 100 steps of a minute.
     let words = [
-        "a gain of 50%, or 30.0 an hour, with an interval of 38% to 62%",
+        "a gain of 50%, or 30.0 an hour, with an interval of 37% to 63%",
         "still gains 20% with actuators that are 20% weaker",
         "7.0% more",
     ];
@@ -187,11 +200,85 @@ fn little_to_gain_is_told_from_logs_that_cannot_tell() {
     let outcome = |mean: f64, margin: f64, unknown_effects: Vec<usize>| {
         let replayed = Some(Robustness { unknown_effects, ..Robustness::default() });
         let assessment = Assessment { returns: Comparison { mean, margin }, replayed, ..played(0.0) };
-        Ladder::of_replays(&[Assessed { name: "pid", assessment, dropped: false }], 0).outcome.unwrap()
+        Rule::default()
+            .decide_replays(&[Assessed { name: "pid", assessment, dropped: false }], 0)
+            .outcome
+            .unwrap()
     };
     assert_eq!(outcome(150.0, 5.0, vec![0]), Outcome::Better);
     assert_eq!(outcome(102.0, 5.0, vec![]), Outcome::LittleToGain);
     for (mean, margin, unknown) in [(102.0, 5.0, vec![0]), (102.0, 30.0, vec![]), (20.0, 5.0, vec![])] {
         assert_eq!(outcome(mean, margin, unknown), Outcome::CannotTell);
     }
+}
+
+/// On twenty stretches that the logs earned 100 on, in each of four members.
+fn replayed(name: &str, judged: impl Fn(usize, usize) -> f64) -> Assessed<'_> {
+    let episode = |at: usize| JudgedEpisode {
+        first_step: at % 20,
+        logged_return: 100.0,
+        member: at / 20,
+        judged_return: judged(at % 20, at / 20),
+        steps: 100,
+        stopped: false,
+        violations: Vec::new(),
+    };
+    let episodes: Vec<JudgedEpisode> = (0..80).map(episode).collect();
+    let mean = gelato_base::arrays::stats::mean(episodes.iter().map(|own| own.judged_return));
+    Assessed {
+        name,
+        assessment: Assessment { episodes, replayed: Some(Robustness::default()), ..played(mean) },
+        dropped: false,
+    }
+}
+
+#[test]
+fn a_gain_on_the_stretches_that_choose_must_be_confirmed_on_the_others() {
+    let lucky = replayed("lucky", |stretch, _| if stretch % 2 == 0 { 200.0 } else { 100.0 });
+    let ladder = Rule::default().decide_replays(&[lucky, replayed("steady", |_, _| 130.0)], 0);
+    assert_eq!((ladder.candidates[0].doubt, &ladder.chosen[..]), (Some(Doubt::Unconfirmed), "steady"));
+}
+
+#[test]
+fn more_confidence_takes_more_evidence() {
+    let verdict = |confidence| {
+        Rule { confidence, ..Rule::default() }.decide_replays(&[replayed("pid", |_, _| 110.0)], 0).verdict
+    };
+    assert_eq!([0.9, 0.98, 0.999].map(verdict), [Verdict::Better, Verdict::Better, Verdict::Unproven]);
+}
+
+#[test]
+fn with_nothing_proven_the_best_sound_guess_is_chosen() {
+    let chosen = |stopped: f64| {
+        let guess = Assessment { stopped, ..played(108.0) };
+        let assessed = [("clone", played(100.0)), ("guess", guess)].map(|(name, assessment)| Assessed {
+            name,
+            assessment,
+            dropped: false,
+        });
+        let ladder = Rule::default().decide(&assessed, 0, &played(100.0), HiddenStateTest::Clear, 0);
+        assert_eq!(ladder.verdict, Verdict::Unproven);
+        ladder.chosen
+    };
+    assert_eq!([0.0, 0.5].map(chosen), ["guess", "clone"]);
+}
+
+#[test]
+fn a_new_controller_must_beat_the_incumbent_in_every_plant_that_the_logs_allow() {
+    let rule = Rule { incumbent: Some("old".into()), ..Rule::default() };
+    let against_150 = |by_member: [f64; 4]| {
+        let ladder = rule.decide_replays(
+            &[replayed("old", |_, _| 150.0), replayed("new", |_, member| by_member[member])],
+            0,
+        );
+        (ladder.chosen, ladder.verdict, ladder.candidates[1].doubt)
+    };
+    assert_eq!(against_150([160.0; 4]), ("new".into(), Verdict::Better, None));
+    for doubtful in [[152.0; 4], [175.0, 145.0, 175.0, 145.0]] {
+        assert_eq!(
+            against_150(doubtful),
+            ("old".into(), Verdict::Unproven, Some(Doubt::NoGainOverTheIncumbent))
+        );
+    }
+    assert!(!rule.finds_incumbent(&[replayed("new", |_, _| 160.0)]));
 }
