@@ -8,7 +8,7 @@ macro_rules! files {
 
 pub(crate) const PIPELINES: &[(&str, &str)] = files! {
     ".": "gelato" "auto" "demo" "demo-es" "ablation" "ablation-hopper" "four-rooms" "images" "behaviour" "walker-es"
-        "locomotion" "walker-medexp" "halfcheetah-medium" "paper" "benchmark" "table1" "table2" "baselines" "d4rl";
+        "locomotion" "rounds" "walker-medexp" "halfcheetah-medium" "paper" "benchmark" "table1" "table2" "baselines" "d4rl";
     "tasks": "hopper-random" "hopper-medium" "hopper-medreplay" "hopper-medexp"
         "walker-random" "walker-medium" "walker-medreplay"
         "halfcheetah-random" "halfcheetah-medreplay" "halfcheetah-medexp";

@@ -28,6 +28,7 @@ mod check;
 #[doc(hidden)]
 pub mod cli;
 mod fits;
+mod operation;
 mod output;
 mod progress;
 mod reference;
@@ -56,6 +57,7 @@ pub use gelato_evidence::review::Review;
 pub use gelato_learn::geometry::Score;
 pub use gelato_learn::imagine::{Paths, Prediction};
 pub use gelato_stages::score::{Scored, Shadow};
+pub use operation::{RoundOptions, SignalOptions, TrialOptions, TrialReport};
 pub use progress::Progress;
 pub use reference::settings_reference;
 pub use report::{CurveFormat, CurveReport, Report, ReportFormat, ReportOptions, SharedAxes, Statistic};

@@ -1,5 +1,6 @@
 //! Reviewing a choice of policy from its cached results.
 
+use crate::operation::record;
 use crate::results::find_candidate;
 use crate::verdict::Verdicts;
 use crate::{Error, Pipeline, Session};
@@ -13,6 +14,7 @@ use gelato_evidence::review::{OneStep, Review, Reviewed, Subject};
 use gelato_learn::imagine::{Checks, ModelPlant};
 use gelato_learn::model::Dynamics;
 use gelato_learn::policy::Policy;
+use gelato_stages::export::policy_sha256;
 use gelato_stages::kinds::{Artifact, Model, WithGoal};
 use itertools::Itertools;
 
@@ -87,7 +89,11 @@ impl Session {
             }) as OneStep
         });
         let subject = Subject { data, schema, judge, model, ladder: &verdicts.ladder, policies, reward };
-        Ok(self.threads.install(|| Review::new(subject))?)
+        let mut review = self.threads.install(|| Review::new(subject))?;
+        let policy =
+            Policy::load(&folder(find_candidate(&jobs[choice], jobs, &review.policies[0].name)?), device)?;
+        review.record = record(pipeline, &plan, dataset, &policy_sha256(&policy)?)?;
+        Ok(review)
     }
 }
 
@@ -97,7 +103,7 @@ fn entry(plan: &Outcomes, job: usize) -> &Entry {
 
 /// The names of the policy under review, of the one that is judged highest, and of the clone.
 fn reviewed<'a>(ladder: &'a Ladder, candidate: Option<&'a str>) -> impl Iterator<Item = &'a str> {
-    let highest = ladder.candidates.iter().max_by(|a, b| a.judged_return.total_cmp(&b.judged_return));
+    let highest = ladder.best_judged();
     let others = [highest.filter(|_| candidate.is_none()), ladder.candidate(&ladder.evidence.clone)];
     let others = others.into_iter().flatten().map(|own| &own.name[..]);
     std::iter::once(candidate.unwrap_or(&ladder.chosen)).chain(others).unique()

@@ -1,6 +1,8 @@
 //! The commands.
 
-use crate::cli::commands::{cache, check, export, graph, init, job, report, run, runs, score, status};
+use crate::cli::commands::{
+    cache, check, export, graph, init, job, report, round, run, runs, score, status, trial,
+};
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use std::io::Write;
@@ -30,6 +32,10 @@ pub enum Command {
     Export(export::Export),
     /// Print how far each row of other data lies from the pipeline's, as CSV
     Score(score::Score),
+    /// Plan an experiment on the plant, or read its log
+    Trial(trial::Trial),
+    /// Write the pipeline of the next round, with new logs and the deployed controller to beat
+    Round(round::Round),
     /// Say what the logs can tell about the plant, before any training
     Check(check::Check),
     /// Write a pipeline file to start from
@@ -55,6 +61,8 @@ impl Command {
             Self::Graph(graph) => graph.execute(),
             Self::Export(export) => export.execute(),
             Self::Score(score) => score.execute(),
+            Self::Trial(trial) => trial.execute(),
+            Self::Round(round) => round.execute(),
             Self::Check(check) => check.execute(),
             Self::Init(init) => init.execute(),
             Self::Settings => Ok(std::io::stdout().write_all(crate::settings_reference().as_bytes())?),

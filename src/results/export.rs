@@ -1,15 +1,17 @@
 //! Which policy is exported, and with which guard.
 
 use super::{candidates, choose, find_candidate, nearest_by_role};
+use crate::operation::record;
 use crate::verdict::Verdicts;
 use crate::{Error, Pipeline, Session};
 use gelato_base::error::hinted;
+use gelato_base::settings::Settings;
 use gelato_engine::pipeline::Job;
 use gelato_engine::plan::{Outcomes, outdated_note};
-use gelato_evidence::judge::Assessment;
-use gelato_evidence::{Assessed, Ladder, Verdict};
+use gelato_evidence::judge::{Assessment, Judging};
+use gelato_evidence::{Assessed, Rule, Verdict};
 use gelato_stages::export;
-use gelato_stages::kinds::{ASSESSMENTS, Context, LeftOut};
+use gelato_stages::kinds::{ASSESSMENTS, Artifact, Context, LeftOut};
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
 
@@ -105,10 +107,19 @@ impl Session {
         let (table_plan, table) = table.unzip();
         plan.extend(table_plan.into_iter().flatten());
 
-        let fields = verdicts.and_then(|all| all.fields(&jobs[trained].name)).unwrap_or_default();
+        let judge = jobs[choice].inputs.get(Judging::ROLE).filter(|_| jobs[choice].kind.chooses());
+        let judge = judge.and_then(|&judge| self.results(pipeline, judge, "to export").ok());
+        let judge: Option<Judging> = judge.map(|(_, context)| context.input()).transpose()?;
+
+        let mut fields = verdicts.and_then(|all| all.fields(&jobs[trained].name)).unwrap_or_default();
         let verdict = fields.get("explanation").and_then(|text| text.as_str()).map(str::to_owned);
+        if let Some(&dataset) = nearest_by_role(jobs, trained).get("dataset") {
+            let record = record(pipeline, &plan, dataset, &export::policy_sha256(&context.input()?)?)?;
+            fields.insert("record".into(), serde_json::json!(record));
+        }
         let hashes = hashes(jobs, &plan);
-        let bundle = || export::bundle(&context, table.as_ref(), hashes, fields, options.guard_rows);
+        let bundle =
+            || export::bundle(&context, table.as_ref(), judge.as_ref(), hashes, fields, options.guard_rows);
         let mut export = Export { verdict, ..Export::new(self.threads.install(bundle)?, table.is_some()) };
         export.notes.extend(outdated_note(jobs, &plan));
         export.notes.extend((!is_finished).then(|| UNFINISHED.to_owned()));
@@ -133,10 +144,11 @@ impl Session {
                 last = Some((plan, context));
             }
         }
-        let (plan, context) = last?;
+        let rule = Rule::from_values(&pipeline.jobs[choice].settings);
+        let (plan, context) = last.filter(|_| rule.finds_incumbent(&assessed))?;
         let dataset = &context.supplied("dataset").ok()?.metrics;
         let verdicts = Verdicts::new(
-            Ladder::of_replays(&assessed, dataset.get("history")?.as_u64()? as usize),
+            rule.decide_replays(&assessed, dataset.get("history")?.as_u64()? as usize),
             dataset,
         )?;
         Some((plan, context, Some(verdicts)))

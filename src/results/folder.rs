@@ -12,7 +12,17 @@ use tempfile::{NamedTempFile, TempPath};
 
 /// The files of a policy's export and of a model's, each beginning with its description.
 const EXPORTS: [&[&str]; 2] = [
-    &["policy.json", "controller.onnx", "policy.onnx", "policy.safetensors", "guard.onnx", "drift.onnx"],
+    &[
+        "policy.json",
+        "controller.onnx",
+        "supervised.onnx",
+        "controller.c",
+        "controller.h",
+        "policy.onnx",
+        "policy.safetensors",
+        "guard.onnx",
+        "drift.onnx",
+    ],
     &["model.json", "model.onnx", "ending.onnx", "guard.onnx", "drift.onnx"],
 ];
 
@@ -129,6 +139,7 @@ fn is_exported(folder: &Path, name: &str) -> bool {
             || match name {
                 "policy.json" | "model.json" => description(name).is_some(),
                 "policy.safetensors" => is_graph("policy.onnx"),
+                "controller.c" | "controller.h" => is_graph("supervised.onnx"),
                 _ => is_graph(name),
             })
 }

@@ -13,7 +13,7 @@ fn another(field: &Field, present: &Value, stream: &mut Stream) -> String {
     let (count, share) = (6 + 2 * stream.below(4), 0.4 + f64::from(stream.uniform(0.1)));
     let others: Vec<_> = field.choices.iter().filter(|choice| present != **choice).collect();
     match (field.name, present) {
-        ("source", _) => json!("data.hdf5"),
+        ("source" | "appended", _) => json!("data.hdf5"),
         ("collect", _) => return format!("[{{ policy = 'random', steps = {count}00 }}]"),
         ("columns", _) => return "{ time = 'at' }".to_owned(),
         ("frames", _) => json!(8),
@@ -29,7 +29,9 @@ fn another(field: &Field, present: &Value, stream: &mut Stream) -> String {
         ("sources", _) => json!("data.hdf5"),
         ("settings", _) => return "{ n = 1 }".to_owned(),
         ("makes", _) => json!("policy"),
-        ("file", _) => json!("other.safetensors"),
+        ("incumbent", _) => json!("policy"),
+        ("confidence", _) => json!(0.9),
+        ("file" | "start_from", _) => json!("other.safetensors"),
         ("resample", _) => json!("5min"),
         ("action_low", _) => json!(-2),
         ("task", _) => json!("detour"),

@@ -45,6 +45,7 @@ mod replay;
 mod reports;
 mod review;
 mod revisions;
+mod rounds;
 mod rows;
 mod runs;
 mod s3;

@@ -6,6 +6,7 @@ mod drawing;
 mod episodes;
 mod movement;
 mod prediction;
+mod record;
 mod steps;
 mod summary;
 mod words;
@@ -70,6 +71,7 @@ impl Opening {
                     (episodes::section(review)?)
                     (movement::section(review))
                     (combinations::section(review)?)
+                    (record::section(review))
                 }
             },
         })

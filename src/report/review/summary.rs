@@ -28,7 +28,7 @@ pub fn contenders(review: &Review) -> &[Reviewed] {
 }
 
 /// The verdict's paragraph, with what it has in backticks as code. A limit may have backticks of its own.
-fn paragraph(mut text: &str, limits: &[&str]) -> Markup {
+pub fn paragraph(mut text: &str, limits: &[&str]) -> Markup {
     let mut parts = Vec::new();
     while let Some((plain, rest)) = text.split_once('`') {
         let limit = limits
@@ -121,7 +121,7 @@ pub fn section(review: &Review) -> Markup {
                 @if i > 0 { "; " }
                 code { (own.name) } " (" (role(review, &own.name)) ", output " code { (own.output[..12]) } ")"
             }
-            ". Every number is in its column's own units. None comes from running a policy on the plant."
+            ". Every number is in its column's own units. Only a trial in the record comes from running a policy on the plant."
         }
     }
 }

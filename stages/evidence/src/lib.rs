@@ -6,7 +6,10 @@ pub mod diagnose;
 mod hidden_state;
 pub mod judge;
 pub mod review;
+pub mod trial;
 mod verdict;
 
 pub use hidden_state::{HiddenState, HiddenStateTest};
-pub use verdict::{Assessed, Candidate, Doubt, Evidence, JudgedLimit, Ladder, Outcome, Verdict, Wording};
+pub use verdict::{
+    Assessed, Candidate, Doubt, Evidence, JudgedLimit, Ladder, Outcome, Rule, Verdict, Wording,
+};

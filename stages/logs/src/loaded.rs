@@ -43,6 +43,8 @@ pub struct Loaded {
     pub baseline: Option<Vec<bool>>,
     /// The time of each row of `step_of_row` as text, where a table has times.
     pub row_times: Option<Vec<String>>,
+    /// The first and the last of a table's times, as they were written.
+    pub period: Option<[String; 2]>,
 }
 
 impl Loaded {
@@ -65,6 +67,7 @@ impl Loaded {
             simulator_states: None,
             baseline: None,
             row_times: None,
+            period: None,
         }
     }
 

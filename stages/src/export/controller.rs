@@ -1,28 +1,42 @@
 //! A controller as an ONNX graph that keeps its own history and memory, and holds its last action on what it cannot use.
 
-use super::exportable::{Exportable, Input};
+use super::exportable::{Exportable, Input, Interface};
 use super::graphs::{ACTION, NEXT_STATE, STATE};
 use super::layout;
-use super::onnx::Graph;
+use super::onnx::{Graph, Value};
 use super::policy::status;
 use gelato_learn::policy::{Status, is_usable};
 use gelato_logs::formula::Number;
-use serde_json::{Value, json};
+use serde_json::json;
 
-const READING: &str = "reading";
-const PREVIOUS_ACTION: &str = "previous_action";
+pub const READING: &str = "reading";
+pub const PREVIOUS_ACTION: &str = "previous_action";
 
-/// `controller.onnx` and its description. Its state is the status of the last step, the last input that the controller
-/// could use, and then its memory. The status is negative, or 0, until there is such an input.
-pub fn controller(controller: &dyn Exportable, obs_columns: &[String]) -> (Vec<u8>, Value) {
-    let (graph, interface) = (&Graph::default(), &controller.interface());
-    let (layout, bounds) = (&interface.layout, &interface.layout.bounds);
+/// One step of a controller.
+pub struct Step<'a, 'g> {
+    pub input: Input<'a, 'g>,
+    /// Its last usable observation before this step, and after it.
+    pub observations: [Value<'g>; 2],
+    /// Where the actuators stand.
+    pub position: Value<'g>,
+    pub action: Value<'g>,
+    pub status: Value<'g>,
+    pub next_state: Value<'g>,
+}
+
+/// Its state is the status of the last step, the last input that the controller could use, and then its memory. The
+/// status is negative, or 0, until there is such an input.
+pub fn state_size(interface: &Interface) -> usize {
+    1 + interface.layout.width() + interface.memory
+}
+
+pub fn step<'a, 'g>(
+    controller: &dyn Exportable,
+    interface: &'a Interface,
+    [reading, previous_action, state]: [Value<'g>; 3],
+) -> Step<'a, 'g> {
+    let (graph, layout, state_size) = (state.graph, &interface.layout, state_size(interface));
     let (width, reading_dim) = (layout.width(), layout.reading);
-    let state_size = 1 + width + interface.memory;
-    let reading = graph.input(READING, reading_dim);
-    let previous_action = graph.input(PREVIOUS_ACTION, bounds.cols());
-    let state = graph.input(STATE, state_size);
-
     let [good_action, good_state] = [previous_action, state].map(|x| is_usable(x).all());
     let state = good_state.choose(state, state.constant(0.0));
     let (started, last) = (!state.column(0).is_at_most(state.constant(0.0)), state.columns(1..1 + width));
@@ -51,8 +65,18 @@ pub fn controller(controller: &dyn Exportable, obs_columns: &[String]) -> (Vec<u
     let mut next_state = vec![(acts | restarts | started).choose(status, status * -1.0), kept];
     next_state.extend(memory.into_iter().zip(remembered).map(|(new, old)| acts.choose(new, old)));
 
-    let outputs = [(action, ACTION, bounds.cols()), (graph.join(&next_state), NEXT_STATE, state_size)];
-    let file = graph.finish("controller", &outputs);
+    Step { input, observations: [last, kept], position, action, status, next_state: graph.join(&next_state) }
+}
+
+/// `controller.onnx` and its description.
+pub fn controller(controller: &dyn Exportable, obs_columns: &[String]) -> (Vec<u8>, serde_json::Value) {
+    let (graph, interface) = (&Graph::default(), &controller.interface());
+    let (reading_dim, actions, state_size) =
+        (interface.layout.reading, interface.layout.bounds.cols(), state_size(interface));
+    let inputs = [(READING, reading_dim), (PREVIOUS_ACTION, actions), (STATE, state_size)];
+    let Step { action, next_state, .. } =
+        step(controller, interface, inputs.map(|(name, cols)| graph.input(name, cols)));
+    let file = graph.finish("controller", &[(action, ACTION, actions), (next_state, NEXT_STATE, state_size)]);
     let description = json!({
         "inputs": [READING, PREVIOUS_ACTION, STATE],
         "outputs": [ACTION, NEXT_STATE],
@@ -60,7 +84,7 @@ pub fn controller(controller: &dyn Exportable, obs_columns: &[String]) -> (Vec<u
         "state_size": state_size,
         "status": {
             "state_column": 0,
-            "codes": Status::NAMED.into_iter().map(|(name, status)| (name, status as u8)).collect::<Value>(),
+            "codes": Status::NAMED.into_iter().map(|(name, status)| (name, status as u8)).collect::<serde_json::Value>(),
         },
     });
     (file, description)

@@ -1,5 +1,6 @@
 //! The files that a deployed policy needs.
 
+mod c;
 mod centres;
 mod controller;
 mod drift;
@@ -11,22 +12,28 @@ mod layout;
 mod model;
 mod onnx;
 mod policy;
+mod program;
 mod proto;
+mod signal;
+mod supervisor;
 mod vectors;
 
 pub use controller::controller;
 pub(crate) use guard::penalty_on_centres;
 pub use model::model_bundle;
 pub use onnx::is_own_graph;
+pub use signal::signal_graph;
 
 use crate::kinds::{Context, WithGoal};
 use anyhow::Result;
 use gelato_control::{Controller, Dataset, Role};
 use gelato_engine::kind::Metrics;
+use gelato_evidence::judge::Judging;
 use gelato_learn::policy::Policy;
 use gelato_logs::numbered_names;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use supervisor::Calibration;
 use vectors::TEST_VECTORS;
 
 /// The version of `policy.json`.
@@ -35,16 +42,22 @@ const FORMAT: u32 = 1;
 /// The name and the contents of each file.
 type Files = Vec<(&'static str, Vec<u8>)>;
 
+/// What an export, a trial and the runner know a policy by: the hash of its `policy.safetensors`.
+pub fn policy_sha256(policy: &Policy) -> Result<String> {
+    Ok(hex::encode(Sha256::digest(policy.arrays().into_bytes()?)))
+}
+
 fn digests(files: &Files) -> Value {
     files.iter().map(|(name, bytes)| (*name, hex::encode(Sha256::digest(bytes)))).collect()
 }
 
 /// The files for the policy in `context`. With the context of a penalty, they include a guard that searches at most
-/// `guard_rows` centres. `hashes` are those of the stages behind them, by name. `verdict` is the fields that say how
-/// far the policy can be trusted.
+/// `guard_rows` centres. The supervisor is calibrated in the `judge`, if there is one. `hashes` are those of the stages
+/// behind them, by name. `verdict` is the fields that say how far the policy can be trusted.
 pub fn bundle(
     context: &Context,
     penalty: Option<&Context>,
+    judge: Option<&Judging>,
     hashes: Value,
     verdict: Metrics,
     guard_rows: usize,
@@ -82,6 +95,13 @@ pub fn bundle(
         ("policy.safetensors", policy.arrays().into_bytes()?),
         ("controller.onnx", controller_file),
     ];
+    let calibration = match &data {
+        Some(data) if data.obs_dim() == width => Calibration::new(&policy, data, judge),
+        _ => Calibration::none(&policy.layout()),
+    };
+    let names = [&obs_columns[..policy.layout().reading], &action_columns];
+    let (supervised, supervisor) = supervisor::supervised(&policy, &calibration, names);
+    files.extend(supervised);
     let (guard_files, guard) = penalty
         .map(|penalty| guard::guard(penalty, Some(&policy), guard_rows))
         .transpose()?
@@ -102,6 +122,7 @@ pub fn bundle(
         "sample_period": schema.as_ref().and_then(|schema| schema.time_step),
         "limits": limits,
         "controller": controller,
+        "supervisor": supervisor,
         "schema": schema,
         "sha256": digests(&files),
         "hashes": hashes,

@@ -27,7 +27,7 @@ mod work;
 pub use artifacts::{Artifact, ChosenPolicy, LeftOut, Model, WithGoal};
 pub use choice::{ASSESSMENTS, CANDIDATES};
 pub use context::Context;
-pub use dataset::{known_ahead, scoring_options};
+pub use dataset::{TRIAL_COLUMNS, known_ahead, other_columns, read_run_log, scoring_options};
 pub use kind::Kind;
 pub use metrics::{Figure, figure};
 pub use registry::registry;

@@ -24,14 +24,15 @@ fn no_file_of_an_earlier_export_stays_and_each_of_the_users_does() {
     let project = exported(VALVE);
     project.write("export/notes.txt", "mine");
     project.gelato(&["export", "p.toml", "--model"]).expect(0, &[]);
-    let policy = "policy.json policy.onnx policy.safetensors";
-    let both = format!("controller.onnx drift.onnx guard.onnx model.json model.onnx notes.txt {policy}");
+    let policy = "policy.json policy.onnx policy.safetensors supervised.onnx";
+    let controller = "controller.c controller.h controller.onnx";
+    let both = format!("{controller} drift.onnx guard.onnx model.json model.onnx notes.txt {policy}");
     assert_eq!(names(&project), both, "a policy and a model that have one guard go together");
 
     let cloning = ["export", "p.toml", "--set=policy.algorithm=bc"];
     project.run(&[TRAIN, &cloning[2..]].concat());
     project.gelato(&cloning).expect(0, &["no guard"]);
-    assert_eq!(names(&project), format!("controller.onnx notes.txt {policy}"));
+    assert_eq!(names(&project), format!("{controller} notes.txt {policy}"));
 
     project.write("export/model.onnx", "mine");
     project.gelato(&["export", "p.toml"]).expect(0, &[]);

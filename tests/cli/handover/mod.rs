@@ -5,6 +5,7 @@ mod folder;
 mod formulas;
 mod guard;
 mod model;
+mod supervisor;
 mod verdict;
 
 use crate::data::TRAIN;

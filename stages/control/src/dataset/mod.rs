@@ -54,6 +54,9 @@ pub struct Description {
     /// The exogenous columns that are later values of others.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ahead: Vec<usize>,
+    /// The first step of each round of logs that was appended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rounds: Vec<usize>,
     /// That of its [`Layout`]. No stored dataset has it.
     #[serde(skip)]
     pub starts_steady: bool,
@@ -100,6 +103,7 @@ impl Dataset {
             deadline: None,
             flags: Vec::new(),
             ahead: Vec::new(),
+            rounds: Vec::new(),
             starts_steady: false,
         };
         let dataset = Self::without_goal(logs, about, held_out.into());
@@ -138,7 +142,18 @@ impl Dataset {
         memory::check(memory::NUMBER * numbers as f64, "the data with its `history`", "lower `history`")?;
         let stacked = Self::new(layout.apply(&data.logs), data.about.actions.clone(), None)?;
         let about = Description { history, standardiser: stacked.about.standardiser, ..data.about.clone() };
-        Ok(Self::without_goal(stacked.logs, about, stacked.held_out))
+        Ok(Self::without_goal(stacked.logs, about, stacked.held_out).in_rounds(data.about.rounds.clone()))
+    }
+
+    /// The same, where later `rounds` begin at these steps. Each holds out what it would alone, so what was held out
+    /// stays so.
+    pub fn in_rounds(mut self, rounds: Vec<usize>) -> Self {
+        if !rounds.is_empty() {
+            self.about.rounds = rounds;
+            let marks = self.other_held_out(HOLD_OUT / 2, HOLD_OUT);
+            self.held_out = Vec::from_iter(marks.into_iter().map(u8::from)).into();
+        }
+        self
     }
 
     pub fn layout(&self) -> Layout {
@@ -245,7 +260,17 @@ impl Dataset {
 
     /// Marks other rows to hold out: one part in `every`, beginning with the `first`.
     pub fn other_held_out(&self, first: usize, every: usize) -> Vec<bool> {
-        held_out::choose(&self.logs, &self.about.standardiser, first, every)
+        if self.about.rounds.is_empty() {
+            return held_out::choose(&self.logs, &self.about.standardiser, first, every);
+        }
+        let steps = self.logs.steps();
+        let edges = [&[0], &self.about.rounds[..], &[steps]].concat();
+        let of_round = |rows: Range<usize>| {
+            let logs = self.logs.slice(rows);
+            held_out::choose(&logs, &Standardiser::fit(&logs.observations), first, every)
+        };
+        let rounds = edges.windows(2).map(|ends| ends[0]..ends[1].min(steps));
+        rounds.filter(|rows| !rows.is_empty()).flat_map(of_round).collect()
     }
 
     /// Whether [`Self::parts`] are the episodes.

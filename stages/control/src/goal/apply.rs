@@ -26,8 +26,10 @@ impl Goal {
         for at in 0..self.derived.count() {
             if let Rule::Sum { term, bound: f32::INFINITY } = self.derived.0[at].rule.clone() {
                 let logs = self.derive(data);
-                let size =
-                    stats::mean(logs.observations.iter().map(|observation| term.at(observation).abs()));
+                // Later rounds leave it as it is, so that the deployed policy's inputs stay the dataset's.
+                let first_round =
+                    logs.observations.iter().take(*data.about.rounds.first().unwrap_or(&usize::MAX));
+                let size = stats::mean(first_round.map(|observation| term.at(observation).abs()));
                 let bound = if size > 0.0 && size.is_finite() { (SUM_BOUND * size) as f32 } else { 1.0 };
                 self.derived.0[at].rule = Rule::Sum { term, bound };
             }

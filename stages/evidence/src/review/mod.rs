@@ -9,6 +9,7 @@ mod episodes;
 mod free_run;
 mod movement;
 mod prediction;
+mod record;
 mod response_curves;
 mod step_responses;
 mod tracking;
@@ -19,6 +20,7 @@ pub use episodes::{Episode, Trace, TraceKind};
 pub use free_run::{Inputs, OneStep, Runner, free_run};
 pub use movement::{Movement, Travel};
 pub use prediction::{Accuracy, ColumnError, Forecast, Prediction, Predictor};
+pub use record::{Record, SourceRecord, TrialRecord};
 pub use response_curves::{Point, ResponseCurve};
 pub use step_responses::{ColumnResponse, StepResponse};
 pub use tracking::Tracking;
@@ -71,6 +73,8 @@ pub struct Reviewed {
 pub struct Review {
     /// Every candidate's judged return, verdict and rates of violation.
     pub ladder: Ladder,
+    /// That of the policy under review.
+    pub record: Record,
     /// The policy under review comes first. The others are shown beside it.
     pub policies: Vec<Reviewed>,
     /// The reward's formula, if it has one.
@@ -158,6 +162,7 @@ impl Review {
 
         Ok(Self {
             ladder: ladder.clone(),
+            record: Record::default(),
             reward,
             tracking: Tracking::all(&columns, &trials.each, &conducts),
             step_seconds: columns.step_seconds,

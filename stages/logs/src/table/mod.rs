@@ -174,6 +174,9 @@ pub(super) fn read(path: &Path, format: Format, options: &Options, rows: usize) 
     let mut notes = sheet.notes;
     let mut rows = rows::Rows::arrange(&table, &mapping, &names, &options, &mut notes)?;
     rows.labels = labelling.map(|(time, date)| time::written(&table, time, date));
+    let period = mapping.time.zip(rows.times.as_ref());
+    let period =
+        period.and_then(|(col, times)| time::period(&table, col, mapping.date, &times.seconds, &rows.places));
     rows.choose(&table, &mapping, &names, &mut notes)?;
     drop(table);
     if let Some(interval) = &mapping.resample {
@@ -183,7 +186,7 @@ pub(super) fn read(path: &Path, format: Format, options: &Options, rows: usize) 
     if !unused_columns.is_empty() {
         loaded.notes.push(format!("columns left unused: {}", super::listed(&unused_columns, 30)));
     }
-    Ok(Loaded { layout: sheet.layout, unused_columns, ..loaded })
+    Ok(Loaded { layout: sheet.layout, unused_columns, period, ..loaded })
 }
 
 #[cfg(test)]

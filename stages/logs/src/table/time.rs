@@ -83,13 +83,27 @@ pub fn index_of_times(sheet: &Sheet, columns: &Columns, options: &TableOptions) 
 
 /// Each row's time as the file wrote it. A clock alone gets the date that stands beside it.
 pub fn written(table: &Table, col: usize, date: Option<usize>) -> Vec<String> {
-    let label = |(row, time): (usize, String)| {
-        let is_a_clock = time.split_once(':').is_some_and(|(hours, _)| hours.parse::<u8>().is_ok());
-        let Some(date) = date.filter(|_| is_a_clock).map(|date| table.text(date, row)) else { return time };
-        // A typed date may come with a clock of midnight.
-        format!("{} {time}", date.strip_suffix("00:00:00").unwrap_or(&date).trim_end_matches([' ', 'T']))
-    };
-    table.texts(col).into_iter().enumerate().map(label).collect()
+    table.texts(col).into_iter().enumerate().map(|(row, time)| with_date(table, date, row, time)).collect()
+}
+
+/// The same for the earliest and the latest of some `times`, each of which is at one of the table's `places`.
+pub fn period(
+    table: &Table,
+    col: usize,
+    date: Option<usize>,
+    times: &[f64],
+    places: &[usize],
+) -> Option<[String; 2]> {
+    let known = || times.iter().zip(places).filter(|(time, _)| !time.is_nan());
+    let ends = [known().min_by(|a, b| a.0.total_cmp(b.0))?, known().max_by(|a, b| a.0.total_cmp(b.0))?];
+    Some(ends.map(|(_, &row)| with_date(table, date, row, table.text(col, row))))
+}
+
+fn with_date(table: &Table, date: Option<usize>, row: usize, time: String) -> String {
+    let is_a_clock = time.split_once(':').is_some_and(|(hours, _)| hours.parse::<u8>().is_ok());
+    let Some(date) = date.filter(|_| is_a_clock).map(|date| table.text(date, row)) else { return time };
+    // A typed date may come with a clock of midnight.
+    format!("{} {time}", date.strip_suffix("00:00:00").unwrap_or(&date).trim_end_matches([' ', 'T']))
 }
 
 /// The times of a column. Clocks alone take their days from a `date` column, if the two read as one.

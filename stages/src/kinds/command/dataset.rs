@@ -15,7 +15,7 @@ use serde_json::json;
 use std::path::Path;
 
 /// The settings of `dataset` that say where its data comes from.
-const ORIGIN: [&str; 7] = ["source", "collect", "seed", "task", "frames", "mirror", "sha256"];
+const ORIGIN: [&str; 8] = ["source", "appended", "collect", "seed", "task", "frames", "mirror", "sha256"];
 
 pub struct Settings {
     program: super::Settings,

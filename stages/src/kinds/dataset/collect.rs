@@ -26,10 +26,13 @@ const SCRIPTED: [(&str, Behaviour); 2] =
 /// It stands for the steps that a `behaviour` stage took while it learned.
 const REPLAY: &str = "behaviour-replay";
 
+/// It stands for the policy that the stage's input of that name made.
+const INCUMBENT: &str = "incumbent";
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Collect {
-    /// A bundled name, `random`, `behaviour-replay`, or the path of a policy file.
+    /// A bundled name, `random`, `incumbent`, `behaviour-replay`, or the path of a policy file.
     pub policy: String,
     pub steps: usize,
 }
@@ -47,9 +50,13 @@ impl Collect {
         self.policy == REPLAY
     }
 
+    pub fn is_incumbent(&self) -> bool {
+        self.policy == INCUMBENT
+    }
+
     /// Whether its name alone says what it is.
     fn is_built_in(&self) -> bool {
-        self.is_replay() || self.scripted().is_some()
+        self.is_replay() || self.is_incumbent() || self.scripted().is_some()
     }
 
     /// The policy's name, without any folder.

@@ -2,6 +2,7 @@
 
 use super::metrics::{Source, Totals};
 use super::origin::{self, Part, listed};
+use super::run_log;
 use super::settings::Settings;
 use crate::kinds::Context;
 use crate::kinds::artifacts::{Artifact, OnlinePolicy};
@@ -9,9 +10,10 @@ use anyhow::{Context as _, Result, bail, ensure};
 use gelato_base::error::hinted;
 use gelato_base::monitor::Monitor;
 use gelato_base::sampling::Seed;
+use gelato_control::Dataset;
 use gelato_control::envs::{Env, EnvId, Recording, Task};
 use gelato_engine::kind::Input;
-use gelato_learn::policy::{Budget, LANES, run_episodes};
+use gelato_learn::policy::{Behaviour, Budget, LANES, Policy, run_episodes};
 use gelato_logs::table::sorted_words;
 use gelato_logs::{ColumnNames, Loaded, Logs, Spec, Words, overlap, read, sensors};
 use std::collections::HashSet;
@@ -23,12 +25,18 @@ const SAME_TIME_STEP: f64 = 0.05;
 /// The stage that `behaviour-replay` reads.
 pub const BEHAVIOUR: Input = OnlinePolicy::INPUT.another("behaviour");
 
+/// The policy that `incumbent` runs, and the logs of the earlier rounds.
+pub const INCUMBENT: Input = Policy::INPUT.another("incumbent");
+pub const EARLIER: Input = Dataset::INPUT.another("earlier_logs").optional();
+
 pub struct Gathered {
     pub all: Loaded,
     pub origin: String,
     pub parts: Vec<Source>,
     /// Where each part that was read came from.
     pub read_from: Vec<Part>,
+    /// The first step of each round after the first.
+    pub rounds: Vec<usize>,
 }
 
 pub fn check_shapes(data: &Spec, env: &Env, own: &Spec) -> Result<()> {
@@ -55,14 +63,34 @@ pub fn collect(settings: &Settings, env: &Env, context: &Context) -> Result<Gath
     monitor.begin("collect", 0, settings.collect.iter().map(|part| part.steps).sum());
     let (spec, names) = (simulator.spec().clone(), simulator.names().cloned());
     let mut recording = Recording::resume(&mut *simulator, monitor)?;
-    let mut parts = Vec::new();
+    let (mut parts, mut rounds) = (Vec::new(), Vec::new());
+    if context.inputs.contains_key(EARLIER.name) {
+        let Dataset { logs, about, .. } = context.named(EARLIER.name)?;
+        ensure!(
+            (logs.observations.cols(), logs.actions.cols()) == (spec.obs_dim(), spec.action_dim()),
+            "`{}` has other columns than `{}`, or a `history`",
+            EARLIER.name,
+            env.id
+        );
+        rounds = [about.rounds, vec![logs.steps()]].concat();
+        let names = names.as_ref().and_then(|names| names.completed(&spec));
+        parts.push((
+            "earlier rounds".to_owned(),
+            Loaded { names, ..Loaded::new(logs, spec.clone(), "collected") },
+        ));
+    }
     for (i, part) in settings.collect.iter().enumerate() {
-        let seed = Seed::new(settings.seed).child("collect", i);
+        let seed = Seed::new(settings.seed).child("collect", rounds.last().unwrap_or(&0) + i);
         let tick = |steps| monitor.tick(steps);
         let logs = if part.is_replay() {
             replay(part.steps, &spec, context)
         } else {
-            run_episodes(&mut recording, &part.behaviour()?, Budget::Steps(part.steps), seed, &tick)
+            let behaviour = match part.is_incumbent() {
+                true => Behaviour::Sampled(context.named(INCUMBENT.name)?),
+                false => part.behaviour()?,
+            };
+            behaviour.check(&spec)?;
+            run_episodes(&mut recording, &behaviour, Budget::Steps(part.steps), seed, &tick)
         };
         if monitor.stopping() {
             recording.save()?;
@@ -83,7 +111,7 @@ pub fn collect(settings: &Settings, env: &Env, context: &Context) -> Result<Gath
         env.id,
         listed(parts.iter().map(|(name, _)| name.clone()))
     );
-    join(parts, origin, Vec::new())
+    Ok(Gathered { rounds, ..join(parts, origin, Vec::new())? })
 }
 
 pub fn read(settings: &Settings, context: &Context) -> Result<Gathered> {
@@ -102,6 +130,7 @@ pub fn read(settings: &Settings, context: &Context) -> Result<Gathered> {
     let (files, mut parts, mut read_from) = (origin::files(settings)?, Vec::new(), Vec::new());
     let paths: Vec<&Path> = files.iter().map(|(_, path)| path.as_path()).collect();
     for (file, (path, members)) in paths.iter().zip(read_files(&paths, options, monitor)?).enumerate() {
+        let sha256 = origin::sha256(path)?;
         for (member, mut part) in members {
             for (setting, is_given) in settings.for_tables_only() {
                 ensure!(
@@ -124,12 +153,25 @@ pub fn read(settings: &Settings, context: &Context) -> Result<Gathered> {
                 let names = part.names.clone().unwrap_or_else(|| ColumnNames::numbered(&part.spec));
                 part.notes.extend(sensors::warnings(&part.logs, &names, part.lines.is_some()));
             }
-            let source = Part { file, member, layout: part.layout.to_owned() };
+            let source = Part {
+                file,
+                member,
+                layout: part.layout.to_owned(),
+                sha256: sha256.clone(),
+                period: part.period.take(),
+            };
             parts.push((source.name(&files), part));
             read_from.push(source);
         }
     }
-    join(parts, origin::describe(&read_from, &files), read_from)
+    let mut gathered = join(parts, origin::describe(&read_from, &files), read_from)?;
+    let appended = settings.appended.iter().flat_map(|sources| &sources.0).map(|own| Ok(own.paths()?.len()));
+    let (first_appended, mut steps) = (files.len() - appended.sum::<Result<usize>>()?, 0);
+    for (part, summary) in gathered.read_from.iter().zip(&gathered.parts) {
+        gathered.rounds.extend((part.file >= first_appended).then_some(steps));
+        steps += summary.totals.steps;
+    }
+    Ok(gathered)
 }
 
 /// The parts of each file, each beside its name within a zip.
@@ -139,7 +181,10 @@ type Members = Vec<(Option<String>, Loaded)>;
 fn read_files(paths: &[&Path], mut options: read::Options, monitor: &dyn Monitor) -> Result<Vec<Members>> {
     let read = |path: &Path, options: &read::Options| {
         monitor.tick(0)?;
-        read::read_parts(path, options)
+        match run_log::is_run_log(path) {
+            true => read::read_parts(path, &run_log::options(options)),
+            false => read::read_parts(path, options),
+        }
     };
     let mut files = paths.iter().map(|path| read(path, &options)).collect::<Result<Vec<_>>>()?;
     let mut all = Words::new();
@@ -209,6 +254,11 @@ fn join(mut parts: Vec<(String, Loaded)>, origin: String, read_from: Vec<Part>) 
             part.notes.iter_mut().for_each(|note| *note = format!("{name}: {note}"));
         }
     }
+    if parts.iter().any(|(_, part)| part.baseline.is_some()) {
+        parts
+            .iter_mut()
+            .for_each(|(_, part)| _ = part.baseline.get_or_insert_with(|| vec![true; part.logs.steps()]));
+    }
     let (first, mut all) = parts.remove(0);
     let sizes = |spec: &Spec| (spec.observations.clone(), spec.action_dim());
     let mut logs = vec![all.logs];
@@ -241,5 +291,11 @@ fn join(mut parts: Vec<(String, Loaded)>, origin: String, read_from: Vec<Part>) 
         all.baseline.iter_mut().for_each(|marks| marks.extend(part.baseline.iter().flatten()));
         logs.push(part.logs);
     }
-    Ok(Gathered { all: Loaded { logs: Logs::join(logs), ..all }, origin, parts: summaries, read_from })
+    Ok(Gathered {
+        all: Loaded { logs: Logs::join(logs), ..all },
+        origin,
+        parts: summaries,
+        read_from,
+        rounds: Vec::new(),
+    })
 }

@@ -6,11 +6,13 @@ mod gather;
 mod goal;
 mod metrics;
 mod origin;
+mod run_log;
 mod settings;
 
 use super::artifacts::WithGoal;
 use super::{Context, Kind};
 use anyhow::{Result, bail, ensure};
+use collect::Collect;
 use gather::Gathered;
 use gelato_base::error::hinted;
 use gelato_base::memory;
@@ -26,6 +28,7 @@ use metrics::{Baseline, Totals};
 use settings::HistoryLength;
 
 pub use metrics::Metrics;
+pub use run_log::{TRIAL_COLUMNS, other_columns, read_run_log};
 pub use settings::{Settings, known_ahead, scoring_options};
 
 /// A Gymnasium worker and its pipe take about this long for a step.
@@ -41,14 +44,16 @@ impl Kind for Stage {
     const ABOUT: &str =
         "Logged steps, read from files or collected in the simulator. [Data](data.md) has the formats.";
     const REVISION: u32 = 4;
-    const INPUTS: &[Input] = &[gather::BEHAVIOUR];
+    const INPUTS: &[Input] = &[gather::BEHAVIOUR, gather::INCUMBENT, gather::EARLIER];
     type Settings = Settings;
     type Output = WithGoal;
     type Metrics = Metrics;
 
     fn inputs(settings: &Settings, _: Option<&Env>) -> Vec<Input> {
-        let replays = settings.sources().is_empty() && settings.collect.iter().any(|part| part.is_replay());
-        if replays { Self::INPUTS.to_vec() } else { Vec::new() }
+        let collects =
+            |is: fn(&Collect) -> bool| settings.sources().is_empty() && settings.collect.iter().any(is);
+        let wanted = [collects(Collect::is_replay), collects(Collect::is_incumbent), collects(|_| true)];
+        Self::INPUTS.iter().zip(wanted).filter_map(|(input, is_wanted)| is_wanted.then_some(*input)).collect()
     }
 
     fn refresh(settings: &Values, _: &InputMetrics, metrics: &mut kind::Metrics, notes: &mut [String]) {
@@ -89,7 +94,7 @@ impl Kind for Stage {
     }
 
     fn origins(settings: &Settings) -> Vec<Origin> {
-        settings.sources().iter().filter_map(Source::origin).collect()
+        settings.sources().into_iter().filter_map(Source::origin).collect()
     }
 
     fn awaits_download(settings: &Settings) -> bool {
@@ -139,7 +144,7 @@ impl Kind for Stage {
     }
 
     fn run(settings: &Settings, context: &Context) -> Result<(WithGoal, Metrics)> {
-        let Gathered { mut all, origin, parts, read_from } = match settings.own_env() {
+        let Gathered { mut all, origin, parts, read_from, rounds } = match settings.own_env() {
             Some(task) => gather::collect(settings, &task, context),
             None if settings.sources().is_empty() => {
                 gather::collect(settings, context.simulated_env()?, context)
@@ -199,7 +204,7 @@ impl Kind for Stage {
             )
         );
         let rule = context.env.and_then(|env| env.id.rule());
-        let mut dataset = Dataset::new(logs, coding.clone(), rule)?.seeing(frame);
+        let mut dataset = Dataset::new(logs, coding.clone(), rule)?.in_rounds(rounds).seeing(frame);
         (dataset.about.exogenous, dataset.about.computes_rewards) = (exogenous.clone(), computes_rewards);
         (dataset.about.simulator_states, dataset.about.ahead) = (simulator_states, ahead);
         let predicted = || (0..all_names.observations.len()).filter(|col| !exogenous.contains(col));
@@ -300,7 +305,7 @@ fn check_parts(settings: &Settings, env: Option<&Env>, known: Option<&Spec>) -> 
             limits::MAX_ROWS,
             part.steps
         );
-        if !part.is_replay() {
+        if !part.is_replay() && !part.is_incumbent() {
             let behaviour = part.behaviour()?;
             known.iter().try_for_each(|spec| behaviour.check(spec))?;
         }

@@ -4,7 +4,10 @@ use super::settings::Settings;
 use anyhow::Result;
 use gelato_engine::kind::Metrics;
 use serde::{Deserialize, Serialize};
-use std::path::PathBuf;
+use sha2::{Digest, Sha256};
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
 
 /// An origin names this many parts, and counts the rest.
 const NAMED: usize = 3;
@@ -17,6 +20,12 @@ pub struct Part {
     /// Its name within a zip.
     pub member: Option<String>,
     pub layout: String,
+    /// That of the whole file. A folder has none.
+    #[serde(default)]
+    pub sha256: Option<String>,
+    /// The first and the last of its times.
+    #[serde(default)]
+    pub period: Option<[String; 2]>,
 }
 
 /// What to call each file of the sources, and its path.
@@ -26,6 +35,19 @@ pub fn files(settings: &Settings) -> Result<Vec<(String, PathBuf)>> {
         files.extend(source.paths()?.into_iter().map(|path| (source.label(&path), path)));
     }
     Ok(files)
+}
+
+pub fn sha256(path: &Path) -> Result<Option<String>> {
+    if !path.is_file() {
+        return Ok(None);
+    }
+    let (mut file, mut hasher) = (BufReader::with_capacity(1 << 20, File::open(path)?), Sha256::new());
+    while let chunk @ [_, ..] = file.fill_buf()? {
+        hasher.update(chunk);
+        let count = chunk.len();
+        file.consume(count);
+    }
+    Ok(Some(hex::encode(hasher.finalize())))
 }
 
 impl Part {

@@ -66,7 +66,9 @@ gelato_base::settings! {
     pub struct Settings {
         /// The data: a file, a Minari folder, a pattern such as `logs/*.csv`, `d4rl:NAME` or `minari:ID`. Several are joined. It replaces `collect`.
         source: Option<OneOrMany<Source>> = None => replaces("collect");
-        /// Behaviours to run in `env`. A `policy` is a bundled name, `random`, [`behaviour-replay`](data.md#replay-data), or the path of a policy file.
+        /// The logs of [later rounds](operating.md#the-next-round), which follow `source`. They leave its held-out rows as they are.
+        appended: Option<OneOrMany<Source>> = None => only("source", GIVEN);
+        /// Behaviours to run in `env`. A `policy` is a bundled name, `random`, [`incumbent`](operating.md#rounds-in-a-simulator), [`behaviour-replay`](data.md#replay-data), or the path of a policy file.
         collect: Vec<Collect> = Vec::new() => replaces("source");
         /// Seeds collection. It does not follow the top-level seed, so that runs share their data.
         seed: u64 = 0 => only("collect", GIVEN);
@@ -134,8 +136,9 @@ gelato_base::settings! {
 }
 
 impl Settings {
-    pub fn sources(&self) -> &[Source] {
-        self.source.as_ref().map_or(&[], |sources| &sources.0)
+    /// Those of `source`, and then the appended ones.
+    pub fn sources(&self) -> Vec<&Source> {
+        self.source.iter().chain(&self.appended).flat_map(|sources| &sources.0).collect()
     }
 
     /// The `task` that is collected in, if that is how the data comes.

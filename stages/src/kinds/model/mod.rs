@@ -7,7 +7,8 @@ use super::{Context, Kind};
 use crate::kinds::metrics::{Figure, metrics};
 use crate::kinds::work;
 use crate::pictures::Pictures;
-use anyhow::Result;
+use anyhow::{Context as _, Result};
+use gelato_base::arrays::Arrays;
 use gelato_base::arrays::stats::significant;
 use gelato_base::error::hinted;
 use gelato_base::monitor::Training;
@@ -19,8 +20,8 @@ use gelato_engine::kind::Traits;
 use gelato_engine::kind::{Facts, Input, Work};
 use gelato_learn::geometry::{Embedding, Index, PenaltyTable};
 use gelato_learn::model::{
-    Architecture, Dynamics, EnsembleLearner, EnsembleShape, ModelConfig, ModelLearner, NoChange, Payoffs,
-    Variance, held_out_error, root_mean_square,
+    Architecture, Dynamics, EnsembleLearner, EnsembleShape, LatentModel, ModelConfig, ModelLearner, NoChange,
+    Payoffs, Variance, held_out_error, root_mean_square,
 };
 use gelato_logs::Spec;
 use gelato_nn::{self as nn, Precision, Schedule};
@@ -29,6 +30,8 @@ use std::fmt;
 
 /// The horizons that the error is measured at.
 const HORIZONS: [usize; 6] = [1, 2, 3, 5, 10, 20];
+
+const EARLIER: Input = Model::INPUT.another("earlier_model").optional();
 
 metrics! {
     pub struct Metrics {
@@ -68,7 +71,7 @@ impl Kind for Stage {
     const ABOUT: &str =
         "Phase 1: the latent dynamics model, with a calibrated decoder and a momentum encoder.";
     const REVISION: u32 = 2;
-    const INPUTS: &[Input] = &[Dataset::INPUT];
+    const INPUTS: &[Input] = &[Dataset::INPUT, EARLIER];
     type Settings = Settings;
     type Output = Model;
     type Metrics = Metrics;
@@ -193,6 +196,16 @@ fn learns_endings(s: &Settings, data: &Dataset) -> bool {
     (s.learn_termination || data.about.rule.is_none()) && data.logs.terminals() > 0
 }
 
+fn earlier(s: &Settings, context: &Context) -> Result<Option<LatentModel>> {
+    let Some(path) = &s.start_from else {
+        return context.inputs.contains_key(EARLIER.name).then(|| context.named(EARLIER.name)).transpose();
+    };
+    let read = || LatentModel::read(&Arrays::open(path)?, &context.device);
+    read()
+        .map(Some)
+        .with_context(|| format!("`start_from` names `{}`, which is no latent model", path.display()))
+}
+
 fn latent(s: &Settings, data: &Dataset, schedule: Schedule, context: &Context) -> Result<(Model, Training)> {
     let architecture = Architecture {
         obs_dim: data.obs_dim(),
@@ -225,6 +238,11 @@ fn latent(s: &Settings, data: &Dataset, schedule: Schedule, context: &Context) -
         sampling: s.sampling,
     };
     let mut learner = ModelLearner::new(data, architecture, config, Seed::new(s.seed), &context.device);
+    if let Some(earlier) = earlier(s, context)?
+        && !learner.start_from(&earlier)
+    {
+        context.monitor.note("the earlier model has other sizes, so this one starts afresh");
+    }
     let loss = |learner: &ModelLearner| {
         let errors = held_out_error(&learner.model(), data, 1, &context.device);
         errors.map_or(f64::NAN, |columns| root_mean_square(&columns).ln())

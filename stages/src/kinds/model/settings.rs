@@ -3,6 +3,7 @@
 use gelato_base::sampling::Scheme;
 use gelato_base::settings::{MAX_BATCH, MAX_WIDTH};
 use gelato_learn::model::Calibration;
+use std::path::PathBuf;
 
 const LATENT: &[&str] = &["latent"];
 const ENSEMBLE: &[&str] = &["ensemble"];
@@ -25,6 +26,8 @@ gelato_base::settings! {
         steps: usize = 30_000 => at_least(1).replaces("full_rows").unless("method", "ensemble", 1_000_000);
         /// Whether it keeps its weights of least held-out error, and stops once that error has risen.
         early_stopping: bool = false => added_later().only("method", LATENT);
+        /// The `model.safetensors` of [an earlier round](operating.md#the-next-round), whose weights it starts from. The input `earlier_model` does the same.
+        start_from: Option<PathBuf> = None => only("method", LATENT);
         /// Rows in a batch.
         batch_size: usize = 128 => within(2, MAX_BATCH).unless("method", "ensemble", 256);
         /// Adam's rate.

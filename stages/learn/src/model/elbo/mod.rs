@@ -220,6 +220,18 @@ impl<'a> ModelLearner<'a> {
         }
     }
 
+    /// Takes the weights of another model before the first step, if they have the same sizes.
+    pub fn start_from(&mut self, earlier: &LatentModel) -> bool {
+        let Trainee { model, momentum, .. } = self.trainee.current_mut();
+        let sizes = |model: &LatentModel| Vec::from_iter(params::list(model).iter().map(Tensor::dims));
+        let fits = sizes(model) == sizes(earlier);
+        if fits {
+            params::replace(model, params::list(earlier));
+            *momentum = model.encoder.valid();
+        }
+        fits
+    }
+
     pub fn model(&self) -> LatentModel {
         self.trainee.current().model.valid()
     }
