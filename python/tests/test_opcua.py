@@ -216,6 +216,17 @@ def test_a_late_step_writes_no_command(plant):
     assert len(whole_log()) == 100
 
 
+def test_a_trial_goes_on_with_its_next_pair_after_the_runner_only_watched(plant):
+    gelato("trial", "signal", "--seed=0")
+    with plant.serving():
+        # The second run ends while it still watches, as one does that has handed the plant back.
+        for steps in (150, 1, 5):
+            run("--write", "--trial=trials/1.json", f"--steps={steps}")
+    blocks = whole_log().gelato_block
+    last = blocks[:150].max()
+    assert last > 0 and blocks[150] == 0 and blocks[152] == last + last % 2 + 1
+
+
 def test_a_signal_is_played_within_the_limits(plant):
     [size] = json.loads(gelato("trial", "signal", "--json", "--seed=0"))["sizes"]
     with plant.serving():

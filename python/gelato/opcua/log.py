@@ -22,8 +22,9 @@ class Log:
         earlier = csv.DictReader(self.file)
         if earlier.fieldnames not in (None, header):
             raise InvalidError(f"`{path}` has other columns than this run", "name another `log`")
-        # The last block of each trial.
-        self.blocks = {row["gelato_trial"]: row["gelato_block"] for row in earlier if row["gelato_block"]}
+        # The last block of each trial. Rows that were only watched have the block 0.
+        played = (row for row in earlier if row["gelato_block"] not in (None, "", "0"))
+        self.blocks = {row["gelato_trial"]: row["gelato_block"] for row in played}
         if earlier.fieldnames is None:
             self.writer.writeheader()
         elif not ends_a_line(path):
