@@ -152,6 +152,27 @@ fn a_round_is_written_whole_or_not_at_all_and_needs_its_incumbent_judged() {
 }
 
 #[test]
+fn a_new_controllers_rows_are_no_baseline_however_its_log_was_saved() {
+    let (project, _) = heater(true);
+    play(&project, &["plant", "new"].map(|own| serde_json::json!({"control": own, "steps": 300})), None);
+    let rows = project.read("run.csv");
+    let rows = rows.replace(",0,0,1,2\n", ",1,0,1,2\n");
+    project.write("run.csv", &rows);
+    let wide = format!("\u{feff}{rows}");
+    project.write("wide.csv", Vec::from_iter(wide.encode_utf16().flat_map(u16::to_le_bytes)));
+    let mut zip = zip::ZipWriter::new(std::fs::File::create(project.path("run.zip")).unwrap());
+    zip.start_file("run.csv", zip::write::SimpleFileOptions::default()).unwrap();
+    std::io::Write::write_all(&mut zip, rows.as_bytes()).unwrap();
+    zip.finish().unwrap();
+    let others = ["run.csv", "wide.csv", "run.zip"].map(|file| {
+        let run = project.run(&["--until", "dataset", "--set", &format!("dataset.appended={file}")]);
+        let data: Dataset = load(&run, "dataset");
+        data.rows(|row| row >= data.about.rounds[0] && !data.is_baseline(row)).len()
+    });
+    assert_eq!(others, [299; 3]);
+}
+
+#[test]
 fn in_a_simulator_a_round_adds_the_last_policys_steps_and_starts_from_the_last_model() {
     let project = Project::new();
     project.write(

@@ -8,7 +8,7 @@ from time import monotonic
 
 from asyncua import ua
 
-from gelato.errors import Error, FailedError, InvalidError
+from gelato.errors import FailedError, InvalidError
 from gelato.opcua.link import FAULTS, Link, connect
 from gelato.opcua.log import Log
 from gelato.opcua.schedule import Control, Sample, Schedule
@@ -91,8 +91,6 @@ class Runner:
                         has_connected = True
                         say(f"connected to {self.wiring.url}, and watching")
                         await self.play(link)
-                except Error:
-                    raise
                 except FAULTS as error:
                     if not has_connected:
                         raise FailedError(

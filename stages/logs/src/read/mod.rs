@@ -48,9 +48,18 @@ pub fn survey(path: &Path, given: &TableOptions) -> Result<Option<Survey>> {
 
 /// What a path holds: one part, or each member of a zip beside its name.
 pub fn read_parts(path: &Path, options: &Options) -> Result<Vec<(Option<String>, Loaded)>> {
+    read_parts_with(path, &|_| options)
+}
+
+/// The same, with the options that suit each part's unpacked file.
+pub fn read_parts_with<'a>(
+    path: &Path,
+    options: &dyn Fn(&Path) -> &'a Options,
+) -> Result<Vec<(Option<String>, Loaded)>> {
     let (unpacked, mut parts) = (unpack(path, None)?, Vec::new());
     for member in &unpacked.members {
-        parts.push((member.name.clone(), member.with(path, |path| read_and_reconcile(path, options))?));
+        let part = member.with(path, |path| read_and_reconcile(path, options(path)))?;
+        parts.push((member.name.clone(), part));
     }
     if !unpacked.ignored.is_empty() {
         parts[0]

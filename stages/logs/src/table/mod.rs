@@ -126,12 +126,17 @@ impl TableOptions {
 }
 
 /// Opens a table as it is laid out in its file. At most `rows` rows will be read.
-fn open(path: &Path, format: Format, options: &mut TableOptions, rows: usize) -> Result<Sheet> {
-    let mut sheet = match format {
+fn open_sheet(path: &Path, format: Format, options: &TableOptions, rows: usize) -> Result<Sheet> {
+    Ok(match format {
         Format::Parquet => parquet::open(path)?,
         Format::Workbook => workbook::open(path, options, rows)?.into_sheet(),
         _ => text::Page::open(path, options, rows)?.into_sheet(),
-    };
+    })
+}
+
+/// The same, with a name for a frame's index. If that holds times, it becomes the time column of the `options`.
+fn open(path: &Path, format: Format, options: &mut TableOptions, rows: usize) -> Result<Sheet> {
+    let mut sheet = open_sheet(path, format, options, rows)?;
     // A frame's index has an empty header in text, and these names in Parquet.
     let unnamed = sheet.names.iter().take_while(|name| name.is_empty()).count();
     (0..unnamed).for_each(|level| sheet.names[level] = format!("__index_level_{level}__"));
@@ -143,6 +148,16 @@ fn open(path: &Path, format: Format, options: &mut TableOptions, rows: usize) ->
         options.columns.time = index.or(options.columns.time.take());
     }
     Ok(sheet)
+}
+
+/// The names in a table's header. A file of another kind has none.
+pub fn header(path: &Path, options: &TableOptions) -> Result<Vec<String>> {
+    match Format::of(path)? {
+        format @ (Format::Parquet | Format::Workbook | Format::Text) => {
+            Ok(open_sheet(path, format, options, SAMPLE_ROWS)?.names)
+        }
+        _ => Ok(Vec::new()),
+    }
 }
 
 /// Reads at most `rows` rows.

@@ -181,10 +181,8 @@ type Members = Vec<(Option<String>, Loaded)>;
 fn read_files(paths: &[&Path], mut options: read::Options, monitor: &dyn Monitor) -> Result<Vec<Members>> {
     let read = |path: &Path, options: &read::Options| {
         monitor.tick(0)?;
-        match run_log::is_run_log(path) {
-            true => read::read_parts(path, &run_log::options(options)),
-            false => read::read_parts(path, options),
-        }
+        let of_a_run = run_log::options(options);
+        read::read_parts_with(path, &|part| if run_log::is_run_log(part) { &of_a_run } else { options })
     };
     let mut files = paths.iter().map(|path| read(path, &options)).collect::<Result<Vec<_>>>()?;
     let mut all = Words::new();

@@ -8,10 +8,8 @@ use gelato_base::settings::{Settings as _, Values};
 use gelato_control::goal::{Step, find_name};
 use gelato_control::{Dataset, Role, Schema, add_known_futures};
 use gelato_logs::formula::Expression;
-use gelato_logs::table::{Columns, Missing, TableOptions};
+use gelato_logs::table::{Columns, Missing, TableOptions, header};
 use gelato_logs::{ColumnNames, Logs, read};
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 /// Who acted on a row. It is 0 for the plant's own controller.
@@ -20,19 +18,10 @@ const CONTROL_COLUMN: &str = "gelato_control";
 const BLOCK_COLUMN: &str = "gelato_block";
 /// The number of that trial, the block, who acted, and any alarm.
 pub const TRIAL_COLUMNS: [&str; 4] = ["gelato_trial", BLOCK_COLUMN, CONTROL_COLUMN, "gelato_alarm"];
-const LONGEST_HEADER: u64 = 1 << 20;
-/// The header may stand this far down, below a title.
-const FIRST_LINES: usize = 10;
 
+/// A file whose header cannot be read is left for the reader of the dataset's own sources to refuse.
 pub fn is_run_log(path: &Path) -> bool {
-    let has_column = |line: Vec<u8>| String::from_utf8_lossy(&line).to_lowercase().contains(CONTROL_COLUMN);
-    File::open(path).is_ok_and(|file| {
-        BufReader::new(file.take(LONGEST_HEADER))
-            .split(b'\n')
-            .take(FIRST_LINES)
-            .map_while(Result::ok)
-            .any(has_column)
-    })
+    header(path, &TableOptions::default()).is_ok_and(|names| find_name(&names, CONTROL_COLUMN).is_some())
 }
 
 /// How to read one, given how the dataset's own sources are. Only the plant's own controller is a baseline.
