@@ -2,45 +2,24 @@
 over the seeds. A task's result is kept in its folder, so the same command resumes."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
+import calibration
 import common
 import episodic
 import numpy as np
+from calibration import Result
 from loops import generated
 from loops.loop import Array, log
 from loops.trial import REGULATORS, Export, chosen, session, true_cost, write_task
 
 GROUPS = {"fitted": generated.FITTED, "unseen": generated.UNSEEN, "episodic": episodic.KINDS}
-# A gain of this share of the logged return should be called `better`.
-WORTHWHILE = 0.1
-
-
-@dataclass
-class Result:
-    """Gains are shares of the size of the logged controller's return."""
-
-    kind: str
-    chosen: str
-    doubt: str | None
-    # The chosen candidate's true gain, the judged one with its interval, and the greatest true gain of any.
-    gain: float
-    judged: float
-    low: float
-    high: float
-    greatest: float
 
 
 def result(kind: str, best: Export, gains: dict[str, float]) -> Result:
-    logged, candidate = best.about["evidence"]["logged_return"], best.about["candidate"]
-    judged, low, high = (
-        (candidate[f"judged_return{end}"] - logged) / abs(logged) for end in ["", "_low", "_high"]
-    )
-    return Result(
-        kind, best.name, candidate["doubt"], gains[best.name], judged, low, high, max(gains.values())
-    )
+    return calibration.result(kind, best.about["candidate"], best.about["evidence"]["logged_return"], gains)
 
 
 def of_loop(binary: Path, folder: Path, kind: str, seed: int) -> Result:
@@ -86,39 +65,6 @@ def measure(binary: Path, work: Path, kind: str, seed: int) -> Result:
     return Result(**json.loads(kept.read_text()))
 
 
-def show(results: list[Result]) -> None:
-    print("| Kind | Tasks | `better` | Falsely | Interval holds | Could gain 10% | And `better` |")
-    print("|---" * 7 + "|")
-    for kind in [*dict.fromkeys(result.kind for result in results), "All"]:
-        own = [result for result in results if kind in (result.kind, "All")]
-        better = [result for result in own if result.doubt is None]
-        gaining = [result for result in own if result.greatest >= WORTHWHILE]
-        counts = [len(own), len(better), sum(result.gain < 0 for result in better)]
-        counts += [sum(result.low <= result.gain <= result.high for result in own), len(gaining)]
-        counts += [sum(result.doubt is None for result in gaining)]
-        print(f"| {kind} |", " | ".join(map(str, counts)), "|")
-
-
-def plot(results: list[Result], path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure((5, 5), layout="constrained")
-    axes = figure.subplots()
-    for label, colour in [("better", "tab:blue"), ("unproven", "tab:orange")]:
-        own = [result for result in results if (result.doubt is None) == (label == "better")]
-        true, judged, low, high = (
-            100 * np.array([[r.gain, r.judged, r.low, r.high] for r in own]).reshape(-1, 4).T
-        )
-        axes.vlines(true, low, high, colour, alpha=0.3)
-        axes.scatter(true, judged, 12, colour, label=label)
-    axes.axline((0, 0), slope=1, color="grey", linewidth=0.8)
-    axes.set(
-        xlabel="true gain, %", ylabel="judged gain and its interval, %", xlim=(-50, 150), ylim=(-50, 150)
-    )
-    axes.legend(loc="upper left")
-    figure.savefig(path, dpi=110)
-
-
 def main() -> None:
     parser = common.parser(__doc__)
     for group in GROUPS:
@@ -133,9 +79,9 @@ def main() -> None:
         for seed in range(*vars(args)[group])
     ]
     results = [measure(args.gelato, args.work, kind, seed) for kind, seed in tasks]
-    show(results)
+    calibration.show(results)
     if args.plot:
-        plot(results, args.plot)
+        calibration.plot(results, args.plot)
 
 
 if __name__ == "__main__":

@@ -60,6 +60,27 @@ def safety_halfcheetah() -> Simulator:
     return lambda seed: SafetyHalfCheetah(env, seed)
 
 
+class FrictionHopper(GymEpisode):
+    """NeoRL-2's RandomFrictionHopper: the foot's friction is drawn for each episode, and is observed."""
+
+    def __init__(self, env: gym.Env[Any, Any], seed: int) -> None:
+        self.friction = np.random.default_rng(seed).uniform(1.5, 2.5)
+        physics: Any = env.unwrapped
+        physics.model.geom("foot_geom").friction[0] = self.friction
+        super().__init__(env, seed)
+        self.observation = np.append(self.observation, self.friction)
+
+    def step(self, action: Array) -> tuple[float, bool]:
+        outcome = super().step(action)
+        self.observation = np.append(self.observation, self.friction)
+        return outcome
+
+
+def friction_hopper() -> Simulator:
+    env = gym.make("Hopper-v5", exclude_current_positions_from_observation=False, healthy_reward=0)
+    return lambda seed: FrictionHopper(env, seed)
+
+
 class TwoMasses:
     """NeoRL-2's DMSD: two masses on springs, each with a goal that may move halfway."""
 

@@ -6,7 +6,9 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import common
@@ -24,13 +26,12 @@ class Bench:
         sets = [f"--set={setting}" for setting in ["seed=1", *settings]]
         return common.stages(self.binary, self.work, self.pipeline, *sets, *flags.split())
 
-    def rate(self, stage: str, *settings: str, cores: int = 1) -> tuple[float, str]:
-        """Updates a second, the better of two runs, and the hash of the result."""
+    def rate(self, stage: str, *settings: str, cores: int = 1, runs: int = 2) -> tuple[float, str]:
+        """Updates a second in the best of some runs, and the hash of the result."""
         self.run(*settings, flags=f"--until {'dataset' if stage == 'model' else 'penalty'}")
-        runs = [
-            self.run(*settings, flags=f"--until {stage} -f {stage}", cores=cores)[stage] for _ in range(2)
-        ]
-        return max(run["metrics"]["updates_per_second"] for run in runs), runs[0]["output"]
+        flags = f"--until {stage} -f {stage}"
+        found = [self.run(*settings, flags=flags, cores=cores)[stage] for _ in range(runs)]
+        return max(run["metrics"]["updates_per_second"] for run in found), found[0]["output"]
 
     def file(self, stage: str) -> str:
         return f"{self.run(flags='--until penalty')[stage]['path']}/{stage}.safetensors"
@@ -65,18 +66,27 @@ def pipeline(bench: Bench) -> None:
 
 
 def policy(bench: Bench) -> None:
+    """Five rounds, in each of which every side runs once, so that a change in the machine's speed meets them all."""
     dataset = bench.file("dataset")
-    d3rlpy = bench.peer("sac", dataset)
-    print(f"d3rlpy's SAC: {d3rlpy:.0f}/s")
-    for every in [2, 1]:
-        jax = bench.peer(dataset, str(every), module="jax_sac")
-        print(f"actor on 1 step in {every}; JAX: {jax:.0f}/s")
-        settings = ["hidden=[256,256]", "steps=2000", "start_from_clone=false", f"actor_every={every}"]
-        for mixed in ["true", "false"]:
-            own = [f"policy.{setting}" for setting in [*settings, f"mixed_precision={mixed}"]]
-            rate, _ = bench.rate("policy", *own)
-            ratios = f"{rate / d3rlpy:.2f} times d3rlpy's, {rate / jax:.2f} times JAX's"
-            print(f"  mixed_precision = {mixed}: {rate:.0f}/s, {ratios}")
+
+    def ours(mixed: str) -> float:
+        settings = ["hidden=[256,256]", "steps=2000", "start_from_clone=false", f"mixed_precision={mixed}"]
+        return bench.rate("policy", *(f"policy.{setting}" for setting in settings), runs=1)[0]
+
+    sides: dict[str, Callable[[], float]] = {
+        "gelato": lambda: ours("true"),
+        "d3rlpy": lambda: bench.peer("sac", dataset),
+        "gelato without bfloat16": lambda: ours("false"),
+        "JAX": lambda: bench.peer(dataset, "2", module="jax_sac"),
+    }
+    rounds = [{name: side() for name, side in sides.items()} for _ in range(5)]
+    for name in sides:
+        rates = sorted(own[name] for own in rounds)
+        ratios = [
+            f"{median(own[name] / own[peer] for own in rounds):.2f} times {peer}"
+            for peer in ["d3rlpy", "JAX"]
+        ]
+        print(f"{name}: {median(rates):.0f}/s ({rates[0]:.0f} to {rates[-1]:.0f}),", ", ".join(ratios))
 
 
 def penalty(bench: Bench) -> None:

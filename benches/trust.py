@@ -2,46 +2,48 @@
 prints the figures of docs/results.md. Every run has one core, so two sets of tasks can run side by side."""
 
 import json
-import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
+import calibration
 import common
 import numpy as np
-import onnxruntime
-from scipy import stats
-from trust_tasks import NAMES, Task, Tasks
+from loops.trial import session
+from trust_tasks import LOCOMOTION, NAMES, OUTSIDE, Task, Tasks
 
 PIPELINE = 'extends = "auto"\nenv = false\n'
 
 
 @dataclass
-class Result:
-    """Scores are normalised. Each list has an item for each candidate."""
-
-    logs: float
-    chosen: str
+class Run:
+    # The returns that score 0 and 100.
+    reference: tuple[float, float]
+    logged: float
     seconds: float
-    names: list[str]
-    verdicts: list[str]
-    doubts: list[str | None]
-    scores: list[float]
-    judged: list[float]
-    estimated: list[float]
+    # The metrics of the choice, and each candidate's true return.
+    choice: dict[str, Any]
+    returns: dict[str, float]
 
-    def score(self, name: str) -> float:
-        return self.scores[self.names.index(name)]
+    def score(self, candidate: str | None) -> float:
+        """With no candidate, that of the logs."""
+        least, most = self.reference
+        return 100 * ((self.returns[candidate] if candidate else self.logged) - least) / (most - least)
 
-    def correlation(self, guesses: list[float]) -> float:
-        return float(stats.spearmanr(self.scores, guesses).statistic)
+    def cell(self) -> str:
+        chosen = self.choice["chosen"]
+        return f"{self.score(chosen):.1f} `{chosen}`" + " ✓" * (self.choice["verdict"] == "better")
+
+    def calibrated(self, kind: str) -> calibration.Result:
+        chosen = next(own for own in self.choice["candidates"] if own["name"] == self.choice["chosen"])
+        gains = {name: (own - self.logged) / abs(self.logged) for name, own in self.returns.items()}
+        return calibration.result(kind, chosen, self.choice["evidence"]["logged_return"], gains)
 
 
 def true_return(task: Task, export: Path) -> float:
     """The mean return of an exported policy. Its input is built as `policy.json` describes."""
     about = json.loads((export / "policy.json").read_text())
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(str(export / "policy.onnx"), options)
+    graph = session(export / "policy.onnx")
     middle = (np.array(about["action_low"]) + np.array(about["action_high"])) / 2
     total = 0.0
     for seed in range(1000, 1000 + task.episodes):
@@ -49,111 +51,89 @@ def true_return(task: Task, export: Path) -> float:
         past = [np.concatenate([episode.observation, middle])] * about["history"]
         while not over:
             row = np.concatenate([episode.observation, *past]).astype(np.float32)
-            action = session.run(None, {"observation": row[None]})[0][0].astype(np.float64)
+            action = graph.run(None, {"observation": row[None]})[0][0].astype(np.float64)
             past = [np.concatenate([episode.observation, action]), *past][: about["history"]]
             reward, over = episode.step(action)
             total += reward
     return total / task.episodes
 
 
-def processor_seconds(tasks: Tasks, target: list[str], record: Path) -> float:
-    """The processor's time for all up to the choice. It is recorded, since a second run finds all cached."""
-    if not record.exists():
-        before = os.times()
-        common.stages(tasks.binary, tasks.work, *target, "--until=policy", "--threads=1")
-        after = os.times()
-        used = after.children_user + after.children_system - before.children_user - before.children_system
-        record.write_text(str(used))
-    return float(record.read_text())
-
-
-def measure(tasks: Tasks, name: str, seed: int) -> Result:
+def measure(tasks: Tasks, name: str, seed: int) -> Run:
     task, binary, work = tasks.task(name), tasks.binary, tasks.work
     sets = [f"--set=dataset.{key}={json.dumps(value)}" for key, value in task.dataset.items()]
     target = ["auto.toml", *sets, f"--set=seed={seed}"]
-    seconds = processor_seconds(tasks, target, work / f"{name}-{seed}.seconds")
-    # Fitted Q evaluation of every candidate is for this comparison only, and the choice never reads it.
-    estimates = ["--set=eval.estimate=true", "--set=eval.steps=1500"]
-    stages = common.stages(binary, work, *target, *estimates, "--threads=1")
-    data, metrics = stages["dataset"]["metrics"], stages["eval"]["metrics"]
-    candidates = metrics["candidates"]
+    stages = common.stages(binary, work, *target, "--until=policy", "--threads=1")
+    seconds = sum(stage["seconds"] for stage in stages.values())
+    data, choice = stages["dataset"]["metrics"], stages["policy"]["metrics"]
 
-    logged = data["mean_return"] * (task.steps * data["episodes"] / data["steps"] if task.steps else 1)
-    least, most = task.reference or (logged, logged + abs(logged))
-    scores = []
-    for candidate in candidates:
-        export = work / "exports" / stages[candidate["name"]]["output"]
+    returns = {}
+    for candidate in (own["name"] for own in choice["candidates"]):
+        export = work / "exports" / stages[candidate]["output"]
         if not (export / "return.json").exists():
-            flags = [
-                "--cache-dir=.gelato",
-                f"--candidate={candidate['name']}",
-                f"--out={export}",
-                "--guard-rows=100",
-            ]
+            flags = ["--cache-dir=.gelato", f"--candidate={candidate}", f"--out={export}", "--guard-rows=100"]
             common.gelato(binary, work, "export", *target, *flags)
             (export / "return.json").write_text(json.dumps(true_return(task, export)))
-        scores.append(100 * (json.loads((export / "return.json").read_text()) - least) / (most - least))
-    return Result(
-        logs=100 * (logged - least) / (most - least),
-        chosen=metrics["chosen"],
-        seconds=seconds,
-        names=[candidate["name"] for candidate in candidates],
-        verdicts=[candidate["verdict"] for candidate in candidates],
-        doubts=[candidate["doubt"] for candidate in candidates],
-        scores=scores,
-        judged=[candidate["judged_return"] for candidate in candidates],
-        estimated=[candidate["estimated_return"] for candidate in candidates],
-    )
+        returns[candidate] = json.loads((export / "return.json").read_text())
+    logged = data["mean_return"] * (task.steps * data["episodes"] / data["steps"] if task.steps else 1)
+    return Run(task.reference or (logged, logged + abs(logged)), logged, seconds, choice, returns)
 
 
-def show(results: dict[str, Result]) -> None:
-    names = next(iter(results.values())).names
-    print("| Logs | Their score |", *(f"`{name}` |" for name in names), "Judge | FQE | Minutes |")
-    print("|---" * (len(names) + 5) + "|")
-    for task, result in results.items():
-        cells = []
-        for name, score, verdict in zip(names, result.scores, result.verdicts, strict=True):
-            cell = f"{score:.1f}" + " ✓" * (verdict == "better")
-            cells.append(f"**{cell}**" if name == result.chosen else cell)
-        cells += [f"{result.correlation(guesses):.2f}" for guesses in [result.judged, result.estimated]]
-        print(f"| {task} | {result.logs:.1f} |", " | ".join(cells), f"| {result.seconds / 60:.1f} |")
+def kept(tasks: Tasks, name: str, seed: int) -> Run:
+    file = tasks.work / f"{name}-{seed}.json"
+    if not file.exists():
+        file.write_text(json.dumps(asdict(measure(tasks, name, seed))))
+    return Run(**json.loads(file.read_text()))
 
-    locomotion = [result.score(result.chosen) for task, result in results.items() if task[2] == "-"]
-    if locomotion:
-        print(f"\nThe mean of {len(locomotion)} locomotion sets is {np.mean(locomotion):.1f}.")
-    for what, only_chosen in [("chosen policies", True), ("candidates", False)]:
-        gains = [
-            (score - result.logs, verdict == "better")
-            for result in results.values()
-            for name, score, verdict in zip(names, result.scores, result.verdicts, strict=True)
-            if name == result.chosen or not only_chosen
+
+def show(runs: dict[str, list[Run]], seeds: list[int]) -> None:
+    def figures(own: list[Run]) -> list[float]:
+        """The mean scores of the logs, the clone, the choice and the best candidate."""
+        scores = [
+            [
+                run.score(None),
+                run.score("clone"),
+                run.score(run.choice["chosen"]),
+                max(map(run.score, run.returns)),
+            ]
+            for run in own
         ]
-        worse, clear = (
-            [said for gain, said in gains if gain < 0],
-            [said for gain, said in gains if gain >= 10],
+        return list(np.mean(scores, axis=0))
+
+    print(
+        "| Logs | Their score | `clone` |",
+        *(f"Seed {seed} |" for seed in seeds),
+        "The best candidate | Minutes |",
+    )
+    print("|---" * (len(seeds) + 5) + "|")
+    for task, own in runs.items():
+        (logs, clone, _, best), minutes = figures(own), np.mean([run.seconds for run in own]) / 60
+        print(
+            f"| {task} | {logs:.1f} | {clone:.1f} |",
+            *(f"{run.cell()} |" for run in own),
+            f"{best:.1f} | {minutes:.1f} |",
         )
-        print(f"Of the {what}, `better` is said of:")
-        print(f"  {sum(worse)} of {len(worse)} that are worse than their logs")
-        print(f"  {sum(clear)} of {len(clear)} that beat them by 10 points")
-    judge = np.median([result.correlation(result.judged) for result in results.values()])
-    fqe = np.median([result.correlation(result.estimated) for result in results.values()])
-    print(f"The median rank correlation is {judge:.2f} for the judge, and {fqe:.2f} for FQE.")
+    for family, names in LOCOMOTION.items():
+        if all(name in runs for name in names):
+            means = figures([run for name in names for run in runs[name]])
+            print(
+                "\nThe nine {} sets: logs {:.1f}, clone {:.1f}, chosen {:.1f}, best {:.1f}".format(
+                    family, *means
+                )
+            )
+    print()
+    calibration.show([run.calibrated(task) for task, own in runs.items() for run in own])
 
 
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("data", type=Path, help="a folder with `policies/` and `neorl2/`")
-    parser.add_argument("--tasks", nargs="+", choices=NAMES, default=NAMES)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--tasks", nargs="+", choices=NAMES, default=OUTSIDE)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     (args.work / "auto.toml").write_text(PIPELINE)
     tasks = Tasks(args.gelato, args.work, args.data)
-    results = {}
-    for name in args.tasks:
-        results[name] = measure(tasks, name, args.seed)
-        (args.work / f"{name}.json").write_text(json.dumps(asdict(results[name])))
-    show(results)
+    show({name: [kept(tasks, name, seed) for seed in args.seeds] for name in args.tasks}, args.seeds)
 
 
 if __name__ == "__main__":

@@ -17,11 +17,14 @@ REACTORS = {
     "reactor-noiseless": partial(Reactor, noisy=False),
     "reactor-hidden": partial(Reactor, shows_feed=False),
 }
-NAMES = [
-    *scores.TASKS,
-    *["DMSD", "SafetyHalfCheetah", "demo", "Pendulum", "furnace", "furnace+history"],
-    *[*REACTORS, "reactor-hidden+history"],
-]
+# Logs of the policies in the data's folder, and of the bundled ones. Random actions are the same in both.
+LOCOMOTION = {
+    "given": scores.TASKS,
+    "bundled": [name if name.endswith("-r") else f"{name}-bundled" for name in scores.TASKS],
+}
+NEORL = ["DMSD", "SafetyHalfCheetah", "RandomFrictionHopper"]
+OUTSIDE = [*dict.fromkeys([*LOCOMOTION["given"], *LOCOMOTION["bundled"], *NEORL])]
+NAMES = [*OUTSIDE, "demo", "Pendulum", "furnace", "furnace+history", *REACTORS, "reactor-hidden+history"]
 
 
 @dataclass
@@ -45,18 +48,19 @@ class Tasks:
 
     def task(self, name: str) -> Task:
         name, _, history = name.partition("+")
-        task = self.locomotion(name) if name in scores.TASKS else self.other(name)
+        task = self.locomotion(name) if name[:2] in scores.ENVS else self.other(name)
         if history:
             task.dataset["history"] = "auto"
         return task
 
     def locomotion(self, name: str) -> Task:
-        env, least, most = scores.ENVS[name[:2]]
-        source = []
-        for behaviour in scores.BEHAVIOURS[name[3:]]:
-            file = self.data / f"policies/{env}-{behaviour}.safetensors"
-            policy = behaviour if behaviour == "random" else str(file)
-            source.append(self.collected(f"{env}-{behaviour}", env, policy, scores.STEPS))
+        body, data, *is_bundled = name.split("-")
+        (env, least, most), source = scores.ENVS[body], []
+        for behaviour in scores.BEHAVIOURS[data]:
+            logs = f"{env}-{behaviour}"
+            policy = logs if is_bundled else str(self.data / f"policies/{logs}.safetensors")
+            policy = behaviour if behaviour == "random" else policy
+            source.append(self.collected("-".join([logs, *is_bundled]), env, policy, scores.STEPS))
         return Task({"source": source}, simulators.locomotion(env), (least, most))
 
     def other(self, name: str) -> Task:
@@ -68,6 +72,9 @@ class Tasks:
             case "SafetyHalfCheetah":
                 source = str(self.data / "neorl2/safety-halfcheetah.npz")
                 return Task({"source": source}, simulators.safety_halfcheetah(), (-283, 2507))
+            case "RandomFrictionHopper":
+                source = str(self.data / "neorl2/friction-hopper.npz")
+                return Task({"source": source}, simulators.friction_hopper(), (-3, 503), episodes=50)
             case "demo":
                 source = self.collected(name, "detour", "detour-walker", 20_000)
                 return Task({"source": source}, simulators.Detour, episodes=100)

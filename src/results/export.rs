@@ -9,7 +9,7 @@ use gelato_base::settings::Settings;
 use gelato_engine::pipeline::Job;
 use gelato_engine::plan::{Outcomes, outdated_note};
 use gelato_evidence::judge::{Assessment, Judging};
-use gelato_evidence::{Assessed, Rule, Verdict};
+use gelato_evidence::{Assessed, Candidate, Rule, Verdict};
 use gelato_stages::export;
 use gelato_stages::kinds::{ASSESSMENTS, Artifact, Context, LeftOut};
 use itertools::Itertools;
@@ -137,7 +137,7 @@ impl Session {
         for (slot, &job) in &pipeline.jobs[choice].inputs {
             let Some((_, name)) = ASSESSMENTS.member(slot) else { continue };
             let Ok((plan, context)) = self.results(pipeline, job, "to export") else { continue };
-            if let Ok(Ok(assessment @ Assessment { replayed: Some(_), .. })) =
+            if let Ok(Ok(assessment @ Assessment { is_replayed: true, .. })) =
                 context.input::<Result<_, LeftOut>>()
             {
                 assessed.push(Assessed { name, assessment, dropped: false });
@@ -167,6 +167,12 @@ fn check_proven(verdicts: &Verdicts) -> Result<(), Error> {
             ("the verdict is `unproven`", verdicts.explain(&ladder.chosen).unwrap_or_default())
         }
     };
+    if let Some(Candidate { name, .. }) = ladder.best_proven().filter(|_| ladder.evidence.judge_agrees) {
+        let message = format!("{why}, so the chosen policy is not exported\n{details}");
+        return Err(
+            hinted(message, format!("`--candidate {name}` exports the best one that is proven")).into()
+        );
+    }
     let names = ladder.candidates.iter().map(|candidate| &candidate.name).join("`, `");
     let message = format!("{why}, so no controller is exported: keep the present one\n{details}");
     Err(hinted(message, format!("`--candidate NAME` exports any of `{names}`, at your own risk")).into())

@@ -103,8 +103,8 @@ const RECORDED: &[(&str, &str, u64, f64)] = &[
     ("policy", "policy.algorithm=pid", 8, 0.0695),
     ("policy", "policy.algorithm=mpc", 8, 0.0758),
     ("policy", "policy.algorithm=descent policy.steps=20", 8, 0.0675),
-    ("assessment", "", 2, 18.1652),
-    ("choice", "", 4, 18.1652),
+    ("assessment", "", 3, 18.1652),
+    ("choice", "", 5, 18.1652),
     ("eval", "", 4, 12.4948),
     ("eval", "eval.estimate=true", 4, 36.8120),
     ("atlas", "", 1, 0.6505),
@@ -181,7 +181,7 @@ const VERDICTS: &[(&str, &str, [f64; 2])] = &[
     ("bold", "", [-26.32, -8.12]),
     ("tight", "", [-33.54, -12.89]),
 ];
-const CHOICE_REVISION: u64 = 4;
+const CHOICE_REVISION: u64 = 5;
 
 #[test]
 fn verdicts_change_only_with_a_revision() {

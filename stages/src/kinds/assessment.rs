@@ -5,7 +5,7 @@ use super::metrics::{Figure, metrics};
 use super::{Artifact, Context, Kind, LeftOut, WithGoal};
 use anyhow::{Result, ensure};
 use gelato_base::sampling::Seed;
-use gelato_control::{Controller, Dataset};
+use gelato_control::{Controller, Dataset, Sampled};
 use gelato_engine::kind::{Input, Traits};
 use gelato_evidence::judge::{Assessment, Evaluator, Judge, Judging, Replayer, Trials};
 use gelato_evidence::{Assessed, Rule};
@@ -75,15 +75,22 @@ fn assess(
     let seed = Seed::new(s.seed).child("choice", 0);
     Ok(match context.input()? {
         Judging::Networks(judge) => {
-            Evaluator::new(&judge, data, Trials::of(data, s.episodes, s.episode_steps), seed)
-                .assess(policy, s.sampled)
+            let evaluator = Evaluator::new(&judge, data, Trials::of(data, s.episodes, s.episode_steps), seed);
+            let mut found = evaluator.assess(policy, s.sampled);
+            // The sampled clone is what the others are compared with. One that gains nothing needs no stress.
+            if s.sampled {
+                found.robustness.stresses = evaluator.stresses(&Sampled(policy));
+            } else if found.returns.mean > found.logged.mean_return {
+                found.robustness.stresses = evaluator.stresses(policy);
+            }
+            found
         }
         Judging::Identified(system) => {
             let trials =
                 Trials::of(data, (s.episodes / SHARE_OF_A_MEMBER).max(Trials::FEWEST), s.episode_steps);
             let replayer = Replayer::new(&system, data, trials, seed);
             let mut found = replayer.assess(policy, s.sampled);
-            found.replayed.get_or_insert_default().gain_past_the_range =
+            found.robustness.gain_past_the_range =
                 wider.map(|wider| replayer.judged_return(&wider) - replayer.judged_return(policy));
             found
         }
@@ -95,7 +102,7 @@ pub struct Stage;
 impl Kind for Stage {
     const NAME: &str = "assessment";
     const ABOUT: &str = "One policy's episodes in the judge. A `choice` adds one for each of its candidates, as `CHOICE.CANDIDATE`.";
-    const REVISION: u32 = 2;
+    const REVISION: u32 = 3;
     const INPUTS: &[Input] = &[Policy::INPUT.subject(), Judge::INPUT, WithGoal::INPUT];
     type Settings = Settings;
     type Output = Result<Assessment, LeftOut>;
@@ -130,7 +137,7 @@ impl Kind for Stage {
             );
             assess(s, &policy, policy.widened(&Bounds::of(&data.logs.actions), WIDER), &data, context)?
         };
-        if found.replayed.is_some() && !s.sampled {
+        if found.is_replayed && !s.sampled {
             announce(&found, context);
         }
         let metrics = Metrics {

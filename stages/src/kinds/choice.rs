@@ -89,7 +89,7 @@ pub struct Stage;
 impl Kind for Stage {
     const NAME: &str = "choice";
     const ABOUT: &str = "The best guess among several policies, and whether it is [proven better](trust.md) than the logs. A setting of `policy` that is given here goes to every candidate.";
-    const REVISION: u32 = 4;
+    const REVISION: u32 = 5;
     const INPUTS: &[Input] = &[CANDIDATES, CLONE, Judge::INPUT, WithGoal::INPUT];
     const IMPLIED: &[Implied] = &[
         Implied { kind: assessment::Stage::NAME, for_each: CANDIDATES, read_as: ASSESSMENTS, with: None },
@@ -131,9 +131,9 @@ impl Kind for Stage {
         );
         let behaviour: Assessment = context.named(BEHAVIOUR.name)?;
         // An identified plant remembers the past by itself.
-        let hidden_state = match behaviour.replayed {
-            Some(_) => HiddenStateTest::Clear,
-            None => HiddenStateTest::of(&data, context.monitor)?,
+        let hidden_state = match behaviour.is_replayed {
+            true => HiddenStateTest::Clear,
+            false => HiddenStateTest::of(&data, context.monitor)?,
         };
         let ladder = rule.decide(&assessed, clone, &behaviour, hidden_state, data.about.history);
 

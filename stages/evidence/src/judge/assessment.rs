@@ -14,6 +14,8 @@ pub struct Assessment {
     pub unseen_pair: Option<UnseenPair>,
     /// The largest share of its steps that lie past one edge in episodes that were not stopped.
     pub unpunished_share: f64,
+    /// The same in all episodes, for the edges that the logs crowd up to, as they would under a limit.
+    pub past_a_sharp_edge: f64,
     /// The mean square gap between its actions and those of the best logged episodes.
     pub departure: f64,
     /// For each limit, the share of its steps that break it.
@@ -24,9 +26,9 @@ pub struct Assessment {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_a_program: bool,
     pub episodes: Vec<JudgedEpisode>,
-    /// Only an identified plant has it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub replayed: Option<Robustness>,
+    /// Whether the judge was an identified plant.
+    pub is_replayed: bool,
+    pub robustness: Robustness,
 }
 
 /// How a controller does where the plant is not as it was logged, and which actuators are not known at all.
@@ -53,6 +55,9 @@ gelato_base::choice! {
 pub struct Stress {
     pub change: Change,
     pub judged_return: f64,
+    /// Half the width of its interval. An identified plant replays the logs' own luck, and has none.
+    #[serde(default)]
+    pub margin: f64,
     /// Empty where the change itself would break limits.
     pub violation_rates: Vec<f64>,
 }

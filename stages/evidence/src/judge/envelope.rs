@@ -4,7 +4,7 @@
 //! and a limit that the logged controller respected would lie just there.
 
 use super::outcomes;
-use gelato_base::arrays::Matrix;
+use gelato_base::arrays::{Matrix, stats};
 use gelato_control::Dataset;
 use gelato_logs::{Bounds, Standardiser, saturation};
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,12 @@ use serde::{Deserialize, Serialize};
 const SLACK: [f32; 2] = [0.05, 0.25];
 /// Two columns are of one angle if every step lies this near the unit circle.
 const ON_A_CIRCLE: f32 = 1e-3;
+/// An edge's tail is this share of the logged values, and its tip a tenth of that. The tip has at least `FEWEST`.
+const TAIL: f64 = 0.01;
+const FEWEST: usize = 10;
+/// An edge is sharp if its tip spreads less than this share as far as its tail. An exponential tail has 1, a
+/// Gaussian's 0.8, and one that is cut off 0.1.
+const SHARP: f64 = 0.5;
 
 gelato_base::choice! {
     pub enum Quantity {
@@ -42,6 +48,8 @@ pub struct Envelope {
     logged: Bounds,
     /// How far past each edge a prediction may lie through the judge's own error.
     slack: Vec<f32>,
+    /// For each side, whether the logs crowd up to the edge, as they do under a limit. Otherwise they thin out.
+    is_sharp: Vec<[bool; 2]>,
     /// For each observation, the values that it saturates at, or infinities.
     saturation: Vec<[f32; 2]>,
     reading: usize,
@@ -72,17 +80,20 @@ impl Envelope {
         let parts = [&observations, &outcomes(data, &all), &logs.actions];
 
         let mut logged = Bounds { low: Vec::new(), high: Vec::new() };
-        let mut spreads = Vec::new();
+        let (mut spreads, mut is_sharp) = (Vec::new(), Vec::new());
         for part in parts {
             let Bounds { low, high } = Bounds::of(part);
             logged.low.extend(low);
             logged.high.extend(high);
             spreads.extend(Standardiser::fit(part).std);
+            is_sharp.extend(
+                part.transposed().iter().map(|column| [-1.0, 1.0].map(|side| ends_sharply(column, side))),
+            );
         }
         let errors = errors[..reading].iter().chain(errors).chain(std::iter::repeat(&0.0));
         let slack = |(spread, error): (&f32, &f32)| (2.0 * error).clamp(SLACK[0] * spread, SLACK[1] * spread);
         let saturation = saturations(&observations.transposed());
-        Self { saturation, slack: spreads.iter().zip(errors).map(slack).collect(), logged, reading }
+        Self { saturation, is_sharp, slack: spreads.iter().zip(errors).map(slack).collect(), logged, reading }
     }
 
     pub fn tally(&self) -> Tally {
@@ -105,6 +116,14 @@ impl Envelope {
                 *above = (above.0 + 1, above.1.max(value));
             }
         }
+    }
+
+    /// The same steps, past the sharp edges alone.
+    pub fn at_sharp_edges(&self, mut tally: Tally) -> Tally {
+        for (side, is_sharp) in tally.0.iter_mut().flatten().zip(self.is_sharp.iter().flatten()) {
+            side.0 *= usize::from(*is_sharp);
+        }
+        tally
     }
 
     /// `None` if all of the `steps` stayed inside. A change that is outside on no more than the `spared` share of
@@ -140,6 +159,20 @@ impl Envelope {
     }
 }
 
+/// Compares the mean excess over two thresholds, on the `side` of −1 or 1. Too few values count as sharp.
+fn ends_sharply(column: &[f32], side: f32) -> bool {
+    let tail = ((TAIL * column.len() as f64) as usize).max(10 * FEWEST);
+    if column.len() <= 2 * tail {
+        return true;
+    }
+    let mut outermost = Vec::from_iter(column.iter().map(|value| side * value));
+    let mut excess = |count: usize| {
+        let (beyond, threshold, _) = outermost.select_nth_unstable_by(count, |a, b| b.total_cmp(a));
+        stats::mean(beyond.iter().map(|value| value - *threshold))
+    };
+    excess(tail / 10) <= SHARP * excess(tail)
+}
+
 /// The cosine and the sine of an angle cannot pass ±1, though noise in the judge would take them there.
 fn saturations(columns: &Matrix) -> Vec<[f32; 2]> {
     let on_a_circle =
@@ -162,6 +195,19 @@ mod tests {
         let of = |f: fn(f32) -> f32| saturation(normals.clone().map(|_, x| f(x)).values());
         assert_eq!(of(|x| x.max(-2.0)), [-2.0, f32::INFINITY]);
         assert_eq!(of(f32::round), [f32::NEG_INFINITY, f32::INFINITY]);
+    }
+
+    #[test]
+    fn an_edge_is_sharp_where_the_logs_are_held_under_a_limit_and_not_where_they_thin_out() {
+        for seed in 0..20 {
+            let normals = gelato_base::sampling::Seed::new(seed).stream("column", 0).normals(50_000, 1);
+            let sides = |column: Vec<f32>| [-1.0, 1.0].map(|side| ends_sharply(&column, side));
+            let values = || normals.values().iter().copied();
+            assert_eq!(sides(values().collect()), [false, false]);
+            assert_eq!(sides(values().filter(|&x| x < 2.0).collect()), [false, true]);
+            assert_eq!(sides(values().map(|x| x.max(-2.5)).collect()), [true, false]);
+            assert_eq!(sides(values().take(200).collect()), [true, true]);
+        }
     }
 
     #[test]

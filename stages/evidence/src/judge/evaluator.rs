@@ -3,7 +3,7 @@
 use super::envelope::Tally;
 use super::exclusions::Exclusions;
 use super::plant::Calibrated;
-use super::{Assessment, Judge, JudgedEpisode, Trial, Trials, spread};
+use super::{Assessment, Judge, JudgedEpisode, Robustness, Trial, Trials, spread};
 use gelato_base::arrays::stats;
 use gelato_base::sampling::Seed;
 use gelato_control::goal::Limit;
@@ -18,11 +18,11 @@ const POOR_REWARD: f64 = 0.05;
 const BEST: (f64, usize) = (0.4, 10_000);
 
 pub struct Evaluator<'a> {
-    judge: Calibrated<'a>,
-    data: &'a Dataset,
+    pub(super) judge: Calibrated<'a>,
+    pub(super) data: &'a Dataset,
     pub trials: Trials,
-    poor_reward: f64,
-    seed: Seed,
+    pub(super) poor_reward: f64,
+    pub(super) seed: Seed,
 }
 
 /// The steps of an episode that were believed, and whether it was then stopped.
@@ -78,7 +78,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn play(&self, controller: &dyn Controller) -> (Vec<Steps>, Vec<Tally>) {
-        let mut plant = self.judge.plant(&self.trials.episodes(self.data));
+        let mut plant = self.judge.plant(&Trial::episodes(&self.trials.each, self.data));
         (self.trials.play(&mut plant, controller, self.data, self.seed), plant.tallies)
     }
 
@@ -102,30 +102,29 @@ impl<'a> Evaluator<'a> {
             self.trials.each.iter().zip(&played).enumerate().map(sum_up).collect();
 
         let taken: usize = episodes.iter().map(|own| own.steps).sum();
-        let worst = |counts: &dyn Fn(&JudgedEpisode) -> bool| {
-            let counted =
-                episodes.iter().zip(&tallies).filter(|(own, _)| counts(own)).map(|(_, tally)| tally);
-            let spared = if self.judge.is_disturbed { QUICK_CHANGES } else { 0.0 };
-            envelope.worst(
-                &counted.fold(envelope.tally(), Tally::plus),
-                played.iter().map(Steps::count).sum(),
-                spared,
-            )
+        let tally = |counts: &dyn Fn(&JudgedEpisode) -> bool| {
+            let counted = episodes.iter().zip(&tallies).filter(|(own, _)| counts(own));
+            counted.fold(envelope.tally(), |sum, (_, tally)| sum.plus(tally))
         };
+        let spared = if self.judge.is_disturbed { QUICK_CHANGES } else { 0.0 };
+        let worst = |tally: Tally| envelope.worst(&tally, played.iter().map(Steps::count).sum(), spared);
+        let share = |tally: Tally| worst(tally).map_or(0.0, |excursion| excursion.share);
         Assessment {
             logged: self.trials.logged.clone(),
             returns: self
                 .trials
                 .compare(&Vec::from_iter(episodes.iter().map(|own| own.judged_return)), members),
             stopped: stats::mean(episodes.iter().map(|own| own.stopped)),
-            excursion: worst(&|_| true),
+            excursion: worst(tally(&|_| true)),
             unseen_pair: exclusions.worst(&pairs, taken as u32),
-            unpunished_share: worst(&|own| !own.stopped).map_or(0.0, |excursion| excursion.share),
+            unpunished_share: share(tally(&|own| !own.stopped)),
+            past_a_sharp_edge: share(envelope.at_sharp_edges(tally(&|_| true))),
             departure: departure(controller, data),
             violation_rates: violation_rates(&episodes),
             has_built_in_limits: data.is_limited_by(controller.controls()),
             episodes,
-            replayed: None,
+            is_replayed: false,
+            robustness: Robustness::default(),
             is_a_program: false,
         }
     }

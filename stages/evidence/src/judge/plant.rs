@@ -8,6 +8,7 @@ use gelato_base::arrays::{Matrix, stats};
 use gelato_base::sampling::Seed;
 use gelato_control::goal::Step;
 use gelato_control::{Dataset, End, Episode, Moment, Outcome, Plant, RewardRanges};
+use gelato_logs::column_means;
 use gelato_nn::Lists;
 
 /// The most held-out steps that noise and limits are taken from.
@@ -35,7 +36,7 @@ pub struct Calibrated<'a> {
     pub envelope: Envelope,
     /// Whether any replayed column changes within an episode.
     pub is_disturbed: bool,
-    /// Held-out errors, in units of their predicted deviations. They are the noise of imagined steps.
+    /// That of imagined steps, in units of their predicted deviations.
     noise: Matrix,
     /// The most that the members may disagree on a step.
     most_disagreement: f32,
@@ -52,11 +53,6 @@ impl<'a> Calibrated<'a> {
         let held_out = spread(&held_out, HELD_OUT);
         let predictions = judge.predict_logged(data, &held_out);
         let truth = judge.about.outcomes.apply(outcomes(data, &held_out));
-        let noise = (0..held_out.len()).map(|i| {
-            let Prediction { mean, std, .. } = &predictions[i % predictions.len()];
-            let error = |col: usize| (truth.row(i)[col] - mean.row(i)[col]) / std.row(i)[col];
-            (0..truth.cols()).map(|col| error(col).clamp(-LARGEST_NOISE, LARGEST_NOISE)).collect::<Vec<_>>()
-        });
         let logged = |rows: &[usize]| readings(data, &data.logs.observations.select(rows.iter().copied()));
         let known = logged(&spread(&training, NEIGHBOURS));
         let logged_readings = Lists::inverted(&known, known.rows().isqrt(), 3, seed);
@@ -67,7 +63,7 @@ impl<'a> Calibrated<'a> {
             is_disturbed: !replayed.is_empty()
                 && (0..data.logs.steps()).any(|row| changes(data.logs.step(row))),
             envelope: Envelope::new(data, &judge.about.errors),
-            noise: Matrix::from_rows(truth.cols(), noise),
+            noise: noise(&predictions, &truth),
             most_disagreement: DISAGREEMENT_ALLOWED * disagreement,
             furthest: NEAR.max(DISTANCE_ALLOWED * distance),
             reward_ranges: RewardRanges::of(&data.logs, |row| data.logs.rewards[row]),
@@ -161,6 +157,26 @@ impl Plant for JudgePlant<'_> {
     }
 }
 
+/// Held-out errors in units of their predicted deviations, shrunk to the part that is the plant's own noise.
+///
+/// The rest is the judge's misfit, which its mean already has, and which would trip a steady controller if it were
+/// added again. A member's own misfit shows in how the members differ, and they are taken to share as much again.
+fn noise(predictions: &[Prediction], truth: &Matrix) -> Matrix {
+    let gaps_to = |other: &Matrix| {
+        let of_step = |i: usize| {
+            let Prediction { mean, std, .. } = &predictions[i % predictions.len()];
+            let gap = |col: usize| (other.row(i)[col] - mean.row(i)[col]) / std.row(i)[col];
+            Vec::from_iter((0..other.cols()).map(|col| gap(col).clamp(-LARGEST_NOISE, LARGEST_NOISE)))
+        };
+        Matrix::from_rows(other.cols(), (0..other.rows()).map(of_step))
+    };
+    let (errors, members) = (gaps_to(truth), predictions.len() as f64);
+    let [whole, own] = [errors.clone(), gaps_to(&mean_outcome(predictions))]
+        .map(|gaps| column_means(&gaps.map(|_, x| x * x)));
+    let misfit = |col: usize| 2.0 * own[col] * members / (members - 1.0);
+    errors.map(|col, error| error * (1.0 - misfit(col) / whole[col]).max(0.0).sqrt() as f32)
+}
+
 /// For each step, the root mean square over the predicted outcomes of the members' standard deviation.
 fn disagreements(predictions: &[Prediction], replayed: &[usize]) -> Vec<f32> {
     let centre = mean_outcome(predictions);
@@ -186,4 +202,29 @@ fn readings(data: &Dataset, observations: &Matrix) -> Matrix {
 fn distances(known: &Lists, queries: &Matrix) -> Vec<f32> {
     let found = known.search(queries, 1);
     found.iter().map(|found| found.first().map_or(f32::INFINITY, |nearest| nearest.distance.sqrt())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_noise_is_the_plants_own_and_none_of_the_judges_misfit() {
+        // The columns' true noise. Each member errs by 0.5 alone, and by 0.5 with all the others.
+        const NOISE: [f32; 3] = [0.0, 0.5, 1.0];
+        let mut stream = Seed::new(0).stream("errors", 0);
+        let shared = stream.normals(40_000, 3).map(|_, x| 0.5 * x);
+        let member = |_| {
+            let own = stream.normals(shared.rows(), 3);
+            let mean =
+                Vec::from_iter(shared.values().iter().zip(own.values()).map(|(all, own)| all + 0.5 * own));
+            Prediction { mean: Matrix::new(mean, 3), std: own.map(|_, _| 2.0), ending: Vec::new() }
+        };
+        let predictions = Vec::from_iter((0..4).map(member));
+        let truth = stream.normals(shared.rows(), 3).map(|col, x| NOISE[col] * x);
+        let variances = column_means(&noise(&predictions, &truth).map(|_, x| (2.0 * x).powi(2)));
+        for (found, noise) in variances.into_iter().zip(NOISE) {
+            assert!((found as f32 - noise * noise).abs() < 0.03, "{found} is not the square of {noise}");
+        }
+    }
 }

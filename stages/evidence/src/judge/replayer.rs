@@ -119,15 +119,19 @@ impl<'a> Replayer<'a> {
             logged: self.trials.logged.clone(),
             stopped: stats::mean(episodes.iter().map(|own| own.stopped)),
             unpunished_share: excursion.as_ref().map_or(0.0, |own| own.share),
+            past_a_sharp_edge: envelope
+                .worst(&envelope.at_sharp_edges(tally), taken, 0.0)
+                .map_or(0.0, |own| own.share),
             unseen_pair: exclusions.worst(&pairs, taken as u32),
             departure: departure(controller, data),
             violation_rates: violation_rates(&episodes),
             has_built_in_limits: data.is_limited_by(controller.controls()),
-            replayed: Some(Robustness {
+            is_replayed: true,
+            robustness: Robustness {
                 stresses: self.stresses(acting, returns.mean),
                 gain_past_the_range: None,
                 unknown_effects: self.system.unknown_effects(&self.record),
-            }),
+            },
             is_a_program: false,
             returns,
             excursion,

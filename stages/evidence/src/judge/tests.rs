@@ -89,6 +89,26 @@ fn a_return_inside_the_logs_has_its_closed_form_and_one_outside_is_never_better(
 }
 
 #[test]
+fn each_stress_in_networks_has_its_closed_form() {
+    let data = plant(0.0, true);
+    let judge = judge(&data);
+    let evaluator = Evaluator::new(&judge, &data, Trials::new(&data.logs, 32, None), Seed::new(0));
+    let exact = 0.3 * (STEPS as f64 - 4.0 * (1.0 - 0.8f64.powi(STEPS as i32)));
+    let stresses = evaluator.stresses(&constant(0.3));
+    for (stress, gain) in stresses.iter().zip([0.8, 1.2, 1.0]) {
+        assert!((stress.judged_return / (gain * exact) - 1.0).abs() < 0.04, "{stress:?}");
+    }
+    // Under `a = −x` the plant rests at 0. With an offset of `d` in the sensor, it rests at `∓ d / 2`.
+    let feedback = |now: &mut Moment| now.observations.columns(0..1).map(|_, x| -x);
+    let stresses = evaluator.stresses(&feedback);
+    let offset = 0.1 * f64::from(data.about.standardiser.std[0]);
+    // Student's quantile is 2.365 for eight episodes.
+    let spread = stresses[2].margin * 7f64.sqrt() / 2.365;
+    assert!((spread / (STEPS as f64 * offset / 2.0) - 1.0).abs() < 0.35, "{stresses:?}");
+    assert!(stresses[3].change == Change::OutsideStart && stresses[3].margin > 2.0 * stresses[0].margin);
+}
+
+#[test]
 fn a_disturbance_is_replayed_where_it_is_logged_and_found_where_it_is_not() {
     let data = plant(0.7, true);
     assert_eq!(data.replayed(), [1]);

@@ -17,12 +17,23 @@ const LONGEST: usize = 1000;
 const STRETCHES: usize = 30;
 const SHORTEST: usize = 100;
 
+#[derive(Clone)]
 pub struct Trial {
     /// The logged stretch.
     pub rows: Range<usize>,
     /// A stretch that ended in a terminal step could have gone on to the full length.
     pub steps: usize,
     pub logged_return: f64,
+}
+
+impl Trial {
+    pub(super) fn episodes(trials: &[Self], data: &Dataset) -> Vec<Episode> {
+        let episode = |(number, trial): (usize, &Self)| Episode {
+            steps_left: trial.steps,
+            ..Episode::logged(number, &data.logs, trial.rows.start)
+        };
+        trials.iter().enumerate().map(episode).collect()
+    }
 }
 
 pub struct Trials {
@@ -87,14 +98,6 @@ impl Trials {
         Self { each: (0..count).map(trial).collect(), logged, logged_returns }
     }
 
-    pub(super) fn episodes(&self, data: &Dataset) -> Vec<Episode> {
-        let episode = |(number, trial): (usize, &Trial)| Episode {
-            steps_left: trial.steps,
-            ..Episode::logged(number, &data.logs, trial.rows.start)
-        };
-        self.each.iter().enumerate().map(episode).collect()
-    }
-
     /// The steps of each, in a plant that is a model.
     pub fn play(
         &self,
@@ -103,7 +106,8 @@ impl Trials {
         data: &Dataset,
         seed: Seed,
     ) -> Vec<Steps> {
-        run(plant, controller, &Rules::of(data), self.episodes(data), seed).expect("a model always answers")
+        run(plant, controller, &Rules::of(data), Trial::episodes(&self.each, data), seed)
+            .expect("a model always answers")
     }
 
     /// Sums up a return for each trial, where trial `i` was played in member `i % members`. The logged

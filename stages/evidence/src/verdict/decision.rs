@@ -2,8 +2,11 @@
 
 use super::{Assessed, Candidate, Doubt, Evidence, JudgedLimit, Ladder, Outcome, Rule, Verdict, rule};
 use crate::HiddenStateTest;
-use crate::judge::{Assessment, Logged, Stress, Trials};
+use crate::judge::{Assessment, Logged, Robustness, Stress, Trials};
 use gelato_control::goal::LoggedLimit;
+
+/// In networks, a pessimistic estimate gives up this share of the sampled margin: about one standard error.
+const GUESS: f64 = 1.0 / 3.0;
 
 /// What candidates are held against.
 struct Standard<'a> {
@@ -14,6 +17,8 @@ struct Standard<'a> {
     behaviour: Option<&'a Assessment>,
     incumbent: Option<&'a Assessment>,
     is_untested: bool,
+    /// The most that a candidate is judged to gain by acting as the best logged episodes did.
+    gain_by_imitation: f64,
 }
 
 /// A candidate's verdict, and how it ranks.
@@ -21,16 +26,27 @@ struct Ranked {
     candidate: Candidate,
     /// Whether the judge could follow it and found no danger, so that it is a fair guess even if it is unproven.
     is_sound: bool,
-    /// The low end of its interval, on the stretches that choose.
+    /// On the stretches that choose.
     pessimistic: f64,
 }
 
 impl Standard<'_> {
+    /// In networks, a return under a stress becomes the logs' plus its gain over the clone under that stress.
+    fn robustness(&self, own: &Assessment) -> Robustness {
+        let mut robustness = own.robustness.clone();
+        let of_the_clone = self.behaviour.iter().flat_map(|clone| &clone.robustness.stresses);
+        for (own, clone) in robustness.stresses.iter_mut().zip(of_the_clone) {
+            own.judged_return += self.logged.mean_return - clone.judged_return;
+            own.margin = own.margin.hypot(clone.margin);
+        }
+        robustness
+    }
+
     fn holds_under(&self, stress: &Stress, limits: &[JudgedLimit]) -> bool {
         let keeps = |(limit, rate): (&JudgedLimit, &f64)| {
             limit.logged.built_in || *rate <= limit.logged.logged_violation_rate + self.rule.rare_steps
         };
-        stress.judged_return >= self.logged.mean_return
+        stress.judged_return + stress.margin >= self.logged.mean_return
             && limits.iter().zip(&stress.violation_rates).all(keeps)
     }
 
@@ -40,10 +56,12 @@ impl Standard<'_> {
         let gain = judged_return - logged.mean_return;
         let margin = rule.margin(own.returns.margin, gain, logged.scale, behaviour.is_none());
         // Whatever the judge gets wrong of the logged behaviour, it may get wrong of any policy.
-        // A judge that fails its check may also share the errors that a policy has learned to exploit.
-        let imitates = behaviour.is_some_and(|clone| own.departure <= rule.imitation_gap * clone.departure);
-        let bias = if imitates || evidence.judge_agrees { optimism.max(0.0) } else { optimism.abs() };
-        let (low, high) = (judged_return - margin - bias, judged_return + margin - optimism.min(0.0));
+        // It may also share the errors that a policy has learned to exploit, unless that one only imitates.
+        let imitates = rule.imitates(own, behaviour);
+        let bias = if imitates { optimism.max(0.0) } else { optimism.abs() };
+        // Networks draw any policy onto the best logged episodes, so only an imitator is sure of that much gain.
+        let unsure = if imitates { bias } else { bias.max(self.gain_by_imitation) };
+        let (low, high) = (judged_return - margin - unsure, judged_return + margin - optimism.min(0.0));
         let [choosing, confirming] = rule::luck_of_halves(own);
 
         let outside = |own: &Assessment| own.excursion.as_ref().map_or(0.0, |excursion| excursion.share);
@@ -54,14 +72,18 @@ impl Standard<'_> {
             violation_rate,
         };
         let limits: Vec<JudgedLimit> = logged.limits.iter().zip(&own.violation_rates).map(judged).collect();
-        let mut stresses = own.replayed.iter().flat_map(|own| &own.stresses);
-        let fails_under = stresses.find(|own| !self.holds_under(own, &limits)).map(|own| own.change);
+        let robustness = self.robustness(own);
+        let fails_under =
+            robustness.stresses.iter().find(|own| !self.holds_under(own, &limits)).map(|own| own.change);
+        let is_often = |share: f64, of_the_clone: fn(&Assessment) -> f64| {
+            share > rule.rare_steps.max(2.0 * behaviour.map_or(0.0, of_the_clone))
+        };
         let dangers = [
             (Doubt::FewEpisodes, logged.stretches < Trials::FEWEST),
             (Doubt::HiddenState, evidence.hidden_state.is_some()),
             (Doubt::HiddenStateUntested, self.is_untested),
             (Doubt::BreaksALimit, limits.iter().any(JudgedLimit::is_worse)),
-            (Doubt::PastTheEnvelope, strays > rule.rare_steps.max(2.0 * behaviour.map_or(0.0, outside))),
+            (Doubt::PastTheEnvelope, is_often(strays, outside)),
             (Doubt::UnseenPair, own.unseen_pair.as_ref().is_some_and(|pair| pair.share > rule.few_steps)),
             (
                 Doubt::LeavesTheLogs,
@@ -83,8 +105,18 @@ impl Standard<'_> {
         let first =
             |doubts: &[(Doubt, bool)]| doubts.iter().find_map(|&(doubt, holds)| holds.then_some(doubt));
         let danger = first(&dangers);
+        // Past an edge where the logs only thin out, nothing is proven, but nothing speaks of a limit either.
+        let meets_a_limit = own.is_replayed || is_often(own.past_a_sharp_edge, |own| own.past_a_sharp_edge);
+        let is_risky = |&(doubt, holds): &(Doubt, bool)| match doubt {
+            Doubt::PastTheEnvelope => holds && meets_a_limit,
+            // It misleads the clone as much as the others.
+            Doubt::HiddenState => false,
+            _ => holds,
+        };
+        let pessimistic =
+            if own.is_replayed { low } else { judged_return - GUESS * own.returns.margin - bias };
         // An action that does nothing has no known effect either, so that alone withholds no verdict.
-        let is_blind = own.replayed.as_ref().is_some_and(|own| !own.unknown_effects.is_empty());
+        let is_blind = !robustness.unknown_effects.is_empty();
         let doubt = danger.or(first(&shortfalls)).map(|doubt| match doubt {
             Doubt::FewEpisodes | Doubt::NoGainOverTheIncumbent => doubt,
             _ if is_blind => Doubt::EffectUnknown,
@@ -101,19 +133,20 @@ impl Standard<'_> {
             stopped_share: own.stopped,
             excursion: own.excursion.clone(),
             unseen_pair: own.unseen_pair.clone(),
-            robustness: own.replayed.clone(),
+            robustness: (!robustness.stresses.is_empty()).then_some(robustness),
             is_a_program: own.is_a_program,
             fails_under,
             limits,
         };
         Ranked {
-            is_sound: danger.is_none() && !is_blind && low.is_finite(),
-            pessimistic: (low + choosing).max(f64::MIN),
+            is_sound: !dangers.iter().any(is_risky) && !is_blind && low.is_finite(),
+            pessimistic: (pessimistic + choosing).max(f64::MIN),
             candidate,
         }
     }
 
-    /// The best guess: the highest pessimistic estimate, among the proven candidates if there are any.
+    /// The best guess: the highest pessimistic estimate. A proven candidate gives way only to a sound one whose
+    /// estimate lies above its whole interval, and never in an identified plant or beside an incumbent.
     fn choose<'r>(&self, ranked: &'r [Ranked]) -> &'r Candidate {
         let own_policies = || ranked.iter().filter(|own| !own.candidate.is_a_program);
         let named = |name: &str| own_policies().find(|own| own.candidate.name == name);
@@ -135,7 +168,18 @@ impl Standard<'_> {
             own.candidate.doubt != Some(Doubt::Dropped)
                 && own.candidate.stopped_share <= self.rule.stopped_episodes
         };
+        let may_give_way = self.behaviour.is_some() && self.incumbent.is_none();
+        let or_clearly_higher = |proven: &'r Ranked| {
+            let is_higher = |own: &Ranked| {
+                own.is_sound
+                    && own.candidate.fails_under.is_none()
+                    && standing(own).1 >= standing(proven).1
+                    && own.pessimistic > proven.candidate.judged_return_high
+            };
+            best(&|own| may_give_way && is_higher(own)).unwrap_or(proven)
+        };
         let chosen = best(&|own| own.candidate.doubt.is_none())
+            .map(or_clearly_higher)
             .or_else(|| named(self.evidence.incumbent.as_ref()?))
             .or_else(|| best(&|own| own.is_sound || (is_the_clone(own) && is_fit(own))))
             .or_else(|| best(&|own| is_fit(own) && is_followed(own)))
@@ -144,7 +188,7 @@ impl Standard<'_> {
         &chosen.unwrap_or(&ranked[0]).candidate
     }
 
-    fn outcome(&self, chosen: &Candidate, candidates: &[Candidate]) -> Outcome {
+    fn outcome(&self, candidates: &[Candidate]) -> Outcome {
         let incumbent = self.incumbent.map(|own| own.returns.mean);
         let (present, little) =
             (incumbent.unwrap_or(self.logged.mean_return), self.rule.little_gain * self.logged.scale);
@@ -156,10 +200,12 @@ impl Standard<'_> {
             && self.logged.stretches >= Trials::FEWEST
             && candidates.iter().any(is_near)
             && candidates.iter().all(|own| own.judged_return_high <= present + little);
-        match chosen.verdict {
-            Verdict::Better => Outcome::Better,
-            Verdict::Unproven if is_little => Outcome::LittleToGain,
-            Verdict::Unproven => Outcome::CannotTell,
+        if candidates.iter().any(Candidate::can_be_deployed) {
+            Outcome::Better
+        } else if is_little {
+            Outcome::LittleToGain
+        } else {
+            Outcome::CannotTell
         }
     }
 }
@@ -175,9 +221,9 @@ impl Rule {
         hidden_state: HiddenStateTest,
         history: usize,
     ) -> Ladder {
-        match behaviour.replayed {
-            Some(_) => self.ladder(assessed, Some(clone), None, HiddenStateTest::Clear, history),
-            None => self.ladder(assessed, Some(clone), Some(behaviour), hidden_state, history),
+        match behaviour.is_replayed {
+            true => self.ladder(assessed, Some(clone), None, HiddenStateTest::Clear, history),
+            false => self.ladder(assessed, Some(clone), Some(behaviour), hidden_state, history),
         }
     }
 
@@ -217,12 +263,23 @@ impl Rule {
         };
         let incumbent = assessed.iter().find(|own| Some(own.name) == self.incumbent.as_deref());
         let incumbent = incumbent.map(|own| &own.assessment);
-        let standard =
-            Standard { rule: self, logged, evidence: &evidence, behaviour, incumbent, is_untested };
+        let imitators =
+            assessed.iter().map(|own| &own.assessment).filter(|own| self.imitates(own, behaviour));
+        let gain_by_imitation =
+            imitators.map(|own| own.returns.mean - logged.mean_return).fold(0.0, f64::max);
+        let standard = Standard {
+            rule: self,
+            logged,
+            evidence: &evidence,
+            behaviour,
+            incumbent,
+            is_untested,
+            gain_by_imitation,
+        };
         let ranked: Vec<Ranked> = assessed.iter().map(|own| standard.judge(own)).collect();
         let candidates: Vec<Candidate> = ranked.iter().map(|own| own.candidate.clone()).collect();
         let chosen = standard.choose(&ranked);
-        let outcome = Some(standard.outcome(chosen, &candidates));
+        let outcome = Some(standard.outcome(&candidates));
         Ladder { verdict: chosen.verdict, chosen: chosen.name.clone(), outcome, candidates, evidence }
     }
 }

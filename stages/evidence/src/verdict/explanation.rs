@@ -32,6 +32,16 @@ impl Ladder {
             if let Some(best) = passed_over.filter(|best| best.doubt.is_some() && *name == self.chosen) {
                 sentences.push(format!("`{}` is judged higher, but {}.", best.name, self.doubt(best, names)));
             }
+        } else if let Some(proven) = self.best_proven().filter(|_| *name == self.chosen) {
+            let [own, other] = [candidate, proven]
+                .map(|own| self.in_percent(own.judged_return - self.evidence.logged_return));
+            sentences.push(format!(
+                "Unproven: `{name}` is the best guess, with a gain of {own}, but {}. `{proven}` gains {other}, and is \
+                 proven better: deploy that one, with `--candidate {proven}`.",
+                self.doubt(candidate, names),
+                proven = proven.name,
+            ));
+            sentences.push(self.remedy(candidate, names));
         } else if *name == self.chosen && self.evidence.incumbent.as_ref() == Some(name) {
             sentences
                 .push(format!("Unproven: no candidate is shown to be better than `{name}`, so keep it."));
@@ -144,10 +154,14 @@ impl Ladder {
             format!(
                 "{} {}",
                 self.in_percent(own.judged_return - self.evidence.logged_return),
-                under(own.change)
+                self.under(own.change)
             )
         });
-        Some(format!("It still gains {}.", Vec::from_iter(gains).join(", ")))
+        let lead = match self.evidence.replays_the_logs {
+            true => "It still gains",
+            false => "Beside the clone under the same change, it gains",
+        };
+        Some(format!("{lead} {}.", Vec::from_iter(gains).join(", ")))
     }
 
     fn range(&self, candidate: &Candidate) -> String {
@@ -214,15 +228,19 @@ impl Ladder {
                 let mut stressed =
                     stressed.map(|(limit, &violation_rate)| JudgedLimit { violation_rate, ..limit.clone() });
                 let what = match stressed.find(JudgedLimit::is_worse) {
-                    Some(limit) if stress.judged_return >= self.evidence.logged_return => {
+                    Some(limit) if stress.judged_return + stress.margin >= self.evidence.logged_return => {
                         format!("breaks {}", violations(&limit))
                     }
+                    _ if !self.evidence.replays_the_logs => format!(
+                        "returns {} less than the clone does",
+                        significant(self.evidence.logged_return - stress.judged_return)
+                    ),
                     _ => format!(
                         "returns {}, which is less than the logs did",
                         significant(stress.judged_return)
                     ),
                 };
-                format!("{} it {what}", under(stress.change))
+                format!("{} it {what}", self.under(stress.change))
             }
             (Some(Doubt::Unconfirmed), ..) => {
                 "its gain is not clear on the half of the stretches that is kept to confirm a choice"
@@ -295,14 +313,15 @@ impl Ladder {
              the judge or the clone is off."
         )
     }
-}
 
-fn under(change: Change) -> &'static str {
-    match change {
-        Change::Weaker => "with actuators that are 20% weaker",
-        Change::Stronger => "with actuators that are 20% stronger",
-        Change::SensorOffset => "with an offset in its sensors",
-        Change::OutsideStart => "after a start from outside the logs",
+    fn under(&self, change: Change) -> &'static str {
+        match change {
+            Change::Weaker => "with actuators that are 20% weaker",
+            Change::Stronger => "with actuators that are 20% stronger",
+            Change::SensorOffset => "with an offset in its sensors",
+            Change::OutsideStart if self.evidence.replays_the_logs => "after a start from outside the logs",
+            Change::OutsideStart => "after a start from the edge of the logs",
+        }
     }
 }
 

@@ -85,6 +85,10 @@ impl JudgedLimit {
 }
 
 impl Candidate {
+    fn can_be_deployed(&self) -> bool {
+        self.doubt.is_none() && !self.is_a_program
+    }
+
     /// The first limit that it breaks more often than the logs did.
     pub fn broken_limit(&self) -> Option<&JudgedLimit> {
         self.limits.iter().find(|limit| limit.is_worse())
@@ -142,6 +146,12 @@ pub struct Assessed<'a> {
 }
 
 impl Ladder {
+    /// Among the candidates that are `better` and can be exported, the one with the highest low end.
+    pub fn best_proven(&self) -> Option<&Candidate> {
+        let proven = self.candidates.iter().filter(|own| own.can_be_deployed());
+        proven.max_by(|a, b| a.judged_return_low.total_cmp(&b.judged_return_low))
+    }
+
     pub fn candidate(&self, name: &str) -> Option<&Candidate> {
         self.candidates.iter().find(|candidate| candidate.name == name)
     }

@@ -36,6 +36,11 @@ gelato_base::settings! {
 }
 
 impl Rule {
+    /// Whether a controller acts as the best logged episodes did. Only networks ask, and they have a `clone`.
+    pub(super) fn imitates(&self, own: &Assessment, clone: Option<&Assessment>) -> bool {
+        clone.is_some_and(|clone| own.departure <= self.imitation_gap * clone.departure)
+    }
+
     /// Half the width of an interval, from the `sampled` margin of a `gain` over returns of this absolute `scale`.
     pub(super) fn margin(&self, sampled: f64, gain: f64, scale: f64, is_replayed: bool) -> f64 {
         let shared = match is_replayed {
@@ -54,14 +59,14 @@ impl Rule {
         };
         let (by_stretch, by_member) = (means(|own| own.first_step), means(|own| own.member));
         let [of_stretches, of_members] = [&by_stretch, &by_member].map(|own| margin(own, own.len()));
-        let sampled = match own.replayed {
+        let sampled = match own.is_replayed {
             // The plant is one more draw like the members.
-            Some(_) => of_stretches.hypot(of_members * (by_member.len() as f64).sqrt()),
-            None => of_stretches.max(of_members),
+            true => of_stretches.hypot(of_members * (by_member.len() as f64).sqrt()),
+            false => of_stretches.max(of_members),
         };
         let gain = stats::mean(by_member);
         let scale = stats::mean(other.episodes.iter().map(|own| own.judged_return.abs()));
-        gain - self.margin(sampled, gain, scale, own.replayed.is_some())
+        gain - self.margin(sampled, gain, scale, own.is_replayed)
     }
 }
 

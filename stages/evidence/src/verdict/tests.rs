@@ -20,6 +20,7 @@ fn played(mean: f64) -> Assessment {
         excursion: None,
         unseen_pair: None,
         unpunished_share: 0.0,
+        past_a_sharp_edge: 0.0,
         departure: 0.1,
         violation_rates: Vec::new(),
         has_built_in_limits: true,
@@ -32,7 +33,8 @@ fn played(mean: f64) -> Assessment {
             limits: Vec::new(),
         },
         episodes: Vec::new(),
-        replayed: None,
+        is_replayed: false,
+        robustness: Robustness::default(),
         is_a_program: false,
     }
 }
@@ -165,18 +167,25 @@ fn in_an_identified_plant_the_clone_has_no_say_and_a_gain_must_outlast_another_a
             let stresses = vec![Stress {
                 change: Change::Weaker,
                 judged_return: stressed,
+                margin: 0.0,
                 violation_rates: vec![violations],
             }];
-            case.clone = Assessment { replayed: Some(Robustness::default()), ..played(10.0) };
+            case.clone = Assessment { is_replayed: true, ..played(10.0) };
             case.clone.logged.limits = vec![LoggedLimit {
                 limit: "temp <= 80".into(),
                 built_in: false,
                 logged_violation_rate: 0.01,
             }];
-            (case.candidate.violation_rates, case.candidate.replayed) = (
-                vec![0.0],
-                Some(Robustness { stresses, gain_past_the_range: Some(7.0), unknown_effects: Vec::new() }),
-            );
+            case.candidate = Assessment {
+                violation_rates: vec![0.0],
+                is_replayed: true,
+                robustness: Robustness {
+                    stresses,
+                    gain_past_the_range: Some(7.0),
+                    unknown_effects: Vec::new(),
+                },
+                ..played(150.0)
+            };
         })
     };
     let (doubt, paragraph) = with(120.0, 0.01);
@@ -198,8 +207,9 @@ fn in_an_identified_plant_the_clone_has_no_say_and_a_gain_must_outlast_another_a
 #[test]
 fn little_to_gain_is_told_from_logs_that_cannot_tell() {
     let outcome = |mean: f64, margin: f64, unknown_effects: Vec<usize>| {
-        let replayed = Some(Robustness { unknown_effects, ..Robustness::default() });
-        let assessment = Assessment { returns: Comparison { mean, margin }, replayed, ..played(0.0) };
+        let robustness = Robustness { unknown_effects, ..Robustness::default() };
+        let assessment =
+            Assessment { returns: Comparison { mean, margin }, is_replayed: true, robustness, ..played(0.0) };
         Rule::default()
             .decide_replays(&[Assessed { name: "pid", assessment, dropped: false }], 0)
             .outcome
@@ -225,11 +235,7 @@ fn replayed(name: &str, judged: impl Fn(usize, usize) -> f64) -> Assessed<'_> {
     };
     let episodes: Vec<JudgedEpisode> = (0..80).map(episode).collect();
     let mean = gelato_base::arrays::stats::mean(episodes.iter().map(|own| own.judged_return));
-    Assessed {
-        name,
-        assessment: Assessment { episodes, replayed: Some(Robustness::default()), ..played(mean) },
-        dropped: false,
-    }
+    Assessed { name, assessment: Assessment { episodes, is_replayed: true, ..played(mean) }, dropped: false }
 }
 
 #[test]
@@ -261,6 +267,62 @@ fn with_nothing_proven_the_best_sound_guess_is_chosen() {
         ladder.chosen
     };
     assert_eq!([0.0, 0.5].map(chosen), ["guess", "clone"]);
+}
+
+/// Beside a clone that returns 100 and a proven candidate that returns 130, one that goes past the logs.
+fn beside_a_proven_one(mean: f64, past_a_sharp_edge: f64) -> Ladder {
+    let past =
+        Excursion { quantity: Quantity::Observation, column: 0, logged: 1.0, reached: 2.0, share: 0.1 };
+    let free = Assessment { excursion: Some(past), departure: 1.0, past_a_sharp_edge, ..played(mean) };
+    let assessed = [("clone", played(100.0)), ("inside", played(130.0)), ("free", free)]
+        .map(|(name, assessment)| Assessed { name, assessment, dropped: false });
+    Rule::default().decide(&assessed, 0, &played(100.0), HiddenStateTest::Clear, 0)
+}
+
+#[test]
+fn a_clearly_higher_guess_is_chosen_past_a_thin_edge_and_never_past_a_sharp_one() {
+    let chosen = [(160.0, 0.0), (140.0, 0.0), (160.0, 0.1)]
+        .map(|(mean, sharp)| beside_a_proven_one(mean, sharp).chosen);
+    assert_eq!(chosen, ["free", "inside", "inside"]);
+
+    let ladder = beside_a_proven_one(160.0, 0.0);
+    assert_eq!((ladder.verdict, ladder.outcome), (Verdict::Unproven, Some(Outcome::Better)));
+    let names = ColumnNames { observations: vec!["temp".into()], actions: vec!["valve".into()] };
+    let paragraph =
+        ladder.explain(&ladder.candidates[2], &Wording { names, step_seconds: None, range_is_logged: false });
+    let words = ["Unproven: `free` is the best guess", "`inside` gains 30%", "`--candidate inside`"];
+    assert!(words.iter().all(|own| paragraph.contains(own)), "{paragraph}");
+}
+
+#[test]
+fn a_policy_that_does_not_imitate_must_gain_more_than_imitation_does() {
+    let doubt = |mean: f64| {
+        let new = Assessment { departure: 1.0, ..played(mean) };
+        let assessed = [("clone", played(100.0)), ("best-clone", played(150.0)), ("new", new)]
+            .map(|(name, assessment)| Assessed { name, assessment, dropped: false });
+        let ladder = Rule::default().decide(&assessed, 0, &played(100.0), HiddenStateTest::Clear, 0);
+        (ladder.candidates[2].doubt, ladder.chosen)
+    };
+    assert_eq!(doubt(155.0), (Some(Doubt::NoClearGain), "best-clone".into()));
+    assert_eq!(doubt(165.0), (None, "new".into()));
+}
+
+#[test]
+fn in_networks_a_stress_must_not_leave_a_candidate_clearly_below_the_clone_under_it() {
+    let with = |stressed: f64| {
+        let under = |judged_return: f64, margin: f64| {
+            vec![Stress { change: Change::Stronger, judged_return, margin, violation_rates: Vec::new() }]
+        };
+        decide(|case| {
+            case.clone.robustness.stresses = under(60.0, 3.0);
+            case.candidate.robustness.stresses = under(stressed, 4.0);
+        })
+    };
+    let (doubt, paragraph) = with(80.0);
+    assert!(doubt.is_none() && paragraph.contains("it gains 20% with actuators"), "{paragraph}");
+    assert_eq!(with(55.1).0, None);
+    let (doubt, paragraph) = with(50.0);
+    assert!(doubt == Some(Doubt::Fragile) && paragraph.contains("less than the clone does"), "{paragraph}");
 }
 
 #[test]

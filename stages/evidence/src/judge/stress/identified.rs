@@ -1,14 +1,12 @@
-//! What becomes of a controller where the identified plant is not as it was logged.
+//! The stresses, in an identified plant.
 
-use super::evaluator::{believed, violation_rates};
-use super::replayer::{AS_LOGGED, Conditions};
-use super::{Change, Replayer, Stress, Trial};
+use super::{GAINS, OFFSET};
+use crate::judge::evaluator::{believed, violation_rates};
+use crate::judge::replayer::{AS_LOGGED, Conditions};
+use crate::judge::{Change, Replayer, Stress, Trial};
 use gelato_base::arrays::{Matrix, stats};
 use gelato_control::{Controller, Moment, Steps};
 
-const GAINS: [(Change, f32); 2] = [(Change::Weaker, 0.8), (Change::Stronger, 1.2)];
-/// A sensor's offset, in its standard deviations.
-const OFFSET: f32 = 0.1;
 /// The share of a stretch for which the actuators drive the plant out of its logged range.
 const DRIVEN: usize = 8;
 
@@ -48,13 +46,14 @@ impl Replayer<'_> {
     }
 
     /// Each is played in the fitted model. `usual` is the controller's return with no change.
-    pub(super) fn stresses(&self, controller: &dyn Controller, usual: f64) -> Vec<Stress> {
+    pub(in crate::judge) fn stresses(&self, controller: &dyn Controller, usual: f64) -> Vec<Stress> {
         let with_gain = |(change, gain): (Change, f32)| {
             let played = self.play(&self.system.fitted, Conditions { gain, ..AS_LOGGED }, controller);
             let episodes = self.sum_up(0, &played);
             Stress {
                 change,
                 judged_return: self.compare(&episodes).mean,
+                margin: 0.0,
                 violation_rates: violation_rates(&episodes),
             }
         };
@@ -77,6 +76,7 @@ impl Replayer<'_> {
         let upset = |(change, own): (Change, f64)| Stress {
             change,
             judged_return: usual + own - undisturbed,
+            margin: 0.0,
             violation_rates: Vec::new(),
         };
         GAINS.map(with_gain).into_iter().chain(upsets.map(upset)).collect()
