@@ -66,7 +66,7 @@ def pipeline(bench: Bench) -> None:
 
 
 def policy(bench: Bench) -> None:
-    """Five rounds, in each of which every side runs once, so that a change in the machine's speed meets them all."""
+    """Every side runs once in each of five rounds, so a change in the machine's speed meets them all."""
     dataset = bench.file("dataset")
 
     def ours(mixed: str) -> float:

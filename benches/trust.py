@@ -31,8 +31,8 @@ class Run:
         return 100 * ((self.returns[candidate] if candidate else self.logged) - least) / (most - least)
 
     def cell(self) -> str:
-        chosen = self.choice["chosen"]
-        return f"{self.score(chosen):.1f} `{chosen}`" + " ✓" * (self.choice["verdict"] == "better")
+        chosen, mark = self.choice["chosen"], " ✓" if self.choice["verdict"] == "better" else ""
+        return f"{self.score(chosen):.1f} `{chosen}`{mark}"
 
     def calibrated(self, kind: str) -> calibration.Result:
         chosen = next(own for own in self.choice["candidates"] if own["name"] == self.choice["chosen"])

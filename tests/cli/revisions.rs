@@ -103,8 +103,8 @@ const RECORDED: &[(&str, &str, u64, f64)] = &[
     ("policy", "policy.algorithm=pid", 8, 0.0695),
     ("policy", "policy.algorithm=mpc", 8, 0.0758),
     ("policy", "policy.algorithm=descent policy.steps=20", 8, 0.0675),
-    ("assessment", "", 3, 18.1652),
-    ("choice", "", 5, 18.1652),
+    ("assessment", "", 3, 18.5644),
+    ("choice", "", 5, 18.5644),
     ("eval", "", 4, 12.4948),
     ("eval", "eval.estimate=true", 4, 36.8120),
     ("atlas", "", 1, 0.6505),
@@ -178,7 +178,7 @@ fn results_change_only_with_a_revision() {
 const VERDICTS: &[(&str, &str, [f64; 2])] = &[
     ("clone", "no_clear_gain", [-52.62, -26.98]),
     ("best-clone", "", [-35.91, -14.73]),
-    ("bold", "", [-26.32, -8.12]),
+    ("bold", "", [-42.61, -7.98]),
     ("tight", "", [-33.54, -12.89]),
 ];
 const CHOICE_REVISION: u64 = 5;

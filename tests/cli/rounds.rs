@@ -156,6 +156,7 @@ fn a_new_controllers_rows_are_no_baseline_however_its_log_was_saved() {
     let (project, _) = heater(true);
     play(&project, &["plant", "new"].map(|own| serde_json::json!({"control": own, "steps": 300})), None);
     let rows = project.read("run.csv");
+    project.write("own.csv", &rows);
     let rows = rows.replace(",0,0,1,2\n", ",1,0,1,2\n");
     project.write("run.csv", &rows);
     let wide = format!("\u{feff}{rows}");
@@ -164,12 +165,13 @@ fn a_new_controllers_rows_are_no_baseline_however_its_log_was_saved() {
     zip.start_file("run.csv", zip::write::SimpleFileOptions::default()).unwrap();
     std::io::Write::write_all(&mut zip, rows.as_bytes()).unwrap();
     zip.finish().unwrap();
-    let others = ["run.csv", "wide.csv", "run.zip"].map(|file| {
-        let run = project.run(&["--until", "dataset", "--set", &format!("dataset.appended={file}")]);
-        let data: Dataset = load(&run, "dataset");
-        data.rows(|row| row >= data.about.rounds[0] && !data.is_baseline(row)).len()
-    });
-    assert_eq!(others, [299; 3]);
+    let baseline = |file: &str| {
+        let appended = format!("--set=dataset.appended={file}");
+        let run = project.run(&["--until", "dataset", "--set=dataset.baseline=temp>-1000", &appended]);
+        run.stage("dataset")["metrics"]["baseline"]["steps"].as_u64().unwrap()
+    };
+    // The last of the new controller's 300 rows has no successor.
+    assert_eq!(["run.csv", "wide.csv", "run.zip"].map(baseline), [baseline("own.csv") - 299; 3]);
 }
 
 #[test]

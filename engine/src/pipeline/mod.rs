@@ -168,10 +168,15 @@ impl Pipeline {
     /// Whether the user gave a job's setting, and not a default or a bundled pipeline.
     #[doc(hidden)]
     pub fn is_users(&self, job: usize, setting: &str) -> bool {
+        self.is_bundled(job, setting) == Some(false)
+    }
+
+    /// Whether a bundled pipeline gave it, and not the user. `None` for a default.
+    pub(crate) fn is_bundled(&self, job: usize, setting: &str) -> Option<bool> {
         let (stage, variant) = &self.sources[job];
         let place =
             stage.settings.places.get(setting).or(self.variants[*variant].shared.top.places.get(setting));
-        place.is_some_and(|place| !place.origin.starts_with('<'))
+        place.map(|place| place.origin.starts_with('<'))
     }
 
     /// Gives each job the swept values that it depends on: those of the axes on which it does not

@@ -76,6 +76,14 @@ impl Wanted<'_> {
         match (old.recipe.settings.get(field.name), old.report.settings.get(field.name)) {
             (Some(keyed), _) if self.holds(field.name, keyed) => true,
             (_, Some(resolved)) if field.was.as_ref() == Some(resolved) && *now == field.default => true,
+            // A bundled pipeline that writes out the default of such a setting has given it up, which is a correction.
+            (Some(_), _)
+                if field.added_later
+                    && *now == field.default
+                    && self.pipeline.is_bundled(self.job, field.name) == Some(true) =>
+            {
+                true
+            }
             (_, Some(resolved)) => resolved == now && !field.names_files(now),
             (_, None) if now == field.default_among(&self.job().settings) => true,
             // The setting is newer than the entry. A bundled pipeline may have taken it up since, which is a correction.

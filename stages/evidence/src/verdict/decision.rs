@@ -17,7 +17,7 @@ struct Standard<'a> {
     behaviour: Option<&'a Assessment>,
     incumbent: Option<&'a Assessment>,
     is_untested: bool,
-    /// The most that a candidate is judged to gain by acting as the best logged episodes did.
+    /// The most that a candidate is judged to gain over the clone by acting as the best logged episodes did.
     gain_by_imitation: f64,
 }
 
@@ -265,8 +265,8 @@ impl Rule {
         let incumbent = incumbent.map(|own| &own.assessment);
         let imitators =
             assessed.iter().map(|own| &own.assessment).filter(|own| self.imitates(own, behaviour));
-        let gain_by_imitation =
-            imitators.map(|own| own.returns.mean - logged.mean_return).fold(0.0, f64::max);
+        let cloned = clone.map_or(logged.mean_return, |clone| assessed[clone].assessment.returns.mean);
+        let gain_by_imitation = imitators.map(|own| own.returns.mean - cloned).fold(0.0, f64::max);
         let standard = Standard {
             rule: self,
             logged,
