@@ -172,7 +172,6 @@ impl Standard<'_> {
         let or_clearly_higher = |proven: &'r Ranked| {
             let is_higher = |own: &Ranked| {
                 own.is_sound
-                    && own.candidate.fails_under.is_none()
                     && standing(own).1 >= standing(proven).1
                     && own.pessimistic > proven.candidate.judged_return_high
             };
