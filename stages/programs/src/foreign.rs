@@ -1,16 +1,14 @@
 //! A policy that only Python can run, as a controller.
 
-use crate::{POLL, Process};
-use anyhow::{Result, bail, ensure};
+use crate::Dialogue;
+use anyhow::{Result, bail};
 use gelato_base::arrays::Matrix;
 use gelato_base::error::hinted;
-use gelato_base::monitor::{Interrupted, Monitor};
+use gelato_base::monitor::Monitor;
 use gelato_control::goal::Controls;
 use gelato_control::{Controller, Dataset, Moment};
-use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::Command;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Mutex, PoisonError};
 
 const SCRIPT: &str = include_str!("../python/gelato_policy.py");
@@ -22,35 +20,21 @@ pub struct ForeignPolicy<'a> {
     line: Mutex<Line>,
 }
 
-/// Threads do the reading and writing, so that a policy which hangs can still be stopped.
 struct Line {
-    process: Process,
-    requests: Sender<Vec<u8>>,
-    replies: Receiver<Vec<u8>>,
+    dialogue: Dialogue,
     failure: Option<anyhow::Error>,
 }
 
 impl Line {
     fn ask(&mut self, request: Vec<u8>, numbers: usize, monitor: &dyn Monitor) -> Result<Vec<f32>> {
-        // It fails only if the program has gone, which the wait for its reply finds.
-        let _ = self.requests.send(request);
-        let mut reply = Vec::new();
-        while reply.len() < numbers * size_of::<f32>() {
-            self.process.relay(monitor);
-            ensure!(!monitor.stopping(), Interrupted);
-            match self.replies.recv_timeout(POLL) {
-                Ok(bytes) => reply.extend(bytes),
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => {
-                    self.process.ends_within(std::time::Duration::from_secs(1));
-                    let error = self.process.failure("could not run the policy", monitor);
-                    bail!(hinted(
-                        error.to_string(),
-                        "the `python3` on the path needs `numpy`, and `onnxruntime` for ONNX"
-                    ));
-                }
-            }
-        }
+        let Some(reply) = self.dialogue.ask(request, numbers, monitor)? else {
+            self.dialogue.process.ends_within(std::time::Duration::from_secs(1));
+            let error = self.dialogue.process.failure("could not run the policy", monitor);
+            bail!(hinted(
+                error.to_string(),
+                "the `python3` on the path needs `numpy`, and `onnxruntime` for ONNX"
+            ));
+        };
         Ok(reply.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect())
     }
 }
@@ -63,20 +47,7 @@ impl<'a> ForeignPolicy<'a> {
         let mut command = Command::new("python3");
         // A module in the working directory would be in no key, so none is found there.
         command.args(["-P", "-c", SCRIPT]).arg(file).args(sizes);
-        let mut process = Process::start(command, true)?;
-        let (mut stdin, stdout) =
-            process.child.stdin.take().zip(process.child.stdout.take()).expect("both are pipes");
-        let ((requests, asked), (answer, replies)) = (mpsc::channel::<Vec<u8>>(), mpsc::channel());
-        std::thread::spawn(move || asked.iter().try_for_each(|request| stdin.write_all(&request)));
-        std::thread::spawn(move || {
-            let mut stdout = BufReader::new(stdout);
-            while let Ok(bytes @ [_, ..]) = stdout.fill_buf() {
-                let count = bytes.len();
-                let _ = answer.send(bytes.to_vec());
-                stdout.consume(count);
-            }
-        });
-        let line = Mutex::new(Line { process, requests, replies, failure: None });
+        let line = Mutex::new(Line { dialogue: Dialogue::start(command, None)?, failure: None });
         Ok(Self { bounds: Controls::free(&data.about.actions), monitor, line })
     }
 

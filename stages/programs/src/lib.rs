@@ -2,6 +2,7 @@
 
 mod curves;
 mod declaration;
+mod dialogue;
 mod foreign;
 mod handover;
 mod process;
@@ -10,6 +11,7 @@ mod scripts;
 
 pub use curves::CurveLog;
 pub use declaration::{CommandLine, Program, Sources, Table};
+pub use dialogue::Dialogue;
 pub use foreign::ForeignPolicy;
 pub use handover::{Handover, transitions};
 pub use process::{POLL, Process};

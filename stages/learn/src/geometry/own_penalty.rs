@@ -5,21 +5,18 @@
 
 use crate::geometry::{Penalised, Penalty};
 use crate::model::{Dynamics, Imagined};
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use burn::tensor::Tensor;
 use gelato_base::arrays::Matrix;
 use gelato_base::error::hinted;
-use gelato_base::monitor::{Interrupted, Monitor};
+use gelato_base::monitor::Monitor;
 use gelato_base::settings::{Fingerprinter, Setting};
 use gelato_control::Dataset;
 use gelato_nn as nn;
-use gelato_programs::POLL;
-use gelato_programs::{CommandLine, Handover, Process, Program, Table};
+use gelato_programs::{CommandLine, Dialogue, Handover, Program, Table};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -80,12 +77,8 @@ pub struct PenaltyServer<'a> {
     line: Mutex<Line>,
 }
 
-/// Threads do the reading and writing, so that a program which hangs can still be stopped.
 struct Line {
-    process: Process,
-    requests: Sender<Vec<u8>>,
-    /// All that it writes once it is ready, as it arrives.
-    output: Receiver<Vec<u8>>,
+    dialogue: Dialogue,
     last_reply: Vec<u8>,
     failure: Option<anyhow::Error>,
 }
@@ -97,28 +90,8 @@ impl<'a> PenaltyServer<'a> {
         data: &'a Dataset,
         monitor: &'a dyn Monitor,
     ) -> Result<Self> {
-        let mut process = Process::start(handover.command(program, scratch)?, true)?;
-        let pipes = process.child.stdin.take().zip(process.child.stdout.take());
-        let (mut stdin, stdout) = pipes.expect("both are pipes");
-        let printed = process.printer.clone();
-        let ((requests, asked), (answer, output)) = (mpsc::channel::<Vec<u8>>(), mpsc::channel());
-        std::thread::spawn(move || asked.iter().try_for_each(|request| stdin.write_all(&request)));
-        std::thread::spawn(move || {
-            let mut stdout = BufReader::new(stdout);
-            for line in stdout.by_ref().split(b'\n').map_while(Result::ok) {
-                match String::from_utf8_lossy(&line).trim_end() {
-                    READY => break,
-                    "" => {}
-                    line => drop(printed.send(line.to_owned())),
-                }
-            }
-            while let Ok(bytes @ [_, ..]) = stdout.fill_buf() {
-                let count = bytes.len();
-                let _ = answer.send(bytes.to_vec());
-                stdout.consume(count);
-            }
-        });
-        let line = Line { process, requests, output, last_reply: Vec::new(), failure: None };
+        let dialogue = Dialogue::start(handover.command(program, scratch)?, Some(READY))?;
+        let line = Line { dialogue, last_reply: Vec::new(), failure: None };
         Ok(Self { ours, data, monitor, line: Mutex::new(line) })
     }
 
@@ -131,7 +104,7 @@ impl<'a> PenaltyServer<'a> {
 impl Line {
     /// Replies have no frame, so stray text shows only as bytes beyond those that were asked for.
     fn expect_silence(&mut self, time: Duration, monitor: &dyn Monitor) -> Result<()> {
-        let Ok(surplus) = self.output.recv_timeout(time) else { return Ok(()) };
+        let Ok(surplus) = self.dialogue.output.recv_timeout(time) else { return Ok(()) };
         self.last_reply.extend(surplus);
         Err(self.stray_output(monitor))
     }
@@ -143,33 +116,22 @@ impl Line {
         let quote = if longest.len() > 4 { format!(", such as `{longest:.QUOTED$}`") } else { String::new() };
         let what = format!("wrote more to its standard output than one `f32` for each row{quote}");
         let hint = format!("after `{READY}`, print only to the standard error");
-        hinted(self.process.failure(&what, monitor).to_string(), hint).into()
+        hinted(self.dialogue.process.failure(&what, monitor).to_string(), hint).into()
     }
 
     fn ask(&mut self, parts: [&Matrix; 3], monitor: &dyn Monitor) -> Result<Vec<f32>> {
         self.expect_silence(Duration::ZERO, monitor)?;
         let rows = parts[0].rows();
         let numbers = parts.iter().flat_map(|part| part.values()).flat_map(|x| x.to_le_bytes());
-        // It fails only if the program has gone, which the wait for its reply finds.
-        let _ = self.requests.send((rows as u32).to_le_bytes().into_iter().chain(numbers).collect());
-        self.last_reply.clear();
-        while self.last_reply.len() < rows * size_of::<f32>() {
-            self.process.relay(monitor);
-            match self.output.recv_timeout(POLL) {
-                Ok(bytes) => self.last_reply.extend(bytes),
-                Err(RecvTimeoutError::Timeout) => ensure!(!monitor.stopping(), Interrupted),
-                Err(RecvTimeoutError::Disconnected) => {
-                    let status = self.process.ends_within(Duration::from_secs(1));
-                    let how = status
-                        .map_or("closed its output".to_owned(), |status| format!("ended with {status}"));
-                    let error = self.process.failure(&format!("{how} before it gave the penalties"), monitor);
-                    bail!(hinted(
-                        error.to_string(),
-                        "a Python program answers with `gelato.stage.serve_penalty`"
-                    ));
-                }
-            }
-        }
+        let request = (rows as u32).to_le_bytes().into_iter().chain(numbers).collect();
+        let Some(reply) = self.dialogue.ask(request, rows, monitor)? else {
+            let status = self.dialogue.process.ends_within(Duration::from_secs(1));
+            let how = status.map_or("closed its output".to_owned(), |status| format!("ended with {status}"));
+            let error =
+                self.dialogue.process.failure(&format!("{how} before it gave the penalties"), monitor);
+            bail!(hinted(error.to_string(), "a Python program answers with `gelato.stage.serve_penalty`"));
+        };
+        self.last_reply = reply;
         if self.last_reply.len() > rows * size_of::<f32>() {
             return Err(self.stray_output(monitor));
         }
@@ -197,8 +159,9 @@ impl Penalty for PenaltyServer<'_> {
             let parts = [&now, &actions, &next].map(|part| part.select(sound.iter().copied()));
             match line.ask(parts.each_ref(), self.monitor) {
                 Ok(own) if own.iter().any(|x| x.is_nan()) => {
-                    line.failure =
-                        Some(line.process.failure("gave a penalty that is not a number", self.monitor));
+                    line.failure = Some(
+                        line.dialogue.process.failure("gave a penalty that is not a number", self.monitor),
+                    );
                 }
                 Ok(own) => sound.iter().zip(own).for_each(|(&row, penalty)| penalties[row] = penalty),
                 Err(error) => line.failure = Some(error),
