@@ -172,6 +172,8 @@ fn a_new_controllers_rows_are_no_baseline_however_its_log_was_saved() {
     };
     // The last of the new controller's 300 rows has no successor.
     assert_eq!(["run.csv", "wide.csv", "run.zip"].map(baseline), [baseline("own.csv") - 299; 3]);
+    let unasked = project.run(&["--until", "dataset", "--set=dataset.appended=run.csv"]);
+    assert_eq!(unasked.stage("dataset")["metrics"]["baseline"]["steps"], baseline("run.csv"));
 }
 
 #[test]

@@ -229,6 +229,7 @@ impl Kind for Stage {
         if history > 0 {
             dataset = dataset.with_history(history)?;
         }
+        let has_a_baseline = baseline.is_some() || settings.baseline.is_some();
         let dataset =
             settings.with_goal(dataset, (&all_names, &words, &unused_columns), baseline, context.monitor)?;
         // It lies beside the files, so that names alone never make later stages run again.
@@ -257,7 +258,7 @@ impl Kind for Stage {
             sources: parts,
             normalized_score: context.env.and_then(|env| env.normalised_score(logs.mean_return())),
             limits: Some(dataset.logged_limits()).filter(|limits| !limits.is_empty()),
-            baseline: settings.baseline.as_ref().map(|_| Baseline {
+            baseline: has_a_baseline.then(|| Baseline {
                 steps: dataset.rows(|row| dataset.is_settled(row)).len(),
                 recovery_steps: dataset.recovery_steps(),
                 mean_return: dataset.baseline_logs().mean_return().into(),
