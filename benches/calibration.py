@@ -1,5 +1,7 @@
-"""How often verdicts err, over tasks whose true returns are known: the table, and the plot."""
+"""How often verdicts err, over tasks whose true returns are known: the table, the plot, and the cases that
+`fitting.rs` reads."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,15 +25,41 @@ class Result:
     low: float
     high: float
     greatest: float
+    # The true gain of the candidate that the run says to deploy, if it proves one.
+    proven: float | None
 
 
-def result(kind: str, chosen: dict[str, Any], logged: float, gains: dict[str, float]) -> Result:
-    """`chosen` is a candidate as gelato's JSON has it, and `gains` are the true ones."""
+def result(kind: str, choice: dict[str, Any], gains: dict[str, float]) -> Result:
+    """`choice` is as gelato's JSON has it, and `gains` are the true ones."""
+    name, logged = choice["chosen"], choice["evidence"]["logged_return"]
+    chosen = next(own for own in choice["candidates"] if own["name"] == name)
     judged, low, high = (
         (chosen[f"judged_return{end}"] - logged) / abs(logged) for end in ["", "_low", "_high"]
     )
-    name = chosen["name"]
-    return Result(kind, name, chosen["doubt"], gains[name], judged, low, high, max(gains.values()))
+    greatest, proven = max(gains.values()), gains.get(choice["best_proven"])
+    return Result(kind, name, chosen["doubt"], gains[name], judged, low, high, greatest, proven)
+
+
+def write_case(file: Path, stages: dict[str, dict[str, Any]], gains: dict[str, float]) -> None:
+    """`stages` are those of the run, which may have stopped at the regulators' assessments."""
+
+    def assessment(name: str) -> str | None:
+        stage = stages.get(f"policy.{name}")
+        return f"{stage['path']}/assessment.json" if stage else None
+
+    candidates = [
+        {
+            "name": name,
+            "assessment": assessment(name),
+            "dropped": stages[name]["metrics"].get("dropped", False),
+            "gain": gain,
+        }
+        for name, gain in gains.items()
+    ]
+    hidden = stages["policy"]["metrics"]["evidence"]["hidden_state"] if "policy" in stages else None
+    file.parent.mkdir(exist_ok=True)
+    case = {"candidates": candidates, "behaviour": assessment("clone.sampled"), "hidden_state": hidden}
+    file.write_text(json.dumps(case))
 
 
 def show(results: list[Result]) -> None:
@@ -39,11 +67,11 @@ def show(results: list[Result]) -> None:
     print("|---" * 7 + "|")
     for kind in [*dict.fromkeys(result.kind for result in results), "All"]:
         own = [result for result in results if kind in (result.kind, "All")]
-        better = [result for result in own if result.doubt is None]
+        better = [result.proven for result in own if result.proven is not None]
         gaining = [result for result in own if result.greatest >= WORTHWHILE]
-        counts = [len(own), len(better), sum(result.gain < 0 for result in better)]
+        counts = [len(own), len(better), sum(gain < 0 for gain in better)]
         counts += [sum(result.low <= result.gain <= result.high for result in own), len(gaining)]
-        counts += [sum(result.doubt is None for result in gaining)]
+        counts += [sum(result.proven is not None for result in gaining)]
         print(f"| {kind} |", " | ".join(map(str, counts)), "|")
 
 

@@ -5,6 +5,7 @@ import json
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import calibration
 import common
@@ -15,53 +16,67 @@ from loops import generated
 from loops.loop import Array, log
 from loops.trial import REGULATORS, Export, chosen, session, true_cost, write_task
 
-GROUPS = {"fitted": generated.FITTED, "unseen": generated.UNSEEN, "episodic": episodic.KINDS}
+GROUPS = {
+    "fitted": generated.FITTED,
+    "fitted-episodic": episodic.FITTED,
+    "unseen": generated.UNSEEN,
+    "episodic": episodic.UNSEEN,
+}
+Stages = dict[str, dict[str, Any]]
+# The run, its choice, and the true gain of each candidate.
+Played = tuple[Stages, dict[str, Any], dict[str, float]]
 
 
-def result(kind: str, best: Export, gains: dict[str, float]) -> Result:
-    return calibration.result(kind, best.about["candidate"], best.about["evidence"]["logged_return"], gains)
-
-
-def of_loop(binary: Path, folder: Path, kind: str, seed: int) -> Result:
+def of_loop(binary: Path, folder: Path, kind: str, seed: int) -> Played:
     """Only the regulators run, unless the plant is not identified."""
     loop, rows = generated.generate(kind, seed)
     write_task(folder, loop, log(loop, rows, seed))
     if "left_out" in common.run(binary, folder, "--threads=1", "--until=system")["system"]:
-        exports, best = whole_ladder(binary, folder)
+        stages, exports, choice = whole_ladder(binary, folder)
     else:
-        common.run(binary, folder, "--threads=1", *(f"--until=policy.{name}" for name in REGULATORS))
+        stages = common.stages(
+            binary, folder, "--threads=1", *(f"--until=policy.{own}" for own in REGULATORS)
+        )
         exports = [Export(binary, folder, name) for name in REGULATORS]
         best = chosen(exports)
+        choice = {
+            "chosen": best.name,
+            "best_proven": best.name if best.is_better else None,
+            "candidates": [best.about["candidate"]],
+            "evidence": best.about["evidence"],
+        }
     logged = true_cost(loop, None)
-    return result(kind, best, {own.name: 1 - true_cost(loop, own.controller) / logged for own in exports})
+    return stages, choice, {own.name: 1 - true_cost(loop, own.controller) / logged for own in exports}
 
 
-def whole_ladder(binary: Path, folder: Path) -> tuple[list[Export], Export]:
-    choice = common.run(binary, folder, "--threads=1", "--until=policy")["policy"]
-    exports = {own["name"]: Export(binary, folder, own["name"]) for own in choice["candidates"]}
-    return list(exports.values()), exports[choice["chosen"]]
+def whole_ladder(binary: Path, folder: Path) -> tuple[Stages, list[Export], dict[str, Any]]:
+    stages = common.stages(binary, folder, "--threads=1", "--until=policy")
+    choice = stages["policy"]["metrics"]
+    return stages, [Export(binary, folder, own["name"]) for own in choice["candidates"]], choice
 
 
-def of_episodes(binary: Path, folder: Path, kind: str, seed: int) -> Result:
+def of_episodes(binary: Path, folder: Path, kind: str, seed: int) -> Played:
     task = episodic.generate(kind, seed)
     task.write(folder, seed)
-    (exports, best), logged = whole_ladder(binary, folder), task.mean_return(task.logger)
+    (stages, exports, choice), logged = whole_ladder(binary, folder), task.mean_return(task.logger)
     graphs = {own.name: session(own.folder / "policy.onnx") for own in exports}
 
     def act(name: str, now: Array, _: episodic.Rng) -> Array:
-        return np.asarray(graphs[name].run(None, {"observation": now.astype(np.float32)})[0], np.float64)
+        seen = task.logged(now).astype(np.float32)
+        return np.asarray(graphs[name].run(None, {"observation": seen})[0], np.float64)
 
-    return result(
-        kind, best, {name: (task.mean_return(partial(act, name)) - logged) / abs(logged) for name in graphs}
-    )
+    gains = {name: (task.mean_return(partial(act, name)) - logged) / abs(logged) for name in graphs}
+    return stages, choice, gains
 
 
 def measure(binary: Path, work: Path, kind: str, seed: int) -> Result:
     kept = work / f"{kind}-{seed}" / "result.json"
     if not kept.exists():
         kept.parent.mkdir(parents=True, exist_ok=True)
-        own = (of_episodes if kind in episodic.KINDS else of_loop)(binary, kept.parent, kind, seed)
-        kept.write_text(json.dumps(asdict(own)))
+        play = of_episodes if kind in episodic.KINDS else of_loop
+        stages, choice, gains = play(binary, kept.parent, kind, seed)
+        calibration.write_case(work / "cases" / f"{kind}-{seed}.json", stages, gains)
+        kept.write_text(json.dumps(asdict(calibration.result(kind, choice, gains))))
     return Result(**json.loads(kept.read_text()))
 
 
@@ -69,7 +84,13 @@ def main() -> None:
     parser = common.parser(__doc__)
     for group in GROUPS:
         parser.add_argument(
-            f"--{group}", type=int, nargs=2, default=[0, 0], metavar=("FIRST", "END"), help="seeds"
+            f"--{group}",
+            dest=group,
+            type=int,
+            nargs=2,
+            default=[0, 0],
+            metavar=("FIRST", "END"),
+            help="seeds",
         )
     parser.add_argument("--plot", type=Path, help="the picture to write")
     args = parser.parse_args()

@@ -2,7 +2,6 @@
 Run it from the repository's root. Every run has one core, so two parts can run side by side."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,8 @@ import numpy as np
 from safetensors.numpy import load_file
 
 STEPS, EPISODES = 300_000, 20
-# The seed of every comparison, and the tasks whose own seeds are not 1 to 3.
+# No setting was tuned on this seed.
 SEED = 4
-SEEDS = {"Ho-r": [4, 5, 6], "Ho-m": [1, 2, 3, 4], "Wa-m": [4, 5, 6], "HC-m": [1, 2, 3, 4]}
 # Each environment's name, and the returns that D4RL scores as 0 and 100.
 ENVS = {
     "Ho": ("hopper", -20.272305, 3234.3),
@@ -48,12 +46,10 @@ class Scores:
         sets = [f"--set={setting}" for setting in settings]
         return common.stages(self.binary, self.work, file, "--threads=1", *sets)
 
-    def show(
-        self, task: str, *settings: str, seeds: Sequence[int] = (SEED,), file: str = "table1.toml"
-    ) -> None:
-        runs = [self.stages(file, f"task={task}", f"seed={seed}", *settings) for seed in seeds]
-        scores = [f"{run['eval']['metrics']['normalized_score']:.1f}" for run in runs]
-        print(task, *settings, "scores", ", ".join(scores), f"in {seconds(runs[0]):.0f} s", flush=True)
+    def show(self, task: str, *settings: str, file: str = "table1.toml") -> None:
+        run = self.stages(file, f"task={task}", f"seed={SEED}", *settings)
+        score = run["eval"]["metrics"]["normalized_score"]
+        print(task, *settings, f"scores {score:.1f} in {seconds(run):.0f} s", flush=True)
 
     def simulate(self, env: str, policy: Path) -> float:
         """The normalised score of a policy file."""
@@ -73,9 +69,7 @@ def seconds(run: dict[str, dict[str, Any]]) -> float:
 
 def ours(scores: Scores) -> None:
     for task in TASKS:
-        scores.show(task, "method=gelato", seeds=SEEDS.get(task, [1, 2, 3]))
-    for task, seeds in [("HC-m", [4, 5, 6]), ("Wa-m", [4])]:
-        scores.show(task, "method=gelato", "policy.steps=150000", seeds=seeds)
+        scores.show(task, "method=gelato")
 
 
 def baselines(scores: Scores) -> None:
@@ -95,8 +89,6 @@ def ablations(scores: Scores) -> None:
     for task in MEDIUM:
         for change in ["policy.lambda=0", "penalty.distance=euclidean", "penalty.distance=variance"]:
             scores.show(task, "method=gelato", change)
-    for horizon in [1, 5, 20]:
-        scores.show("Ho-m", "method=gelato", f"policy.horizon={horizon}")
 
 
 def rivals(scores: Scores) -> None:

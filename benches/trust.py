@@ -31,13 +31,12 @@ class Run:
         return 100 * ((self.returns[candidate] if candidate else self.logged) - least) / (most - least)
 
     def cell(self) -> str:
-        chosen, mark = self.choice["chosen"], " ✓" if self.choice["verdict"] == "better" else ""
+        chosen, proven = self.choice["chosen"], self.choice["best_proven"]
+        mark = " ✓" if chosen == proven else f" ({self.score(proven):.1f} ✓)" if proven else ""
         return f"{self.score(chosen):.1f} `{chosen}`{mark}"
 
-    def calibrated(self, kind: str) -> calibration.Result:
-        chosen = next(own for own in self.choice["candidates"] if own["name"] == self.choice["chosen"])
-        gains = {name: (own - self.logged) / abs(self.logged) for name, own in self.returns.items()}
-        return calibration.result(kind, chosen, self.choice["evidence"]["logged_return"], gains)
+    def gains(self) -> dict[str, float]:
+        return {name: (own - self.logged) / abs(self.logged) for name, own in self.returns.items()}
 
 
 def true_return(task: Task, export: Path) -> float:
@@ -75,7 +74,9 @@ def measure(tasks: Tasks, name: str, seed: int) -> Run:
             (export / "return.json").write_text(json.dumps(true_return(task, export)))
         returns[candidate] = json.loads((export / "return.json").read_text())
     logged = data["mean_return"] * (task.steps * data["episodes"] / data["steps"] if task.steps else 1)
-    return Run(task.reference or (logged, logged + abs(logged)), logged, seconds, choice, returns)
+    run = Run(task.reference or (logged, logged + abs(logged)), logged, seconds, choice, returns)
+    calibration.write_case(work / "cases" / f"{name}-{seed}.json", stages, run.gains())
+    return run
 
 
 def kept(tasks: Tasks, name: str, seed: int) -> Run:
@@ -121,7 +122,9 @@ def show(runs: dict[str, list[Run]], seeds: list[int]) -> None:
                 )
             )
     print()
-    calibration.show([run.calibrated(task) for task, own in runs.items() for run in own])
+    calibration.show(
+        [calibration.result(task, run.choice, run.gains()) for task, own in runs.items() for run in own]
+    )
 
 
 def main() -> None:

@@ -15,6 +15,16 @@ pub(crate) const PIPELINES: &[(&str, &str)] = files! {
     "methods": "mopo" "mbpo" "mobile" "sac" "cql" "iql" "td3-bc" "bc" "paper-unc" "paper-prox" "paper-rbf";
 };
 
+/// What releases gave to settings that have another value now, so that the results which they stored are still found.
+pub(crate) const EARLIER: &[(&str, &str, f64)] = &[
+    ("best-clone", "steps", 30_000.0),
+    ("firm", "envelope_weight", 2.0),
+    ("far", "envelope_weight", 2.0),
+    ("long", "envelope_weight", 2.0),
+    ("long", "return_steps", 1.0),
+    ("long", "steps", 20_000.0),
+];
+
 /// The name of each, which `extends` takes.
 pub fn names() -> impl Iterator<Item = &'static str> {
     PIPELINES.iter().map(|&(name, _)| name)

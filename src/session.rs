@@ -1,6 +1,6 @@
 //! A session: the engine, with gelato's kinds of stage and its bundled pipelines.
 
-use crate::bundled::PIPELINES;
+use crate::bundled::{EARLIER, PIPELINES};
 use crate::verdict::complete_metrics;
 use gelato_engine::kind::Catalogue;
 use gelato_engine::{Engine, Error};
@@ -12,6 +12,7 @@ use std::sync::LazyLock;
 static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| Catalogue {
     kinds: registry(),
     bundled: PIPELINES,
+    once_bundled: EARLIER,
     source: gelato_stages::SOURCE,
     check_device: |kind| gelato_nn::Lease::new(kind).map(drop),
     work: crate::progress::work_on_data,

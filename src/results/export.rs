@@ -167,7 +167,7 @@ fn check_proven(verdicts: &Verdicts) -> Result<(), Error> {
             ("the verdict is `unproven`", verdicts.explain(&ladder.chosen).unwrap_or_default())
         }
     };
-    if let Some(Candidate { name, .. }) = ladder.best_proven().filter(|_| ladder.evidence.judge_agrees) {
+    if let Some(Candidate { name, .. }) = ladder.best_proven() {
         let message = format!("{why}, so the chosen policy is not exported\n{details}");
         return Err(
             hinted(message, format!("`--candidate {name}` exports the best one that is proven")).into()

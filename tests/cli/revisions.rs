@@ -90,21 +90,21 @@ const RECORDED: &[(&str, &str, u64, f64)] = &[
     ("penalty", "penalty.distance=variance", 4, 0.0105),
     ("penalty", GEODESIC, 4, 0.2203),
     ("judge", "", 2, 0.7363),
-    ("policy", "", 8, 0.0922),
-    ("policy", "model.method=ensemble", 8, 0.0832),
-    ("policy", "policy.doubt_quantile=0.5 policy.return_steps=3", 8, 0.0901),
-    ("policy", "policy.algorithm=bc", 8, 0.1074),
-    ("policy", ES, 8, 0.0387),
-    ("policy", "policy.algorithm=iql", 8, 0.1261),
-    ("policy", "policy.algorithm=td3-bc", 8, 0.0926),
-    ("policy", "policy.conservative_weight=5", 8, 0.1003),
-    ("policy", "model.method=ensemble policy.lambda=0 policy.inconsistency_weight=10", 8, 0.0836),
+    ("policy", "", 9, 0.0922),
+    ("policy", "model.method=ensemble", 9, 0.0832),
+    ("policy", "policy.doubt_quantile=0.5 policy.return_steps=3", 9, 0.0901),
+    ("policy", "policy.algorithm=bc", 9, 0.1074),
+    ("policy", ES, 9, 0.0387),
+    ("policy", "policy.algorithm=iql", 9, 0.1261),
+    ("policy", "policy.algorithm=td3-bc", 9, 0.0926),
+    ("policy", "policy.conservative_weight=5", 9, 0.1003),
+    ("policy", "model.method=ensemble policy.lambda=0 policy.inconsistency_weight=10", 9, 0.0836),
     ("system", "", 2, 0.01002),
-    ("policy", "policy.algorithm=pid", 8, 0.0695),
-    ("policy", "policy.algorithm=mpc", 8, 0.0758),
-    ("policy", "policy.algorithm=descent policy.steps=20", 8, 0.0675),
-    ("assessment", "", 3, 18.5644),
-    ("choice", "", 5, 18.5644),
+    ("policy", "policy.algorithm=pid", 9, 0.0695),
+    ("policy", "policy.algorithm=mpc", 9, 0.0758),
+    ("policy", "policy.algorithm=descent policy.steps=20", 9, 0.0675),
+    ("assessment", "", 5, 18.5644),
+    ("choice", "", 6, 18.5644),
     ("eval", "", 4, 12.4948),
     ("eval", "eval.estimate=true", 4, 36.8120),
     ("atlas", "", 1, 0.6505),
@@ -178,10 +178,10 @@ fn results_change_only_with_a_revision() {
 const VERDICTS: &[(&str, &str, [f64; 2])] = &[
     ("clone", "no_clear_gain", [-52.62, -26.98]),
     ("best-clone", "", [-35.91, -14.73]),
-    ("bold", "", [-42.61, -7.98]),
+    ("bold", "", [-32.16, 0.95]),
     ("tight", "", [-33.54, -12.89]),
 ];
-const CHOICE_REVISION: u64 = 5;
+const CHOICE_REVISION: u64 = 6;
 
 #[test]
 fn verdicts_change_only_with_a_revision() {

@@ -30,6 +30,8 @@ pub struct Catalogue {
     pub kinds: &'static [KindInfo],
     /// The name and the text of each pipeline that `extends` finds.
     pub bundled: &'static [(&'static str, &'static str)],
+    /// A stage of those, one of its settings, and a number that a release gave it. Such an entry still stands for the stage.
+    pub once_bundled: &'static [(&'static str, &'static str, f64)],
     /// A hash of the kinds' source code.
     pub source: &'static str,
     /// Fails for a device that this build or this machine lacks.

@@ -71,19 +71,20 @@ impl Wanted<'_> {
         [self.fingerprints, &self.recipe.settings].iter().any(|now| now.get(name) == Some(old))
     }
 
+    /// Whether a release's bundled pipeline gave a setting this value, and the user gives it none.
+    fn was_bundled(&self, field: &Field, old: &Value) -> bool {
+        let Job { name, catalogue, .. } = self.job();
+        let was_given =
+            old.as_f64().is_some_and(|old| catalogue.once_bundled.contains(&(name, field.name, old)));
+        was_given && self.pipeline.is_bundled(self.job, field.name) == Some(true)
+    }
+
     fn agrees_on(&self, field: &Field, old: &Entry) -> bool {
         let now = &self.job().settings[field.name];
         match (old.recipe.settings.get(field.name), old.report.settings.get(field.name)) {
             (Some(keyed), _) if self.holds(field.name, keyed) => true,
             (_, Some(resolved)) if field.was.as_ref() == Some(resolved) && *now == field.default => true,
-            // A bundled pipeline that writes out the default of such a setting has given it up, which is a correction.
-            (Some(_), _)
-                if field.added_later
-                    && *now == field.default
-                    && self.pipeline.is_bundled(self.job, field.name) == Some(true) =>
-            {
-                true
-            }
+            (_, Some(resolved)) if self.was_bundled(field, resolved) => true,
             (_, Some(resolved)) => resolved == now && !field.names_files(now),
             (_, None) if now == field.default_among(&self.job().settings) => true,
             // The setting is newer than the entry. A bundled pipeline may have taken it up since, which is a correction.

@@ -10,7 +10,7 @@ use gelato_base::arrays::{Matrix, stats};
 use gelato_base::monitor::Monitor;
 use gelato_control::Dataset;
 use gelato_control::ridge::{BLOCKS, Dense, factor, halves, moments};
-use gelato_logs::Standardiser;
+use gelato_logs::{Standardiser, saturation};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
@@ -75,19 +75,36 @@ impl HiddenStateTest {
 
 /// What the past says of each column that has hidden state, the strongest first. `None` if the test could not run.
 pub fn hidden_states(data: &Dataset, monitor: &dyn Monitor) -> Result<Option<Vec<HiddenState>>> {
-    Ok(examine(data.modelled(), monitor)?.map(|mut all| {
+    Ok(examine(data.modelled(), &unsaturated(data.modelled()), monitor)?.map(|mut all| {
         all.retain(|evidence| evidence.is_strong(evidence.noise));
         all.sort_by(|a, b| b.size.total_cmp(&a.size));
         all.into_iter().map(|evidence| evidence.found).collect()
     }))
 }
 
+/// Whether a step begins with no reading at a value where it saturates. A sensor hides its reading only while it is there.
+/// Where under a quarter of the steps do, all count.
+fn unsaturated(data: &Dataset) -> impl Fn(usize) -> bool {
+    let readings = data.logs.observations.columns(0..data.reading_dim()).transposed();
+    let ends = Vec::from_iter(readings.iter().map(saturation));
+    let is_free = move |row: usize| {
+        let reading = data.logs.observations.row(row).iter().zip(&ends).enumerate();
+        reading.filter(|&(col, _)| data.is_moved(col)).all(|(_, (value, ends))| !ends.contains(value))
+    };
+    let is_usual = 4 * data.rows(&is_free).len() < data.logs.steps();
+    move |row| is_usual || is_free(row)
+}
+
 /// The shortest history of at least `dead_time` steps that leaves no sign of hidden state, or else the longest that is
-/// tried. A sensor's noise counts here, since a history averages it out.
+/// tried. A sensor's noise and its saturation count here, since a history makes up for both.
 pub fn shortest_history(data: &Dataset, dead_time: usize, monitor: &dyn Monitor) -> Result<usize> {
     let mut history = dead_time;
     for longer in HISTORIES.into_iter().filter(|&longer| longer > dead_time) {
-        if !examine(&data.with_history(history)?, monitor)?.iter().flatten().any(|own| own.is_strong(0.0)) {
+        if !examine(&data.with_history(history)?, &|_| true, monitor)?
+            .iter()
+            .flatten()
+            .any(|own| own.is_strong(0.0))
+        {
             break;
         }
         history = longer;
@@ -96,7 +113,11 @@ pub fn shortest_history(data: &Dataset, dead_time: usize, monitor: &dyn Monitor)
 }
 
 /// The evidence against a small judge, which is trained on the CPU so that every caller has the same one.
-fn examine(data: &Dataset, monitor: &dyn Monitor) -> Result<Option<Vec<Evidence>>> {
+fn examine(
+    data: &Dataset,
+    counts: &dyn Fn(usize) -> bool,
+    monitor: &dyn Monitor,
+) -> Result<Option<Vec<Evidence>>> {
     let small = JudgeSettings {
         full_rows: Some(30_000),
         steps: 4000,
@@ -106,11 +127,11 @@ fn examine(data: &Dataset, monitor: &dyn Monitor) -> Result<Option<Vec<Evidence>
         ..JudgeSettings::default()
     };
     let name = format!("history-{}", data.about.history);
-    Ok(evidence(&Judge::train(&name, &small, data, &gelato_nn::host(), monitor)?.0, data))
+    Ok(evidence(&Judge::train(&name, &small, data, &gelato_nn::host(), monitor)?.0, data, counts))
 }
 
-/// That of each outcome. `None` where too few steps have a long enough past.
-fn evidence(judge: &Judge, data: &Dataset) -> Option<Vec<Evidence>> {
+/// That of each outcome, on the steps that count. `None` where too few steps have a long enough past.
+fn evidence(judge: &Judge, data: &Dataset, counts: &dyn Fn(usize) -> bool) -> Option<Vec<Evidence>> {
     let (logs, reading, action_dim) = (&data.logs, data.reading_dim(), data.logs.actions.cols());
     // A short episode has less of a past. Its last step may have no successor.
     let longest = logs.episodes().iter().map(Range::len).max()?;
@@ -119,7 +140,7 @@ fn evidence(judge: &Judge, data: &Dataset) -> Option<Vec<Evidence>> {
     let has_past = |row: usize| row >= *lags.end() && (row - lags.end()..row).all(|row| logs.continues(row));
     let present = action_dim + data.obs_dim();
     let width = present + count * (reading + action_dim);
-    let rows = data.rows(|row| has_past(row) && logs.successor(row).is_some());
+    let rows = data.rows(|row| counts(row) && has_past(row) && logs.successor(row).is_some());
     let rows = spread(&rows, SAMPLE[0].min(SAMPLE[1] / width));
     if rows.len() < (4 * width).max(5 * BLOCKS) {
         return None;

@@ -16,8 +16,8 @@ use std::fmt;
 
 gelato_base::settings! {
     pub struct Settings {
-        /// Episodes in the judge.
-        episodes: usize = 128 => within(8, 100_000);
+        /// Episodes in the judge. By default 128, and up to 2,048 short ones in networks.
+        episodes: Option<usize> = None => within(8, 100_000).was(128);
         /// The most steps in one. By default, as [the logs show](trust.md#episodes).
         episode_steps: Option<usize> = None => within(1, 1_000_000);
         /// Whether actions are sampled. Otherwise the policy takes its mean action.
@@ -46,8 +46,9 @@ impl fmt::Display for Metrics {
     }
 }
 
-/// In an identified plant, each of eight members plays this share of `episodes`.
+/// In an identified plant, each of eight members plays this share of `episodes`, or by default this many.
 const SHARE_OF_A_MEMBER: usize = 4;
+const REPLAYED: usize = 32;
 /// The share of the logged range that is added to see what a wider one would be worth.
 const WIDER: f32 = 0.25;
 
@@ -75,7 +76,11 @@ fn assess(
     let seed = Seed::new(s.seed).child("choice", 0);
     Ok(match context.input()? {
         Judging::Networks(judge) => {
-            let evaluator = Evaluator::new(&judge, data, Trials::of(data, s.episodes, s.episode_steps), seed);
+            let trials = match s.episodes {
+                Some(count) => Trials::of(data, count, s.episode_steps),
+                None => Trials::enough(data, s.episode_steps),
+            };
+            let evaluator = Evaluator::new(&judge, data, trials, seed);
             let mut found = evaluator.assess(policy, s.sampled);
             // The sampled clone is what the others are compared with. One that gains nothing needs no stress.
             if s.sampled {
@@ -86,8 +91,8 @@ fn assess(
             found
         }
         Judging::Identified(system) => {
-            let trials =
-                Trials::of(data, (s.episodes / SHARE_OF_A_MEMBER).max(Trials::FEWEST), s.episode_steps);
+            let count = s.episodes.map_or(REPLAYED, |all| (all / SHARE_OF_A_MEMBER).max(Trials::FEWEST));
+            let trials = Trials::of(data, count, s.episode_steps);
             let replayer = Replayer::new(&system, data, trials, seed);
             let mut found = replayer.assess(policy, s.sampled);
             found.robustness.gain_past_the_range =
@@ -102,7 +107,7 @@ pub struct Stage;
 impl Kind for Stage {
     const NAME: &str = "assessment";
     const ABOUT: &str = "One policy's episodes in the judge. A `choice` adds one for each of its candidates, as `CHOICE.CANDIDATE`.";
-    const REVISION: u32 = 3;
+    const REVISION: u32 = 5;
     const INPUTS: &[Input] = &[Policy::INPUT.subject(), Judge::INPUT, WithGoal::INPUT];
     type Settings = Settings;
     type Output = Result<Assessment, LeftOut>;

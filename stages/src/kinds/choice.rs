@@ -15,8 +15,8 @@ use std::fmt;
 
 gelato_base::settings! {
     pub struct Episodes {
-        /// Episodes that each candidate plays in the judge.
-        episodes: usize = 128 => within(8, 100_000);
+        /// Episodes that each candidate plays in the judge. By default 128, and up to 2,048 short ones in networks.
+        episodes: Option<usize> = None => within(8, 100_000).was(128);
         /// The most steps in one. By default, as [the logs show](trust.md#episodes).
         episode_steps: Option<usize> = None => within(1, 1_000_000);
         /// Seeds the episodes.
@@ -89,7 +89,7 @@ pub struct Stage;
 impl Kind for Stage {
     const NAME: &str = "choice";
     const ABOUT: &str = "The best guess among several policies, and whether it is [proven better](trust.md) than the logs. A setting of `policy` that is given here goes to every candidate.";
-    const REVISION: u32 = 5;
+    const REVISION: u32 = 6;
     const INPUTS: &[Input] = &[CANDIDATES, CLONE, Judge::INPUT, WithGoal::INPUT];
     const IMPLIED: &[Implied] = &[
         Implied { kind: assessment::Stage::NAME, for_each: CANDIDATES, read_as: ASSESSMENTS, with: None },
@@ -140,7 +140,7 @@ impl Kind for Stage {
         let (_, chosen) = candidates.iter().find(|(name, _)| *name == ladder.chosen).expect("one was chosen");
         let mut trained = chosen.metrics.clone();
         trained.retain(|name, _| {
-            !["verdict", "outcome", "chosen", "candidates", "evidence", "replayed_columns"]
+            !["verdict", "outcome", "chosen", "best_proven", "candidates", "evidence", "replayed_columns"]
                 .contains(&&name[..])
         });
         let metrics = Metrics { ladder: ladder.clone(), replayed_columns: data.replayed().to_vec(), trained };

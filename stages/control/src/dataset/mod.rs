@@ -172,6 +172,15 @@ impl Dataset {
         })
     }
 
+    /// Whether a column of the observation is an amount that actions may move: no history, declared disturbance, flag
+    /// or count of steps.
+    pub fn is_moved(&self, col: usize) -> bool {
+        col < self.reading_dim()
+            && !self.about.exogenous.contains(&col)
+            && !self.about.flags.contains(&col)
+            && self.about.deadline.is_none_or(|deadline| deadline.column != col)
+    }
+
     /// Whether it has a goal or disturbances.
     pub fn declares_a_plant(&self) -> bool {
         self.goal != Goal::default() || !self.about.exogenous.is_empty()

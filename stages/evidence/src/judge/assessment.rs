@@ -14,8 +14,11 @@ pub struct Assessment {
     pub unseen_pair: Option<UnseenPair>,
     /// The largest share of its steps that lie past one edge in episodes that were not stopped.
     pub unpunished_share: f64,
-    /// The same in all episodes, for the edges that the logs crowd up to, as they would under a limit.
+    /// The same in all episodes, for the edges that the logs crowd up to, as they would under a limit. Only networks
+    /// tell those apart.
     pub past_a_sharp_edge: f64,
+    /// How much networks disagree on its steps, as a multiple of how much they do on held-out ones. Otherwise 1.
+    pub disagreement: f64,
     /// The mean square gap between its actions and those of the best logged episodes.
     pub departure: f64,
     /// For each limit, the share of its steps that break it.
@@ -60,6 +63,13 @@ pub struct Stress {
     pub margin: f64,
     /// Empty where the change itself would break limits.
     pub violation_rates: Vec<f64>,
+}
+
+impl Stress {
+    /// Whether it is not clearly below a return.
+    pub fn may_reach(&self, other: f64) -> bool {
+        self.judged_return + self.margin >= other
+    }
 }
 
 /// What the logs did on the stretches that the episodes are drawn from.

@@ -2,7 +2,7 @@
 
 use super::envelope::Tally;
 use super::exclusions::Exclusions;
-use super::plant::Calibrated;
+use super::plant::{Calibrated, JudgePlant};
 use super::{Assessment, Judge, JudgedEpisode, Robustness, Trial, Trials, spread};
 use gelato_base::arrays::stats;
 use gelato_base::sampling::Seed;
@@ -45,12 +45,12 @@ pub(super) fn poor_reward(data: &Dataset) -> f64 {
 impl JudgedEpisode {
     pub(super) fn new(trial: &Trial, member: usize, all: &Steps, data: &Dataset, poor_reward: f64) -> Self {
         let (steps, stopped) = believed(all);
-        let unplayed = if stopped { poor_reward * (trial.steps - steps) as f64 } else { 0.0 };
+        let unplayed = if stopped { trial.charged_steps.min(trial.steps - steps) } else { 0 };
         let broken = |limit: &Limit| all.iter().take(steps).filter(|&step| limit.is_broken(step)).count();
         Self {
             first_step: trial.rows.start,
             logged_return: trial.logged_return,
-            judged_return: all.rewards[..steps].iter().sum::<f64>() + unplayed,
+            judged_return: all.rewards[..steps].iter().sum::<f64>() + poor_reward * unplayed as f64,
             violations: data.goal.limits.iter().map(broken).collect(),
             member,
             steps,
@@ -74,12 +74,13 @@ impl<'a> Evaluator<'a> {
 
     /// The return of a controller whose every episode is stopped at once.
     pub fn least_return(&self) -> f64 {
-        self.poor_reward * stats::mean(self.trials.each.iter().map(|trial| trial.steps as f64))
+        self.poor_reward
+            * stats::mean(self.trials.each.iter().map(|trial| trial.charged_steps.min(trial.steps) as f64))
     }
 
-    fn play(&self, controller: &dyn Controller) -> (Vec<Steps>, Vec<Tally>) {
+    fn play(&self, controller: &dyn Controller) -> (Vec<Steps>, JudgePlant<'_>) {
         let mut plant = self.judge.plant(&Trial::episodes(&self.trials.each, self.data));
-        (self.trials.play(&mut plant, controller, self.data, self.seed), plant.tallies)
+        (self.trials.play(&mut plant, controller, self.data, self.seed), plant)
     }
 
     /// The steps of each trial, without one on which it was stopped.
@@ -90,7 +91,7 @@ impl<'a> Evaluator<'a> {
     /// With `sampled`, the controller acts with its own noise.
     pub fn assess(&self, controller: &dyn Controller, sampled: bool) -> Assessment {
         let (data, envelope, members) = (self.data, &self.judge.envelope, self.judge.judge.about.members);
-        let (played, tallies) = if sampled { self.play(&Sampled(controller)) } else { self.play(controller) };
+        let (played, plant) = if sampled { self.play(&Sampled(controller)) } else { self.play(controller) };
         let exclusions = Exclusions::of(&data.logs.actions);
         let mut pairs = exclusions.tally();
         let sum_up = |(number, (trial, all)): (usize, (&Trial, &Steps))| {
@@ -103,22 +104,24 @@ impl<'a> Evaluator<'a> {
 
         let taken: usize = episodes.iter().map(|own| own.steps).sum();
         let tally = |counts: &dyn Fn(&JudgedEpisode) -> bool| {
-            let counted = episodes.iter().zip(&tallies).filter(|(own, _)| counts(own));
+            let counted = episodes.iter().zip(&plant.tallies).filter(|(own, _)| counts(own));
             counted.fold(envelope.tally(), |sum, (_, tally)| sum.plus(tally))
         };
         let spared = if self.judge.is_disturbed { QUICK_CHANGES } else { 0.0 };
         let worst = |tally: Tally| envelope.worst(&tally, played.iter().map(Steps::count).sum(), spared);
         let share = |tally: Tally| worst(tally).map_or(0.0, |excursion| excursion.share);
+        let of_all = tally(&|_| true);
         Assessment {
             logged: self.trials.logged.clone(),
             returns: self
                 .trials
                 .compare(&Vec::from_iter(episodes.iter().map(|own| own.judged_return)), members),
             stopped: stats::mean(episodes.iter().map(|own| own.stopped)),
-            excursion: worst(tally(&|_| true)),
+            excursion: worst(of_all.clone()),
             unseen_pair: exclusions.worst(&pairs, taken as u32),
             unpunished_share: share(tally(&|own| !own.stopped)),
-            past_a_sharp_edge: share(envelope.at_sharp_edges(tally(&|_| true))),
+            past_a_sharp_edge: share(envelope.at_sharp_edges(of_all)),
+            disagreement: plant.disagreement(),
             departure: departure(controller, data),
             violation_rates: violation_rates(&episodes),
             has_built_in_limits: data.is_limited_by(controller.controls()),

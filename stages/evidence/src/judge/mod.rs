@@ -9,6 +9,7 @@ mod evaluator;
 mod exclusions;
 mod member;
 mod plant;
+mod race;
 mod replayer;
 mod stress;
 mod training;

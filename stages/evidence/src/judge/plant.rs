@@ -38,7 +38,8 @@ pub struct Calibrated<'a> {
     pub is_disturbed: bool,
     /// That of imagined steps, in units of their predicted deviations.
     noise: Matrix,
-    /// The most that the members may disagree on a step.
+    /// How much the members disagree on a mean held-out step, and the most that they may on an imagined one.
+    usual_disagreement: f64,
     most_disagreement: f32,
     logged_readings: Lists,
     /// The furthest that a reading may lie from those.
@@ -56,7 +57,7 @@ impl<'a> Calibrated<'a> {
         let logged = |rows: &[usize]| readings(data, &data.logs.observations.select(rows.iter().copied()));
         let known = logged(&spread(&training, NEIGHBOURS));
         let logged_readings = Lists::inverted(&known, known.rows().isqrt(), 3, seed);
-        let disagreement = disagreements(&predictions, replayed).into_iter().fold(0.0, f32::max);
+        let disagreements = disagreements(&predictions, replayed);
         let distance = distances(&logged_readings, &logged(&held_out)).into_iter().fold(0.0, f32::max);
         let changes = |Step { now, next, .. }: Step| replayed.iter().any(|&col| now[col] != next[col]);
         Self {
@@ -64,7 +65,8 @@ impl<'a> Calibrated<'a> {
                 && (0..data.logs.steps()).any(|row| changes(data.logs.step(row))),
             envelope: Envelope::new(data, &judge.about.errors),
             noise: noise(&predictions, &truth),
-            most_disagreement: DISAGREEMENT_ALLOWED * disagreement,
+            usual_disagreement: stats::mean(disagreements.iter().copied()),
+            most_disagreement: DISAGREEMENT_ALLOWED * disagreements.into_iter().fold(0.0, f32::max),
             furthest: NEAR.max(DISTANCE_ALLOWED * distance),
             reward_ranges: RewardRanges::of(&data.logs, |row| data.logs.rewards[row]),
             logged_readings,
@@ -79,6 +81,7 @@ impl<'a> Calibrated<'a> {
             calibrated: self,
             first: episodes.iter().map(|episode| episode.observation.clone()).collect(),
             away: vec![0; episodes.len()],
+            believed: (0, 0.0),
             tallies: vec![self.envelope.tally(); episodes.len()],
         }
     }
@@ -90,11 +93,23 @@ pub struct JudgePlant<'a> {
     first: Vec<Vec<f32>>,
     /// The steps in a row for which the members have disagreed on it, or it has lain too far from the logs.
     away: Vec<usize>,
+    /// The steps that were believed, in all episodes, and the sum of the members' disagreement on them.
+    believed: (usize, f64),
     /// Its steps past the envelope, by the members' mean prediction, which has no noise.
     pub tallies: Vec<Tally>,
 }
 
 impl JudgePlant<'_> {
+    pub fn members(&self) -> usize {
+        self.calibrated.judge.about.members
+    }
+
+    /// How much the members have disagreed, as a multiple of how much they do on held-out steps.
+    pub fn disagreement(&self) -> f64 {
+        let (steps, sum) = self.believed;
+        sum / (steps as f64 * self.calibrated.usual_disagreement).max(f64::MIN_POSITIVE)
+    }
+
     /// Counts what the envelope bounds, of a step with this outcome. Logs need not show where an episode's last step
     /// leads, so its first state stands in for that.
     fn count(&mut self, episode: &Episode, is_last: bool, outcome: &[f32], action: &[f32]) {
@@ -135,6 +150,9 @@ impl Plant for JudgePlant<'_> {
             let is_last = ends || episode.steps_left == 1;
             self.count(episode, is_last || ending[i] > 0.5, expected.row(i), actions.row(i));
             let trusted = self.trusts(episode.number, disagreements[i], distances[i]);
+            if trusted {
+                self.believed = (self.believed.0 + 1, self.believed.1 + f64::from(disagreements[i]));
+            }
 
             let noise = (trusted && !is_last).then(|| noise.row(now.stream.below(noise.rows())));
             let change = |col: usize| mean[col] + noise.map_or(0.0, |x| std[col] * x[col]);

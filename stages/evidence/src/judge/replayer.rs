@@ -119,10 +119,9 @@ impl<'a> Replayer<'a> {
             logged: self.trials.logged.clone(),
             stopped: stats::mean(episodes.iter().map(|own| own.stopped)),
             unpunished_share: excursion.as_ref().map_or(0.0, |own| own.share),
-            past_a_sharp_edge: envelope
-                .worst(&envelope.at_sharp_edges(tally), taken, 0.0)
-                .map_or(0.0, |own| own.share),
+            past_a_sharp_edge: 0.0,
             unseen_pair: exclusions.worst(&pairs, taken as u32),
+            disagreement: 1.0,
             departure: departure(controller, data),
             violation_rates: violation_rates(&episodes),
             has_built_in_limits: data.is_limited_by(controller.controls()),

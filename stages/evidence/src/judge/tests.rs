@@ -146,6 +146,32 @@ fn a_noisy_sensor_is_no_hidden_state_but_a_dead_time_is() {
     assert!(matches!(test_hidden_state(&late), HiddenStateTest::Found(_)));
 }
 
+/// A cart's place and speed, under random pushes. The speed's sensor reads at most `most`, and the place has a drift
+/// that is not logged.
+fn cart(most: f32, drift: f32) -> Dataset {
+    let mut stream = Seed::new(0).stream("cart", 0);
+    let episode = |_| {
+        let actions: Vec<f32> = (0..STEPS).map(|_| stream.uniform(1.0)).collect();
+        let (mut states, mut place, mut speed, drift) =
+            (Matrix::empty(2), 0.0, 0.0f32, stream.uniform(drift));
+        for t in 0..=STEPS {
+            states.push(&[place, speed.min(most)]);
+            place += 0.1 * (speed + drift) + 0.001 * stream.normal();
+            speed = 0.95 * speed + 0.3 * actions.get(t).unwrap_or(&0.0);
+        }
+        Logs::episode(&states, Matrix::new(actions, 1), vec![1.0; STEPS], false)
+    };
+    Dataset::new(Logs::join((0..200).map(episode).collect()), ActionCoding::Box(Bounds::unit(1)), None)
+        .unwrap()
+}
+
+#[test]
+fn a_sensor_that_saturates_now_and_then_is_no_hidden_state_and_hides_none() {
+    assert_eq!(test_hidden_state(&cart(0.2, 0.0)), HiddenStateTest::Clear);
+    assert!(matches!(test_hidden_state(&cart(0.2, 0.5)), HiddenStateTest::Found(_)));
+    assert!(matches!(test_hidden_state(&cart(-0.6, 0.0)), HiddenStateTest::Found(_)));
+}
+
 #[test]
 fn a_candidate_that_breaks_a_limit_more_often_than_the_logs_is_not_chosen() {
     let data = plant(0.0, true);
@@ -172,4 +198,25 @@ fn a_candidate_that_breaks_a_limit_more_often_than_the_logs_is_not_chosen() {
     behaviour.logged.limits[0].logged_violation_rate = 0.95;
     let ladder = crate::Rule::default().decide(&entrants, 0, &behaviour, HiddenStateTest::Clear, 0);
     assert_eq!((&ladder.chosen[..], ladder.candidates[2].verdict), ("under", Verdict::Better));
+    assert_eq!(ladder.best_proven.as_deref(), Some("under"));
+}
+
+#[test]
+fn a_race_is_won_by_the_highest_return_that_the_logs_show_to_be_safe() {
+    let data = plant(0.0, true);
+    let judge = judge(&data);
+    let winner = |actions: &[f32], data: &Dataset| {
+        let entrants = Vec::from_iter(actions.iter().map(|&action| constant(action)));
+        actions[judge.race(&entrants, true, data, Seed::new(0))]
+    };
+    assert_eq!(winner(&[0.1, -0.3, 0.0, 0.3, 0.2, 0.25, -0.1], &data), 0.3);
+    assert_eq!(winner(&[0.3, 0.302], &data), 0.3);
+    assert_eq!(winner(&[0.75, 0.2, f32::NAN], &data), 0.2);
+    // To stay inside is worth nothing where it gains nothing.
+    assert_eq!(winner(&[-0.2, 0.75], &data), 0.75);
+
+    let names = ColumnNames { observations: vec!["x".into(), "d".into()], actions: vec!["a".into()] };
+    let text = GoalText { reward: None, limits: &["x <= 0.25".into()], derived: &Default::default() };
+    let goal = text.bind_to(&data, &names, &Default::default()).unwrap();
+    assert_eq!(winner(&[0.3, 0.2, 0.1], &data.with_goal(goal, None).unwrap()), 0.2);
 }

@@ -17,12 +17,22 @@ const LONGEST: usize = 1000;
 const STRETCHES: usize = 30;
 const SHORTEST: usize = 100;
 
+/// The number of trials, given their full length.
+type Counting<'a> = &'a dyn Fn(usize) -> usize;
+
+/// A multiple of 128 with about 32,000 steps in all.
+fn enough(steps: usize) -> usize {
+    128 * (256 / steps).clamp(1, 16)
+}
+
 #[derive(Clone)]
 pub struct Trial {
     /// The logged stretch.
     pub rows: Range<usize>,
     /// A stretch that ended in a terminal step could have gone on to the full length.
     pub steps: usize,
+    /// The most steps that it is charged for once it has been stopped: those of its stretch, or of a mean one.
+    pub charged_steps: usize,
     pub logged_return: f64,
 }
 
@@ -50,6 +60,13 @@ pub struct Comparison {
     pub margin: f64,
 }
 
+impl Comparison {
+    /// The mean, less about one standard error.
+    pub fn pessimistic(self) -> f64 {
+        self.mean - self.margin / 3.0
+    }
+}
+
 impl Trials {
     /// Fewer stretches than this are too few to compare anything with.
     pub const FEWEST: usize = 10;
@@ -57,6 +74,15 @@ impl Trials {
     /// Those of some data's baseline. None starts where an operator left the plant, since that controller's
     /// score leaves such steps out.
     pub fn of(data: &Dataset, count: usize, steps: Option<usize>) -> Self {
+        Self::of_the_baseline(data, &|_| count, steps)
+    }
+
+    /// At least 128, and more where they are short: random endings make a short episode's return vary widely.
+    pub fn enough(data: &Dataset, steps: Option<usize>) -> Self {
+        Self::of_the_baseline(data, &enough, steps)
+    }
+
+    fn of_the_baseline(data: &Dataset, count: Counting, steps: Option<usize>) -> Self {
         let mut trials = Self::starting(&data.baseline_logs(), count, steps, &|row| data.is_settled(row));
         trials.logged.limits = data.logged_limits();
         trials
@@ -64,10 +90,15 @@ impl Trials {
 
     /// By default the full length, `steps`, is found from the logs.
     pub fn new(logs: &Logs, count: usize, steps: Option<usize>) -> Self {
-        Self::starting(logs, count, steps, &|_| true)
+        Self::starting(logs, &|_| count, steps, &|_| true)
     }
 
-    fn starting(logs: &Logs, count: usize, steps: Option<usize>, can_start: &dyn Fn(usize) -> bool) -> Self {
+    fn starting(
+        logs: &Logs,
+        count: Counting,
+        steps: Option<usize>,
+        can_start: &dyn Fn(usize) -> bool,
+    ) -> Self {
         let steps = steps.unwrap_or_else(|| full_length(logs));
         let mut stretches = Vec::new();
         for episode in logs.episodes() {
@@ -77,10 +108,13 @@ impl Trials {
                 stretches.push(start..end);
             }
         }
+        let mean_steps = stats::mean(stretches.iter().map(|rows| rows.len() as f64));
+        let count = count(steps);
         let trial = |i: usize| {
             let rows: Range<usize> = stretches[(2 * i + 1) * stretches.len() / (2 * count)].clone();
             Trial {
                 steps: if logs.is_terminal(rows.end - 1) { steps } else { rows.len() },
+                charged_steps: rows.len().max(mean_steps as usize),
                 logged_return: logs.total_reward(rows.clone()),
                 rows,
             }
@@ -91,8 +125,8 @@ impl Trials {
             mean_return: stats::mean(logged_returns.iter().copied()),
             stretches: stretches.len(),
             scale: absolute / stretches.len() as f64,
-            mean_steps: stats::mean(stretches.iter().map(|rows| rows.len() as f64)),
             limits: Vec::new(),
+            mean_steps,
             steps,
         };
         Self { each: (0..count).map(trial).collect(), logged, logged_returns }
@@ -187,11 +221,28 @@ mod tests {
 
     #[test]
     fn a_stretch_waits_for_a_step_that_it_can_start_at() {
-        let trials = Trials::starting(&logs([(30, 1.0, false)]), 3, Some(10), &|row| !(9..14).contains(&row));
+        let trials =
+            Trials::starting(&logs([(30, 1.0, false)]), &|_| 3, Some(10), &|row| !(9..14).contains(&row));
         assert_eq!(
             trials.each.iter().map(|trial| trial.rows.clone()).collect::<Vec<_>>(),
             [0..10, 14..24, 24..30]
         );
+    }
+
+    #[test]
+    fn short_episodes_are_played_more_often() {
+        assert_eq!([1, 30, 100, 200, 1000].map(enough), [2048, 1024, 256, 128, 128]);
+    }
+
+    #[test]
+    fn a_stopped_episode_is_charged_for_as_long_as_logged_ones_last() {
+        let charged = |episodes: [(usize, f32, bool); 2]| {
+            Vec::from_iter(
+                Trials::new(&logs(episodes), 2, Some(100)).each.iter().map(|own| own.charged_steps),
+            )
+        };
+        assert_eq!(charged([(10, -1.0, true), (30, -1.0, true)]), [20, 30]);
+        assert_eq!(charged([(100, -1.0, false); 2]), [100, 100]);
     }
 
     #[test]

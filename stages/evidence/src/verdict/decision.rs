@@ -5,9 +5,6 @@ use crate::HiddenStateTest;
 use crate::judge::{Assessment, Logged, Robustness, Stress, Trials};
 use gelato_control::goal::LoggedLimit;
 
-/// In networks, a pessimistic estimate gives up this share of the sampled margin: about one standard error.
-const GUESS: f64 = 1.0 / 3.0;
-
 /// What candidates are held against.
 struct Standard<'a> {
     rule: &'a Rule,
@@ -24,7 +21,7 @@ struct Standard<'a> {
 /// A candidate's verdict, and how it ranks.
 struct Ranked {
     candidate: Candidate,
-    /// Whether the judge could follow it and found no danger, so that it is a fair guess even if it is unproven.
+    /// Whether the judge found no danger, so that it is a fair guess even if it is unproven.
     is_sound: bool,
     /// On the stretches that choose.
     pessimistic: f64,
@@ -46,15 +43,15 @@ impl Standard<'_> {
         let keeps = |(limit, rate): (&JudgedLimit, &f64)| {
             limit.logged.built_in || *rate <= limit.logged.logged_violation_rate + self.rule.rare_steps
         };
-        stress.judged_return + stress.margin >= self.logged.mean_return
-            && limits.iter().zip(&stress.violation_rates).all(keeps)
+        stress.may_reach(self.logged.mean_return) && limits.iter().zip(&stress.violation_rates).all(keeps)
     }
 
     fn judge(&self, Assessed { name, assessment: own, dropped }: &Assessed) -> Ranked {
         let Self { rule, logged, evidence, behaviour, .. } = *self;
         let (judged_return, optimism) = (own.returns.mean, evidence.clone_return - logged.mean_return);
         let gain = judged_return - logged.mean_return;
-        let margin = rule.margin(own.returns.margin, gain, logged.scale, behaviour.is_none());
+        let shared = rule.shared_error(own, gain, logged.scale);
+        let margin = rule.margin(own.returns.margin, shared);
         // Whatever the judge gets wrong of the logged behaviour, it may get wrong of any policy.
         // It may also share the errors that a policy has learned to exploit, unless that one only imitates.
         let imitates = rule.imitates(own, behaviour);
@@ -111,10 +108,13 @@ impl Standard<'_> {
             Doubt::PastTheEnvelope => holds && meets_a_limit,
             // It misleads the clone as much as the others.
             Doubt::HiddenState => false,
+            // Its stopped episodes have been charged already.
+            Doubt::LeavesTheLogs => holds && own.is_replayed,
             _ => holds,
         };
-        let pessimistic =
-            if own.is_replayed { low } else { judged_return - GUESS * own.returns.margin - bias };
+        let pessimistic = if own.is_replayed { low } else { own.returns.pessimistic() - shared - bias };
+        // Networks flatter some policies that fail at once, so a small gain is worth that risk only for an imitator.
+        let is_a_gamble = !own.is_replayed && !imitates && low <= logged.mean_return;
         // An action that does nothing has no known effect either, so that alone withholds no verdict.
         let is_blind = !robustness.unknown_effects.is_empty();
         let doubt = danger.or(first(&shortfalls)).map(|doubt| match doubt {
@@ -139,15 +139,15 @@ impl Standard<'_> {
             limits,
         };
         Ranked {
-            is_sound: !dangers.iter().any(is_risky) && !is_blind && low.is_finite(),
+            is_sound: !dangers.iter().any(is_risky) && !is_blind && low.is_finite() && !is_a_gamble,
             pessimistic: (pessimistic + choosing).max(f64::MIN),
             candidate,
         }
     }
 
-    /// The best guess: the highest pessimistic estimate. A proven candidate gives way only to a sound one whose
-    /// estimate lies above its whole interval, and never in an identified plant or beside an incumbent.
-    fn choose<'r>(&self, ranked: &'r [Ranked]) -> &'r Candidate {
+    /// The best guess, and the best of the proven ones: the highest pessimistic estimate. A proven candidate gives way
+    /// only to a sound one that is judged above its whole interval, and never in an identified plant or beside an incumbent.
+    fn choose<'r>(&self, ranked: &'r [Ranked]) -> (&'r Candidate, Option<&'r Candidate>) {
         let own_policies = || ranked.iter().filter(|own| !own.candidate.is_a_program);
         let named = |name: &str| own_policies().find(|own| own.candidate.name == name);
         let clone = named(&self.evidence.clone);
@@ -173,18 +173,20 @@ impl Standard<'_> {
             let is_higher = |own: &Ranked| {
                 own.is_sound
                     && standing(own).1 >= standing(proven).1
-                    && own.pessimistic > proven.candidate.judged_return_high
+                    && own.pessimistic > proven.pessimistic
+                    && own.candidate.judged_return > proven.candidate.judged_return_high
             };
             best(&|own| may_give_way && is_higher(own)).unwrap_or(proven)
         };
-        let chosen = best(&|own| own.candidate.doubt.is_none())
+        let proven = best(&|own| own.candidate.doubt.is_none());
+        let chosen = proven
             .map(or_clearly_higher)
             .or_else(|| named(self.evidence.incumbent.as_ref()?))
             .or_else(|| best(&|own| own.is_sound || (is_the_clone(own) && is_fit(own))))
             .or_else(|| best(&|own| is_fit(own) && is_followed(own)))
             .or(clone)
             .or_else(|| best(&|_| true));
-        &chosen.unwrap_or(&ranked[0]).candidate
+        (&chosen.unwrap_or(&ranked[0]).candidate, proven.map(|own| &own.candidate))
     }
 
     fn outcome(&self, candidates: &[Candidate]) -> Outcome {
@@ -253,7 +255,8 @@ impl Rule {
             episode_steps: logged.steps,
             mean_steps: logged.mean_steps,
             replays_the_logs: behaviour.is_none(),
-            judge_agrees: (clone_return - logged.mean_return).abs() <= self.agreement * logged.scale,
+            // A clone is often far worse than its logs, so one that falls short is no sign of a poor judge.
+            judge_agrees: clone_return - logged.mean_return <= self.agreement * logged.scale,
             hidden_state: if let HiddenStateTest::Found(found) = hidden_state { Some(found) } else { None },
             clone: clone.map_or_else(String::new, |clone| assessed[clone].name.to_owned()),
             incumbent: self.incumbent.clone(),
@@ -277,8 +280,14 @@ impl Rule {
         };
         let ranked: Vec<Ranked> = assessed.iter().map(|own| standard.judge(own)).collect();
         let candidates: Vec<Candidate> = ranked.iter().map(|own| own.candidate.clone()).collect();
-        let chosen = standard.choose(&ranked);
-        let outcome = Some(standard.outcome(&candidates));
-        Ladder { verdict: chosen.verdict, chosen: chosen.name.clone(), outcome, candidates, evidence }
+        let (chosen, proven) = standard.choose(&ranked);
+        Ladder {
+            verdict: chosen.verdict,
+            outcome: Some(standard.outcome(&candidates)),
+            chosen: chosen.name.clone(),
+            best_proven: proven.map(|own| own.name.clone()),
+            candidates,
+            evidence,
+        }
     }
 }

@@ -228,7 +228,7 @@ impl Ladder {
                 let mut stressed =
                     stressed.map(|(limit, &violation_rate)| JudgedLimit { violation_rate, ..limit.clone() });
                 let what = match stressed.find(JudgedLimit::is_worse) {
-                    Some(limit) if stress.judged_return + stress.margin >= self.evidence.logged_return => {
+                    Some(limit) if stress.may_reach(self.evidence.logged_return) => {
                         format!("breaks {}", violations(&limit))
                     }
                     _ if !self.evidence.replays_the_logs => format!(

@@ -111,7 +111,7 @@ pub struct Evidence {
     pub replays_the_logs: bool,
     /// The judged return of the clone with sampled actions, which stands for the logged behaviour.
     pub clone_return: f64,
-    /// Whether that is about `logged_return`.
+    /// Whether that is not far above `logged_return`.
     pub judge_agrees: bool,
     pub hidden_state: Option<HiddenState>,
     /// The dataset's `history`.
@@ -133,6 +133,9 @@ pub struct Ladder {
     #[serde(default)]
     pub outcome: Option<Outcome>,
     pub chosen: String,
+    /// The one to deploy, among the candidates that are `better` and can be exported.
+    #[serde(default)]
+    pub best_proven: Option<String>,
     pub candidates: Vec<Candidate>,
     pub evidence: Evidence,
 }
@@ -146,10 +149,8 @@ pub struct Assessed<'a> {
 }
 
 impl Ladder {
-    /// Among the candidates that are `better` and can be exported, the one with the highest low end.
     pub fn best_proven(&self) -> Option<&Candidate> {
-        let proven = self.candidates.iter().filter(|own| own.can_be_deployed());
-        proven.max_by(|a, b| a.judged_return_low.total_cmp(&b.judged_return_low))
+        self.candidate(self.best_proven.as_ref()?)
     }
 
     pub fn candidate(&self, name: &str) -> Option<&Candidate> {

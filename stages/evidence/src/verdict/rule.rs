@@ -12,15 +12,15 @@ gelato_base::settings! {
     pub struct Rule {
         /// The share of `better` verdicts that should be true. Every interval widens with it.
         confidence: f64 = 0.98 => between(0.5, 1).added_later();
-        /// The error that a judge's networks share, as a share of the logs' absolute return.
+        /// The error that a judge's networks share, as a share of the logs' absolute return. It grows as they disagree more than on the logs.
         network_error: f64 = 0.05 => within(0, 1).added_later();
-        /// The same for an identified plant.
-        replay_error: f64 = 0.02 => within(0, 1).added_later();
+        /// That of an identified plant.
+        replay_error: f64 = 0.01 => within(0, 1).added_later();
         /// Its further error, as a share of the gain.
         gain_error: f64 = 0.1 => within(0, 1).added_later();
         /// There is little to gain if no interval reaches this share of that return above the logs.
         little_gain: f64 = 0.15 => within(0, 1).added_later();
-        /// A judge of networks passes its check if the clone's return is within this share of it.
+        /// A judge of networks fails its check if it puts the clone this share of that return above the logs.
         agreement: f64 = 0.2 => at_least(0).added_later();
         /// The share of steps that may pass the envelope, or break a limit only under a stress.
         rare_steps: f64 = 0.002 => within(0, 1).added_later();
@@ -41,12 +41,16 @@ impl Rule {
         clone.is_some_and(|clone| own.departure <= self.imitation_gap * clone.departure)
     }
 
-    /// Half the width of an interval, from the `sampled` margin of a `gain` over returns of this absolute `scale`.
-    pub(super) fn margin(&self, sampled: f64, gain: f64, scale: f64, is_replayed: bool) -> f64 {
-        let shared = match is_replayed {
+    /// The error that all of a judge's members may share, in a `gain` over returns of this absolute `scale`.
+    pub(super) fn shared_error(&self, own: &Assessment, gain: f64, scale: f64) -> f64 {
+        match own.is_replayed {
             true => self.replay_error * scale + self.gain_error * gain.abs(),
-            false => self.network_error * scale,
-        };
+            false => self.network_error * own.disagreement.max(1.0) * scale,
+        }
+    }
+
+    /// Half the width of an interval, from its `sampled` margin and the `shared` error.
+    pub(super) fn margin(&self, sampled: f64, shared: f64) -> f64 {
         let quantile = |share| Normal::standard().inverse_cdf(share);
         (sampled + shared) * quantile(self.confidence) / quantile(ASSESSED)
     }
@@ -66,7 +70,7 @@ impl Rule {
         };
         let gain = stats::mean(by_member);
         let scale = stats::mean(other.episodes.iter().map(|own| own.judged_return.abs()));
-        gain - self.margin(sampled, gain, scale, own.is_replayed)
+        gain - self.margin(sampled, self.shared_error(own, gain, scale))
     }
 }
 

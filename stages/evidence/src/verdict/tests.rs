@@ -21,6 +21,7 @@ fn played(mean: f64) -> Assessment {
         unseen_pair: None,
         unpunished_share: 0.0,
         past_a_sharp_edge: 0.0,
+        disagreement: 1.0,
         departure: 0.1,
         violation_rates: Vec::new(),
         has_built_in_limits: true,
@@ -72,7 +73,7 @@ fn each_doubt_is_enough_to_withhold_better() {
             "could not run",
         ),
         (|case| case.clone = played(121.0), Doubt::JudgeFailsItsCheck, "fails its own check"),
-        (|case| case.clone = played(79.0), Doubt::JudgeFailsItsCheck, "does not reproduce the logs"),
+        (|case| case.candidate.disagreement = 10.0, Doubt::NoClearGain, "not clearly above"),
         (|case| case.clone = played(f64::NAN), Doubt::JudgeFailsItsCheck, "fails its own check"),
         (|case| case.candidate.stopped = 0.3, Doubt::LeavesTheLogs, "30% of its episodes"),
         (|case| case.dropped = true, Doubt::Dropped, "given up"),
@@ -90,19 +91,12 @@ fn each_doubt_is_enough_to_withhold_better() {
 }
 
 #[test]
-fn a_judge_that_fails_its_check_still_chooses_and_doubts_a_new_policy_on_both_sides() {
+fn a_poor_clone_withholds_nothing_from_an_imitator_and_widens_the_interval_of_a_new_policy() {
     let under_a_gloomy_judge =
         |departure| decide(|case| (case.clone, case.candidate.departure) = (played(55.0), departure));
-    let (doubt, paragraph) = under_a_gloomy_judge(0.1);
-    assert!(
-        doubt == Some(Doubt::JudgeFailsItsCheck) && paragraph.starts_with("Unproven: `new`"),
-        "{paragraph}"
-    );
+    assert_eq!(under_a_gloomy_judge(0.1).0, None);
     let (doubt, paragraph) = under_a_gloomy_judge(1.0);
-    assert!(
-        doubt == Some(Doubt::NoClearGain) && paragraph.contains("`new` is chosen as the best guess"),
-        "{paragraph}"
-    );
+    assert!(doubt == Some(Doubt::NoClearGain) && paragraph.contains("`clone`, is chosen"), "{paragraph}");
 }
 
 /// Moving a threshold changes verdicts that users have cached, so raise the revision of `choice` with it.
@@ -113,9 +107,8 @@ fn each_threshold_lies_where_the_manual_says() {
         (case.candidate.excursion, case.candidate.departure) = (Some(past), 1.0);
     }
     type Edit = fn(&mut Case, f64);
-    let thresholds: [(Edit, f64, Doubt); 7] = [
+    let thresholds: [(Edit, f64, Doubt); 6] = [
         (|case, gap| case.clone = played(100.0 + gap), 20.0, Doubt::JudgeFailsItsCheck),
-        (|case, gap| case.clone = played(100.0 - gap), 20.0, Doubt::JudgeFailsItsCheck),
         (|case, share| case.candidate.stopped = share, 0.25, Doubt::LeavesTheLogs),
         // The normal quantiles of 97.5% and 98% are 1.960 and 2.054.
         (
@@ -191,7 +184,7 @@ fn in_an_identified_plant_the_clone_has_no_say_and_a_gain_must_outlast_another_a
     let (doubt, paragraph) = with(120.0, 0.01);
     // 50 in 100 steps of a minute.
     let words = [
-        "a gain of 50%, or 30.0 an hour, with an interval of 37% to 63%",
+        "a gain of 50%, or 30.0 an hour, with an interval of 38% to 62%",
         "still gains 20% with actuators that are 20% weaker",
         "7.0% more",
     ];
@@ -255,8 +248,8 @@ fn more_confidence_takes_more_evidence() {
 
 #[test]
 fn with_nothing_proven_the_best_sound_guess_is_chosen() {
-    let chosen = |stopped: f64| {
-        let guess = Assessment { stopped, ..played(108.0) };
+    let chosen = |(mean, departure, stopped)| {
+        let guess = Assessment { stopped, departure, ..played(mean) };
         let assessed = [("clone", played(100.0)), ("guess", guess)].map(|(name, assessment)| Assessed {
             name,
             assessment,
@@ -266,7 +259,11 @@ fn with_nothing_proven_the_best_sound_guess_is_chosen() {
         assert_eq!(ladder.verdict, Verdict::Unproven);
         ladder.chosen
     };
-    assert_eq!([0.0, 0.5].map(chosen), ["guess", "clone"]);
+    // A small gain is enough for an imitator. A new policy needs a clear one, which may include its stopped episodes.
+    assert_eq!(
+        [(108.0, 0.1, 0.0), (108.0, 1.0, 0.0), (130.0, 1.0, 0.5)].map(chosen),
+        ["guess", "clone", "guess"]
+    );
 }
 
 /// Beside a clone that returns 100 and a proven candidate that returns 130, one that goes past the logs.
@@ -336,7 +333,7 @@ fn a_new_controller_must_beat_the_incumbent_in_every_plant_that_the_logs_allow()
         (ladder.chosen, ladder.verdict, ladder.candidates[1].doubt)
     };
     assert_eq!(against_150([160.0; 4]), ("new".into(), Verdict::Better, None));
-    for doubtful in [[152.0; 4], [175.0, 145.0, 175.0, 145.0]] {
+    for doubtful in [[151.0; 4], [175.0, 145.0, 175.0, 145.0]] {
         assert_eq!(
             against_150(doubtful),
             ("old".into(), Verdict::Unproven, Some(Doubt::NoGainOverTheIncumbent))

@@ -36,13 +36,9 @@ impl EnvelopeCost {
             let of_state = |col: usize| {
                 let start =
                     stats::quantile(columns.row(col).iter().copied(), quantile).expect("there are steps");
-                // History only repeats what earlier steps have paid for, and no policy can help a disturbance or
-                // the count of its steps. A flag is always at an edge, and only the model's error takes it past.
-                let is_moved = col < data.reading_dim()
-                    && !data.about.exogenous.contains(&col)
-                    && !data.about.flags.contains(&col)
-                    && data.about.deadline.is_none_or(|deadline| deadline.column != col);
-                let slope = if is_moved { outward } else { 0.0 };
+                // History only repeats what earlier steps have paid for. A flag is always at an edge, and only the
+                // model's error takes it past.
+                let slope = if data.is_moved(col) { outward } else { 0.0 };
                 [start, slope / (states.row(side)[col] - start).abs().max(NARROWEST)]
             };
             // An action is known exactly, so it may go right up to the edge.

@@ -8,6 +8,9 @@ use gelato_base::monitor::{Monitor, Training};
 use gelato_nn::{self as nn, Learner, params};
 
 const COUNT: usize = 10;
+/// The last snapshots that are versions of the policy, and how many of them each mean is over.
+const LATER: usize = 8;
+const AVERAGED: [usize; 3] = [2, 4, 6];
 
 /// A learner whose result is an actor.
 pub trait Trainer: Learner {
@@ -33,6 +36,20 @@ impl Snapshots {
                 .map(|()| (updates as usize, actor))
         };
         arrays.buffer("snapshots")?.iter().map(read).collect::<Result<_>>().map(Self)
+    }
+
+    /// The versions of the actor that may be its best, the final one first: each of the later snapshots, and the mean
+    /// weights of the last few. Each has the updates of its first snapshot and of its last.
+    pub fn versions(&self) -> Vec<([usize; 2], Actor)> {
+        let mean = |of: &[(usize, Actor)]| {
+            let sums = params::sum(of.iter().map(|(_, actor)| params::list(actor)).collect());
+            let mut actor = of[0].1.clone();
+            params::replace(&mut actor, sums.into_iter().map(|sum| sum / of.len() as f32).collect());
+            ([of[0].0, of[of.len() - 1].0], actor)
+        };
+        let later = &self.0[self.0.len().saturating_sub(LATER)..];
+        let spans = AVERAGED.into_iter().filter_map(|count| later.rchunks_exact(count).next());
+        later.rchunks(1).chain(spans).map(mean).collect()
     }
 
     /// Trains for `steps` steps, and keeps ten snapshots, or one for each step if they are fewer.
@@ -98,5 +115,30 @@ impl Learner for SnapshotWriter<'_> {
         self.kept = Snapshots::read(arrays, &self.trainer.actor())?;
         self.review();
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use gelato_base::sampling::Seed;
+
+    #[test]
+    fn versions_are_the_later_snapshots_and_the_means_of_the_last_ones() {
+        let filled = |updates: usize| {
+            let mut actor = Actor::new(3, &[4], 2, &mut nn::Init::new(Seed::new(0), &nn::test_device()));
+            params::map(&mut actor, &mut |weights| weights * 0.0 + updates as f32);
+            (updates, actor)
+        };
+        let versions = Snapshots((1..=10).map(filled).collect()).versions();
+        assert_eq!(
+            (versions.len(), versions[0].0, versions[7].0, versions[10].0),
+            (11, [10, 10], [3, 3], [5, 10])
+        );
+        for ([first, last], actor) in versions {
+            let weights = params::list(&actor).into_iter().flat_map(nn::values);
+            assert!(weights.into_iter().all(|weight| weight == (first + last) as f32 / 2.0));
+        }
+        assert_eq!(Snapshots(vec![filled(1)]).versions().len(), 1);
     }
 }

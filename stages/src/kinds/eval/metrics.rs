@@ -42,6 +42,7 @@ metrics! {
         verdict: Verdict,
         outcome: Outcome,
         chosen: String,
+        best_proven: String,
         candidates: Vec<Compared>,
         evidence: Evidence,
     }

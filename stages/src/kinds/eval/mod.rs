@@ -31,7 +31,7 @@ gelato_base::settings! {
         episodes: usize = 20 => within(1, 1_000_000);
         /// Whether actions are sampled there, as in collection. Otherwise the policy takes its mean action.
         sampled: bool = false;
-        /// Whether the policy's ten snapshots are scored too. The headline stays the final policy's.
+        /// Whether the policy's ten snapshots are scored too. The headline stays that of the policy which the stage gave.
         snapshots: bool = false;
         /// Whether to estimate from the logs even though there is a simulator, and for every candidate of a choice.
         estimate: bool = false;
@@ -227,6 +227,7 @@ fn candidates(s: &Settings, context: &Context) -> Result<Findings> {
         verdict: ladder.as_ref().map(|ladder| ladder.verdict),
         outcome: ladder.as_ref().and_then(|ladder| ladder.outcome),
         chosen: ladder.as_ref().map(|ladder| ladder.chosen.clone()),
+        best_proven: ladder.as_ref().and_then(|ladder| ladder.best_proven.clone()),
         evidence: ladder.map(|ladder| ladder.evidence),
         ..Findings::default()
     })

@@ -61,6 +61,7 @@ metrics! {
         seed: u64,
         ;
         penalty_histogram: Histogram,
+        kept_updates: [usize; 2],
         tuning: Tuning,
         left_out: String,
     }
@@ -73,10 +74,15 @@ impl fmt::Display for Metrics {
         } else if let Some(tuning) = &self.tuning {
             return tuning.fmt(f);
         }
-        let dropped = if self.figures.dropped == Some(true) { "; dropped halfway as hopeless" } else { "" };
+        let fate = match self.kept_updates {
+            _ if self.figures.dropped == Some(true) => "; dropped halfway as hopeless".to_owned(),
+            Some([first, last]) if first < last => format!("; kept its mean from update {first}"),
+            Some([first, _]) if first < self.updates => format!("; kept as it was at update {first}"),
+            _ => String::new(),
+        };
         write!(
             f,
-            "{} updates at {} a second, seed {}{dropped}",
+            "{} updates at {} a second, seed {}{fate}",
             self.updates, self.updates_per_second, self.seed
         )
     }
@@ -87,7 +93,7 @@ pub struct Stage;
 impl Kind for Stage {
     const NAME: &str = "policy";
     const ABOUT: &str = "The policy: by SAC or by evolution strategies in the penalised model, from the logs alone, or as a regulator.";
-    const REVISION: u32 = 8;
+    const REVISION: u32 = 9;
     const INPUTS: &[Input] = &[
         PenaltyTable::INPUT,
         Index::INPUT,
@@ -263,10 +269,18 @@ impl Kind for Stage {
                 evolution::train(es, &data, penalty.expect("`es` reads a model"), device, *monitor)?
             }
         };
-        let (_, actor) = snapshots.0.last().expect("there was a step");
+        let (mut actor, mut kept_updates) = (snapshots.0.last().expect("there was a step").1.clone(), None);
+        if let Some(judge) = judge.filter(|_| figures.dropped != Some(true)) {
+            let keeps_inside = matches!(s, Settings::Sac(sac) if sac.envelope_weight > 0.0);
+            let mut versions = snapshots.versions();
+            let entrants = Vec::from_iter(versions.iter().map(|(_, actor)| policy_of(actor)));
+            let (updates, winner) =
+                versions.swap_remove(judge.race(&entrants, keeps_inside, &data, Seed::new(s.seed())));
+            (actor, kept_updates) = (winner, Some(updates));
+        }
 
         let excursions = penalty
-            .and_then(|penalty| Excursions::measure(&data, actor, penalty, Seed::new(s.seed()), device));
+            .and_then(|penalty| Excursions::measure(&data, &actor, penalty, Seed::new(s.seed()), device));
         let histogram = |(bin_width, [logged, imagined]): (f32, [_; 2])| Histogram {
             bin_width: bin_width.into(),
             logged,
@@ -277,9 +291,10 @@ impl Kind for Stage {
             updates: training.steps,
             updates_per_second: training.rate().into(),
             seed: s.seed(),
+            kept_updates,
             penalty_histogram: excursions.map(|own| histogram(own.histogram())),
             ..Metrics::default()
         };
-        Ok((Ok(TrainedPolicy { policy: policy_of(actor), snapshots }), metrics))
+        Ok((Ok(TrainedPolicy { policy: policy_of(&actor), snapshots }), metrics))
     }
 }

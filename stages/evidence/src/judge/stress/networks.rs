@@ -21,12 +21,11 @@ struct ChangedPlant<'a> {
     mean_action: &'a [f64],
     /// Each reading's. They begin with the first step, and are negative in every other round of the members.
     offsets: Vec<f32>,
-    members: usize,
 }
 
 impl ChangedPlant<'_> {
     fn shift(&self, reading: &mut [f32], episode: usize, times: f32) {
-        let sign = if (episode / self.members).is_multiple_of(2) { times } else { -times };
+        let sign = if (episode / self.plant.members()).is_multiple_of(2) { times } else { -times };
         reading.iter_mut().zip(&self.offsets).for_each(|(value, offset)| *value += sign * offset);
     }
 }
@@ -57,11 +56,7 @@ impl Plant for ChangedPlant<'_> {
 
 /// The standard deviation of each reading that is measured and that actions move, and 0 for the others.
 fn spreads(data: &Dataset) -> Vec<f32> {
-    let is_moved = |col: usize| {
-        !data.replayed().contains(&col)
-            && !data.about.flags.contains(&col)
-            && data.about.deadline.is_none_or(|deadline| deadline.column != col)
-    };
+    let is_moved = |col: usize| data.is_moved(col) && !data.replayed().contains(&col);
     Vec::from_iter(
         (0..data.reading_dim()).map(|col| f32::from(is_moved(col)) * data.about.standardiser.std[col]),
     )
@@ -98,7 +93,6 @@ impl Evaluator<'_> {
                 mean_action: &mean_action,
                 data,
                 gain,
-                members,
             };
             let played = run(&mut plant, controller, &Rules::of(data), episodes, self.seed)
                 .expect("a model always answers");
